@@ -1,0 +1,1 @@
+"""The estimators: each validates, delegates and names the results."""
