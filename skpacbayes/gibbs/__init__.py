@@ -1,0 +1,1 @@
+"""The Gibbs posterior of any model, by tempered sequential Monte Carlo."""

@@ -1,0 +1,155 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import logsumexp
+
+from skpacbayes.gibbs import _cloud
+from skpacbayes.gibbs._smc import Model, Settings, plan_schedule, run_schedule, run_smc
+from skpacbayes.gibbs._weights import fill_replacements
+
+PRIOR = np.array([0.4, 0.3, 0.15, 0.1, 0.05])
+ENERGIES = np.array([0.9, 0.5, 0.7, 0.3, 0.1])
+STARVED = Settings(n_particles=4, n_islands=2, n_moves=1, n_pilot_particles=4)
+
+
+class Ring(Model):
+    """States on a ring, with moves to a neighbour."""
+
+    def __init__(self, energies=ENERGIES, prior=PRIOR):
+        self.energies, self.prior = energies, prior
+        self.longest_call = 0
+
+    def draw_prior(self, rng, n_particles):
+        states = np.searchsorted(np.cumsum(self.prior), rng.random(n_particles))
+        return self.energies[states], states
+
+    def move(self, rng, particles, lam, scale, tuning, n_moves):
+        energies, states = particles
+        self.longest_call = max(self.longest_call, n_moves * states.size)
+        n_accepted = 0
+        for _ in range(n_moves):
+            new = (states + np.where(rng.random(states.size) < 0.5, 1, -1)) % 5
+            accept = self.rise(states, new, lam) < rng.exponential(size=states.size)
+            states[accept] = new[accept]
+            n_accepted += accept.sum()
+        energies[:] = self.energies[states]
+        return n_accepted
+
+    def rise(self, old, new, lam):
+        log_odds = np.log(self.prior[old] / self.prior[new])
+        return log_odds + lam * (self.energies[new] - self.energies[old])
+
+
+class RingThatForgetsItsPrior(Ring):
+    def rise(self, old, new, lam):
+        return lam * (self.energies[new] - self.energies[old])
+
+
+@pytest.mark.parametrize(
+    ("model", "unbiased"), [(Ring(), True), (RingThatForgetsItsPrior(), False)]
+)
+def test_masses_are_unbiased_for_the_prior(model, unbiased):
+    rng = np.random.default_rng(0)
+    masses = []
+    for _ in range(30):
+        schedule = plan_schedule(model, rng, 4.0, STARVED)
+        # Sixty islands of two particles each.
+        many = replace(STARVED, n_particles=120, n_islands=60)
+        draws = run_schedule(model, rng, schedule, many)
+        masses.append(np.bincount(draws.particles[1], np.exp(draws.log_masses), 5))
+    error = np.std(masses, axis=0) / np.sqrt(len(masses))
+    assert np.all(np.abs(np.mean(masses, axis=0) - PRIOR) < 4 * error) == unbiased
+
+
+def test_path_follows_the_enumerated_posterior():
+    effort = Settings(n_particles=20_000, n_islands=3, n_moves=5)
+    draws = run_smc(Ring(), np.random.default_rng(0), 12.0, effort)
+    logits = np.log(PRIOR) - np.outer(draws.path["lam"], ENERGIES)
+    log_partition = logsumexp(logits, axis=1)
+    risk = np.exp(logits - log_partition[:, None]) @ ENERGIES
+    kl = -log_partition - draws.path["lam"] * risk
+    assert_allclose(draws.path["log_partition"], log_partition, atol=0.05)
+    assert_allclose(draws.path["empirical_risk"], risk, atol=0.01)
+    assert_allclose(draws.path_complexity, kl, atol=0.05)
+    assert draws.weights.size == 20_000
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(
+    lam=st.sampled_from([0.0, 1e-300, 0.5, 30.0, 1e6, 1e18, 1e300]),
+    n_particles=st.integers(1, 9),
+    n_islands=st.integers(1, 4),
+    max_steps=st.integers(1, 6),
+)
+def test_every_run_arrives_within_its_budget(lam, n_particles, n_islands, max_steps):
+    effort = replace(
+        STARVED, n_particles=n_particles, n_islands=n_islands, max_steps=max_steps
+    )
+    draws = run_smc(Ring(), np.random.default_rng(0), lam, effort)
+    assert draws.lam == lam
+    assert draws.path["lam"].size <= max_steps + 1
+    assert_allclose(draws.weights.sum(), 1)
+    weights, log_masses = (
+        a[draws.weights > 0] for a in (draws.weights, draws.log_masses)
+    )
+    complexity = weights @ (np.log(weights) - log_masses)
+    assert_allclose(draws.complexity, complexity, atol=1e-9)
+
+
+def test_a_huge_lam_loses_no_precision_in_the_masses():
+    draws = run_smc(
+        Ring(), np.random.default_rng(0), 1e30, Settings(2000, max_steps=20)
+    )
+    assert_allclose(np.exp(draws.log_masses).sum(), PRIOR[-1], rtol=0.3)
+
+
+def test_the_pilot_stops_near_the_lowest_bound():
+    def bound(draws):
+        return abs(np.log(draws.lam / 7))
+
+    draws = run_smc(Ring(), np.random.default_rng(0), 1e9, Settings(), bound=bound)
+    assert 7 / 1.5 < draws.lam < 7 * 1.5
+
+
+def test_draws_do_not_depend_on_n_jobs():
+    effort = Settings(n_islands=4)
+    one, two = (
+        run_smc(Ring(), np.random.default_rng(0), 9.0, effort, n_jobs=n_jobs)
+        for n_jobs in (1, 2)
+    )
+    assert_array_equal(one.log_masses, two.log_masses)
+
+
+def test_costly_moves_are_made_in_short_calls():
+    model = Ring()
+    model.move_cost = _cloud._WORK_PER_CALL / 3
+    run_smc(model, np.random.default_rng(0), 1.0, replace(STARVED, n_moves=7))
+    assert model.longest_call == 3
+
+
+def test_a_nan_energy_is_an_error():
+    with pytest.raises(ValueError, match="NaN"):
+        run_smc(Ring(ENERGIES * np.nan), np.random.default_rng(0), 1.0, STARVED)
+
+
+def test_verbose_shows_a_bar(capsys):
+    run_smc(Ring(), np.random.default_rng(0), 1.0, Settings(), verbose=True)
+    assert "Tempering" in capsys.readouterr().err
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.lists(st.floats(0, 1), max_size=8))
+def test_resampling_is_unbiased(others):
+    weights = np.array([*others, 1.0, 0.0])
+    vacated, parents = np.empty((2, weights.size), dtype=np.intp)
+    counts = np.zeros(weights.size)
+    for uniform in (np.arange(200) + 0.5) / 200:
+        count = fill_replacements(weights, uniform, vacated, parents)
+        ancestors = np.arange(weights.size)
+        ancestors[vacated[:count]] = parents[:count]
+        counts += np.bincount(ancestors, minlength=weights.size) / 200
+    assert_allclose(counts, weights.size * weights / weights.sum(), atol=0.006)
