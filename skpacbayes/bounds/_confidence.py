@@ -1,0 +1,66 @@
+"""The price of confidence in a PAC-Bayes bound, in nats."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from skpacbayes._arguments import Numbers, formula
+from skpacbayes._bernoulli import MARGIN
+
+# From here on, the closed form is within a relative 2e-13 of the sum.
+_LONG_SUM = 10_000
+
+
+@formula()
+def maurer_xi(n: Numbers) -> Numbers:
+    r"""Return the moment :math:`\xi(n)` that the PAC-Bayes kl bound pays for.
+
+    .. math:: \xi(n) = \sum_{k=0}^n \binom nk (k/n)^k (1 - k/n)^{n-k} \le 2 \sqrt n
+
+    It bounds the mean of :math:`\exp(n \, \mathrm{kl}(R_n \| R))` for every loss in
+    [0, 1] (Maurer, 2004). The result is rounded upward.
+
+    Parameters
+    ----------
+    n : int or array-like
+        Number of rows.
+
+    Returns
+    -------
+    float or ndarray
+        The constant, about :math:`\sqrt{\pi n / 2} + 2/3`.
+
+    Examples
+    --------
+    >>> round(maurer_xi(2), 9), round(maurer_xi(1000), 2)
+    (2.5, 40.3)
+    """
+    return xi(n)
+
+
+def xi(n: Numbers) -> Numbers:
+    """Return ``maurer_xi`` of checked arguments."""
+    return _single_xi(n) if isinstance(n, float) else _each_xi(n)
+
+
+def complexity_with_confidence(kl: Numbers, n: Numbers, delta: Numbers) -> Numbers:
+    """Return kl + log(2 sqrt(n) / delta), where the ratio itself could overflow."""
+    return kl + np.log(2 * n**0.5) - np.log(delta)
+
+
+@lru_cache(maxsize=_LONG_SUM)
+def _single_xi(n: float) -> float:
+    if n < _LONG_SUM:
+        # The sum of n! / ((n - j)! n^j), whose terms past 10 sqrt(n) are below 1e-21.
+        steps = np.arange(min(n, 10 * math.sqrt(n) + 1))
+        value = 1 + float(np.cumprod((n - steps) / n).sum())
+    else:
+        # xi = n! e^n / (2 n^n) + 1 - theta, and Ramanujan's theta is at least
+        # 1/3 + 4 / (135 (n + 8/45)) (Flajolet, Grabner, Kirschenhofer and Prodinger).
+        stirling = math.sqrt(math.pi / 2) * math.sqrt(n) * math.exp(1 / (12 * n))
+        value = stirling + 2 / 3 - 4 / (135 * n + 24)
+    return min(value * (1 + MARGIN), 2 * math.sqrt(n))
+
+
+_each_xi = np.vectorize(_single_xi, otypes=[float])
