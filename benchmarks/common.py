@@ -8,13 +8,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
-
 from skpacbayes.bounds import binomial_tail_bound
 
-CLASSIFICATION_SETS = (
-    "haberman ionosphere tictactoe german banknote spambase mushroom pendigits "
-    "phishing letter adult shuttle"
-).split()
+CLASSIFICATION_SETS = ["haberman", "ionosphere", "tictactoe", "german", "banknote", "spambase", "mushroom", "pendigits", "phishing", "letter", "adult", "shuttle"]
 
 
 def make_parser(description):

@@ -77,6 +77,11 @@ def check_memory(n_bytes: float, advice: str) -> None:
         )
 
 
+def is_missing(value: Any) -> bool:
+    """Recognise None, NaN and pandas' NA, whose comparisons have no truth value."""
+    return value is None or (value == value) not in {True}
+
+
 def _is_option(value: Any, options: Collection[str | None]) -> bool:
     return (value is None or isinstance(value, str)) and value in options
 

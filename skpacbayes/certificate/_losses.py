@@ -1,0 +1,181 @@
+"""The bounded losses that a certificate can be about."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skpacbayes._checks import check_interval, check_number
+from skpacbayes._public import public
+from skpacbayes._typing import Floats
+
+_exported = public("skpacbayes.certificate")
+
+
+@_exported
+class Loss(ABC):
+    """A loss in ``[0, maximum]``, which prints as its formula."""
+
+    @property
+    @abstractmethod
+    def maximum(self) -> float:
+        """The largest value that the loss can take."""
+
+    @abstractmethod
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        """Return each row's loss, in the units of the bound."""
+
+    @abstractmethod
+    def __repr__(self) -> str: ...
+
+
+@_exported
+@dataclass(frozen=True, repr=False)
+class ZeroOneLoss(Loss):
+    """1 for a wrong label and 0 for the right one: its mean is the error rate."""
+
+    @property
+    def maximum(self) -> float:
+        return 1.0
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        return np.not_equal(*_paired(y_true, y_pred)).astype(np.float64)
+
+    def __repr__(self) -> str:
+        return "1[y != prediction]"
+
+
+@_exported
+@dataclass(frozen=True, repr=False)
+class CostLoss(Loss):
+    """The cost ``costs[i][j]`` of predicting ``labels[j]`` for a true ``labels[i]``."""
+
+    labels: tuple[Any, ...]
+    costs: tuple[tuple[float, ...], ...]
+
+    def __post_init__(self) -> None:
+        size = len(self.labels)
+        costs = np.asarray(self.costs, dtype=np.float64)
+        if costs.shape != (size, size):
+            raise ValueError(
+                f"The cost matrix must have shape {(size, size)}, a row and a column "
+                f"for each class; got {costs.shape}."
+            )
+        if not (np.isfinite(costs).all() and costs.min() >= 0 and costs.max() > 0):
+            raise ValueError(
+                "The cost matrix must be finite, non-negative and not all zero."
+            )
+        object.__setattr__(self, "labels", tuple(np.asarray(self.labels).tolist()))
+        object.__setattr__(self, "costs", tuple(map(tuple, costs.tolist())))
+
+    @property
+    def maximum(self) -> float:
+        return max(map(max, self.costs))
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        truths, predictions = map(self._positions, _paired(y_true, y_pred))
+        return np.array(self.costs)[truths, predictions]
+
+    def __repr__(self) -> str:
+        costs = [list(row) for row in self.costs]
+        return f"cost[y, prediction], with cost = {costs} for {list(self.labels)}"
+
+    def _positions(self, y: np.ndarray) -> np.ndarray:
+        seen, codes = np.unique(y, return_inverse=True)
+        if unknown := [label for label in seen.tolist() if label not in self.labels]:
+            raise ValueError(f"The cost matrix has no entry for the labels {unknown}.")
+        positions = [self.labels.index(label) for label in seen.tolist()]
+        return np.array(positions, dtype=np.intp)[codes].reshape(y.shape)
+
+
+@_exported
+@dataclass(frozen=True, repr=False)
+class CappedSquaredLoss(Loss):
+    """Squared error, capped at ``clip ** 2``. An infinite ``clip`` caps nothing."""
+
+    clip: float
+
+    def __post_init__(self) -> None:
+        check_number("clip", self.clip, 1e-150, math.inf, "[]")
+        object.__setattr__(self, "clip", float(self.clip))
+
+    @property
+    def maximum(self) -> float:
+        return self.clip * self.clip
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        errors = np.subtract(*_paired(y_true, y_pred, np.float64))
+        return np.minimum(np.abs(errors), self.clip) ** 2
+
+    def __repr__(self) -> str:
+        if math.isinf(self.clip):
+            return "(y - prediction)^2"
+        return f"min((y - prediction)^2, {self.clip:.6g}^2)"
+
+
+@_exported
+@dataclass(frozen=True, repr=False)
+class RangeSquaredLoss(Loss):
+    """Squared error, once target and prediction are clipped to ``[low, high]``."""
+
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        check_interval("target_range", (self.low, self.high))
+        object.__setattr__(self, "low", float(self.low))
+        object.__setattr__(self, "high", float(self.high))
+
+    @property
+    def maximum(self) -> float:
+        return (self.high - self.low) * (self.high - self.low)
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        truths, predictions = (
+            np.clip(y, self.low, self.high) for y in _paired(y_true, y_pred, np.float64)
+        )
+        return (truths - predictions) ** 2
+
+    def __repr__(self) -> str:
+        return f"(clip(y, {self.low:.6g}, {self.high:.6g}) - prediction)^2"
+
+
+@_exported
+@dataclass(frozen=True, repr=False)
+class DeclaredLoss(Loss):
+    """A user's own loss, of which only the name and the range are known."""
+
+    largest: float = 1.0
+    formula: str = "loss(model, row)"
+
+    def __post_init__(self) -> None:
+        check_number("The largest loss", self.largest, 0)
+        object.__setattr__(self, "largest", float(self.largest))
+
+    @property
+    def maximum(self) -> float:
+        return self.largest
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        raise TypeError("This loss lives in your own risk function; call that instead.")
+
+    def __repr__(self) -> str:
+        return f"{self.formula}, in [0, {self.largest:.6g}]"
+
+
+ZERO_ONE = ZeroOneLoss()
+
+
+def _paired(
+    y_true: ArrayLike, y_pred: ArrayLike, dtype: Any = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Flatten single columns, which would broadcast against a vector to a square."""
+    truths, predictions = np.asarray(y_true, dtype), np.asarray(y_pred, dtype)
+    if truths.ndim == 2 and truths.shape[1] == 1:
+        truths = truths[:, 0]
+    if predictions.shape == (truths.size, 1):
+        predictions = predictions[:, 0]
+    return truths, predictions

@@ -1,0 +1,52 @@
+"""What a search over parameters costs."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+# The searches whose candidates are listed before any score is seen.
+FIXED_SEARCHES = (GridSearchCV, RandomizedSearchCV)
+
+
+def count_candidates(search: Any, lam_name: str | None) -> int:
+    """Return the number of settings to pay for; those of ``lam_name`` count as one."""
+    is_grid = type(search) is GridSearchCV
+    grids = search.param_grid if is_grid else search.param_distributions
+    free = lam_name if _trains_on_fewer_rows(search.cv) else None
+    sizes = [
+        [_count(values) for name, values in grid.items() if name != free]
+        for grid in ([grids] if isinstance(grids, Mapping) else grids)
+    ]
+    # Every grid over lam alone describes the same setting.
+    count = sum(math.prod(size) for size in sizes if size) + ([] in sizes)
+    return int(count if is_grid else min(count, search.n_iter))
+
+
+def splits_by_group(search: Any) -> bool:
+    """Return whether the search's splitter reads ``groups``."""
+    return hasattr(search.cv, "split") and bool(
+        get_routing_for_object(search.cv).consumes("split", ["groups"])
+    )
+
+
+def _count(values: Any) -> float:
+    return math.inf if hasattr(values, "rvs") else len(values)
+
+
+def _trains_on_fewer_rows(cv: Any) -> bool:
+    """Only then is the refit's random stream new to the choice of ``lam``."""
+    if isinstance(cv, list | tuple):
+        return all(
+            len(train) <= max(np.max(train, initial=0), np.max(test, initial=0))
+            for train, test in cv
+        )
+    return (
+        cv is None
+        or isinstance(cv, Integral)
+        or type(cv).__module__.startswith("sklearn.model_selection.")
+    )
