@@ -10,7 +10,20 @@ from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 from skpacbayes.bounds import binomial_tail_bound
 
-CLASSIFICATION_SETS = ["haberman", "ionosphere", "tictactoe", "german", "banknote", "spambase", "mushroom", "pendigits", "phishing", "letter", "adult", "shuttle"]
+CLASSIFICATION_SETS = [
+    "haberman",
+    "ionosphere",
+    "tictactoe",
+    "german",
+    "banknote",
+    "spambase",
+    "mushroom",
+    "pendigits",
+    "phishing",
+    "letter",
+    "adult",
+    "shuttle",
+]
 
 
 def make_parser(description):

@@ -70,7 +70,7 @@ def _trace_step(
             raise HarmfulStep(f"{culprit} picks columns that depend on the rows.")
         branches = [branch[:2] for branch in step.transformers]
         branches.append(("remainder", step.remainder))
-        return earlier.union(*(_trace_step(*b, harmless, earlier) for b in branches))
+        return earlier.union(*(trace_steps([b], harmless, earlier) for b in branches))
     if _is_stateless(step):
         if earlier:
             raise HarmfulStep(
