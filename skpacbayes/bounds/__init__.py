@@ -1,165 +1,74 @@
-"""Bounds on the risk that hold with probability ``1 - delta``."""
+"""Bounds on the risk that hold with probability ``1 - delta`` over i.i.d. rows.
 
-import numpy as np
-from scipy.special import logsumexp, softmax
+Arguments broadcast as in NumPy, and scalars give a float. No value is clipped to 1
+unless its formula says so. To pick the best of G bounds, or of G values of something
+that a bound needs fixed, pass ``delta / G`` to each.
+"""
 
-from skpacbayes._arguments import (
-    FINITE,
-    NATS,
-    NON_NEGATIVE,
-    UNIT,
-    Numbers,
-    between,
-    formula,
-    normalised,
-    require,
-    whole_from,
+from skpacbayes.bounds._catoni import (
+    catoni_2007_bound,
+    catoni_bound,
+    catoni_derandomised_bound,
 )
-from skpacbayes._bernoulli import EPSILON, lower_inverse, upper_inverse
-from skpacbayes.bounds._binomial_tail import invert_tail
-from skpacbayes.bounds._confidence import complexity_with_confidence, maurer_xi, xi
+from skpacbayes.bounds._comparator import comparator_bound, comparator_log_moment
+from skpacbayes.bounds._confidence import maurer_xi
+from skpacbayes.bounds._gibbs import gibbs_posterior, log_partition
+from skpacbayes.bounds._kl import (
+    disintegrated_kl_bound,
+    dziugaite_roy_bound,
+    maurer_bound,
+    seeger_bound,
+    split_kl_bound,
+)
+from skpacbayes.bounds._mcallester import (
+    log_partition_bound,
+    mcallester_bound,
+    mcallester_lambda,
+    mcallester_lambda_bound,
+)
+from skpacbayes.bounds._sample_size import required_sample_size
+from skpacbayes.bounds._second_order import (
+    empirical_bernstein_bound,
+    thiemann_bound,
+    thiemann_lambda,
+    tolstikhin_seldin_bound,
+)
+from skpacbayes.bounds._single import (
+    binomial_tail_bound,
+    monte_carlo_risk_bound,
+    occam_bound,
+    vc_bound,
+)
+from skpacbayes.bounds._vote import c_bound, first_order_bound, tandem_bound
 
-__all__ = "binomial_tail_bound c_bound catoni_2007_bound first_order_bound gibbs_posterior log_partition maurer_bound maurer_xi mcallester_bound monte_carlo_risk_bound occam_bound seeger_bound tandem_bound thiemann_bound thiemann_lambda tolstikhin_seldin_bound".split()
-
-
-@formula()
-def maurer_bound(
-    empirical_risk: Numbers, kl: Numbers, n: Numbers, delta: Numbers = 0.05
-) -> Numbers:
-    return upper_inverse(empirical_risk, (kl + np.log(xi(n)) - np.log(delta)) / n)
-
-
-@formula()
-def seeger_bound(
-    empirical_risk: Numbers, kl: Numbers, n: Numbers, delta: Numbers = 0.05
-) -> Numbers:
-    return upper_inverse(empirical_risk, complexity_with_confidence(kl, n, delta) / n)
-
-
-@formula(code_length=NATS)
-def occam_bound(
-    empirical_risk: Numbers, code_length: Numbers, n: Numbers, delta: Numbers = 0.05
-) -> Numbers:
-    return upper_inverse(empirical_risk, (code_length - np.log(delta)) / n)
-
-
-@formula(n_errors=whole_from(0))
-def binomial_tail_bound(
-    n_errors: Numbers, n: Numbers, delta: Numbers = 0.05
-) -> Numbers:
-    require(n_errors <= n, "n_errors must be at most n.")
-    if isinstance(n_errors + n + delta, float):
-        return invert_tail(n_errors, n, delta)
-    return np.vectorize(invert_tail, otypes=[float])(n_errors, n, delta)
-
-
-@formula()
-def catoni_2007_bound(
-    empirical_risk: Numbers,
-    kl: Numbers,
-    n: Numbers,
-    delta: Numbers = 0.05,
-    lam: Numbers = None,
-) -> Numbers:
-    exponent = lam / n * empirical_risk + (kl - np.log(delta)) / n
-    return np.expm1(-exponent) / np.expm1(-lam / n) * (1 + 8 * EPSILON)
-
-
-@formula(sampled_risk=UNIT, n_draws=whole_from(1))
-def monte_carlo_risk_bound(
-    sampled_risk: Numbers, n_draws: Numbers, delta: Numbers = 0.05
-) -> Numbers:
-    return upper_inverse(sampled_risk, -np.log(delta) / n_draws)
-
-
-@formula()
-def mcallester_bound(
-    empirical_risk: Numbers, kl: Numbers, n: Numbers, delta: Numbers = 0.05
-) -> Numbers:
-    return empirical_risk + np.sqrt(complexity_with_confidence(kl, n, delta) / (2 * n))
-
-
-@formula()
-def tolstikhin_seldin_bound(
-    empirical_risk: Numbers, kl: Numbers, n: Numbers, delta: Numbers = 0.05
-) -> Numbers:
-    root = np.sqrt(2 * complexity_with_confidence(kl, n, delta) / n)
-    return empirical_risk + root * (np.sqrt(empirical_risk) + root)
-
-
-@formula(lam=between(0, 2))
-def thiemann_bound(
-    empirical_risk: Numbers,
-    kl: Numbers,
-    n: Numbers,
-    delta: Numbers = 0.05,
-    lam: Numbers = None,
-) -> Numbers:
-    return (empirical_risk + complexity_with_confidence(kl, n, delta) / (n * lam)) / (
-        1 - lam / 2
-    )
-
-
-@formula()
-def thiemann_lambda(
-    empirical_risk: Numbers, kl: Numbers, n: Numbers, delta: Numbers = 0.05
-) -> Numbers:
-    return 2 / (
-        np.sqrt(2 * n * empirical_risk / complexity_with_confidence(kl, n, delta) + 1)
-        + 1
-    )
-
-
-@formula(empirical_risks=FINITE, prior=NON_NEGATIVE, lam=NON_NEGATIVE)
-def gibbs_posterior(empirical_risks: Numbers, prior: Numbers, lam: Numbers) -> Numbers:
-    return softmax(
-        np.log(normalised("prior", prior)) - np.expand_dims(lam, -1) * empirical_risks,
-        axis=-1,
-    )
-
-
-@formula(empirical_risks=FINITE, prior=NON_NEGATIVE, lam=NON_NEGATIVE)
-def log_partition(empirical_risks: Numbers, prior: Numbers, lam: Numbers) -> Numbers:
-    return logsumexp(
-        np.log(normalised("prior", prior)) - np.expand_dims(lam, -1) * empirical_risks,
-        axis=-1,
-    )
-
-
-@formula()
-def first_order_bound(
-    empirical_risk: Numbers, kl: Numbers, n: Numbers, delta: Numbers = 0.05
-) -> Numbers:
-    return 2 * upper_inverse(
-        empirical_risk, complexity_with_confidence(kl, n, delta) / n
-    )
-
-
-@formula(tandem_risk=UNIT)
-def tandem_bound(
-    tandem_risk: Numbers, kl: Numbers, n: Numbers, delta: Numbers = 0.05
-) -> Numbers:
-    return 4 * upper_inverse(
-        tandem_risk, complexity_with_confidence(2 * kl, n, delta) / n
-    )
-
-
-@formula(disagreement=UNIT, n_pairs=whole_from(1))
-def c_bound(
-    empirical_risk: Numbers,
-    disagreement: Numbers,
-    kl: Numbers,
-    n: Numbers,
-    n_pairs: Numbers,
-    delta: Numbers = 0.05,
-) -> Numbers:
-    budget = complexity_with_confidence(kl + np.log(2), n, delta) / n
-    pair_budget = (
-        complexity_with_confidence(2 * kl + np.log(2), n_pairs, delta) / n_pairs
-    )
-    margin = 1 - 2 * upper_inverse(empirical_risk, budget)
-    moment = 1 - 2 * lower_inverse(disagreement, pair_budget)
-    usable = (margin > 0) & (margin**2 < moment)
-    return np.where(
-        usable, np.minimum(1 - np.divide(margin**2, moment) + 4 * EPSILON, 1.0), 1.0
-    )
+__all__ = [
+    "binomial_tail_bound",
+    "c_bound",
+    "catoni_2007_bound",
+    "catoni_bound",
+    "catoni_derandomised_bound",
+    "comparator_bound",
+    "comparator_log_moment",
+    "disintegrated_kl_bound",
+    "dziugaite_roy_bound",
+    "empirical_bernstein_bound",
+    "first_order_bound",
+    "gibbs_posterior",
+    "log_partition",
+    "log_partition_bound",
+    "maurer_bound",
+    "maurer_xi",
+    "mcallester_bound",
+    "mcallester_lambda",
+    "mcallester_lambda_bound",
+    "monte_carlo_risk_bound",
+    "occam_bound",
+    "required_sample_size",
+    "seeger_bound",
+    "split_kl_bound",
+    "tandem_bound",
+    "thiemann_bound",
+    "thiemann_lambda",
+    "tolstikhin_seldin_bound",
+    "vc_bound",
+]

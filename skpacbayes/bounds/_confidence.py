@@ -5,8 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from skpacbayes._arguments import Numbers, formula
 from skpacbayes._bernoulli import MARGIN
+from skpacbayes._formula import formula
+from skpacbayes._ranges import Numbers
 
 # From here on, the closed form is within a relative 2e-13 of the sum.
 _LONG_SUM = 10_000
@@ -21,11 +22,6 @@ def maurer_xi(n: Numbers) -> Numbers:
     It bounds the mean of :math:`\exp(n \, \mathrm{kl}(R_n \| R))` for every loss in
     [0, 1] (Maurer, 2004). The result is rounded upward.
 
-    Parameters
-    ----------
-    n : int or array-like
-        Number of rows.
-
     Returns
     -------
     float or ndarray
@@ -33,6 +29,7 @@ def maurer_xi(n: Numbers) -> Numbers:
 
     Examples
     --------
+    >>> from skpacbayes.bounds import maurer_xi
     >>> round(maurer_xi(2), 9), round(maurer_xi(1000), 2)
     (2.5, 40.3)
     """
@@ -47,6 +44,11 @@ def xi(n: Numbers) -> Numbers:
 def complexity_with_confidence(kl: Numbers, n: Numbers, delta: Numbers) -> Numbers:
     """Return kl + log(2 sqrt(n) / delta), where the ratio itself could overflow."""
     return kl + np.log(2 * n**0.5) - np.log(delta)
+
+
+def kl_budget(kl: Numbers, n: Numbers, delta: Numbers) -> Numbers:
+    """Return the right side of the PAC-Bayes kl inequality, with 2 sqrt(n) for xi."""
+    return complexity_with_confidence(kl, n, delta) / n
 
 
 @lru_cache(maxsize=_LONG_SUM)
