@@ -1,0 +1,5 @@
+"""The Gibbs posterior over thresholds on one feature."""
+
+from skpacbayes.estimators._threshold._classifier import GibbsThresholdClassifier
+
+__all__ = ["GibbsThresholdClassifier"]
