@@ -1,0 +1,187 @@
+"""A linear or kernel classifier with the Gibbs posterior of the 0-1 loss."""
+
+import numpy as np
+
+from skpacbayes._checks import check_integer
+from skpacbayes._public import public
+from skpacbayes._typing import Seed
+from skpacbayes.estimators._linear._base import (
+    BaseLinearClassifier,
+    Posterior,
+    Task,
+    check_draws_memory,
+)
+from skpacbayes.estimators._linear._gaussian import at_scale, search_scales
+from skpacbayes.estimators._linear._sampler import LinearModel
+from skpacbayes.gibbs._smc import Draws, Settings, run_smc
+
+_AUTO_MOVES = 32, 512
+_ISLAND_SIZE = 64
+# Beyond this lam for each counted row, one more error already rules a particle out.
+_MAX_LAM_PER_ROW = 8
+
+
+@public("skpacbayes")
+class GibbsLinearClassifier(BaseLinearClassifier):
+    """Linear or kernel classifier from the Gibbs posterior of the 0-1 loss.
+
+    Tempered sequential Monte Carlo samples ``prior * exp(-lam * risk)``. The prior is a
+    Gaussian, centred on a logistic fit to the prior rows and shaped by its Hessian.
+
+    For i.i.d. rows, with probability at least ``1 - delta``, the error rate of
+    ``predict`` on new rows is at most ``certificate_.bound``. The bound is about the
+    particles that are stored, so a sampler that mixes badly can only loosen it.
+
+    Parameters
+    ----------
+    delta : float, default=0.05
+        The chance that a certificate is false.
+    lam : float or "auto", default="auto"
+        The inverse temperature. With a number, the predictor always comes from the
+        posterior. "auto" takes the value at which a pilot run finds the lowest bound.
+    prior_fraction : float in [0, 1), default=0.75
+        The share of the rows that builds the prior and does not count in the bound.
+        With 0 the prior is data-free, and the features should have similar scales.
+    n_splits : int or "auto", default="auto"
+        The number of splits into prior rows and counted rows, of which the best is kept
+        and paid for. "auto" is ``1 / (1 - prior_fraction)``, rounded down, at most 10.
+    predictor : {"single", "vote"}, default="single"
+        "single" is one particle or, with ``lam="auto"``, the prior's centre if its
+        bound is lower, as is usual at a high ``prior_fraction``. "vote" is the
+        particles' weighted vote, certified at twice the Gibbs bound.
+    kernel : {"linear", "rbf"}, default="linear"
+        "rbf" takes its landmarks and width from the prior rows. With a data-free prior
+        it uses random Fourier features, and pays for the width.
+    n_components : int, default=256
+        The largest number of kernel features.
+    n_particles : int, default=256
+        The number of particles.
+    n_moves : int or "auto", default="auto"
+        Metropolis proposals for each particle at each temperature. "auto" is one for
+        each weight, but from 32 to 512.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the splits and the sampler.
+    n_jobs : int, default=None
+        The number of splits, or islands of particles, to run at once. It changes no
+        result.
+    verbose : bool, default=False
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The bound on the error rate of ``predict``.
+    gibbs_certificate_ : Certificate
+        The bound on the error rate of ``sample_predictions``.
+    class_certificates_ : dict
+        A bound on each class's own error rate. They hold jointly.
+    coef_ : ndarray of shape (n_scores, n_inputs)
+        The certified model, in the units of ``X``. For "vote" it is a multiple of the
+        particles' mean, which is not certified. Two classes have one score, and more
+        have one each. The inputs are the features, or those of the kernel.
+    intercept_ : ndarray of shape (n_scores,)
+        The intercepts that go with ``coef_``.
+    particles_ : ndarray of shape (n_particles, n_scores, n_inputs + 1)
+        Each particle's coefficients, with the intercept last.
+    particle_weights_ : ndarray of shape (n_particles,)
+        Their weights, which add up to 1.
+    lam_ : float
+        The inverse temperature of the particles.
+    path_ : dict of ndarray
+        For each temperature up to ``lam_``: "lam", "log_partition", "empirical_risk",
+        "effective_sample_size", "acceptance_rate" and the Gibbs "bound". These bounds
+        are diagnostics: they are not audited, and do not hold jointly.
+    expansion_ : dict of ndarray
+        What defines the kernel's features; empty for the linear kernel.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of features seen by ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if ``X`` had names that are all strings.
+
+    See Also
+    --------
+    VariationalLinearClassifier : Fits a Gaussian posterior to the same prior, faster.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skpacbayes import GibbsLinearClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = GibbsLinearClassifier(random_state=0).fit(X, y)
+    >>> model.certificate_.bound < 0.1
+    True
+    >>> model.particles_.shape
+    (256, 1, 31)
+    """
+
+    def __init__(
+        self,
+        *,
+        delta: float = 0.05,
+        lam: float | str = "auto",
+        prior_fraction: float = 0.75,
+        n_splits: int | str = "auto",
+        predictor: str = "single",
+        kernel: str = "linear",
+        n_components: int = 256,
+        n_particles: int = 256,
+        n_moves: int | str = "auto",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.delta = delta
+        self.lam = lam
+        self.prior_fraction = prior_fraction
+        self.n_splits = n_splits
+        self.predictor = predictor
+        self.kernel = kernel
+        self.n_components = n_components
+        self.n_particles = n_particles
+        self.n_moves = n_moves
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_integer("n_particles", self.n_particles)
+        check_integer("n_moves", self.n_moves, also=["auto"])
+
+    def _fit_posterior(self, task: Task, rng: np.random.Generator) -> Posterior:
+        prior, problem, _, judge, objective = task
+        check_draws_memory(prior, self.n_particles, objective.n, "n_particles")
+        search_rng, sampler_rng = rng.spawn(2)
+        scale = prior.scales[0]
+        if len(prior.scales) > 1:
+            scale = search_scales(problem, prior, objective, search_rng).scale
+
+        def bound(pilot: Draws) -> float:
+            return objective.at(pilot.empirical_risk, pilot.complexity).value
+
+        draws = run_smc(
+            LinearModel(at_scale(problem, scale)),
+            sampler_rng,
+            _MAX_LAM_PER_ROW * objective.n if objective.lam is None else objective.lam,
+            self._settings(prior.centre.size),
+            bound=bound if objective.lam is None else None,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
+        terms = zip(draws.path["empirical_risk"], draws.path_complexity, strict=True)
+        bounds = [judge.posterior(*pair).bound for pair in terms]
+        self.lam_, self.path_ = draws.lam, {**draws.path, "bound": np.array(bounds)}
+        particles = prior.weights(draws.particles[1], scale)
+        return self._store_particles(task, particles, draws.weights, draws.log_masses)
+
+    def _settings(self, n_weights: int) -> Settings:
+        auto = isinstance(self.n_moves, str)
+        return Settings(
+            n_particles=self.n_particles,
+            n_islands=min(max(self.n_particles // _ISLAND_SIZE, 1), 4),
+            n_moves=int(np.clip(n_weights, *_AUTO_MOVES) if auto else self.n_moves),
+            n_pilot_particles=min(self.n_particles, _ISLAND_SIZE),
+            target_acceptance=0.4,
+        )

@@ -1,0 +1,190 @@
+"""A linear or kernel classifier with a Gaussian posterior."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from skpacbayes._checks import check_integer, check_option
+from skpacbayes._public import public
+from skpacbayes._typing import Floats, Seed
+from skpacbayes.estimators._linear._base import (
+    BaseLinearClassifier,
+    Posterior,
+    Task,
+    check_draws_memory,
+)
+from skpacbayes.estimators._linear._gaussian import (
+    COVARIANCES,
+    fit_gaussian,
+    score_spreads,
+    search_scales,
+)
+
+
+@public("skpacbayes")
+class VariationalLinearClassifier(BaseLinearClassifier):
+    """Linear or kernel classifier from the Gaussian posterior with the lowest bound.
+
+    The posterior N(mu, U U') minimises the PAC-Bayes-kl bound on the 0-1 risk: in
+    closed form for two classes, and by reparameterised stochastic gradients for more.
+    Its prior is centred on a logistic fit to the prior rows, and shaped by its Hessian.
+
+    For i.i.d. rows, with probability at least ``1 - delta``, the error rate of
+    ``predict`` on new rows is at most ``certificate_.bound``, whether or not the
+    optimiser converged.
+
+    Parameters
+    ----------
+    delta : float, default=0.05
+        The chance that a certificate is false.
+    lam : float or "auto", default="auto"
+        With a number, the posterior minimises ``lam * risk + KL``, and the predictor
+        always comes from it. With "auto" it minimises the bound.
+    prior_fraction : float in [0, 1), default=0.75
+        The share of the rows that builds the prior and does not count in the bound.
+        With 0 the prior is data-free, and the features should have similar scales.
+    n_splits : int or "auto", default="auto"
+        The number of splits into prior rows and counted rows, of which the best is kept
+        and paid for. "auto" is ``1 / (1 - prior_fraction)``, rounded down, at most 10.
+    predictor : {"single", "vote"}, default="single"
+        "single" is one draw from the posterior or, with ``lam="auto"``, the prior's
+        centre if its bound is lower, as is usual at a high ``prior_fraction``. "vote"
+        is the posterior's majority vote, certified at twice the Gibbs bound.
+    covariance : {"isotropic", "diag", "full"}, default="diag"
+        The form of the posterior's covariance, in coordinates that whiten the prior.
+    kernel : {"linear", "rbf"}, default="linear"
+        "rbf" takes its landmarks and width from the prior rows. With a data-free prior
+        it uses random Fourier features, and pays for the width.
+    n_components : int, default=256
+        The largest number of kernel features.
+    n_draws : int, default=64
+        The number of draws that "single" is picked from. With more than two classes
+        they are stored, and they are the voters.
+    max_iter : int, default=200
+        The largest number of steps of the optimiser.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the splits and the draws.
+    n_jobs : int, default=None
+        The number of splits to fit at once. It changes no result.
+    verbose : bool, default=False
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The bound on the error rate of ``predict``.
+    gibbs_certificate_ : Certificate
+        The bound on the error rate of ``sample_predictions``.
+    class_certificates_ : dict
+        A bound on each class's own error rate. They hold jointly.
+    coef_ : ndarray of shape (n_scores, n_inputs)
+        The certified model, in the units of ``X``; for "vote", a multiple of the
+        posterior's mean. Two classes have one score, and more have one each. The inputs
+        are the features, or those of the kernel.
+    intercept_ : ndarray of shape (n_scores,)
+        The intercepts that go with ``coef_``.
+    posterior_mean_ : ndarray of shape (n_scores, n_inputs + 1)
+        Each score's mean ``mu``, with the intercept last.
+    posterior_root_ : {ndarray, sparse array} of shape (n_inputs + 1, rank)
+        The matrix ``U``, which all scores share. It is sparse for wide data.
+    particles_ : ndarray of shape (n_draws, n_scores, n_inputs + 1)
+        Only with more than two classes: the draws that stand for the posterior.
+    particle_weights_ : ndarray of shape (n_draws,)
+        Only with more than two classes: their equal weights.
+    lam_ : float
+        The inverse temperature at which the posterior is optimal.
+    n_iter_ : int
+        The number of steps that the optimiser took.
+    expansion_ : dict of ndarray
+        What defines the kernel's features; empty for the linear kernel.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of features seen by ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if ``X`` had names that are all strings.
+
+    See Also
+    --------
+    GibbsLinearClassifier : Samples the Gibbs posterior of the same prior.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skpacbayes import VariationalLinearClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = VariationalLinearClassifier(random_state=0).fit(X, y)
+    >>> model.certificate_.bound < 0.1
+    True
+    >>> model.sample_predictions(X, n_draws=3).shape
+    (3, 569)
+    """
+
+    def __init__(
+        self,
+        *,
+        delta: float = 0.05,
+        lam: float | str = "auto",
+        prior_fraction: float = 0.75,
+        n_splits: int | str = "auto",
+        predictor: str = "single",
+        covariance: str = "diag",
+        kernel: str = "linear",
+        n_components: int = 256,
+        n_draws: int = 64,
+        max_iter: int = 200,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.delta = delta
+        self.lam = lam
+        self.prior_fraction = prior_fraction
+        self.n_splits = n_splits
+        self.predictor = predictor
+        self.covariance = covariance
+        self.kernel = kernel
+        self.n_components = n_components
+        self.n_draws = n_draws
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_option("covariance", self.covariance, COVARIANCES)
+        check_integer("n_draws", self.n_draws)
+        check_integer("max_iter", self.max_iter)
+
+    def _fit_posterior(self, task: Task, rng: np.random.Generator) -> Posterior:
+        prior, problem, counted, _, objective = task
+        check_draws_memory(prior, self.n_draws, objective.n, "n_draws")
+        fit_rng, draw_rng = rng.spawn(2)
+        start, scale, *_ = search_scales(problem, prior, objective, fit_rng)
+        gaussian, _, self.lam_, _, self.n_iter_ = fit_gaussian(
+            problem,
+            scale,
+            start,
+            self.covariance,
+            objective,
+            self.max_iter,
+            fit_rng,
+            self.verbose,
+        )
+        self.posterior_mean_ = mean = prior.weights(gaussian.mean, scale)
+        self.posterior_root_ = prior.weights_root(gaussian.root, scale)
+        z, log_masses = gaussian.draw(draw_rng, self.n_draws)
+        draws = prior.weights(z, scale)
+        if len(mean) > 1:
+            weights = np.full(self.n_draws, 1 / self.n_draws)
+            return self._store_particles(task, draws, weights, log_masses)
+        margins = (2 * counted.labels - 1) * counted.scores(mean)[0]
+        errors = ndtr(-margins / (scale * score_spreads(problem, gaussian)))
+        risks = counted.errors(draws).mean(axis=1)
+        return Posterior(mean, errors, gaussian.kl(), draws, risks, log_masses)
+
+    def _draw_models(self, rng: np.random.RandomState, n_draws: int) -> Floats:
+        if len(self.posterior_mean_) > 1:
+            return super()._draw_models(rng, n_draws)
+        noise = rng.standard_normal((n_draws, self.posterior_root_.shape[1]))
+        return self.posterior_mean_ + (noise @ self.posterior_root_.T)[:, None]
