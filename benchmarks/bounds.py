@@ -48,18 +48,26 @@ def report(task, ours, peer):
 
 def main():
     rng = np.random.default_rng(make_parser(__doc__).parse_args().seed)
-    report_header = "microseconds per value".ljust(32)
-    print(report_header, end="")
+    print("microseconds per value".ljust(32), end="")
     print_row("ours", "SciPy", "speed-up")
 
     rates = rng.uniform(0.001, 0.5, N_VECTOR), 10 ** rng.uniform(-4, 0, N_VECTOR)
     loop = microseconds_in_loop(brentq_inverse, *rates)
-    report("kl inverse, 1e6 at once", microseconds_in_vector(kl_inverse_upper, *rates), loop)
-    report("kl inverse, scalar calls", microseconds_in_loop(kl_inverse_upper, *rates), loop)
+    report(
+        "kl inverse, 1e6 at once",
+        microseconds_in_vector(kl_inverse_upper, *rates),
+        loop,
+    )
+    report(
+        "kl inverse, scalar calls", microseconds_in_loop(kl_inverse_upper, *rates), loop
+    )
 
     n = (10 ** rng.uniform(2, 5, N_LOOP)).astype(int)
     counts = rng.binomial(n, rates[0][:N_LOOP]), n
-    for task, clock in ("1e4 at once", microseconds_in_vector), ("scalar calls", microseconds_in_loop):
+    for task, clock in (
+        ("1e4 at once", microseconds_in_vector),
+        ("scalar calls", microseconds_in_loop),
+    ):
         times = clock(binomial_tail_bound, *counts), clock(beta_quantile, *counts)
         report(f"binomial tail, {task}", *times)
 

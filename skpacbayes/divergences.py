@@ -390,7 +390,7 @@ def _spread_cost(log_ratio: Numbers) -> Numbers:
     return np.expm1(log_ratio) - log_ratio
 
 
-def _root(name: str, covariance: Floats) -> Floats:
+def _root(name: str, covariance: Floats) -> Numbers:
     """Return the Cholesky factor of a covariance."""
     message = f"{name} must be a symmetric, positive definite matrix."
     try:

@@ -34,7 +34,7 @@ _ENTRY = """{"kl", "quadratic"} or callable, default="kl"
 _TOLERANCE = 1e-10
 _MAX_SPLITS = 4000
 _MAX_TERMS = 10**8
-_MAX_ROWS = 10**6
+_MAX_ROWS = 10**5
 
 
 @formula(comparator=_ENTRY)
@@ -45,7 +45,7 @@ def comparator_log_moment(n: Numbers, comparator: str | Comparator = "kl") -> Nu
 
     A grid over p would fall short of the supremum, so branch and bound encloses it.
     The search ends within about 1e-9 of :math:`\log I`, or after a few seconds with a
-    looser value that is still an upper bound. Beyond a million rows it is not run:
+    looser value that is still an upper bound. Beyond 100,000 rows it is not run:
     ``"quadratic"`` gets the moment of ``"kl"``, and a callable is refused.
 
     Returns
