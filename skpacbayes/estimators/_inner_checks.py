@@ -1,6 +1,7 @@
 """What a user's model must be like for a bound on its held-out rows to be true."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils import _safe_indexing as take_rows  # documented, despite its
 from sklearn.utils import get_tags
 
 from skpacbayes._typing import Array, Matrix
+from skpacbayes.certificate._evidence import Evidence
 
 _N_PROBED_ROWS = 200
 # Products in float32 round differently in batches of different sizes.
@@ -95,6 +97,13 @@ def find_batch_effect(predict: Callable[[Matrix], Array], X: Matrix) -> str | No
                 "it. Use a model that predicts each row on its own."
             )
     return None
+
+
+def withhold(evidence: Evidence, reason: str | None) -> Evidence:
+    """Withhold the evidence's certificates, if there is a reason."""
+    if reason is None:
+        return evidence
+    return replace(evidence, certificate=evidence.certificate.withheld(reason))
 
 
 def _is_estimator(part: Any) -> bool:

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from copy import deepcopy
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,6 +21,7 @@ from skpacbayes.estimators._inner_checks import (
     find_batch_effect,
     find_leak,
     is_pairwise,
+    withhold,
 )
 from skpacbayes.estimators._inner_models import input_tags_of, pass_through
 
@@ -108,9 +108,7 @@ class Wrapper(BaseCertified):
         if reason is None and evidence.certificate.n > 0:
             X_counted = take_rows(X, evidence.counted)
             reason = find_batch_effect(self.estimator_.predict, X_counted)
-        if reason is None:
-            return evidence
-        return replace(evidence, certificate=evidence.certificate.withheld(reason))
+        return withhold(evidence, reason)
 
     def _fit_fold(
         self,

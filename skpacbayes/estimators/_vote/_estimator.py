@@ -1,0 +1,303 @@
+"""The majority vote as a scikit-learn classifier."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.utils import Tags
+from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
+
+from skpacbayes._checks import check_integer, check_memory, check_number, check_option
+from skpacbayes._public import public
+from skpacbayes._typing import Array, Floats, Indices, Matrix, Seed
+from skpacbayes.certificate._evidence import Evidence
+from skpacbayes.certificate._splits import best_of_folds, split_folds
+from skpacbayes.certificate._steps import AFFINE, ONE_HOT
+from skpacbayes.estimators._base import BaseCertifiedClassifier
+from skpacbayes.estimators._inner_checks import (
+    check_model,
+    find_batch_effect,
+    find_leak,
+    is_pairwise,
+    withhold,
+)
+from skpacbayes.estimators._inner_models import input_tags_of, pass_through
+from skpacbayes.estimators._vote._direct import Weigher, fit_best_fold
+from skpacbayes.estimators._vote._out_of_bag import fit_out_of_bag
+from skpacbayes.estimators._vote._tree import (
+    RandomTreeClassifier,
+    as_columns,
+    validate_features,
+)
+from skpacbayes.estimators._vote._voters import (
+    Recipe,
+    Trainer,
+    Weighting,
+    tally,
+    vote_in_blocks,
+)
+
+_BOUNDS = ("direct", "first_order", "tandem", "c_bound")
+# Folds take turns, so choosing the fold also chooses the kind of tree, at no cost:
+# few cuts suit smooth boundaries, and many with larger leaves suit noisy labels.
+_FOLD_TREES = (RandomTreeClassifier(2, 2), RandomTreeClassifier(16, 5))
+_OUT_OF_BAG_TREE = RandomTreeClassifier(32, 2)
+# Out of bag, pairs of voters must have rows left in common.
+_TREE_BAG, _MODEL_BAG, _OUT_OF_BAG_BAG = 0.8, 0.63, 0.5
+# A smaller pilot picks folds at random. With few rows, whole forests cost little.
+_LEAST_PILOT_SHARE, _ROWS_FOR_WHOLE_FORESTS = 0.25, 5000
+_N_CHECKED_ROWS = 400
+
+
+@public("skpacbayes")
+class PACBayesMajorityVote(BaseCertifiedClassifier):
+    """A weighted majority vote, by default of random trees, with a bound on its error.
+
+    With probability ``1 - delta`` over i.i.d. rows and the fit's own randomness, the
+    error rate of ``predict`` on new data is at most ``certificate_.bound``.
+
+    The default bound counts the vote's own errors on the best of ``cv`` folds, which
+    its voters never saw. Its prior on the weights puts 0.9 on equal weights, 0.05 on
+    the single voters, and the rest on the simplex, where a Gibbs posterior is sampled.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        The model to fit on each bag. None means
+        :class:`~skpacbayes.tree.RandomTreeClassifier`.
+    estimators : list of classifiers, or of (name, classifier), default=None
+        Different models to vote over, instead of ``estimator``.
+    n_estimators : int, default=100
+        The number of voters, unless ``estimators`` is given.
+    bound : {"direct", "first_order", "tandem", "c_bound"}, default="direct"
+        The last three use each voter's errors outside its bag, and hold out no fold.
+        They bound the vote by twice a voter's risk, by four times the risk that a pair
+        errs together, or, for two classes, by the C-bound. They are far looser.
+    lam : float or "auto", default="auto"
+        The inverse temperature of the Gibbs posterior: on the weights for "direct",
+        and else on the voters. "auto" takes the weights with the lowest bound.
+    max_samples : float or "auto", default="auto"
+        The share of the rows, or groups, in a bag, drawn without replacement. "auto" is
+        0.5 out of bag. For "direct" it is 0.8 for the default trees, 0.63 for another
+        ``estimator`` and 1 for ``estimators``.
+    cv : int, default=4
+        The number of random folds of the direct bound.
+    delta : float, default=0.05
+        The largest chance that the certificate is false.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the folds, the bags, the sampler, and any voter whose own seed is None.
+    n_jobs : int, default=None
+        The number of voters to fit at once.
+    verbose : bool, default=False
+        Show progress bars.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The bound on the error rate of ``predict``. It is withheld if a voter has a
+        frozen or prefit part, takes pairwise input, or is seen not to predict
+        deterministically, row by row.
+    class_certificates_ : dict
+        For each label, a bound on that class's error rate. They hold jointly.
+    estimators_ : list of classifiers
+        The fitted voters. A model whose bag held one class is a ``DummyClassifier``.
+    weights_ : ndarray of shape (n_voters,)
+        Their weights, which sum to 1.
+    lam_ : float or None
+        The inverse temperature. "auto" gives 0 for equal weights, and None for weights
+        that no temperature gave: a single voter, or a second-order bound's minimum.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of columns, if ``X`` has columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skpacbayes import PACBayesMajorityVote
+    >>> X, y = load_digits(return_X_y=True)
+    >>> PACBayesMajorityVote(random_state=0).fit(X, y).certificate_.bound < 0.06
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        estimators: Sequence[Any] | None = None,
+        n_estimators: int = 100,
+        bound: str = "direct",
+        lam: float | str = "auto",
+        max_samples: float | str = "auto",
+        cv: int = 4,
+        delta: float = 0.05,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.estimator = estimator
+        self.estimators = estimators
+        self.n_estimators = n_estimators
+        self.bound = bound
+        self.lam = lam
+        self.max_samples = max_samples
+        self.cv = cv
+        self.delta = delta
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def predict(self, X: Matrix) -> Array:
+        """Return the label with the most weight; the first of ``classes_`` in a tie.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Anything that the voters accept.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A label for each row.
+        """
+        return np.concatenate(
+            [self.classes_[shares.argmax(axis=1)] for shares in self._tally(X)]
+        )
+
+    def predict_proba(self, X: Matrix) -> Floats:
+        """Return the share of the weight that votes for each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Anything that the voters accept.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        return np.concatenate(list(self._tally(X)))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = input_tags_of(self._models())
+        tags.classifier_tags.multi_class = self.bound != "c_bound"
+        return tags
+
+    def _tally(self, X: Matrix) -> Iterator[Floats]:
+        X = self._validate_new(X)
+        used = np.flatnonzero(self.weights_)
+        voters = [self.estimators_[k] for k in used]
+        for votes in vote_in_blocks(voters, X, self.classes_, self._own_trees_):
+            yield tally(votes, self.weights_[used], len(self.classes_))
+
+    def _models(self) -> list[Any]:
+        """Return the different models that vote."""
+        if self.estimators is None:
+            return [_OUT_OF_BAG_TREE if self.estimator is None else self.estimator]
+        return [m[-1] if isinstance(m, tuple) else m for m in self.estimators]
+
+    def _check_parameters(self) -> None:
+        check_integer("n_estimators", self.n_estimators)
+        check_option("bound", self.bound, _BOUNDS)
+        check_number("lam", self.lam, 0, ends="[)", also=("auto",))
+        check_number("max_samples", self.max_samples, 0, 1, "(]", also=("auto",))
+        check_integer("cv", self.cv, 2)
+        name = "estimator" if self.estimators is None else "Each of estimators"
+        if self.estimators is not None:
+            if self.estimator is not None:
+                raise ValueError("Give estimator or estimators, not both.")
+            if not (isinstance(self.estimators, list | tuple) and self.estimators):
+                raise ValueError("estimators must be a non-empty list of classifiers.")
+        for model in self._models():
+            check_model(name, model)
+            if is_regressor(model):
+                raise ValueError(f"{name} must be a classifier; got {model!r}.")
+
+    def _validate_features(self, X: Matrix, *, reset: bool) -> Matrix:
+        if reset:
+            # A subclass of the tree may do anything, so it is fitted like any model.
+            self._own_trees_ = self.estimators is None and (
+                type(self._models()[0]) is RandomTreeClassifier
+            )
+        if self._own_trees_:
+            return validate_features(self, X, reset=reset)
+        return pass_through(self, X, reset=True) if reset else X
+
+    def _invariances(self, gibbs: bool) -> frozenset[str]:
+        return frozenset({AFFINE, ONE_HOT} if self._own_trees_ else ())
+
+    def _fit(
+        self, X: Matrix, y: Array, groups: Indices | None, rng: np.random.Generator
+    ) -> Evidence:
+        self._check_problem(len(y))
+        columns = as_columns(X) if self._own_trees_ else None
+        labels = y.astype(np.uint32)
+        trainer = Trainer(
+            X, labels, self.classes_, groups, columns, self.n_jobs, self.verbose
+        )
+        self.estimators_, weighting, evidence = self._fit_vote(trainer, rng)
+        self.weights_, self.lam_ = weighting
+        reason = None if self._own_trees_ else self._find_fault(trainer, evidence)
+        return withhold(evidence, reason)
+
+    def _check_problem(self, n_rows: int) -> None:
+        if self.bound == "c_bound" and len(self.classes_) > 2:
+            raise ValueError(
+                'Only binary classification is supported with bound="c_bound". Use '
+                '"direct" or "tandem".'
+            )
+        n_voters = int(self.n_estimators) if self.estimators is None else 1
+        n_bytes = n_voters * (1000 + 8 * n_rows)  # votes, and trees of a modest size
+        if self.bound in ("tandem", "c_bound"):
+            n_bytes += 64 * n_voters**2
+        check_memory(n_bytes, "Lower n_estimators.")
+
+    def _fit_vote(
+        self, trainer: Trainer, rng: np.random.Generator
+    ) -> tuple[list[Any], Weighting, Evidence]:
+        n_rows, models = trainer.labels.size, self._models()
+        folds = split_folds(n_rows, self.cv, trainer.groups, rng)
+        if len(folds) == 1 or any(map(is_pairwise, models)):  # nothing can be held out
+            recipe = self._recipe(models, 1.0)._replace(bag_fraction=1.0)
+            return fit_out_of_bag(trainer, recipe, "first_order", 0, self.delta, rng)
+        if self.bound != "direct":
+            recipe = self._recipe(models, _OUT_OF_BAG_BAG)
+            return fit_out_of_bag(
+                trainer, recipe, self.bound, self.lam, self.delta, rng
+            )
+        if self.estimators is not None:
+            recipes, pilot_share = [self._recipe(models, 1.0)], 1.0
+        elif self._own_trees_:
+            trees = _FOLD_TREES if self.estimator is None else models
+            recipes = [self._recipe([tree], _TREE_BAG) for tree in trees]
+            pilot_share = np.clip(
+                _ROWS_FOR_WHOLE_FORESTS / n_rows, _LEAST_PILOT_SHARE, 1
+            )
+        else:
+            recipes, pilot_share = (
+                [self._recipe(models, _MODEL_BAG)],
+                _LEAST_PILOT_SHARE,
+            )
+        pick, voters, votes = fit_best_fold(trainer, recipes, folds, pilot_share, rng)
+        weigher = Weigher(trainer, votes, self.lam, self.delta)
+        return voters, *best_of_folds(weigher, folds, rng, pick=pick)
+
+    def _recipe(self, models: list[Any], auto_fraction: float) -> Recipe:
+        return Recipe(
+            models * self.n_estimators if self.estimators is None else models,
+            auto_fraction if isinstance(self.max_samples, str) else self.max_samples,
+        )
+
+    def _find_fault(self, trainer: Trainer, evidence: Evidence) -> str | None:
+        for model in self._models():
+            if reason := find_leak(model):
+                return reason
+        X = take_rows(take_rows(trainer.X, evidence.counted), slice(_N_CHECKED_ROWS))
+        voters = list(itertools.compress(self.estimators_, self.weights_))
+        return find_batch_effect(lambda rows: trainer.votes(voters, rows).T, X)
