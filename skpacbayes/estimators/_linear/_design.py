@@ -44,7 +44,8 @@ class Design:
     def dot(self, weights: Floats) -> Floats:
         """Return the scores, shape (k, n_rows), of weights of shape (k, n_columns)."""
         scores = np.ascontiguousarray(weights @ self.values.T)
-        scores -= (weights @ self.offset)[:, None]
+        if self.offset.any():
+            scores -= (weights @ self.offset)[:, None]
         return scores
 
     def pull_back(self, slopes: Floats) -> Floats:

@@ -183,5 +183,6 @@ class GibbsLinearClassifier(BaseLinearClassifier):
             n_islands=min(max(self.n_particles // _ISLAND_SIZE, 1), 4),
             n_moves=int(np.clip(n_weights, *_AUTO_MOVES) if auto else self.n_moves),
             n_pilot_particles=min(self.n_particles, _ISLAND_SIZE),
+            ess_fraction=0.9,
             target_acceptance=0.4,
         )

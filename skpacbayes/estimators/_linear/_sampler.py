@@ -13,7 +13,7 @@ from skpacbayes.gibbs._smc import Model, Particles
 # Numbers in the scores, or in the columns, that are held at once.
 _CACHE_SIZE = 2**22
 # Proposals are wider than the pilot's cloud, which may have missed the tails.
-_WIDENING = 1.25
+_WIDENING = 1.15
 
 
 class LinearModel(Model):

@@ -1,0 +1,162 @@
+"""The linear classifiers against published bounds, and against logistic regression."""
+
+import warnings
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
+
+from benchmarks.common import (
+    cpu_seconds,
+    geometric_mean,
+    hold_out,
+    load,
+    make_parser,
+    peak_bytes,
+    print_row,
+)
+from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
+
+# Training rows, and the lowest Gibbs bound of PBGD1, 2 and 3 on stumps or an RBF kernel
+# (Germain, Lacasse, Laviolette and Marchand 2009, Tables 1 and 2).
+PUBLISHED = {
+    "haberman": (144, 0.417),
+    "ionosphere": (176, 0.347),
+    "wdbc": (285, 0.147),
+    "tictactoe": (479, 0.287),
+    "letter:AB": (500, 0.064),
+    "letter:DO": (500, 0.086),
+    "letter:OQ": (500, 0.078),
+    "mnist:08": (500, 0.058),
+    "mnist:17": (500, 0.050),
+    "mnist:18": (500, 0.060),
+    "mnist:23": (500, 0.096),
+    "adult": (1809, 0.209),
+    "mushroom": (4062, 0.011),
+}
+BINARY_SETS = (
+    "haberman ionosphere tictactoe german banknote spambase mushroom phishing adult"
+).split()
+LOGISTIC = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+DEFAULTS = {
+    "variational": VariationalLinearClassifier(),
+    "gibbs": GibbsLinearClassifier(),
+}
+MAX_TEST_ROWS = 5000
+
+
+def load_task(folder, task):
+    name, _, pair = task.partition(":")
+    if name == "wdbc":
+        return load_breast_cancer(return_X_y=True)
+    if name == "mnist":
+        with np.load(folder / "images" / "mnist.npz") as arrays:
+            X, y = arrays["X_train"], arrays["y_train"]
+    else:
+        X, y = load(folder, "classification", name)
+    if not pair:
+        return X, y
+    positions = [int(c) if c.isdigit() else ord(c) - ord("A") for c in pair]
+    kept = np.isin(y, np.unique(y)[positions])
+    return X[kept].astype(np.float64), y[kept]
+
+
+def bounds_and_errors(models, X, y, seeds, **sizes):
+    """Return the mean (bound, test error) of each model, then of the logistic peers."""
+    results = []
+    for seed in seeds:
+        X_fit, X_test, y_fit, y_test = train_test_split(
+            X, y, random_state=seed, **sizes
+        )
+        fits = [
+            clone(model).set_params(random_state=seed).fit(X_fit, y_fit)
+            for model in models
+        ]
+        pairs = [(fit, fit.certificate_.bound) for fit in fits]
+        pairs.append(hold_out(LOGISTIC, X_fit, y_fit, seed))
+        pairs.append((clone(LOGISTIC).fit(X_fit, y_fit), np.nan))
+        results.append([(bound, 1 - fit.score(X_test, y_test)) for fit, bound in pairs])
+    return np.mean(results, axis=0)
+
+
+def published(folder, seeds):
+    models = {**DEFAULTS, "rbf": VariationalLinearClassifier(kernel="rbf")}
+    print("\nMean bound (and test error) at the published sizes")
+    print_row("data", "published", *models, "hold-out", width=14)
+    ratios = []
+    for task, (n_rows, target) in PUBLISHED.items():
+        X, y = load_task(folder, task)
+        sizes = {"train_size": n_rows, "test_size": min(len(y) - n_rows, MAX_TEST_ROWS)}
+        means = bounds_and_errors(models.values(), X, y, seeds, **sizes)[:-1]
+        cells = (f"{bound:.3f} ({error:.3f})" for bound, error in means)
+        print_row(task, target, *cells, width=14)
+        ratios.append(means[:, 0] / target)
+    print_row("ratio", 1.0, *map(geometric_mean, np.transpose(ratios)), width=14)
+
+
+def logistic(folder, seeds):
+    print("\nMean bound (and test error), slack over the hold-out's, error in points")
+    headings = [
+        f"{what} {name[:5]}" for what in ("slack", "excess") for name in DEFAULTS
+    ]
+    print_row("data", *DEFAULTS, "hold-out", "all rows", *headings, width=14)
+    summaries = []
+    for name in BINARY_SETS:
+        X, y = load(folder, "classification", name)
+        means = bounds_and_errors(DEFAULTS.values(), X, y, seeds, test_size=0.2)
+        bounds, errors = means.T
+        slacks = bounds - errors
+        summaries.append([*slacks[:2] / slacks[2], *100 * (errors[:2] - errors[3])])
+        cells = (f"{bound:.3f} ({error:.3f})" for bound, error in means[:3])
+        print_row(name, *cells, errors[3], *summaries[-1], width=14)
+    for summarise in (np.median, np.max):
+        print_row(
+            summarise.__name__, *[""] * 4, *summarise(summaries, axis=0), width=14
+        )
+
+
+def speed(folder, seeds):
+    print("\nCPU seconds for one fit on standardised features")
+    peers = {"logistic CV": LogisticRegressionCV(), "logistic": LogisticRegression()}
+    models = {**DEFAULTS, **peers}
+    print_row("data", *models)
+    for name in ("haberman", "spambase", "adult", "pendigits"):
+        X, y = load(folder, "classification", name)
+        X = StandardScaler().fit_transform(X)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the peers' defaults may not converge
+            times = [cpu_seconds(m.fit, X, y, repeats=2)[1] for m in models.values()]
+        print_row(name, *times)
+
+
+def memory(folder, seeds):
+    print("\nA fit on 1,000,000 x 50")
+    print_row("model", "peak / X", "seconds", "bound")
+    rng = np.random.default_rng(seeds[0])
+    X = rng.standard_normal((1_000_000, 50))
+    y = X[:, :5].sum(axis=1) + rng.logistic(size=len(X)) > 0
+    for name, model in DEFAULTS.items():
+        model.fit(X[:100], y[:100])  # compiles
+        peak, seconds = cpu_seconds(peak_bytes, model.fit, X, y)
+        print_row(name, peak / X.nbytes, seconds, model.certificate_.bound)
+
+
+def main():
+    parts = {part.__name__: part for part in (published, logistic, speed, memory)}
+    parser = make_parser(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--splits", type=int, default=20)
+    options = parser.parse_args()
+    seeds = range(options.seed, options.seed + options.splits)
+    with threadpool_limits(1):
+        for name in options.parts:
+            parts[name](options.data, seeds)
+
+
+if __name__ == "__main__":
+    main()
