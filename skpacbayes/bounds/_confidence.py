@@ -1,7 +1,7 @@
 """The price of confidence in a PAC-Bayes bound, in nats."""
 
 import math
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 
@@ -38,7 +38,12 @@ def maurer_xi(n: Numbers) -> Numbers:
 
 def xi(n: Numbers) -> Numbers:
     """Return ``maurer_xi`` of checked arguments."""
-    return _single_xi(n) if isinstance(n, float) else _each_xi(n)
+    if isinstance(n, float):
+        return _summed_xi(n) if n < _LONG_SUM else _closed_form_xi(n)
+    values, short = _closed_form_xi(n), n < _LONG_SUM
+    sizes, positions = np.unique(n[short], return_inverse=True)
+    values[short] = np.array([_summed_xi(size) for size in sizes])[positions]
+    return values
 
 
 def complexity_with_confidence(kl: Numbers, n: Numbers, delta: Numbers) -> Numbers:
@@ -51,18 +56,19 @@ def kl_budget(kl: Numbers, n: Numbers, delta: Numbers) -> Numbers:
     return complexity_with_confidence(kl, n, delta) / n
 
 
-@lru_cache(maxsize=_LONG_SUM)
-def _single_xi(n: float) -> float:
-    if n < _LONG_SUM:
-        # The sum of n! / ((n - j)! n^j), whose terms past 10 sqrt(n) are below 1e-21.
-        steps = np.arange(min(n, 10 * math.sqrt(n) + 1))
-        value = 1 + float(np.cumprod((n - steps) / n).sum())
-    else:
-        # xi = n! e^n / (2 n^n) + 1 - theta, and Ramanujan's theta is at least
-        # 1/3 + 4 / (135 (n + 8/45)) (Flajolet, Grabner, Kirschenhofer and Prodinger).
-        stirling = math.sqrt(math.pi / 2) * math.sqrt(n) * math.exp(1 / (12 * n))
-        value = stirling + 2 / 3 - 4 / (135 * n + 24)
+@cache
+def _summed_xi(n: float) -> float:
+    """Sum n! / ((n - j)! n^j) over j; the terms past 10 sqrt(n) are below 1e-21."""
+    steps = np.arange(min(n, 10 * math.sqrt(n) + 1))
+    value = 1 + float(np.cumprod((n - steps) / n).sum())
     return min(value * (1 + MARGIN), 2 * math.sqrt(n))
 
 
-_each_xi = np.vectorize(_single_xi, otypes=[float])
+def _closed_form_xi(n: Numbers) -> Numbers:
+    """Bound xi = n! e^n / (2 n^n) + 1 - theta from above.
+
+    Ramanujan's theta is at least 1/3 + 4 / (135 (n + 8/45)) (Flajolet, Grabner,
+    Kirschenhofer and Prodinger, 1995), and Stirling's series bounds the factorial.
+    """
+    stirling = math.sqrt(math.pi / 2) * n**0.5 * np.exp(1 / (12 * n))
+    return (stirling + 2 / 3 - 4 / (135 * n + 24)) * (1 + MARGIN)

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.special import betaincc
@@ -22,6 +23,9 @@ from skpacbayes.bounds._kl import maurer_bound
 from skpacbayes.bounds._single import binomial_tail_bound
 
 _MAX_ROWS = 10**12
+
+# A binomial tail costs about sqrt(n); this keeps a walk along the sawtooth to a second.
+_MAX_WORK = 10**7
 
 
 @formula(
@@ -43,7 +47,8 @@ def required_sample_size(
     This is a plan, not a certificate: it supposes that ``empirical_risk`` and ``kl``
     will turn out as given. Fix the number of rows before looking at them, since adding
     rows until a bound is met voids it. Errors come in whole numbers, so a hold-out
-    that is a few rows larger can just miss the target again.
+    that is a few rows larger can just miss the target again. Past some millions
+    of rows, a hold-out's size meets the target but may be slightly above the least.
 
     Returns
     -------
@@ -82,20 +87,22 @@ def _rows_for_hold_out(target: float, risk: float, kl: float, delta: float) -> i
     def errors(n: int) -> int:
         return math.ceil(risk * n * (1 - 2 * EPSILON))  # 0.07 * 100 rounds above 7
 
-    def rows_to_absorb(count: int, start: int) -> int:
-        return _first(lambda n: binomial_tail_bound(count, n, delta) <= target, start)
+    def enough(count: int, n: int) -> bool:
+        return binomial_tail_bound(count, n, delta) <= target
 
     # The bound is a sawtooth in n. Begin where a fractional count of errors would do,
     # then add the rows that the whole count needs, until they bring no further error.
     n = _first(lambda n: betaincc(risk * n + 1, n - risk * n, target) <= delta, 1)
     n = max(n - 1, 1)
-    while (needed := rows_to_absorb(errors(n), n)) > n:
-        n = needed
-    return n
+    for _ in range(int(_MAX_WORK / math.sqrt(n))):
+        previous, n = n, _first(partial(enough, errors(n)), n)
+        if n == previous:
+            break
+    return _first(lambda n: enough(errors(n), n), n)
 
 
 def _first(holds: Callable[[int], bool], start: int) -> int:
-    """Return the first n from ``start`` on for a condition that stays true once met."""
+    """Return an n >= start where ``holds`` turns true: the first, if it stays true."""
     low, high, step = start, start, 1
     while not holds(high):
         if high >= _MAX_ROWS:

@@ -18,8 +18,8 @@ from skpacbayes._ranges import (
 )
 from skpacbayes.bounds._binomial_tail import invert_tail
 
-# The loop stays in Python, where Ctrl-C is seen: one element can take milliseconds.
-_invert_each_tail = np.vectorize(invert_tail, otypes=[float])
+# One element can take milliseconds, and only a Python frame, the lambda, sees Ctrl-C.
+_invert_each_tail = np.vectorize(lambda *values: invert_tail(*values), otypes=[float])
 
 
 @formula(vc_dimension=whole_from(0).of("VC dimension d of the class."))

@@ -41,6 +41,12 @@ def test_extreme_targets(method):
             bounds.required_sample_size(target, risk, method=method)
 
 
+def test_a_hold_out_of_billions_still_meets_its_target():
+    risk, target = 0.499999, 0.50001
+    n = bounds.required_sample_size(target, risk, method="hold-out")
+    assert target - 1e-9 < bounds.binomial_tail_bound(np.ceil(risk * n), n) <= target
+
+
 def test_options():
     with pytest.raises(ValueError, match="method must be"):
         bounds.required_sample_size(0.1, method="exact")

@@ -57,6 +57,12 @@ def test_xi_errs_upward_and_only_just(n):
     assert 0 <= bounds.maurer_xi(n) / exact.xi(n) - 1 < 1e-12
 
 
+def test_xi_of_a_table_of_small_and_large_n():
+    sizes = [[10**6, 3, 1], [3, 10_000, 9999]]
+    one_by_one = [[bounds.maurer_xi(n) for n in row] for row in sizes]
+    np.testing.assert_allclose(bounds.maurer_xi(sizes), one_by_one, 1e-15)
+
+
 @pytest.mark.parametrize("n", [10**9, 10**18, 1e308])
 def test_xi_of_huge_n(n):
     root = mp.sqrt(mp.pi * n / 2)
