@@ -90,7 +90,7 @@ class GibbsThresholdClassifier(BaseCertifiedClassifier):
         Each stored rule's "feature", "weight", and "left" and "right" positions in
         ``classes_``. Its threshold is uniform between "low" and "high".
     lam_ : float
-        The inverse temperature used.
+        The inverse temperature used. The sampler stops at 64 times the number of rows.
     path_ : dict of ndarrays
         The "log_partition", "empirical_risk" and "bound" of the randomised predictor
         along "lam". The sampler adds "effective_sample_size" and "acceptance_rate".

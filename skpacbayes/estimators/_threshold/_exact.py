@@ -21,7 +21,6 @@ from skpacbayes.estimators._threshold._steps import (
     split_blocks,
 )
 from skpacbayes.estimators._threshold._sweeps import (
-    fill_moments,
     pick_rules,
     tally_rules,
 )
@@ -149,11 +148,9 @@ def _trace_path(
 def _evaluate(
     spectrum: Spectrum, prior: Prior, lams: Floats, bound: Bound
 ) -> dict[str, Floats]:
-    moments = np.empty((2, lams.size))
     per_error = lams / prior.n_rows
-    fill_moments(spectrum.masses, np.exp(-per_error), moments)
-    level = np.log(moments[0]) - prior.log_total
-    excess = moments[1] / moments[0]
+    total, excess = _moments(spectrum.masses, per_error)
+    level = np.log(total) - prior.log_total
     risks = (spectrum.fewest + excess) / prior.n_rows
     return {
         "lam": lams,
@@ -161,6 +158,23 @@ def _evaluate(
         "empirical_risk": risks,
         "bound": bound(risks, -level - per_error * excess),
     }
+
+
+def _moments(masses: Floats, per_error: Floats) -> tuple[Floats, Floats]:
+    """Return the sum of ``masses[k] * exp(-per_error * k)``, and its mean of k.
+
+    Folded into a square, k splits into a row and a column, and exp into two factors.
+    """
+    side = math.isqrt(masses.size - 1) + 1
+    square = np.append(masses, np.zeros(side**2 - masses.size)).reshape(side, side)
+    steps = np.arange(side)[:, None]
+    exponents = steps * np.minimum(per_error, 1e3)
+    # Cut off, because products that underflow are slow.
+    fine, coarse = (np.exp(-e) * (e < 300) for e in (exponents, side * exponents))
+    rows = square @ fine
+    total = np.sum(coarse * rows, axis=0)
+    moment = np.sum(coarse * (side * steps * rows + square @ (steps * fine)), axis=0)
+    return total, moment / total
 
 
 def _plan_picks(spectrum: Spectrum, prior: Prior, lam: float) -> tuple[Floats, Floats]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from skpacbayes._checks import check_memory
 from skpacbayes._kernel import kernel
 from skpacbayes._typing import Array, Floats, Indices, Matrix
 from skpacbayes.estimators._threshold._rules import Rules
@@ -49,6 +50,7 @@ def tabulate_vote(rules: Rules, n_classes: int) -> dict[str, Array]:
 
 def vote_shares(vote: dict[str, Array], X: Matrix) -> Floats:
     """Return the posterior's weight on each class, for each row."""
+    check_memory(8.0 * X.shape[0] * vote["base"].size, 'Use predictor="single".')
     shares = np.tile(vote["base"], (X.shape[0], 1))
     tables = [vote[key] for key in ("curves", "starts", "low", "high", "cumulative")]
     for rows in _slices(X.shape[0], vote["curves"].size):

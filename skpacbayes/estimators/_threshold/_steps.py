@@ -1,6 +1,5 @@
 """Columns as *steps*: the distinct pairs (value, class), in order, with counts."""
 
-import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from scipy import sparse
 
 from skpacbayes._kernel import kernel
 from skpacbayes._typing import Array, Floats, Indices, Matrix
+from skpacbayes.estimators._threshold._merges import fill_dense_steps, fill_sparse_steps
 
 # Entries in a block: they fit in the cache, and keep Python's overhead small.
 _BLOCK = 2**16
@@ -20,8 +20,7 @@ class Steps(NamedTuple):
     """The k-th column's steps run from ``starts[k]`` to ``starts[k + 1]``."""
 
     values: Floats
-    labels: Array
-    counts: Array
+    tags: Array
     starts: Indices
 
 
@@ -51,7 +50,7 @@ def split_blocks(columns: Matrix, n_classes: int) -> list[Matrix]:
 def sort_block(block: Matrix, borders: Indices) -> Floats | Steps:
     """Sort a dense block within each class, which is much faster than an argsort."""
     if sparse.issparse(block):
-        return _sparse_steps(block.tocoo(), borders)
+        return _sparse_steps(block, borders)
     block = np.require(block, requirements=["C", "W"])  # a worker's may be read-only
     for start, stop in pairwise(borders):
         block[:, start:stop].sort()
@@ -62,33 +61,24 @@ def read_steps(block: Floats | Steps, borders: Indices) -> Steps:
     """Return the steps of a sorted block."""
     if isinstance(block, Steps):
         return block
-    steps = Steps(
-        np.empty(block.size),
-        np.empty(block.size, np.uint32),
-        np.empty(block.size, np.uint32),
-        np.zeros(len(block) + 1, np.intp),
-    )
-    _merge_classes(block, borders, *steps)
+    steps = _allocate(block.size, len(block))
+    fill_dense_steps(block, borders, *steps)
     return steps
 
 
 def _sparse_steps(block: Matrix, borders: Indices) -> Steps:
-    """The zeros of a class make one step. Equal stored values may stay apart."""
-    n_classes = borders.size - 1
-    stored_labels = np.searchsorted(borders, block.col, side="right") - 1
-    stored = block.row.astype(np.intp) * n_classes + stored_labels
-    n_zeros = np.tile(np.diff(borders), block.shape[0])
-    n_zeros -= np.bincount(stored, minlength=n_zeros.size)
-    zeros = np.flatnonzero(n_zeros)
-    places, labels = np.divmod(np.append(stored, zeros), n_classes)
-    values = np.append(block.data, np.zeros(zeros.size))
-    counts = np.append(np.ones_like(stored), n_zeros[zeros])
-    order = np.lexsort((labels, values, places))
+    class_sizes = np.diff(borders)
+    labels = np.searchsorted(borders, block.indices, side="right") - 1
+    n_columns = block.shape[0]
+    steps = _allocate(block.nnz + n_columns * class_sizes.size, n_columns)
+    pointers = block.indptr.astype(np.intp)
+    fill_sparse_steps(block.data, labels, pointers, class_sizes, *steps)
+    return steps
+
+
+def _allocate(size: int, n_columns: int) -> Steps:
     return Steps(
-        values[order],
-        labels[order].astype(np.uint32),
-        counts[order].astype(np.uint32),
-        np.append(0, np.cumsum(np.bincount(places))),
+        np.empty(size), np.empty(size, np.int64), np.zeros(n_columns + 1, np.intp)
     )
 
 
@@ -99,42 +89,3 @@ def _gather(X: Floats, y: Indices, first: int, cursors: Indices, strip: Floats) 
         cursors[y[i]] = place + 1
         for k in range(strip.shape[0]):
             strip[k, place] = X[i, first + k]
-
-
-@kernel
-def _merge_classes(
-    block: Floats,
-    borders: Indices,
-    values: Floats,
-    labels: Array,
-    counts: Array,
-    starts: Indices,
-) -> None:
-    n_classes = borders.size - 1
-    cursors = np.empty(n_classes, np.intp)
-    heads = np.empty(n_classes)
-    n_steps = 0
-    for k in range(block.shape[0]):
-        column = block[k]
-        for other in range(n_classes):
-            first = cursors[other] = borders[other]
-            heads[other] = column[first] if first < borders[other + 1] else math.inf
-        while True:
-            # Unsigned indices spare Numba its test for negative ones.
-            label, value = np.uintp(0), heads[0]
-            for other in range(1, n_classes):
-                label = np.uintp(other) if heads[other] < value else label
-                value = min(value, heads[other])
-            if value == math.inf:
-                break
-            first, end = cursors[label], borders[label + np.uintp(1)]
-            last = first + 1
-            while last < end and column[np.uintp(last)] == value:
-                last += 1
-            cursors[label] = last
-            heads[label] = column[np.uintp(last)] if last < end else math.inf
-            values[n_steps] = value
-            labels[n_steps] = label
-            counts[n_steps] = last - first
-            n_steps += 1
-        starts[k + 1] = n_steps

@@ -6,17 +6,19 @@ one of its two classes, so a step ends the *run* of 2 (c - 1) pairs, and no othe
 needs a visit. After the last step, each class in turn ends its runs.
 
 ``low`` and ``high`` are the ends of a uniform prior, or both 0 for thresholds at rows.
+Unsigned indices spare Numba its test for negative ones.
 """
 
 import numpy as np
 
 from skpacbayes._kernel import kernel
 from skpacbayes._typing import Array, Floats, Indices
+from skpacbayes.estimators._threshold._merges import LABEL_BITS, LABEL_MASK
 
 
 @kernel
 def _fill_edges(
-    values: Floats, counts: Array, low: float, high: float, edges: Floats
+    values: Floats, tags: Array, low: float, high: float, edges: Floats
 ) -> None:
     """Give cell k the unnormalised prior mass ``edges[k + 1] - edges[k]``."""
     edges[0] = low
@@ -29,15 +31,14 @@ def _fill_edges(
     for k in range(values.size):
         n_below = n_passed if k and values[k] > values[k - 1] else n_below
         edges[k + 1] = n_below
-        n_passed += counts[k]
+        n_passed += tags[k] >> LABEL_BITS
     edges[values.size + 1] = n_passed
 
 
 @kernel
 def tally_rules(
     values: Floats,
-    labels: Array,
-    counts: Array,
+    tags: Array,
     starts: Indices,
     class_sizes: Indices,
     low: float,
@@ -53,37 +54,39 @@ def tally_rules(
     fewest = np.empty(starts.size - 1, np.intp)
     edges = np.empty(values.size + 2)
     passed = np.empty(n_classes, np.intp)
-    run_starts = np.empty((n_classes, 2))  # the edge, and the non-empty cells before it
+    # At each class's last step: the edge, and the number of non-empty cells before it.
+    last_edges, last_ranks = np.empty(n_classes), np.empty(n_classes)
     for column in range(fewest.size):
         first, stop = starts[column], starts[column + 1]
-        _fill_edges(values[first:stop], counts[first:stop], low, high, edges)
-        for a in range(n_classes):
-            passed[a], run_starts[a, 0], run_starts[a, 1] = 0, low, 0.0
+        _fill_edges(values[first:stop], tags[first:stop], low, high, edges)
+        for label in range(n_classes):
+            passed[label], last_edges[label], last_ranks[label] = 0, low, 0.0
         n_steps, best, edge, rank = stop - first, n_rows, low, 0.0
         for k in range(n_steps + n_classes):
-            a = int(labels[first + k]) if k < n_steps else k - n_steps
+            tag = tags[np.uintp(first + k)] if k < n_steps else k - n_steps
+            a = np.uintp(tag & LABEL_MASK)
             if k <= n_steps:
                 rank += edges[k + 1] > edge
                 edge = edges[k + 1]
+            own_passed, own_edge, own_rank = passed[a], last_edges[a], last_ranks[a]
             for other in range(n_classes - 1):
-                b = other + (other >= a)
-                mass = edge - max(run_starts[a, 0], run_starts[b, 0])
+                b = np.uintp(other + (other >= np.intp(a)))
+                mass = edge - max(own_edge, last_edges[b])
                 if mass > 0:
-                    n_cells = rank - max(run_starts[a, 1], run_starts[b, 1])
-                    lead = passed[a] - passed[b]
-                    if a < b or not increasing:
+                    n_cells = rank - max(own_rank, last_ranks[b])
+                    lead = own_passed - passed[b]
+                    if not increasing or a < b:
                         errors = n_rows - class_sizes[b] - lead
-                        tally[errors, 0] += mass
-                        tally[errors, 1] += n_cells
+                        tally[np.uintp(errors), 0] += mass
+                        tally[np.uintp(errors), 1] += n_cells
                         best = min(best, errors)
-                    if b < a or not increasing:
+                    if not increasing or b < a:
                         errors = n_rows - class_sizes[a] + lead
-                        tally[errors, 0] += mass
-                        tally[errors, 1] += n_cells
+                        tally[np.uintp(errors), 0] += mass
+                        tally[np.uintp(errors), 1] += n_cells
                         best = min(best, errors)
-            if k < n_steps:
-                passed[a] += counts[first + k]
-            run_starts[a, 0], run_starts[a, 1] = edge, rank
+            passed[a] = own_passed + (tag >> LABEL_BITS)
+            last_edges[a], last_ranks[a] = edge, rank
         fewest[column] = best
     return fewest
 
@@ -91,8 +94,7 @@ def tally_rules(
 @kernel
 def pick_rules(
     values: Floats,
-    labels: Array,
-    counts: Array,
+    tags: Array,
     starts: Indices,
     class_sizes: Indices,
     low: float,
@@ -114,26 +116,30 @@ def pick_rules(
     n_picked = 0
     for column in range(phases.size):
         first, stop = starts[column], starts[column + 1]
-        _fill_edges(values[first:stop], counts[first:stop], low, high, edges)
-        for a in range(n_classes):
-            passed[a] = run_starts[a] = 0
+        _fill_edges(values[first:stop], tags[first:stop], low, high, edges)
+        for label in range(n_classes):
+            passed[label] = run_starts[label] = 0
         n_steps, phase = stop - first, phases[column]
         for k in range(n_steps + n_classes):
-            a = int(labels[first + k]) if k < n_steps else k - n_steps
-            end = min(k, n_steps) + 1
+            tag = tags[np.uintp(first + k)] if k < n_steps else k - n_steps
+            a, end = np.uintp(tag & LABEL_MASK), min(k, n_steps) + 1
             for other in range(n_classes - 1):
-                b = other + (other >= a)
+                b = np.uintp(other + (other >= np.intp(a)))
                 start = max(run_starts[a], run_starts[b])
-                run_mass = edges[end] - edges[start]
-                if run_mass == 0:
+                run_mass = edges[np.uintp(end)] - edges[np.uintp(start)]
+                lead = passed[a] - passed[b]
+                errors_ab = np.uintp(n_rows - class_sizes[b] - lead)
+                errors_ba = np.uintp(n_rows - class_sizes[a] + lead)
+                rate_ab = 0.0 if increasing and a > b else rates[errors_ab]
+                rate_ba = 0.0 if increasing and b > a else rates[errors_ba]
+                reached = phase + run_mass * (rate_ab + rate_ba) if run_mass else phase
+                if reached < 1:
+                    phase = reached
                     continue
-                for side in range(2):
-                    left, right = (b, a) if side else (a, b)
-                    errors = n_rows - passed[left] - class_sizes[right] + passed[right]
-                    rate = 0.0 if increasing and left > right else rates[errors]
-                    if phase + run_mass * rate < 1:
-                        phase += run_mass * rate
-                        continue
+                for left, right, errors, rate in (
+                    (a, b, errors_ab, rate_ab),
+                    (b, a, errors_ba, rate_ba),
+                ):
                     for cell in range(start, end):
                         mass = edges[cell + 1] - edges[cell]
                         phase += min(1.0, mass * rate) if mass > 0 else 0.0
@@ -151,22 +157,6 @@ def pick_rules(
                             picked[n_picked, 5] = errors
                             picked[n_picked, 6] = mass
                             n_picked += 1
-            if k < n_steps:
-                passed[a] += counts[first + k]
+            passed[a] += tag >> LABEL_BITS
             run_starts[a] = end
     return n_picked
-
-
-@kernel
-def fill_moments(masses: Floats, decays: Floats, moments: Floats) -> None:
-    """Write the sums over k of ``masses[k] * decay**k``, and of k times that."""
-    for j in range(decays.size):
-        total = first_moment = 0.0
-        factor = 1.0
-        for k in range(masses.size):
-            total += masses[k] * factor
-            first_moment += k * (masses[k] * factor)
-            factor *= decays[j]
-            if factor < 1e-200:
-                break
-        moments[0, j], moments[1, j] = total, first_moment
