@@ -6,14 +6,20 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from skpacbayes.estimators._threshold._merges import LABEL_BITS
-from skpacbayes.estimators._threshold._steps import read_steps, sort_block, transpose_by_class
+from skpacbayes.estimators._threshold._steps import (
+    read_steps,
+    sort_block,
+    transpose_by_class,
+)
 
 VALUES = [-1e308, -1.0, -0.0, 0.0, 5e-324, 0.3, 0.1 + 0.2, 1e308]
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(
-    class_sizes=st.lists(st.sampled_from([0, 1, 2, 7, 150]), min_size=2, max_size=9).filter(any),
+    class_sizes=st.lists(
+        st.sampled_from([0, 1, 2, 7, 150]), min_size=2, max_size=9
+    ).filter(any),
     tied=st.booleans(),
     container=st.sampled_from([np.asarray, sparse.csr_array]),
 )
@@ -26,5 +32,9 @@ def test_steps_list_every_row_in_order(class_sizes, tied, container):
     values, tags, starts = read_steps(block, borders)
     for column, (start, stop) in zip(X.T, pairwise(starts), strict=True):
         counts, labels = np.divmod(tags[start:stop], 2**LABEL_BITS)
-        rows = zip(np.repeat(values[start:stop], counts), np.repeat(labels, counts), strict=True)
+        rows = zip(
+            np.repeat(values[start:stop], counts),
+            np.repeat(labels, counts),
+            strict=True,
+        )
         assert list(rows) == sorted(zip(column, y, strict=True))
