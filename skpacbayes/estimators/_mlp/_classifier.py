@@ -1,0 +1,258 @@
+"""The scikit-learn estimator around the certified network."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.utils import check_random_state
+
+from skpacbayes._checks import check_integer, check_memory, check_number
+from skpacbayes._public import public
+from skpacbayes._typing import Array, Floats, Indices, Matrix, Seed
+from skpacbayes.certificate._evidence import Evidence
+from skpacbayes.estimators._base import BaseCertifiedClassifier
+from skpacbayes.estimators._mlp._fit import fit_network
+from skpacbayes.estimators._mlp._network import (
+    Network,
+    choose_classes,
+    class_logits,
+    layer_shapes,
+    to_network,
+)
+from skpacbayes.estimators._mlp._objective import MOST_DIRECTIONS
+from skpacbayes.estimators._mlp._posterior import Posterior
+from skpacbayes.estimators._mlp._schedule import Settings
+from skpacbayes.estimators._scaling import SCALING_INVARIANCES
+
+
+@public("skpacbayes")
+class PACBayesMLPClassifier(BaseCertifiedClassifier):
+    r"""A ReLU network, with a bound on the error of the very network that predicts.
+
+    A Gaussian posterior over the weights is trained by minimising its PAC-Bayes bound,
+    and one network :math:`\theta` is drawn with a known density :math:`q`. For the
+    prior :math:`\pi` and :math:`n` i.i.d. rows that it has not seen, with probability
+    at least ``1 - delta``,
+
+    .. math::
+
+        \mathrm{kl}(R_n(\theta) \,\|\, R(\theta)) \le \frac{1}{n} \max\left(0,
+        \log\frac{q(\theta)}{\pi(\theta)} + \log\frac{\xi(n)}{\delta}\right).
+
+    A learnt prior is centred on a trained network, which shares ``delta`` with the draw
+    and has an exact binomial bound. The one with the lower bound is kept. No bound
+    needs training to have converged.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int or sequence of int, default=(100,)
+        The number of units in each hidden layer.
+    prior_fraction : float in [0, 1), default=0.8
+        The share of rows that train the prior and do not count in the bound. At 0 the
+        prior is data-free: it is centred on random initial weights, and the bound pays
+        for the choice of the features' units.
+    lam : float or "auto", default="auto"
+        The posterior minimises ``lam * empirical risk + KL``. "auto" minimises the
+        bound instead. With a number, ``predict`` always runs a draw and never the
+        prior's centre.
+    delta : float in (0, 1), default=0.05
+        The chance that a certificate is false.
+    max_iter : int or "auto", default="auto"
+        The number of epochs; there is no early stop. "auto" is 100, falling from 30,000
+        rows to 10 at 300,000. The posterior has a share ``1 - prior_fraction`` of that
+        number, and the draw up to five times as many as the posterior.
+    batch_size : int or "auto", default="auto"
+        The rows in a batch. "auto" is an eighth of the rows, between 32 and 256.
+    learning_rate_init : float or "auto", default="auto"
+        Adam's first step for the prior's centre, or for the posterior if the prior is
+        data-free. The step falls linearly to 0. Divergence raises ``ValueError``.
+    random_state : int, RandomState instance or None, default=None
+        Controls the split, the training and the draw.
+    verbose : bool, default=False
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The bound on the error of ``predict``.
+    gibbs_certificate_ : Certificate
+        The bound on the error of the randomised network of ``sample_predictions``.
+    class_certificates_ : dict
+        For each label, a bound on that class's own error. They hold jointly.
+    coefs_ : list of ndarray of shape (fan_in, fan_out)
+        The certified network's weights, for unscaled features. Two classes share one
+        output.
+    intercepts_ : list of ndarray of shape (fan_out,)
+        Its biases.
+    bound_curve_ : ndarray of shape (n_epochs,)
+        An estimate of the bound after each epoch of the posterior and of the draw. It
+        is a training diagnostic and **no certificate**.
+    posterior_ : dict
+        The arrays that define the Gaussian posterior.
+    lam_ : float
+        The value of ``lam`` at the end of training.
+    n_iter_ : int
+        The value of ``max_iter`` that was used.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of features seen by ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skpacbayes import PACBayesMLPClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = PACBayesMLPClassifier(random_state=0).fit(X, y)
+    >>> model.certificate_.bound < 0.07
+    True
+    """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] = (100,),
+        *,
+        prior_fraction: float = 0.8,
+        lam: float | str = "auto",
+        delta: float = 0.05,
+        max_iter: int | str = "auto",
+        batch_size: int | str = "auto",
+        learning_rate_init: float | str = "auto",
+        random_state: Seed = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.prior_fraction = prior_fraction
+        self.lam = lam
+        self.delta = delta
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.learning_rate_init = learning_rate_init
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict(self, X: Matrix) -> Array:
+        """Predict with the certified network.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The labels.
+        """
+        X = self._validate_new(X)
+        return self._labels(Network(self.coefs_, self.intercepts_), X)
+
+    def predict_proba(self, X: Matrix) -> Floats:
+        """Return the softmax of the certified network's outputs.
+
+        The certificate covers which class is likeliest, and not how likely it is.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of ``classes_``.
+        """
+        X = self._validate_new(X)
+        scores = Network(self.coefs_, self.intercepts_).scores(X)
+        return softmax(class_logits(scores, len(self.classes_)), axis=1)
+
+    def sample_predictions(
+        self, X: Matrix, n_draws: int = 1, random_state: Seed = None
+    ) -> Array:
+        """Predict with fresh networks from the posterior of ``gibbs_certificate_``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+        n_draws : int, default=1
+            The number of networks.
+        random_state : int, RandomState instance or None, default=None
+            Controls the draws.
+
+        Returns
+        -------
+        ndarray of shape (n_draws, n_samples)
+            Each network's labels.
+        """
+        X = self._validate_new(X)
+        check_integer("n_draws", n_draws)
+        check_memory(16.0 * n_draws * X.shape[0], "Lower n_draws.")
+        rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
+        posterior = Posterior.from_dict(self.posterior_)
+        networks = (
+            to_network(posterior.draw(rng), posterior.scaling, X.shape[1])
+            for _ in range(n_draws)
+        )
+        return np.array([self._labels(network, X) for network in networks])
+
+    def _labels(self, network: Network, X: Matrix) -> Array:
+        return self.classes_[choose_classes(network.scores(X), len(self.classes_))]
+
+    def _invariances(self, gibbs: bool) -> frozenset[str]:
+        return SCALING_INVARIANCES if self.prior_fraction > 0 else frozenset()
+
+    def _check_parameters(self) -> None:
+        for width in self._widths():
+            check_integer("Each of hidden_layer_sizes", width)
+        check_number("prior_fraction", self.prior_fraction, 0, 1, "[)")
+        check_number("lam", self.lam, 0, also=["auto"])
+        check_integer("max_iter", self.max_iter, also=["auto"])
+        check_integer("batch_size", self.batch_size, also=["auto"])
+        check_number("learning_rate_init", self.learning_rate_init, 0, also=["auto"])
+
+    def _widths(self) -> tuple[int, ...]:
+        sizes: Any = self.hidden_layer_sizes
+        is_many = isinstance(sizes, Iterable) and not isinstance(sizes, str)
+        return tuple(sizes) if is_many else (sizes,)
+
+    def _settings(self, n_rows: int, n_features: int) -> Settings:
+        settings = Settings(
+            tuple(map(int, self._widths())),
+            len(self.classes_),
+            int(_given(self.max_iter) or min(max(3_000_000 // n_rows, 10), 100)),
+            _given(self.batch_size),
+            _given(self.learning_rate_init),
+            self.verbose,
+        )
+        shapes = layer_shapes(n_features, settings.widths, settings.n_classes)
+        check_memory(
+            4.0 * n_rows * (sum(shapes[0]) + MOST_DIRECTIONS)
+            + 32.0 * n_features * min(n_rows, MOST_DIRECTIONS)
+            + 24.0 * settings.rows_per_batch(n_rows) * sum(map(sum, shapes))
+            + 128.0 * sum(map(math.prod, shapes)),
+            "Lower hidden_layer_sizes or batch_size, or fit on fewer rows or features.",
+        )
+        return settings
+
+    def _fit(
+        self, X: Matrix, y: Array, groups: Indices | None, rng: np.random.Generator
+    ) -> Evidence:
+        settings, lam = self._settings(*X.shape), _given(self.lam)
+        fit = fit_network(
+            X, y, groups, settings, self.prior_fraction, lam, self.delta, rng
+        )
+        self.coefs_, self.intercepts_ = fit.network
+        self.posterior_ = fit.posterior.as_dict()
+        self.lam_, self.bound_curve_ = fit.lam, fit.bound_curve
+        self.n_iter_ = settings.n_epochs
+        return fit.evidence
+
+
+def _given(parameter: Any) -> Any:
+    """Return None for "auto"."""
+    return None if isinstance(parameter, str) else parameter
