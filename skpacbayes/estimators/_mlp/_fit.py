@@ -121,7 +121,7 @@ def fit_network(
     delta: float,
     rng: np.random.Generator,
 ) -> Fit:
-    """Fit and certify. The split and the prior have streams that ``lam`` never moves."""
+    """Fit and certify. The split and the prior have streams that ignore ``lam``."""
     split_rng, prior_rng, training_rng, gibbs_rng, draw_rng = rng.spawn(5)
     split = split_rows(len(y), prior_fraction, groups, split_rng)
     rows, is_learnt = split.counted, prior_fraction > 0

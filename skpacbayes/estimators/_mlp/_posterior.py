@@ -29,7 +29,7 @@ class Posterior(NamedTuple):
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Posterior":
         """Undo ``as_dict``."""
-        return cls(**fields | {"scaling": Scaling(**fields["scaling"])})
+        return cls(**fields)._replace(scaling=Scaling(**fields["scaling"]))
 
     def draw(self, rng: np.random.Generator) -> list[Floats]:
         """Return the layers of one network."""

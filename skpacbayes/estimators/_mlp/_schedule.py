@@ -1,4 +1,4 @@
-"""What both trainers share: batches, step sizes, noise tables and the divergence error."""
+"""What both trainers share: batches, step sizes, noise tables and divergence."""
 
 from typing import NamedTuple, NoReturn
 
@@ -28,7 +28,7 @@ def cut_into_batches(rows: Indices, batch_size: int) -> Indices:
 
 
 def falling_steps(step: float, epoch: int, n_epochs: int, n_batches: int) -> Array:
-    """Return an epoch's part of the line from ``step`` to 0, which averages out noise."""
+    """Return an epoch's part of a fall from ``step`` to 0, which averages out noise."""
     done = (epoch + np.arange(n_batches) / n_batches) / n_epochs
     # Beyond float32, a step is as divergent as any other huge one.
     return (min(step, 1e30) * (1 - done)).astype(np.float32)

@@ -140,7 +140,7 @@ class BoundDescent:
         return float(np.average(chances, weights=weights))
 
     def _pick_rows(self) -> tuple[Indices, Floats]:
-        """Skip most rows that are surely right, and weigh the others to stay unbiased."""
+        """Skip most rows that are surely right, and weigh the rest to stay unbiased."""
         n_rows = len(self._hardness)
         least = max(0.1, 8 * self.objective.batch_size / n_rows)
         chances = np.minimum(least + 10 * self._hardness, 1.0)
