@@ -16,6 +16,7 @@ from skpacbayes.certificate._ways import draws_complexity
 from skpacbayes.estimators._threshold._rules import Bound, Prior, Solution, make_rules
 from skpacbayes.estimators._threshold._steps import (
     Steps,
+    narrow,
     read_steps,
     sort_block,
     split_blocks,
@@ -30,7 +31,7 @@ MAX_RULES = 2**16
 # The total weight of the rules that may be dropped.
 _NEGLIGIBLE = 1e-12
 # Fixed, so that sums do not depend on n_jobs.
-_MAX_TASKS = 10
+_MAX_TASKS = 8
 
 
 class Spectrum(NamedTuple):
@@ -204,9 +205,11 @@ def _pick(
     limits = np.diff(borders), prior.low, prior.high, prior.increasing
     # Each column may round its expected number of picks upward.
     buffer = np.empty((MAX_RULES + max(phases.size for *_, phases in blocks) + 1, 7))
+    max_errors = int(np.flatnonzero(rates > 0)[-1])
     parts = []
     for block, first, phases in blocks:
-        count = pick_rules(*read_steps(block, borders), *limits, rates, phases, buffer)
+        steps = read_steps(narrow(block, borders, max_errors), borders)
+        count = pick_rules(*steps, *limits, rates, phases, buffer)
         buffer[:count, 0] += first
         parts.append(buffer[:count].copy())
     return np.concatenate(parts)

@@ -14,6 +14,8 @@ from skpacbayes.estimators._threshold._merges import fill_dense_steps, fill_spar
 _BLOCK = 2**16
 # Columns that are transposed together: one read of a row fills two cache lines.
 _STRIP = 16
+# Rows between the thresholds at which narrow() looks.
+_PIVOT_SPACING = 256
 
 
 class Steps(NamedTuple):
@@ -55,6 +57,25 @@ def sort_block(block: Matrix, borders: Indices) -> Floats | Steps:
     for start, stop in pairwise(borders):
         block[:, start:stop].sort()
     return block
+
+
+def narrow(block: Floats | Steps, borders: Indices, max_errors: int) -> Floats | Steps:
+    """Clip a tall sorted column, keeping every rule with at most ``max_errors``.
+
+    Its tails then collapse into a few steps, where all rules have more errors still.
+    """
+    if isinstance(block, Steps) or len(block) > 1:
+        return block
+    (column,) = block
+    pivots = np.unique(np.append(column[::_PIVOT_SPACING], [-np.inf, np.inf]))
+    parts = np.split(column, borders[1:-1])
+    left = np.array([np.searchsorted(part, pivots, side="right") for part in parts])
+    right = np.diff(borders)[:, None] - left
+    most_correct = left[:, 1:].max(axis=0) + right[:, :-1].max(axis=0)
+    useful = np.flatnonzero(most_correct >= column.size - max_errors)
+    # One more stretch on each side, so that a clipped value is never a useful one.
+    ends = np.take(pivots, [useful[0] - 1, useful[-1] + 2], mode="clip")
+    return np.clip(block, *ends)
 
 
 def read_steps(block: Floats | Steps, borders: Indices) -> Steps:
