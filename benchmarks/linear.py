@@ -1,6 +1,7 @@
 """The linear classifiers against published bounds, and against logistic regression."""
 
 import warnings
+from itertools import product
 
 import numpy as np
 from sklearn.base import clone
@@ -12,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import (
+    CLASSIFICATION_SETS,
     cpu_seconds,
     geometric_mean,
     hold_out,
@@ -39,9 +41,11 @@ PUBLISHED = {
     "adult": (1809, 0.209),
     "mushroom": (4062, 0.011),
 }
-BINARY_SETS = (
-    "haberman ionosphere tictactoe german banknote spambase mushroom phishing adult"
-).split()
+BINARY_SETS = [
+    name
+    for name in CLASSIFICATION_SETS
+    if name not in {"pendigits", "letter", "shuttle"}
+]
 LOGISTIC = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
 DEFAULTS = {
     "variational": VariationalLinearClassifier(),
@@ -120,6 +124,25 @@ def logistic(folder, seeds):
         )
 
 
+def posteriors(folder, seeds):
+    print("\nWhat the posterior adds, by the share of rows that builds the prior")
+    print_row("data", "model", "prior share", "bound", "error", "gibbs", "draw wins")
+    for name in ("ionosphere", "spambase"):
+        X, y = load(folder, "classification", name)
+        for (label, model), fraction in product(DEFAULTS.items(), (0.1, 0.4, 0.75)):
+            results = []
+            for seed in seeds:
+                parts = train_test_split(X, y, test_size=0.2, random_state=seed)
+                fit = clone(model).set_params(
+                    prior_fraction=fraction, random_state=seed
+                )
+                single = fit.fit(*parts[::2]).certificate_
+                error, gibbs = 1 - fit.score(*parts[1::2]), fit.gibbs_certificate_
+                won = single.method != "binomial"
+                results.append([single.bound, error, gibbs.bound, won])
+            print_row(name, label, fraction, *np.mean(results, axis=0))
+
+
 def speed(folder, seeds):
     print("\nCPU seconds for one fit on standardised features")
     peers = {"logistic CV": LogisticRegressionCV(), "logistic": LogisticRegression()}
@@ -147,7 +170,8 @@ def memory(folder, seeds):
 
 
 def main():
-    parts = {part.__name__: part for part in (published, logistic, speed, memory)}
+    functions = published, logistic, posteriors, speed, memory
+    parts = {part.__name__: part for part in functions}
     parser = make_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--splits", type=int, default=20)

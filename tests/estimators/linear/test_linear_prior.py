@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
+
+from skpacbayes.estimators._linear._design import Design
+from skpacbayes.estimators._linear._features import (
+    balanced_scaling,
+    fourier_features,
+    landmark_features,
+)
+from skpacbayes.estimators._linear._logistic import fit_logistic
+from skpacbayes.estimators._linear._prior import data_free_prior, learn_prior
+from skpacbayes.estimators._linear._scores import score_models, softmax
+from tests.worlds import ClassificationWorld
+
+
+def with_ones(X):
+    return Design.of(np.column_stack([X, np.ones(len(X))]))
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.integers(1, 12), st.integers(1, 6), st.integers(0, 1000))
+def test_a_sparse_design_acts_as_its_dense_matrix(n_rows, n_columns, seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(n_rows, n_columns)).round()
+    offset, weights = rng.normal(size=n_columns), rng.normal(size=(3, n_columns))
+    slopes = rng.random((3, n_rows))
+    design, dense = Design(sparse.csr_array(values), offset), values - offset
+    for found, expected in [
+        (design.dot(weights), weights @ dense.T),
+        (design.pull_back(slopes), slopes @ dense),
+        (design.gram(slopes[0]), dense.T * slopes[0] @ dense),
+        (design.squared().dense(), dense**2),
+        (design.squared_norms(), np.sum(dense**2, axis=1)),
+        (design.scaled(weights[0]).dense(), dense * weights[0]),
+    ]:
+        assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("full", [True, False])
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("n_rows", [300, 3000])
+def test_the_centre_is_a_ridge_logistic_regression(n_rows, n_classes, full):
+    X, y = ClassificationWorld(n_classes=n_classes).sample(n_rows, 0)
+    fit = fit_logistic(with_ones(X), y, n_classes, full)
+    peer = LogisticRegression(C=1 / fit.ridge, tol=1e-8).fit(X, y)
+    chances = softmax(score_models(X, fit.weights))[0]
+    assert_allclose(chances[-1], peer.predict_proba(X)[:, -1], atol=0.01)
+
+
+@pytest.mark.parametrize("spread", [0.1, 0.5])
+def test_the_evidence_finds_the_spread_of_the_true_weights(spread):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(4000, 60)), spread * rng.normal(size=60)
+    y = (X @ weights + rng.logistic(size=4000) > 0).astype(int)
+    ridge = fit_logistic(with_ones(X), y, 2, True).ridge
+    assert ridge == pytest.approx(1 / np.mean(weights**2), rel=0.3)
+
+
+@pytest.mark.parametrize("n_components", [None, 15])
+@pytest.mark.parametrize("n_features", [4, 200])
+def test_a_learnt_prior_reads_only_its_own_rows(n_features, n_components):
+    X, y = ClassificationWorld(n_features).sample(80, 0)
+    rows = np.arange(50)
+    first = learn_prior(X, y, rows, 2, n_components)
+    X[50:], y[50:] = 1e3 * X[50:] + 7, 0
+    second = learn_prior(X, y, rows, 2, n_components)
+    z = np.ones_like(first.centre)
+    assert_array_equal(first.weights(z, 1.0), second.weights(z, 1.0))
+    assert first.expected_risk == second.expected_risk
+
+
+@pytest.mark.parametrize("unit", [1.0, 4.0**-5, 4.0**13])
+def test_a_data_free_prior_is_isotropic_in_a_paid_unit(unit):
+    X, y = ClassificationWorld().sample(80, 0)
+    prior = data_free_prior(unit * X, y, np.arange(80), 2, None, None)
+    root = prior.weights_root(np.ones(6), 1.0) * np.array([*[unit] * 5, 1])[:, None]
+    assert_allclose(root @ root.T, np.eye(6), atol=1e-12)
+    assert not prior.centre.any()
+
+
+def test_the_payments_for_all_units_add_up_to_at_most_one():
+    X, y = ClassificationWorld().sample(20, 0)
+    priors = [
+        data_free_prior(4.0**power * X, y, np.arange(20), 2, None, None)
+        for power in range(-40, 41)
+    ]
+    assert 0.95 < sum(1 / prior.payments[0][1] for prior in priors) <= 1
+
+
+def test_kernel_features_reproduce_the_kernel():
+    rng = np.random.default_rng(0)
+    X, rows = rng.normal(size=(20, 3)), np.arange(20)
+    scaling = balanced_scaling(X, rows)
+    exact = landmark_features(X, scaling, 0.7).design(X, rows).dense()[:, :-1]
+    assert_allclose(
+        exact @ exact.T, rbf_kernel(X / scaling.scale, gamma=0.7), atol=1e-4
+    )
+    directions, phases = rng.normal(size=(3, 1500)), rng.uniform(0, 2 * np.pi, 1500)
+    rough = fourier_features(directions, phases, 2.0).design(X, rows).dense()[:, :-1]
+    assert_allclose(rough @ rough.T, rbf_kernel(X, gamma=1 / 8), atol=0.1)
