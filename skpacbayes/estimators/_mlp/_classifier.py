@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.utils import check_random_state
 
 from skpacbayes._checks import check_integer, check_memory, check_number
@@ -17,7 +16,7 @@ from skpacbayes.estimators._mlp._fit import fit_network
 from skpacbayes.estimators._mlp._network import (
     Network,
     choose_classes,
-    class_logits,
+    class_probabilities,
     layer_shapes,
     to_network,
 )
@@ -64,10 +63,11 @@ class PACBayesMLPClassifier(BaseCertifiedClassifier):
         rows to 10 at 300,000. The posterior has a share ``1 - prior_fraction`` of that
         number, and the draw up to five times as many as the posterior.
     batch_size : int or "auto", default="auto"
-        The rows in a batch. "auto" is an eighth of the rows, between 32 and 256.
+        The most rows in a batch. "auto" is from 32 to 256, by the size of the data.
     learning_rate_init : float or "auto", default="auto"
-        Adam's first step for the prior's centre, or for the posterior if the prior is
-        data-free. The step falls linearly to 0. Divergence raises ``ValueError``.
+        Adam's first step for the prior's centre; it falls linearly to 0. Under a
+        data-free prior, the posterior's step is 100 times this many of its standard
+        deviations. Divergence raises ``ValueError``.
     random_state : int, RandomState instance or None, default=None
         Controls the split, the training and the draw.
     verbose : bool, default=False
@@ -168,7 +168,7 @@ class PACBayesMLPClassifier(BaseCertifiedClassifier):
         """
         X = self._validate_new(X)
         scores = Network(self.coefs_, self.intercepts_).scores(X)
-        return softmax(class_logits(scores, len(self.classes_)), axis=1)
+        return class_probabilities(scores, len(self.classes_))
 
     def sample_predictions(
         self, X: Matrix, n_draws: int = 1, random_state: Seed = None
@@ -233,7 +233,7 @@ class PACBayesMLPClassifier(BaseCertifiedClassifier):
         check_memory(
             4.0 * n_rows * (sum(shapes[0]) + MOST_DIRECTIONS)
             + 32.0 * n_features * min(n_rows, MOST_DIRECTIONS)
-            + 24.0 * settings.rows_per_batch(n_rows) * sum(map(sum, shapes))
+            + 24.0 * settings.rows_per_batch(n_rows, n_features) * sum(map(sum, shapes))
             + 128.0 * sum(map(math.prod, shapes)),
             "Lower hidden_layer_sizes or batch_size, or fit on fewer rows or features.",
         )

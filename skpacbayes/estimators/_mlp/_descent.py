@@ -43,7 +43,7 @@ class DropoutNetwork:
         self.rates += [_dropout_rate(fan_in, _HIDDEN_DROPOUT) for fan_in in fan_ins[1:]]
         self.n_starts = count_starts(len(y))
         self.uniforms = rng.random(self.n_starts + max(fan_ins), np.float32)
-        self.batch = np.arange(settings.rows_per_batch(len(y)))
+        self.batch = np.arange(settings.rows_per_batch(*inputs.shape))
         self.activations = [
             np.ones((self.batch.size, fan_in + 1), np.float32) for fan_in in fan_ins
         ]
@@ -106,7 +106,7 @@ def _descend(
                 forgetting_rate(n_steps),
             )
         if not (loss / batches.size < _DIVERGED_LOSS and _is_tame(network.weights)):
-            refuse_diverged("learning_rate_init")
+            refuse_diverged()
 
 
 def _is_tame(weights: Array) -> bool:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from skpacbayes._typing import Array, Floats, Indices, Matrix
 from skpacbayes.estimators._scaling import Scaling
@@ -55,6 +56,13 @@ def choose_classes(scores: Floats, n_classes: int) -> Indices:
 def class_logits(scores: Floats, n_classes: int) -> Floats:
     """Return one column for each class."""
     return np.hstack([np.zeros_like(scores), scores]) if n_classes == 2 else scores
+
+
+def class_probabilities(scores: Floats, n_classes: int) -> Floats:
+    """Return the softmax of ``class_logits``."""
+    if n_classes == 2:
+        return expit(scores * (-1.0, 1.0))
+    return softmax(scores, axis=1)
 
 
 def layer_shapes(

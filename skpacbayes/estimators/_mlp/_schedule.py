@@ -1,5 +1,6 @@
 """What both trainers share: batches, step sizes, noise tables and divergence."""
 
+import math
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -17,9 +18,10 @@ class Settings(NamedTuple):
     learning_rate: float | None
     verbose: bool | int
 
-    def rows_per_batch(self, n_rows: int) -> int:
-        """Few rows get small batches, since Adam needs many steps."""
-        return min(self.batch_size or min(max(n_rows // 8, 32), 256), n_rows)
+    def rows_per_batch(self, n_rows: int, n_inputs: int) -> int:
+        """Few rows get small batches, for many steps, unless a step is costly."""
+        largest = self.batch_size or min(max(n_rows // 8, n_inputs // 16, 32), 256)
+        return math.ceil(n_rows / max(math.ceil(n_rows / largest), 1))
 
 
 def cut_into_batches(rows: Indices, batch_size: int) -> Indices:
@@ -44,8 +46,9 @@ def count_starts(n_rows: int) -> int:
     return min(32 * n_rows + 1024, 2**15)
 
 
-def refuse_diverged(advice: str) -> NoReturn:
+def refuse_diverged() -> NoReturn:
     """Stop a fit whose weights have run away."""
     raise ValueError(
-        f"Training diverged, so there is no model and no certificate. Lower {advice}."
+        "Training diverged, so there is no model and no certificate. "
+        "Lower learning_rate_init."
     )

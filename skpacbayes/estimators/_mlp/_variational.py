@@ -7,7 +7,7 @@ from scipy.special import logit
 
 from skpacbayes._parallel import progress
 from skpacbayes._typing import Array, Floats, Indices
-from skpacbayes.divergences import kl_gaussian_diag, kl_inverse_upper
+from skpacbayes.divergences import kl_inverse_upper
 from skpacbayes.estimators._mlp import _kernels as kernels
 from skpacbayes.estimators._mlp._network import as_layers
 from skpacbayes.estimators._mlp._objective import Objective
@@ -23,7 +23,7 @@ from skpacbayes.estimators._mlp._schedule import (
 
 _AUTOMATIC_RATES = 0.05, 3.0  # the range of lam / n
 _LARGEST_RATE = 1e6  # keeps squared gradients within float32
-_DIVERGED_SHIFT = 1e3  # in units of the prior's spread
+_DIVERGED_KL = 20.0  # wasted nats per weight
 
 
 class BoundDescent:
@@ -47,7 +47,7 @@ class BoundDescent:
         self.prior, self.rng, self.is_lam_free = prior, rng, lam is None
         self.lam = lam or float(len(y))
         self.objective = Objective(
-            inputs, y, prior.centres, settings.rows_per_batch(len(y)), rng
+            inputs, y, prior.centres, settings.rows_per_batch(*inputs.shape), rng
         )
         (n_inputs, n_units), *later = self.objective.shapes
         self.shapes = [(n_inputs - 1, n_units), *later]
@@ -62,8 +62,8 @@ class BoundDescent:
 
         # The more batches an epoch has, the noisier the gradient of each.
         self.step = min(0.6, 3 * math.sqrt(self.objective.batch_size / len(y)))
-        if settings.learning_rate:
-            self.step = settings.learning_rate / prior.spreads[0]
+        if settings.learning_rate:  # these steps are in standard deviations
+            self.step = 100 * settings.learning_rate
         self.nats_spent = prior.code_length + math.log(2 * math.sqrt(len(y)) / delta)
         self.curve: list[float] = []
         self._moments = np.zeros((3, self.shifts.size), np.float32)
@@ -72,8 +72,10 @@ class BoundDescent:
 
     def kl(self) -> float:
         """Return the divergence from the prior, in float64."""
-        variances = self.scales.astype(np.float64) ** 2
-        return float(kl_gaussian_diag(self.shifts.astype(np.float64), variances, 0, 1))
+        scales = self.scales.astype(np.float64)
+        # Inline, since a diverged NaN must reach the caller's own check.
+        terms = self.shifts.astype(np.float64) ** 2 + scales**2 - 1 - 2 * np.log(scales)
+        return max(float(terms.sum()) / 2, 0.0)
 
     def posterior(self) -> Posterior:
         """Return the Gaussian whose divergence ``kl`` gives."""
@@ -104,14 +106,15 @@ class BoundDescent:
 
     def run_epoch(self, step: float, epoch: int, n_epochs: int, tilt: float) -> None:
         """Pass over the rows once, and record the estimated bound."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            risk = self._descend(step, epoch, n_epochs, tilt)
-        is_tame = np.abs(self.shifts).max() < _DIVERGED_SHIFT and self.scales.min() > 0
-        if not (is_tame and math.isfinite(risk)):
-            refuse_diverged("learning_rate_init or lam")
         n_rows = len(self._hardness)
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            risk, kl = self._descend(step, epoch, n_epochs, tilt), self.kl()
+        # The prior's own objective is at most lam, so a larger KL buys nothing.
+        useful_kl = max(self.lam, _AUTOMATIC_RATES[1] * n_rows)
+        if not (kl < useful_kl + _DIVERGED_KL * self.shifts.size and risk < math.inf):
+            refuse_diverged()
         risk = min(max(risk, 0.1 / n_rows), 0.99)
-        budget = max(self.nats_spent + self.kl(), 0.0) / n_rows
+        budget = max(self.nats_spent + kl, 0.0) / n_rows
         self.curve.append(float(kl_inverse_upper(risk, budget)))
         if self.is_lam_free:  # the bound's slope in the risk over its slope in the KL
             rate = logit(self.curve[-1]) - logit(risk)

@@ -1,0 +1,118 @@
+"""Both trainers' float32 gradients, against finite differences in float64."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import log_softmax
+from scipy.stats import norm
+
+from skpacbayes.estimators._mlp import _kernels as kernels
+from skpacbayes.estimators._mlp._descent import DropoutNetwork
+from skpacbayes.estimators._mlp._network import as_layers, class_logits, with_ones
+from skpacbayes.estimators._mlp._priors import data_free_prior, training_inputs
+from skpacbayes.estimators._mlp._schedule import Settings
+from skpacbayes.estimators._mlp._variational import BoundDescent
+
+N_ROWS = 6
+ROWS = np.arange(N_ROWS)
+ARCHITECTURES = pytest.mark.parametrize("widths", [(), (5,), (4, 3)], ids=str)
+CLASS_COUNTS = pytest.mark.parametrize("n_classes", [2, 3])
+
+
+def finite_differences(function, point, step=1e-6):
+    moves = step * np.eye(point.size)
+    return np.array([function(point + m) - function(point - m) for m in moves]) / (
+        2 * step
+    )
+
+
+def windows(table, starts, width):
+    return table[starts[:, None] + np.arange(width)].astype(float)
+
+
+@ARCHITECTURES
+@CLASS_COUNTS
+def test_gradient_of_the_prior_network(widths, n_classes):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((N_ROWS, 4), np.float32), ROWS % n_classes
+    network = DropoutNetwork(X, y, Settings(widths, n_classes, 1, None, None, 0), rng)
+    network.rates = [np.float32(0.25)] * len(network.layers)
+    starts = rng.integers(network.n_starts, size=(len(network.layers), N_ROWS))
+    targets = 0.99 * np.eye(n_classes)[y] + 0.01 / n_classes
+
+    def loss(weights):
+        values = X.astype(float)
+        layers = as_layers(weights, [layer.shape for layer in network.layers])
+        for layer, start in zip(layers, starts, strict=True):
+            is_kept = windows(network.uniforms, start, values.shape[1]) >= 0.25
+            scores = with_ones(values * is_kept / 0.75) @ layer
+            values = np.maximum(scores, 0)
+        logs = log_softmax(class_logits(scores, n_classes), axis=1)
+        return -np.sum(targets * logs) / N_ROWS
+
+    weights = network.weights.astype(float)
+    total = network.fill_gradient(ROWS, starts)
+    assert total / N_ROWS == pytest.approx(loss(weights), rel=1e-5)
+    assert_allclose(network.gradient, finite_differences(loss, weights), atol=1e-6)
+
+
+def wrong_chances(means, variances, y, n_classes):
+    means, variances = (class_logits(each, n_classes) for each in (means, variances))
+    gaps = means - means[ROWS, y, None]
+    odds = np.exp(1.7 * gaps / np.sqrt(variances + variances[ROWS, y, None] + 1e-300))
+    return 1 - 1 / odds.sum(axis=1)
+
+
+@ARCHITECTURES
+@CLASS_COUNTS
+@pytest.mark.parametrize("tilt", [0.0, 0.7, 1.0])
+def test_gradient_of_the_bound_objective(widths, n_classes, tilt):
+    rng = np.random.default_rng(1)
+    X, y = rng.standard_normal((N_ROWS, 8)), ROWS % n_classes
+    settings = Settings(widths, n_classes, 1, None, None, 0)
+    prior = data_free_prior(X, ROWS, settings, rng)
+    inputs = training_inputs(X, ROWS, prior.scaling)
+    descent = BoundDescent(inputs, y, prior, settings, None, 0.05, rng)
+    descent.shifts[:] = rng.standard_normal(descent.shifts.size)
+    descent.scales[:] = rng.uniform(0.3, 1.2, descent.scales.size)
+    objective, weights = descent.objective, rng.uniform(1, 5, N_ROWS)
+    starts = rng.integers(objective.n_starts, size=(len(widths), N_ROWS))
+
+    def loss_plus_kl(point):
+        shifts, log_scales = np.split(point, 2)
+        values = with_ones(inputs.astype(float))
+        layers = zip(
+            descent.layers_at(shifts),
+            prior.spreads,
+            as_layers(np.exp(log_scales), descent.shapes),
+            strict=True,
+        )
+        for depth, (layer, spread, scales) in enumerate(layers):
+            rotated = values if depth else values @ objective.basis
+            means, variances = values @ layer, rotated**2 @ (spread * scales) ** 2
+            if depth < len(widths):
+                noise = windows(objective.normals, starts[depth], layer.shape[1])
+                values = with_ones(np.maximum(means + np.sqrt(variances) * noise, 0))
+        chances = wrong_chances(means, variances, y, n_classes)
+        losses = -np.log1p(-tilt * chances) / tilt if tilt else chances
+        kl = np.sum(shifts**2 + np.exp(2 * log_scales) - 1 - 2 * log_scales) / 2
+        return weights @ losses + kl
+
+    descent.fill_moments()
+    objective.fill_gradients(ROWS, starts, weights, tilt)
+    point = np.concatenate([descent.shifts, np.log(descent.scales)], dtype=float)
+    assert_allclose(
+        np.concatenate(descent.add_kl_gradient()),
+        finite_differences(loss_plus_kl, point),
+        rtol=1e-4,
+        atol=1e-4,
+    )
+
+
+def test_smoothed_error_is_near_the_exact_one_for_two_classes():
+    means = np.linspace(-8, 8, 41, dtype=np.float32)[:, None].copy()
+    exact = norm.cdf(-means[:, 0] / 2)
+    chances = kernels.smoothed_errors(
+        means, np.full_like(means, 4), np.ones(41, np.intp), np.ones(41), 0.0
+    )
+    assert_allclose(chances, exact, atol=0.01)

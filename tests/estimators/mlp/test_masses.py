@@ -1,0 +1,142 @@
+"""The densities, divergences and code lengths that the certificates rest on."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.stats import norm
+
+from skpacbayes.divergences import kl_gaussian
+from skpacbayes.estimators._mlp import _objective
+from skpacbayes.estimators._mlp._network import choose_classes, to_network
+from skpacbayes.estimators._mlp._priors import (
+    choose_units,
+    data_free_prior,
+    integers_code_length,
+    training_inputs,
+)
+from skpacbayes.estimators._mlp._schedule import Settings
+from skpacbayes.estimators._mlp._stages import draw_in_stages, draw_part
+from skpacbayes.estimators._mlp._variational import BoundDescent
+
+
+@pytest.fixture
+def two_directions(monkeypatch):
+    """Leave some directions of the first layer outside the basis."""
+    monkeypatch.setattr(_objective, "MOST_DIRECTIONS", 2)
+
+
+def make_descent(n_rows, n_features, widths, n_classes, lam, seed=0):
+    """The data and the prior are the same for every seed."""
+    rng = np.random.default_rng(0)
+    X, rows = rng.standard_normal((n_rows, n_features)), np.arange(n_rows)
+    X[:, 0] *= 2  # so that the leading direction carries signal
+    y = X[:, :n_classes].argmax(axis=1)
+    choices = Settings(widths, n_classes, 1, None, None, 0)
+    prior = data_free_prior(X, rows, choices, rng)
+    inputs, rng = training_inputs(X, rows, prior.scaling), np.random.default_rng(seed)
+    return X, y, BoundDescent(inputs, y, prior, choices, lam, 0.05, rng)
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.floats(-5, 5), st.floats(0.01, 2), st.floats(0.01, 0.99), st.integers(0, 99))
+def test_a_part_and_the_rest_obey_bayes_rule(shift, scale, share, seed):
+    rng = np.random.default_rng(seed)
+    part = draw_part(np.array([shift]), np.array([scale]), share, rng)
+    rest = draw_part(part.shifts, part.scales, 1, rng)
+    (weight,) = part.values + np.sqrt(1 - share) * rest.values
+    log_ratio = norm.logpdf(weight, shift, scale) - norm.logpdf(weight)
+    assert part.log_ratio + rest.log_ratio == pytest.approx(log_ratio, abs=1e-8)
+
+
+def test_parts_add_up_to_a_draw_of_the_posterior():
+    rng, size = np.random.default_rng(0), 200_000
+    part = draw_part(np.full(size, 1.5), np.full(size, 0.4), 0.3, rng)
+    rest = draw_part(part.shifts, part.scales, 1, rng)
+    weights = part.values + np.sqrt(0.7) * rest.values
+    assert_allclose([weights.mean(), weights.std()], [1.5, 0.4], atol=0.004)
+
+
+@pytest.mark.usefixtures("two_directions")
+def test_masses_of_staged_draws_reproduce_the_prior():
+    """E[mass f(draw)] is the prior's mean of f, though each stage is retrained."""
+    moments, masses = [], []
+    for seed in range(500):
+        *_, descent = make_descent(32, 2, (), 2, lam=4.0, seed=seed)
+        rng = np.random.default_rng([seed, 1])
+        descent.train(3, False, False)
+        (layer,), log_ratio = draw_in_stages(descent, 2, False, rng)
+        noise = (layer - descent.prior.centres[0]).ravel() / descent.prior.spreads[0]
+        moments.append([1, *noise, *np.outer(noise, noise).ravel()])
+        masses.append(np.exp(-log_ratio))
+
+    def largest_z_score(samples):
+        gaps = samples.mean(axis=0) - [1, 0, 0, 0, *np.eye(3).ravel()]
+        return np.max(np.abs(gaps) / (samples.std(axis=0) + 1e-9)) * np.sqrt(500)
+
+    assert largest_z_score(np.array(masses)[:, None] * moments) < 3.7
+    assert largest_z_score(np.array(moments)) > 7  # the twin that forgets the masses
+
+
+@pytest.mark.usefixtures("two_directions")
+def test_kl_is_that_of_the_networks_that_are_drawn():
+    *_, descent = make_descent(60, 3, (1,), 2, lam=200.0)
+    descent.train(30, True, False)
+    posterior, prior, rng = descent.posterior(), descent.prior, np.random.default_rng(0)
+    draws = [np.concatenate(posterior.draw(rng), axis=None) for _ in range(20_000)]
+    estimate = kl_gaussian(
+        np.mean(draws, axis=0),
+        np.cov(draws, rowvar=False),
+        np.concatenate(prior.centres, axis=None),
+        np.diag(np.repeat(prior.spreads, [4, 2]) ** 2),
+    )
+    assert descent.kl() > 2
+    assert descent.kl() == pytest.approx(estimate, abs=0.06)
+
+
+@pytest.mark.usefixtures("two_directions")
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_sampling_units_has_the_law_of_sampling_weights(n_classes):
+    X, y, descent = make_descent(50, 4, (6, 5), n_classes, lam=200.0)
+    descent.train(40, True, False)
+    posterior, rng = descent.posterior(), np.random.default_rng(0)
+    networks = (
+        to_network(posterior.draw(rng), posterior.scaling, 4) for _ in range(3000)
+    )
+    risks = [np.mean(choose_classes(n.scores(X), n_classes) != y) for n in networks]
+    n_errors = posterior.count_errors(X, y, np.arange(50), n_classes, 2000, rng)
+    assert n_errors / 100_000 == pytest.approx(np.mean(risks), abs=0.007)
+
+
+@pytest.mark.usefixtures("two_directions")
+def test_training_sees_the_noise_outside_the_basis():
+    X, y, descent = make_descent(400, 6, (), 2, lam=400.0)
+    rng, rows = np.random.default_rng(0), np.arange(50)
+    descent.train(10, True, False)
+    descent.fill_moments()
+    no_noise = np.empty((0, 50), np.intp)
+    chances = descent.objective.fill_gradients(rows, no_noise, np.ones(50), 0.0)
+    n_errors = descent.posterior().count_errors(X, y, rows, 2, 1000, rng)
+    assert chances.mean() == pytest.approx(n_errors / 50_000, abs=0.015)
+
+
+def test_code_lengths_are_those_of_a_probability():
+    vectors = product(range(-40, 41), repeat=2)
+    total = sum(np.exp(-integers_code_length(np.array(v))) for v in vectors)
+    assert 0.97 < total < 1
+
+
+def test_only_columns_far_out_of_line_pay_for_units_of_their_own():
+    X, rows = np.random.default_rng(0).standard_normal((200, 10)), np.arange(200)
+    plain, plain_price = choose_units(X, rows)
+    assert_allclose([plain.offset, plain.scale], [np.zeros(10), np.ones(10)])
+
+    X[:, 0] *= 1e6
+    X[:, 1] += 1e8
+    odd, odd_price = choose_units(X, rows)
+    assert np.abs(odd.transform(X)).max() < 30
+    assert_allclose(odd.scale[1:], 1)
+    assert odd_price > plain_price + np.log(1e8)

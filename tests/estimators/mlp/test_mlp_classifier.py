@@ -1,0 +1,254 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import load_digits, make_moons
+from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skpacbayes import PACBayesMLPClassifier
+from skpacbayes.certificate._splits import split_rows
+from skpacbayes.estimators._mlp import _fit
+
+DIGITS = load_digits(return_X_y=True)
+MOONS = make_moons(400, noise=0.15, random_state=0)
+BOTH_PRIORS = pytest.mark.parametrize("prior_fraction", [0.8, 0])
+
+
+def make(widths=16, **parameters):
+    return PACBayesMLPClassifier(
+        widths, **{"max_iter": 20, "random_state": 0} | parameters
+    )
+
+
+def spy_on(monkeypatch, name):
+    """Record what a step of the fit returns."""
+    results, function = [], getattr(_fit, name)
+
+    def spy(*arguments):
+        results.append(function(*arguments))
+        return results[-1]
+
+    monkeypatch.setattr(_fit, name, spy)
+    return results
+
+
+def test_defaults_are_accurate_and_tight_on_digits():
+    X, y = DIGITS
+    model = PACBayesMLPClassifier(random_state=0).fit(X[::2], y[::2])
+    assert 1 - model.score(X[1::2], y[1::2]) < 0.05
+    assert model.certificate_.bound < 0.07
+    assert model.certificate_.method == "binomial"
+
+
+def test_defaults_learn_a_curve_from_few_rows():
+    X, y = MOONS
+    model = PACBayesMLPClassifier(random_state=0).fit(X[:100], y[:100])
+    assert model.score(X[100:], y[100:]) > 0.93
+
+
+@pytest.mark.parametrize("widths", [32, (32, 32, 32)], ids=str)
+def test_staged_draw_beats_the_gaussian_under_a_data_free_prior(widths):
+    model = make(widths, prior_fraction=0, max_iter=50).fit(*DIGITS)
+    assert model.certificate_.bound < min(model.gibbs_certificate_.bound - 0.02, 0.45)
+    assert model.bound_curve_[-1] < model.bound_curve_[0]
+    assert model.bound_curve_[-1] == pytest.approx(model.certificate_.bound, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    "parameters", [{}, {"lam": 100.0}, {"prior_fraction": 0}], ids=str
+)
+def test_certificate_counts_the_errors_of_predict_off_the_prior_rows(
+    parameters, monkeypatch
+):
+    X, y = DIGITS
+    splits = spy_on(monkeypatch, "split_rows")
+    model = make(max_iter=6, **parameters).fit(X, y)
+    rows, certificate = splits[0].counted, model.certificate_
+    assert certificate.n == model.gibbs_certificate_.n == len(y) - len(splits[0].prior)
+    assert certificate.empirical_risk == np.mean(model.predict(X[rows]) != y[rows])
+    assert certificate.verify()
+    assert_array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))
+
+
+def test_draw_and_centre_share_delta():
+    centre, draw = (make(lam=lam).fit(*MOONS).certificate_ for lam in ("auto", 50.0))
+    assert (centre.method, draw.method) == ("binomial", "kl")
+    assert centre.level + draw.level == pytest.approx(0.05)
+
+
+def test_draw_wins_where_the_prior_has_learnt_little():
+    assert make(prior_fraction=0.01).fit(*DIGITS).certificate_.method == "kl"
+
+
+def test_the_grid_of_priors_is_paid_for(monkeypatch):
+    X, y = MOONS
+    priors = spy_on(monkeypatch, "data_free_prior")
+    plain, scaled = (
+        make(prior_fraction=0, lam=400.0).fit(X * unit, y) for unit in (1, 2.0**30)
+    )
+    price = priors[1].code_length - priors[0].code_length
+    assert price > 5
+    for name in ("certificate_", "gibbs_certificate_"):
+        rise = getattr(scaled, name).complexity - getattr(plain, name).complexity
+        assert rise == pytest.approx(price)
+
+
+def test_learnt_prior_ignores_lam_and_the_rows_that_count(monkeypatch):
+    X, y = (array.copy() for array in MOONS)
+    split = split_rows(len(y), 0.8, None, np.random.default_rng(0))
+    monkeypatch.setattr(_fit, "split_rows", lambda *_: split)
+    priors = spy_on(monkeypatch, "learn_prior")
+    make().fit(X, y)
+    X[split.counted], y[split.counted] = 1e200 * X[split.counted], 0
+    make(lam=5.0).fit(X, y)
+    np.testing.assert_equal(*priors)
+
+
+@BOTH_PRIORS
+def test_lam_changes_predictions(prior_fraction):
+    X, y = DIGITS
+    cold, hot = (
+        make(lam=lam, prior_fraction=prior_fraction).fit(X, y) for lam in (1.0, 1e4)
+    )
+    assert (cold.lam_, hot.lam_) == (1.0, 1e4)
+    assert hot.certificate_.empirical_risk < cold.certificate_.empirical_risk
+    assert hot.certificate_.complexity > cold.certificate_.complexity + 10
+
+
+@pytest.mark.parametrize("lam", ["auto", 100.0])
+def test_units_offsets_and_constant_columns_change_nothing(lam):
+    X, y = MOONS
+    other = np.column_stack([np.full(len(y), 0.1), X * [1e8, 1e-3] + [0, 5]])
+    first, second = make(lam=lam).fit(X, y), make(lam=lam).fit(other, y)
+    assert_allclose(first.predict_proba(X), second.predict_proba(other), atol=1e-4)
+    assert first.certificate_.bound == pytest.approx(second.certificate_.bound)
+
+
+@BOTH_PRIORS
+def test_only_a_learnt_prior_survives_a_scaler(prior_fraction):
+    model = make(prior_fraction=prior_fraction, max_iter=2)
+    make_pipeline(StandardScaler(), model).fit(*MOONS)
+    assert model.certificate_.valid == (prior_fraction > 0)
+
+
+@BOTH_PRIORS
+def test_sparse_and_dense_give_one_model(prior_fraction):
+    X, y = DIGITS
+    dense, other = (
+        make(prior_fraction=prior_fraction, max_iter=4).fit(form, y)
+        for form in (X, sparse.csc_array(X))
+    )
+    assert_array_equal(dense.predict(X), other.predict(sparse.csr_array(X)))
+    assert dense.certificate_.bound == pytest.approx(other.certificate_.bound)
+
+
+@BOTH_PRIORS
+@pytest.mark.parametrize(("unit", "offset"), [(1e8, 0), (1, 1e8), ([1e-6, 1e5], 0)])
+def test_odd_units_are_learnt_as_well(prior_fraction, unit, offset):
+    X, y = MOONS[0] * unit + offset, MOONS[1]
+    assert make(prior_fraction=prior_fraction).fit(X, y).score(X, y) > 0.8
+
+
+def test_probabilities_of_a_data_free_draw_have_a_sensible_scale():
+    X, y = MOONS
+    model = make(prior_fraction=0).fit(X, y)
+    logits = np.log(model.predict_proba(X))
+    losses = [log_loss(y, 1 / (1 + np.exp(t * -np.diff(logits)))) for t in (1, 0.25, 4)]
+    assert np.argmin(losses) == 0
+
+
+@BOTH_PRIORS
+@pytest.mark.parametrize("rate", [1e3, 1e30, 1e300])
+def test_divergence_is_an_error_and_leaves_no_certificate(prior_fraction, rate):
+    model = make(prior_fraction=prior_fraction).fit(*MOONS)
+    with pytest.raises(ValueError, match=r"diverged.*learning_rate_init"):
+        model.set_params(learning_rate_init=rate).fit(*MOONS)
+    assert not hasattr(model, "certificate_")
+
+
+@BOTH_PRIORS
+@pytest.mark.parametrize("lam", [1e-300, 1e300])
+def test_extreme_lam_is_no_divergence(prior_fraction, lam):
+    assert make(prior_fraction=prior_fraction, lam=lam).fit(*MOONS).certificate_.valid
+
+
+@BOTH_PRIORS
+def test_one_class_gives_a_trivial_certificate(prior_fraction):
+    X = MOONS[0]
+    model = make(prior_fraction=prior_fraction).fit(X, ["a"] * len(X))
+    assert model.certificate_.bound == model.gibbs_certificate_.bound == 1
+    assert set(model.predict(X)) == {"a"}
+    assert_array_equal(model.predict_proba(X), np.ones((len(X), 1)))
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    X=arrays(
+        float,
+        st.tuples(st.integers(1, 12), st.integers(1, 4)),
+        elements=st.sampled_from([0.0, 1.0, -2.5, 1e-8, 1e8, 1e8 + 1]),
+    ),
+    n_classes=st.integers(1, 4),
+    prior_fraction=st.sampled_from([0, 0.01, 0.8, 0.99]),
+    widths=st.sampled_from([(), (1,), (3, 2)]),
+)
+def test_any_small_table_gets_a_certificate(X, n_classes, prior_fraction, widths):
+    y = np.arange(len(X)) % n_classes
+    model = make(widths, prior_fraction=prior_fraction, max_iter=10).fit(X, y)
+    assert model.certificate_.valid
+    assert model.certificate_.empirical_risk <= model.certificate_.bound <= 1
+    assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+
+
+@BOTH_PRIORS
+def test_groups_count_once(prior_fraction):
+    model = make(prior_fraction=prior_fraction).fit(*MOONS, np.arange(400) // 4)
+    assert model.certificate_.n == round(100 * (1 - prior_fraction))
+
+
+def test_sampled_networks_have_the_gibbs_risk_and_survive_a_pickle():
+    X, y = MOONS[0], np.array(["no", "yes"])[MOONS[1]]
+    model = make(prior_fraction=0).fit(X, y)
+    stored = pickle.dumps(model)
+    assert b"_mlp" not in stored
+    assert b"Scaling" not in stored
+    draws = pickle.loads(stored).sample_predictions(X, 300, random_state=0)
+    assert_array_equal(draws, model.sample_predictions(X, 300, random_state=0))
+    risk = model.gibbs_certificate_.empirical_risk
+    assert np.mean(draws != y) == pytest.approx(risk, abs=0.025)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("hidden_layer_sizes", (10, 0)),
+        ("hidden_layer_sizes", "wide"),
+        ("hidden_layer_sizes", 2.5),
+        ("prior_fraction", 1),
+        ("lam", 0),
+        ("max_iter", 0),
+        ("batch_size", 0.5),
+        ("learning_rate_init", np.nan),
+    ],
+)
+def test_a_bad_parameter_is_named(name, value):
+    with pytest.raises(ValueError, match=name):
+        PACBayesMLPClassifier(**{name: value}).fit(*MOONS)
+
+
+def test_a_huge_network_is_refused():
+    with pytest.raises(MemoryError, match="hidden_layer_sizes"):
+        make((10**6, 10**6)).fit(*MOONS)
+
+
+def test_verbose_shows_each_phase(capsys):
+    make(verbose=True).fit(*MOONS)
+    shown = capsys.readouterr().err
+    assert all(phase in shown for phase in ("prior", "posterior", "draw"))

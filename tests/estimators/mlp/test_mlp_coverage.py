@@ -1,0 +1,69 @@
+"""Violation rates under a known true risk, and twins with a classic fault each."""
+
+import numpy as np
+import pytest
+
+from skpacbayes import PACBayesMLPClassifier
+from skpacbayes.certificate._ways import certify_counted, certify_draw
+from tests.worlds import ClassificationWorld, allowed_violations, is_false
+
+DELTA = 0.2
+NOISE = ClassificationWorld(n_features=30, signal=0.0, size=500)
+
+
+def fits(world, n_rows, n_runs, **parameters):
+    for seed in range(n_runs):
+        X, y = world.sample(n_rows, seed)
+        model = PACBayesMLPClassifier(8, delta=DELTA, random_state=seed, **parameters)
+        yield model.fit(X, y), model.predict(X) != y
+
+
+@pytest.mark.parametrize(
+    ("parameters", "broken_twin"),
+    [
+        ({"max_iter": 40}, lambda errors: certify_counted(errors, DELTA)),
+        (
+            {"max_iter": 10, "prior_fraction": 0, "lam": 1e3},
+            lambda errors: certify_draw(errors, 0.0, DELTA),
+        ),
+    ],
+    ids=["twin counts the prior rows", "twin forgets the density ratio"],
+)
+def test_overfitting_noise_gives_no_false_bound(parameters, broken_twin):
+    n_false = n_false_twins = 0
+    for model, errors in fits(NOISE, 60, 80, **parameters):
+        n_false += is_false(model.certificate_, model, NOISE)
+        n_false_twins += is_false(broken_twin(errors), model, NOISE)
+    assert n_false <= allowed_violations(80, DELTA) < n_false_twins
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"prior_fraction": 0.3, "lam": 300.0},
+        {"prior_fraction": 0},
+        {"prior_fraction": 0, "max_iter": 1},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize(
+    "world",
+    [NOISE, ClassificationWorld(n_classes=3, signal=5, rarity=2, tails=2, size=500)],
+    ids=["noise", "rare class and heavy tails"],
+)
+def test_every_certificate_holds(world, parameters):
+    n_false = np.zeros(3)
+    for model, _ in fits(world, 150, 300, **{"max_iter": 12} | parameters):
+        predictions = model.predict(world.X)
+        draws = model.sample_predictions(world.X, 20, random_state=0)
+        n_false += [
+            is_false(model.certificate_, model, world),
+            world.risk(draws) > model.gibbs_certificate_.bound,
+            any(
+                world.risk(predictions, label=label) > certificate.bound
+                for label, certificate in model.class_certificates_.items()
+            ),
+        ]
+    assert n_false.max() <= allowed_violations(300, DELTA)
