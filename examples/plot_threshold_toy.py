@@ -62,5 +62,6 @@ curves = {
 for name, values in curves.items():
     right.loglog(sizes, values, "o-", label=name)
 right.set(xlabel="rows", ylabel="error rate", title="Bounds at 95% confidence")
-right.legend()
+right.set_ylim(top=300)  # room for the legend
+right.legend(ncols=2, fontsize="small")
 plt.show()
