@@ -67,7 +67,8 @@ def test_masses_of_staged_draws_reproduce_the_prior():
     for seed in range(500):
         *_, descent = make_descent(32, 2, (), 2, lam=4.0, seed=seed)
         rng = np.random.default_rng([seed, 1])
-        descent.train(3, False, False)
+        descent.step = 6.0  # so that these few steps move the posterior
+        descent.train(6, False, False)
         (layer,), log_ratio = draw_in_stages(descent, 2, False, rng)
         noise = (layer - descent.prior.centres[0]).ravel() / descent.prior.spreads[0]
         moments.append([1, *noise, *np.outer(noise, noise).ravel()])
