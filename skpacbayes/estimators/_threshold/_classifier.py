@@ -104,7 +104,7 @@ class GibbsThresholdClassifier(BaseCertifiedClassifier):
         The labels.
     n_features_in_ : int
         The number of features.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if ``X`` had any.
 
     Examples
