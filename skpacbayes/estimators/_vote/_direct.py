@@ -2,21 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from skpacbayes._typing import Array, Floats
-from skpacbayes.certificate._certificate import Certificate
+from skpacbayes._typing import Array
 from skpacbayes.certificate._evidence import Evidence
-from skpacbayes.certificate._splits import Split
-from skpacbayes.certificate._ways import (
-    best_draw,
-    certify_counted,
-    certify_draw,
-    certify_posterior,
-)
-from skpacbayes.estimators._vote._simplex import SimplexModel
+from skpacbayes.certificate._splits import Split, best_of_folds
 from skpacbayes.estimators._vote._voters import (
     Batch,
     Recipe,
@@ -24,17 +16,35 @@ from skpacbayes.estimators._vote._voters import (
     Weighting,
     vote_errors,
 )
-from skpacbayes.gibbs._smc import Draws, Settings, run_smc
-
-# The prior's mass on equal weights, on all single voters, and on the rest.
-_EQUAL_MASS, _SINGLE_MASS, _SIMPLEX_MASS = 0.9, 0.05, 0.05
-# Less than sampled weights cost in practice, in nats, beyond their part's mass.
-_LEAST_SAMPLING_COST = 8.0
-# Beyond this many times the number of rows, one error outweighs any prior.
-_LARGEST_LAM_PER_ROW = 4.0
+from skpacbayes.estimators._vote._weights import Weigher
 
 
-def fit_best_fold(
+def fit_direct(
+    trainer: Trainer,
+    recipes: Sequence[Recipe],
+    folds: Sequence[Split],
+    pilot_share: float,
+    lam: float | str,
+    delta: float,
+    rng: np.random.Generator,
+) -> tuple[list[Any], Weighting, Evidence]:
+    """Fit the voters without the best fold; weigh and certify them on it."""
+    pick, voters, votes = _fit_best_fold(trainer, recipes, folds, pilot_share, rng)
+
+    def certify(fold: Split, stream: np.random.Generator) -> tuple[Weighting, Evidence]:
+        labels = trainer.labels[fold.counted]
+        weigher = Weigher(votes, labels, len(trainer.classes), delta, trainer.verbose)
+        weighting, certificate, errors = (
+            weigher.lowest_bound(stream)
+            if isinstance(lam, str)
+            else weigher.at_temperature(float(lam), stream)
+        )
+        return weighting, Evidence(certificate, fold.counted, errors)
+
+    return voters, *best_of_folds(certify, folds, rng, pick=pick)
+
+
+def _fit_best_fold(
     trainer: Trainer,
     recipes: Sequence[Recipe],
     folds: Sequence[Split],
@@ -70,95 +80,3 @@ def fit_best_fold(
 def _fit(trainer: Trainer, batch: Batch) -> tuple[list[Any], Array]:
     voters, _, votes = trainer.fit(batch)
     return voters, votes
-
-
-class _Candidate(NamedTuple):
-    weighting: Weighting
-    certificate: Certificate
-    errors: Array
-
-
-class Weigher:
-    """Chooses and certifies weights, given the votes on the rows that count."""
-
-    def __init__(
-        self, trainer: Trainer, votes: Array, lam: float | str, delta: float
-    ) -> None:
-        self.trainer, self.votes, self.lam, self.delta = trainer, votes, lam, delta
-
-    def __call__(
-        self, fold: Split, rng: np.random.Generator
-    ) -> tuple[Weighting, Evidence]:
-        self.labels = self.trainer.labels[fold.counted]
-        best = self._best(rng) if self.lam == "auto" else self._at(float(self.lam), rng)
-        return best.weighting, Evidence(best.certificate, fold.counted, best.errors)
-
-    def _best(self, rng: np.random.Generator) -> _Candidate:
-        """Take the lowest bound; the prior's masses pay for the choice."""
-        n_voters = len(self.votes)
-        ranks = np.argsort(np.argsort((self.votes != self.labels).sum(axis=1)))
-        single = self._counted(ranks == 0, _SINGLE_MASS / n_voters, None)
-        best = min(self._equal(), single, key=_bound)
-        if _bound(self._hope(ranks)) >= _bound(best):
-            return best
-        n_rows = self.labels.size
-
-        def bound(draws: Draws) -> float:
-            risk, complexity = min(draws.empirical_risk, 1.0), draws.complexity
-            return certify_posterior(risk, complexity, n_rows, self.delta).bound
-
-        draws = self._sample(_LARGEST_LAM_PER_ROW * n_rows, rng, bound)
-        return min(best, self._drawn(draws), key=_bound)
-
-    def _at(self, lam: float, rng: np.random.Generator) -> _Candidate:
-        """Keep equal weights while they outweigh the posterior's sampled part."""
-        equal, draws = self._equal(lam), self._sample(lam, rng)
-        log_odds = math.log(_EQUAL_MASS / _SIMPLEX_MASS) - draws.log_partition
-        return equal if log_odds >= lam * equal.errors.mean() else self._drawn(draws)
-
-    def _hope(self, ranks: Array) -> _Candidate:
-        """Guess the best that sampling could do, to skip it if that is no gain."""
-        mass = _SIMPLEX_MASS * math.exp(-_LEAST_SAMPLING_COST)
-        sizes = 2 ** np.arange(len(ranks).bit_length()) + 1
-        return min((self._counted(ranks < k, mass, 0.0) for k in sizes), key=_bound)
-
-    def _equal(self, lam: float = 0.0) -> _Candidate:
-        return self._counted(np.ones(len(self.votes)), _EQUAL_MASS, lam)
-
-    def _counted(self, ballots: Array, mass: float, lam: float | None) -> _Candidate:
-        weights, errors = self._judge(ballots)
-        certificate = certify_counted(
-            errors, self.delta, code_length=-math.log(mass), predictor="vote"
-        )
-        return _Candidate(Weighting(weights, lam), certificate, errors)
-
-    def _drawn(self, draws: Draws) -> _Candidate:
-        log_masses = draws.log_masses + math.log(_SIMPLEX_MASS)
-        index = best_draw(draws.risks, log_masses, self.labels.size, self.delta)
-        weights, errors = self._judge(draws.particles[1][index])
-        certificate = certify_draw(
-            errors, log_masses[index], self.delta, predictor="vote"
-        )
-        return _Candidate(Weighting(weights, draws.lam), certificate, errors)
-
-    def _judge(self, ballots: Array) -> tuple[Floats, Array]:
-        weights, used = ballots / ballots.sum(), ballots > 0
-        n_classes = len(self.trainer.classes)
-        errors = vote_errors(self.votes[used], weights[used], self.labels, n_classes)
-        return weights, errors
-
-    def _sample(self, lam: float, rng: np.random.Generator, bound: Any = None) -> Draws:
-        model = SimplexModel(self.votes, self.labels, len(self.trainer.classes))
-        # One draw is kept, and its mass falls with the number of particles.
-        settings = Settings(
-            n_particles=16,
-            n_pilot_particles=16,
-            n_moves=min(20 + 2 * len(self.votes), 500),
-            max_steps=100,
-        )
-        verbose = self.trainer.verbose
-        return run_smc(model, rng, lam, settings, bound=bound, verbose=verbose)
-
-
-def _bound(candidate: _Candidate) -> float:
-    return candidate.certificate.bound

@@ -13,7 +13,7 @@ from skpacbayes._checks import check_integer, check_memory, check_number, check_
 from skpacbayes._public import public
 from skpacbayes._typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.certificate._evidence import Evidence
-from skpacbayes.certificate._splits import best_of_folds, split_folds
+from skpacbayes.certificate._splits import split_folds
 from skpacbayes.certificate._steps import AFFINE, ONE_HOT
 from skpacbayes.estimators._base import BaseCertifiedClassifier
 from skpacbayes.estimators._inner_checks import (
@@ -24,7 +24,7 @@ from skpacbayes.estimators._inner_checks import (
     withhold,
 )
 from skpacbayes.estimators._inner_models import input_tags_of, pass_through
-from skpacbayes.estimators._vote._direct import Weigher, fit_best_fold
+from skpacbayes.estimators._vote._direct import fit_direct
 from skpacbayes.estimators._vote._out_of_bag import fit_out_of_bag
 from skpacbayes.estimators._vote._tree import (
     RandomTreeClassifier,
@@ -39,13 +39,18 @@ from skpacbayes.estimators._vote._voters import (
     vote_in_blocks,
 )
 
-_BOUNDS = ("direct", "first_order", "tandem", "c_bound")
-# Folds take turns, so choosing the fold also chooses the kind of tree, at no cost:
-# few cuts suit smooth boundaries, and many with larger leaves suit noisy labels.
-_FOLD_TREES = (RandomTreeClassifier(2, 2), RandomTreeClassifier(16, 5))
-_OUT_OF_BAG_TREE = RandomTreeClassifier(32, 2)
-# Out of bag, pairs of voters must have rows left in common.
-_TREE_BAG, _MODEL_BAG, _OUT_OF_BAG_BAG = 0.8, 0.63, 0.5
+# The default trees of each bound, and the share of the rows in their bags. Folds take
+# turns, so choosing the fold also chooses the kind of tree, at no cost: few cuts suit
+# smooth boundaries, and many with larger leaves suit noisy labels. The first-order
+# bound rewards only accurate voters, and the others also diverse ones.
+_DEFAULT_VOTERS = {
+    "direct": [(RandomTreeClassifier(2), 1.0), (RandomTreeClassifier(16, 5), 0.8)],
+    "first_order": [(RandomTreeClassifier(32, feature_power=2 / 3), 0.5)],
+    "tandem": [(RandomTreeClassifier(8), 0.5)],
+    "c_bound": [(RandomTreeClassifier(8), 0.5)],
+}
+# A bootstrap's share of distinct rows; out of bag, pairs need rows left in common.
+_DIRECT_BAG, _OUT_OF_BAG_BAG = 0.63, 0.5
 # A smaller pilot picks folds at random. With few rows, whole forests cost little.
 _LEAST_PILOT_SHARE, _ROWS_FOR_WHOLE_FORESTS = 0.25, 5000
 _N_CHECKED_ROWS = 400
@@ -60,7 +65,8 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
 
     The default bound counts the vote's own errors on the best of ``cv`` folds, which
     its voters never saw. Its prior on the weights puts 0.9 on equal weights, 0.05 on
-    the single voters, and the rest on the simplex, where a Gibbs posterior is sampled.
+    committees of some voters, and 0.05 on the simplex, where it samples a Gibbs
+    posterior.
 
     Parameters
     ----------
@@ -80,8 +86,8 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
         and else on the voters. "auto" takes the weights with the lowest bound.
     max_samples : float or "auto", default="auto"
         The share of the rows, or groups, in a bag, drawn without replacement. "auto" is
-        0.5 out of bag. For "direct" it is 0.8 for the default trees, 0.63 for another
-        ``estimator`` and 1 for ``estimators``.
+        0.5 out of bag. For "direct" it is 0.63 for ``estimator``, 1 for
+        ``estimators``, and 0.8 or 1 for the default trees.
     cv : int, default=4
         The number of random folds of the direct bound.
     delta : float, default=0.05
@@ -107,7 +113,7 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
         Their weights, which sum to 1.
     lam_ : float or None
         The inverse temperature. "auto" gives 0 for equal weights, and None for weights
-        that no temperature gave: a single voter, or a second-order bound's minimum.
+        that no temperature gave: a committee, or a second-order bound's minimum.
     classes_ : ndarray of shape (n_classes,)
         The labels.
     n_features_in_ : int
@@ -199,12 +205,14 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
     def _models(self) -> list[Any]:
         """Return the different models that vote."""
         if self.estimators is None:
-            return [_OUT_OF_BAG_TREE if self.estimator is None else self.estimator]
+            return [
+                RandomTreeClassifier() if self.estimator is None else self.estimator
+            ]
         return [m[-1] if isinstance(m, tuple) else m for m in self.estimators]
 
     def _check_parameters(self) -> None:
         check_integer("n_estimators", self.n_estimators)
-        check_option("bound", self.bound, _BOUNDS)
+        check_option("bound", self.bound, _DEFAULT_VOTERS)
         check_number("lam", self.lam, 0, ends="[)", also=("auto",))
         check_number("max_samples", self.max_samples, 0, 1, "(]", also=("auto",))
         check_integer("cv", self.cv, 2)
@@ -261,38 +269,38 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
     def _fit_vote(
         self, trainer: Trainer, rng: np.random.Generator
     ) -> tuple[list[Any], Weighting, Evidence]:
-        n_rows, models = trainer.labels.size, self._models()
+        recipes, n_rows = self._recipes(), trainer.labels.size
         folds = split_folds(n_rows, self.cv, trainer.groups, rng)
-        if len(folds) == 1 or any(map(is_pairwise, models)):  # nothing can be held out
-            recipe = self._recipe(models, 1.0)._replace(bag_fraction=1.0)
-            return fit_out_of_bag(trainer, recipe, "first_order", 0, self.delta, rng)
+        if len(folds) == 1 or any(map(is_pairwise, self._models())):
+            whole = recipes[0]._replace(bag_fraction=1.0)  # nothing can be held out
+            return fit_out_of_bag(trainer, whole, "first_order", 0, self.delta, rng)
         if self.bound != "direct":
-            recipe = self._recipe(models, _OUT_OF_BAG_BAG)
             return fit_out_of_bag(
-                trainer, recipe, self.bound, self.lam, self.delta, rng
+                trainer, recipes[0], self.bound, self.lam, self.delta, rng
             )
-        if self.estimators is not None:
-            recipes, pilot_share = [self._recipe(models, 1.0)], 1.0
-        elif self._own_trees_:
-            trees = _FOLD_TREES if self.estimator is None else models
-            recipes = [self._recipe([tree], _TREE_BAG) for tree in trees]
-            pilot_share = np.clip(
-                _ROWS_FOR_WHOLE_FORESTS / n_rows, _LEAST_PILOT_SHARE, 1
-            )
-        else:
-            recipes, pilot_share = (
-                [self._recipe(models, _MODEL_BAG)],
-                _LEAST_PILOT_SHARE,
-            )
-        pick, voters, votes = fit_best_fold(trainer, recipes, folds, pilot_share, rng)
-        weigher = Weigher(trainer, votes, self.lam, self.delta)
-        return voters, *best_of_folds(weigher, folds, rng, pick=pick)
+        share = self._pilot_share(n_rows)
+        return fit_direct(trainer, recipes, folds, share, self.lam, self.delta, rng)
 
-    def _recipe(self, models: list[Any], auto_fraction: float) -> Recipe:
-        return Recipe(
-            models * self.n_estimators if self.estimators is None else models,
-            auto_fraction if isinstance(self.max_samples, str) else self.max_samples,
-        )
+    def _recipes(self) -> list[Recipe]:
+        """Return the voters of each fold in turn."""
+        direct = self.bound == "direct"
+        if self.estimators is not None:
+            recipes = [Recipe(self._models(), 1.0 if direct else _OUT_OF_BAG_BAG)]
+        else:
+            kinds = _DEFAULT_VOTERS[self.bound]
+            if self.estimator is not None:
+                kinds = [(self.estimator, _DIRECT_BAG if direct else _OUT_OF_BAG_BAG)]
+            recipes = [Recipe([model] * self.n_estimators, bag) for model, bag in kinds]
+        if isinstance(self.max_samples, str):
+            return recipes
+        return [recipe._replace(bag_fraction=self.max_samples) for recipe in recipes]
+
+    def _pilot_share(self, n_rows: int) -> float:
+        """Return the share of each fold's voters that takes part in picking one."""
+        if self.estimators is not None:
+            return 1.0
+        affordable = _ROWS_FOR_WHOLE_FORESTS / n_rows if self._own_trees_ else 0.0
+        return min(max(affordable, _LEAST_PILOT_SHARE), 1.0)
 
     def _find_fault(self, trainer: Trainer, evidence: Evidence) -> str | None:
         for model in self._models():

@@ -93,7 +93,7 @@ def _walk(
         new = order[place]
         taken, given = (
             ballots[old] * removes,
-            adds * int(1 + rng.random() * _MAX_BALLOTS),
+            adds * (1 + int(rng.random() * _MAX_BALLOTS)),
         )
         proposed = _recount(tally, votes[old], taken, votes[new], given, trial, rival)
         # The proposal cancels all of the prior but the law of the number of voters.

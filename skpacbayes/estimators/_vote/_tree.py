@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skpacbayes._checks import check_integer, check_memory
+from skpacbayes._checks import check_integer, check_memory, check_number
 from skpacbayes._public import public
 from skpacbayes._streams import make_stream
 from skpacbayes._typing import Array, Floats, Matrix, Seed
@@ -32,7 +32,7 @@ _BLOCK_ROWS, _BLOCK_CELLS = 2048, 2**19
 class RandomTreeClassifier(ClassifierMixin, BaseEstimator):
     """A randomised decision tree, the default voter of ``PACBayesMajorityVote``.
 
-    A node draws about ``sqrt(n_features)`` features, lays ``n_cuts`` evenly spaced cuts
+    A node draws some of the features, lays ``n_cuts`` evenly spaced cuts
     over each one's range with a random shift, and takes the cut of lowest Gini
     impurity. The tree depends neither on the features' units and offsets, nor on
     constant columns. It accepts NaN and sparse input. It issues no certificate.
@@ -44,6 +44,9 @@ class RandomTreeClassifier(ClassifierMixin, BaseEstimator):
         many give a random forest's.
     min_samples_split : int, default=2
         The fewest rows in a node that may be split.
+    feature_power : float, default=0.5
+        A node tries about ``n_features ** feature_power`` features, where columns that
+        are constant on the training rows do not count.
     random_state : int, RandomState instance or None, default=None
         Seeds the features and cuts. A vote seeds its trees itself.
 
@@ -69,10 +72,15 @@ class RandomTreeClassifier(ClassifierMixin, BaseEstimator):
     """
 
     def __init__(
-        self, n_cuts: int = 16, min_samples_split: int = 2, random_state: Seed = None
+        self,
+        n_cuts: int = 16,
+        min_samples_split: int = 2,
+        feature_power: float = 0.5,
+        random_state: Seed = None,
     ) -> None:
         self.n_cuts = n_cuts
         self.min_samples_split = min_samples_split
+        self.feature_power = feature_power
         self.random_state = random_state
 
     def fit(self, X: Matrix, y: ArrayLike) -> "RandomTreeClassifier":
@@ -130,6 +138,7 @@ class RandomTreeClassifier(ClassifierMixin, BaseEstimator):
         """Fit on some sorted rows of validated data."""
         check_integer("n_cuts", self.n_cuts)
         check_integer("min_samples_split", self.min_samples_split, 2)
+        check_number("feature_power", self.feature_power, 0, 1, "[]")
         check_memory(8 * (self.n_cuts + 2) * len(classes), "Lower n_cuts.")
         nodes = np.zeros(2 * rows.size, NODE)
         n_nodes = grow_tree(
@@ -139,6 +148,7 @@ class RandomTreeClassifier(ClassifierMixin, BaseEstimator):
             rows.astype(np.uint32),
             int(self.n_cuts),
             int(self.min_samples_split),
+            float(self.feature_power),
             rng,
             nodes,
         )
@@ -169,7 +179,7 @@ def as_columns(X: Matrix) -> Columns:
         X.sum_duplicates()
         return X.data, X.indices.astype(np.uint32), X.indptr.astype(np.intp)
     dense = X.toarray(order="F") if sparse.issparse(X) else X
-    data = np.require(dense.T, np.float64, "CAW").ravel()
+    data = np.require(dense.T, np.float64, ["C", "A", "W"]).ravel()
     return data, np.empty(0, np.uint32), n_rows * np.arange(n_features + 1)
 
 
@@ -179,4 +189,4 @@ def dense_blocks(X: Matrix) -> Iterator[Floats]:
     for start in range(0, X.shape[0], size):
         block = X[start : start + size]
         dense = block.toarray() if sparse.issparse(block) else block
-        yield np.require(dense, np.float64, "CAW")
+        yield np.require(dense, np.float64, ["C", "A", "W"])

@@ -17,6 +17,13 @@ NODE = np.dtype([("threshold", "f8"), ("feature", "u4"), ("left", "u4")])
 # Data, row indices and column starts, as in CSC. Dense columns have no row indices.
 Columns = tuple[Floats, Array, Indices]
 
+# Evenly spaced cuts: the range, their number, and a random shift in [0, 1). The shift
+# keeps cuts off the values, so that rounding in a scaler decides nothing.
+Grid = tuple[float, float, int, float]
+
+# A binary search costs about as much as reading this many entries.
+_SEARCH_COST = 32
+
 
 @kernel
 def grow_tree(
@@ -26,6 +33,7 @@ def grow_tree(
     rows: Array,
     n_cuts: int,
     min_rows: int,
+    feature_power: float,
     rng: np.random.Generator,
     nodes: Array,
 ) -> int:
@@ -34,43 +42,60 @@ def grow_tree(
     Other rows, and columns that are constant on these, have no effect at all.
     """
     values, codes, spare = np.empty(rows.size), np.empty_like(rows), np.empty_like(rows)
-    features = _varying_features(columns, rows, values)
-    n_tries = max(1, int(np.sqrt(features.size)))
-    code_of, totals = np.full(n_classes, -1), np.empty(n_classes, np.int64)
-    histogram = np.empty((n_cuts + 2) * n_classes, np.int64)
+    places, place_of = np.empty_like(rows), np.zeros_like(labels)
+    for i in range(rows.size):
+        places[i] = place_of[rows[i]] = i
+    features = _varying_features(columns, rows, place_of, values, places)
+    n_tries = max(1, int(features.size**feature_power))
+    code_of, counts = np.full(n_classes, -1), np.empty(n_classes, np.int64)
+    histogram = np.empty((n_cuts + 1) * n_classes, np.int64)
     pending = [(0, 0, rows.size, 0)]
     n_nodes = 1
     while pending:
-        # The first n_known features are constant in this node.
-        node, start, stop, n_known = pending.pop()
-        inside, seen = rows[start:stop], values[: stop - start]
-        counts = totals[: _count_classes(labels, inside, code_of, codes, totals)]
-        best, effort, n_constant = 0.0, 0, n_known
-        may_split = counts.size > 1 and inside.size >= min_rows
-        for position in range(n_known, features.size if may_split else 0):
+        # The first n_constant features are known to be constant in this node.
+        node, start, stop, n_constant = pending.pop()
+        inside, size = rows[start:stop], stop - start
+        present = counts[: _count_classes(labels, inside, code_of, codes, counts)]
+        may_split = present.size > 1 and size >= min_rows
+        for i in range(size if columns[1].size else 0):
+            place_of[inside[i]] = i
+        best, effort = 0.0, 0
+        for position in range(n_constant, features.size if may_split else 0):
             drawn = position + int(rng.random() * (features.size - position))
             feature = features[drawn]
             features[drawn], features[position] = features[position], feature
-            _gather(columns, feature, inside, seen)
-            shift, nan_right = rng.random(), rng.random() < 0.5
-            score, cut = _best_cut(
-                seen, codes, counts, n_cuts, shift, nan_right, histogram
-            )
-            if score == 0:
+            n_stored = _gather(columns, feature, inside, place_of, values, places)
+            low, high, n_missing = _extent(values, n_stored, size)
+            if low < high or 0 < n_missing < size:
+                grid = low, high, n_cuts, rng.random()
+                nan_right = rng.random() < 0.5 or low == high
+                _bin(
+                    values[:n_stored],
+                    places,
+                    codes,
+                    present,
+                    grid,
+                    nan_right,
+                    histogram,
+                )
+                score, threshold = _best_cut(histogram, present, size, grid)
+                if score > best:
+                    best, nodes[node].threshold = score, threshold
+                    nodes[node].feature = 2 * feature + nan_right
+                effort += 3
+            else:  # a third of a try: wide sparse data has few others
                 features[position], features[n_constant] = features[n_constant], feature
-                n_constant += 1
-            elif score > best:
-                best, nodes[node].threshold = score, cut
-                nodes[node].feature = 2 * feature + nan_right
-            # A constant feature is a third of a try, or wide sparse data would be slow.
-            effort += 3 if score else 1
+                n_constant, effort = n_constant + 1, effort + 1
             if best and effort >= 3 * n_tries:
                 break
         if best == 0:
-            nodes[node].feature = labels[inside[_commonest(codes, counts, rng)]]
+            nodes[node].feature = labels[inside[_commonest(codes, present, rng)]]
             continue
-        _gather(columns, np.int64(nodes[node].feature >> 1), inside, seen)
-        middle = start + _partition(nodes[node], seen, inside, spare)
+        feature = nodes[node].feature >> 1
+        n_stored = _gather(columns, feature, inside, place_of, values, places)
+        middle = start + _partition(
+            nodes[node], values[:n_stored], places, inside, spare
+        )
         nodes[node].left = n_nodes
         pending.append((n_nodes, start, middle, n_constant))
         pending.append((n_nodes + 1, middle, stop, n_constant))
@@ -107,46 +132,53 @@ def _goes_right(node: Any, value: float) -> bool:
 
 
 @kernel
-def _gather(columns: Columns, feature: int, rows: Array, values: Floats) -> None:
-    """Copy one column's values at the sorted ``rows``."""
+def _gather(
+    columns: Columns,
+    feature: int,
+    rows: Array,
+    place_of: Array,
+    values: Floats,
+    places: Array,
+) -> int:
+    """Copy and count a column's stored values at ``rows``; the others are zero.
+
+    ``places`` gets their positions in ``rows``. It starts as 0, 1, 2 and so on, which
+    dense columns leave alone. ``place_of`` is right for ``rows``, and stale elsewhere.
+    """
     data, indices, starts = columns
-    column = data[starts[feature] : starts[feature + 1]]
+    start, stop = np.uint64(starts[feature]), np.uint64(starts[feature + 1])
     if indices.size == 0:
         for i in range(rows.size):
-            values[i] = column[rows[i]]
-        return
-    stored = indices[starts[feature] : starts[feature + 1]]
-    values[:] = 0.0
-    i = k = 0
-    while i < rows.size and k < stored.size:
-        if rows[i] < stored[k]:
-            i = _skip_to(rows, i, stored[k])
-        elif rows[i] > stored[k]:
-            k = _skip_to(stored, k, rows[i])
-        else:
-            values[i] = column[k]
-            i, k = i + 1, k + 1
+            values[i] = data[start + rows[i]]
+        return rows.size
+    n_stored = 0
+    if stop - start < _SEARCH_COST * rows.size:
+        for entry in range(start, stop):
+            place = place_of[indices[entry]]
+            if place < rows.size and rows[place] == indices[entry]:
+                values[n_stored], places[n_stored] = data[entry], place
+                n_stored += 1
+        return n_stored
+    for i in range(rows.size):
+        entry = start + np.uint64(np.searchsorted(indices[start:stop], rows[i]))
+        if entry < stop and indices[entry] == rows[i]:
+            values[n_stored], places[n_stored] = data[entry], i
+            n_stored += 1
+    return n_stored
 
 
 @kernel
-def _skip_to(ordered: Array, position: int, target: int) -> int:
-    """Advance by doubling steps, over entries that are all below ``target``."""
-    step = 1
-    while position + step < ordered.size and ordered[position + step] < target:
-        position, step = position + step, 2 * step
-    return position + 1
-
-
-@kernel
-def _varying_features(columns: Columns, rows: Array, values: Floats) -> Indices:
+def _varying_features(
+    columns: Columns, rows: Array, place_of: Array, values: Floats, places: Array
+) -> Indices:
     features = np.empty(columns[2].size - 1, np.intp)
     n_varying = 0
     for feature in range(features.size):
         features[n_varying] = feature
         # A few rows settle most columns.
         for size in (min(64, rows.size), rows.size):
-            _gather(columns, feature, rows[:size], values[:size])
-            low, high, n_missing = _extent(values[:size])
+            n_stored = _gather(columns, feature, rows[:size], place_of, values, places)
+            low, high, n_missing = _extent(values, n_stored, size)
             if low < high or 0 < n_missing < size:
                 n_varying += 1
                 break
@@ -154,9 +186,11 @@ def _varying_features(columns: Columns, rows: Array, values: Floats) -> Indices:
 
 
 @kernel
-def _extent(values: Floats) -> tuple[float, float, int]:
-    low, high, n_missing = np.inf, -np.inf, 0
-    for i in range(values.size):
+def _extent(values: Floats, n_stored: int, n_rows: int) -> tuple[float, float, int]:
+    """Return the lowest and highest number, and the count of missing values."""
+    low, high = (0.0, 0.0) if n_stored < n_rows else (np.inf, -np.inf)
+    n_missing = 0
+    for i in range(n_stored):
         value = values[i]
         low = value if value < low else low
         high = value if value > high else high
@@ -183,50 +217,64 @@ def _count_classes(
 
 
 @kernel
-def _best_cut(
+def _bin(
     values: Floats,
+    places: Array,
     codes: Array,
     counts: Indices,
-    n_cuts: int,
-    shift: float,
+    grid: Grid,
     nan_right: bool,
     histogram: Indices,
-) -> tuple[float, float]:
-    """Return the best Gini score and cut among evenly spaced ones; 0 if constant.
-
-    The random ``shift`` keeps cuts off the values, so rounding in a scaler decides
-    nothing. It also makes the vote smooth between them.
-    """
-    low, high, n_missing = _extent(values)
-    if not (low < high or 0 < n_missing < values.size):
-        return 0.0, 0.0
-    n_classes = counts.size
-    for i in range((n_cuts + 2) * n_classes):
-        histogram[i] = 0
-    # Halves cannot overflow, and the floor keeps a tiny range from dividing by zero.
-    width = max((high / 2 - low / 2) / n_cuts, 1e-300)
-    density, nan_bin = 1 / width, n_cuts * nan_right
+) -> None:
+    """Count each class between successive cuts."""
+    low, _, n_cuts, shift = grid
+    n_classes, density = counts.size, 1 / _half_width(grid)
+    nan_bin = n_cuts * nan_right
+    for cell in range((n_cuts + 1) * n_classes):
+        histogram[cell] = 0
     for i in range(values.size):
         position = (values[i] / 2 - low / 2) * density + shift
         position = min(position, n_cuts) if position == position else nan_bin
-        histogram[np.uint64(int(position) * n_classes + codes[i])] += 1
-    best, best_bin = 1e-9, 0
+        histogram[np.uint64(int(position) * n_classes + codes[places[i]])] += 1
+    if values.size < counts.sum():  # the rows that are not stored are zeros
+        zero_bin = int(min(-low / 2 * density + shift, n_cuts))
+        for code in range(n_classes):
+            n_zeros = counts[code]
+            for cut in range(n_cuts + 1):
+                n_zeros -= histogram[np.uint64(cut * n_classes + code)]
+            histogram[zero_bin * n_classes + code] += n_zeros
+
+
+@kernel
+def _best_cut(
+    histogram: Indices, counts: Indices, n_rows: int, grid: Grid
+) -> tuple[float, float]:
+    """Return the highest Gini score, which is positive, and its threshold."""
+    low, high, n_cuts, shift = grid
+    best, best_cut = 1e-9, 0
     for cut in range(n_cuts):
         n_left = left_squares = right_squares = 0
-        for code in range(n_classes):
-            cell = np.uint64(cut * n_classes + code)
+        for code in range(counts.size):
+            cell = np.uint64(cut * counts.size + code)
             left = histogram[cell]
-            histogram[cell + np.uint64(n_classes)] += left
+            histogram[cell + np.uint64(counts.size)] += left
             n_left += left
             left_squares += left * left
             right_squares += (counts[code] - left) ** 2
-        score = left_squares / n_left + right_squares / (values.size - n_left)
+        score = left_squares / n_left + right_squares / (n_rows - n_left)
         if score > best:
-            best, best_bin = score, cut
-    if low == high:  # only the missing values differ
-        return best, np.inf if nan_right else -np.inf
-    threshold = 2 * (low / 2 + (best_bin + 1 - shift) * width)
+            best, best_cut = score, cut
+    if low == high:  # only the missing values go right
+        return best, np.inf
+    threshold = 2 * (low / 2 + (best_cut + 1 - shift) * _half_width(grid))
     return best, threshold if low <= threshold < high else low
+
+
+@kernel
+def _half_width(grid: Grid) -> float:
+    """Halves cannot overflow, and the floor keeps the reciprocal finite."""
+    low, high, n_cuts, _ = grid
+    return max((high / 2 - low / 2) / n_cuts, 1e-300)
 
 
 @kernel
@@ -244,14 +292,18 @@ def _commonest(codes: Array, counts: Indices, rng: np.random.Generator) -> int:
 
 
 @kernel
-def _partition(node: Any, values: Floats, rows: Array, spare: Array) -> int:
+def _partition(
+    node: Any, values: Floats, places: Array, rows: Array, spare: Array
+) -> int:
     """Put the left child's rows first, both sides still sorted; count the left ones."""
-    n_left = n_right = np.uint64(0)
+    spare[: rows.size] = _goes_right(node, 0.0)
+    for i in range(values.size):
+        spare[places[i]] = _goes_right(node, values[i])
+    n_left = n_right = 0
     for i in range(rows.size):
-        right = _goes_right(node, values[i])
-        rows[n_left] = spare[n_right] = rows[i]
-        n_left += np.uint64(not right)
-        n_right += np.uint64(right)
+        right = spare[i]
+        rows[np.uint64(n_left)] = spare[np.uint64(n_right)] = rows[i]
+        n_left, n_right = n_left + 1 - right, n_right + right
     for i in range(n_right):
-        rows[n_left + i] = spare[i]
-    return np.int64(n_left)
+        rows[np.uint64(n_left + i)] = spare[i]
+    return n_left

@@ -87,7 +87,9 @@ class Trainer:
             self._fit_voter(template, bag, batch.rng)
             for template, bag in zip(templates, bags, strict=True)
         ]
-        return voters, bags, self.votes(voters, take_rows(self.X, batch.counted))
+        everything = batch.counted.size == self.labels.size  # they are then in order
+        X_counted = self.X if everything else take_rows(self.X, batch.counted)
+        return voters, bags, self.votes(voters, X_counted)
 
     def votes(self, voters: Sequence[Any], X: Matrix) -> Array:
         """Return positions in ``classes``, of shape (n_voters, n_rows)."""
@@ -98,7 +100,8 @@ class Trainer:
         self, rows: Indices, fraction: float, rng: np.random.Generator
     ) -> Indices:
         """Draw a fixed number of rows, or of whole groups, blind to the data."""
-        units, n_units = slice(None), rows.size
+        units: Any = slice(None)
+        n_units = rows.size
         if self.groups is not None:
             names, units = np.unique(self.groups[rows], return_inverse=True)
             n_units = names.size
@@ -112,7 +115,9 @@ class Trainer:
             y = self.classes[self.labels]
             return fit_on_rows(template, self.X, y, self.groups, bag, rng)
         # Far quicker than clone, which inspects the signature.
-        tree = RandomTreeClassifier(template.n_cuts, template.min_samples_split)
+        tree = RandomTreeClassifier(
+            template.n_cuts, template.min_samples_split, template.feature_power
+        )
         return tree._grow(self.columns, self.classes, self.labels, bag, rng)
 
 
@@ -133,7 +138,7 @@ def tally(votes: Iterable[Array], weights: Floats, n_classes: int) -> Floats:
     for vote, weight in zip(votes, weights.tolist(), strict=True):
         if shares.size == 0:
             shares = np.zeros((vote.size, n_classes))
-        _add_votes(shares, vote, weight)
+        add_votes(shares, vote, weight)
     shares /= shares.sum(axis=1, keepdims=True)
     return shares
 
@@ -152,6 +157,7 @@ def _positions(voter: Any, X: Matrix, classes: Array) -> Array:
 
 
 @kernel
-def _add_votes(shares: Floats, votes: Array, weight: float) -> None:
+def add_votes(shares: Floats, votes: Array, weight: float) -> None:
+    """Give each row's chosen class one voter's weight."""
     for row in range(votes.size):
         shares[row, votes[row]] += weight

@@ -1,0 +1,61 @@
+"""The slack of CertifiedClassifier's bound beside that of a hold-out bound.
+
+Slack is the bound minus the test error. Each of the wrapper's folds is itself an 80/20
+hold-out, so the baseline is their mean, which removes much of the noise.
+"""
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
+
+from benchmarks.common import CLASSIFICATION_SETS, load, make_parser, print_row
+from skpacbayes import CertifiedClassifier
+
+MODELS = {
+    "logistic": make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
+    "boosting": HistGradientBoostingClassifier(l2_regularization=1.0),
+}
+
+
+class Recording(CertifiedClassifier):
+    """Keeps each fold's model, with its bound at the whole of ``delta``."""
+
+    def _fit_fold(self, *arguments):
+        model, evidence = super()._fit_fold(*arguments)
+        vars(self).setdefault("folds_", []).append((model, evidence.certificate.bound))
+        return model, evidence
+
+
+def measure(estimator, X, y, seed):
+    """Return our bound and test error, then the hold-out's, in percent."""
+    X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, random_state=seed)
+    wrapper = Recording(estimator, random_state=seed).fit(X, y)
+    ours = wrapper.certificate_.bound, 1 - wrapper.score(X_test, y_test)
+    each = [(bound, 1 - model.score(X_test, y_test)) for model, bound in wrapper.folds_]
+    return 100 * np.array([*ours, *np.mean(each, axis=0)])
+
+
+def main():
+    parser = make_parser(__doc__)
+    parser.add_argument("--splits", type=int, default=6, help="5 times more if small")
+    options = parser.parse_args()
+    for label, estimator in MODELS.items():
+        print_row(label, "bound %", "error %", "hold-out %", "error %", "slack ratio")
+        ratios = []
+        for name in CLASSIFICATION_SETS:
+            X, y = load(options.data, "classification", name)
+            n_splits = options.splits * (5 if len(y) < 2000 else 1)
+            runs = [measure(estimator, X, y, options.seed + k) for k in range(n_splits)]
+            bound, error, held_bound, held_error = mean = np.mean(runs, axis=0)
+            ratios.append((bound - error) / (held_bound - held_error))
+            print_row(name, *mean, ratios[-1])
+        print_row("median", "", "", "", "", np.median(ratios))
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()

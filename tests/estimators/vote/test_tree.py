@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from skpacbayes.tree import RandomTreeClassifier
+
+AWKWARD = [0.0, 1.0, np.nextafter(1, 2), -1.7e308, 1.7e308, 5e-324, 1e8, np.nan]
+
+
+def grow(X, y, **parameters):
+    return RandomTreeClassifier(random_state=0, **parameters).fit(X, y)
+
+
+def counts(n_rows=400):
+    """Small whole numbers, where a new row often sits midway between two old ones."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(12, size=(n_rows, 6)).astype(float)
+    X[rng.random(X.shape) < 0.05] = np.nan
+    return X, rng.integers(3, size=n_rows)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the finiteness check overflows
+@given(
+    arrays(float, (12, 2), elements=st.sampled_from(AWKWARD)),
+    st.integers(1, 5),
+)
+def test_a_full_tree_separates_all_distinct_rows(X, n_cuts):
+    y = np.unique([str(row.tolist()) for row in X], return_inverse=True)[1] % 4
+    assert_array_equal(grow(X, y, n_cuts=n_cuts).predict(X), y)
+
+
+def test_predict_follows_the_documented_nodes():
+    X, y = counts(3000)
+    tree = grow(X[:200], y[:200])
+
+    def walk(row, node=0):
+        threshold, feature, left = tree.nodes_[node].tolist()
+        if left == 0:
+            return feature
+        value = row[feature // 2]
+        return walk(row, left + (feature % 2 if np.isnan(value) else value > threshold))
+
+    assert_array_equal(tree.predict(X), [walk(row) for row in X])
+
+
+def test_many_cuts_on_all_features_find_the_one_that_matters():
+    X = np.random.default_rng(0).integers(10, size=(500, 20))
+    nodes = grow(X, X[:, 7] > 6, n_cuts=32, feature_power=1).nodes_
+    assert len(nodes) == 3
+    assert nodes["feature"][0] // 2 == 7
+    assert 6 <= nodes["threshold"][0] < 7
+
+
+def test_missing_values_can_carry_the_signal():
+    X, _ = counts()
+    X = np.column_stack([X, np.where(X[:, 0] > 5, np.nan, 3.0)])
+    y = np.isnan(X[:, -1])
+    assert len(grow(X[:, 1:], y, feature_power=1).nodes_) == 3
+
+
+@pytest.mark.parametrize(
+    ("unit", "offset"), [(1e-12, 0), (1e8, 0), (0.1, 1e8), (3, -7)]
+)
+def test_units_offsets_and_constant_columns_change_nothing(unit, offset):
+    X, y = counts()
+    idle = np.where(np.arange(400) < 60, 5.0, np.arange(400))  # varies on new rows only
+    changed = np.column_stack([idle, X * unit + offset, idle, idle])
+    assert_array_equal(
+        grow(X[:60], y[:60]).predict(X), grow(changed[:60], y[:60]).predict(changed)
+    )
+
+
+def test_sparse_columns_grow_the_same_tree():
+    X, y = counts()
+    wide = sparse.random(400, 200, 0.02, random_state=0).toarray()
+    dense = np.column_stack([X - 4, wide, -wide[::-1]])
+    tree = grow(sparse.csr_array(dense), y)
+    assert_array_equal(tree.nodes_, grow(dense, y).nodes_)
+    assert_array_equal(tree.predict(sparse.csc_matrix(dense)), y)
+
+
+@pytest.mark.parametrize("name", ["n_cuts", "min_samples_split", "feature_power"])
+def test_bad_parameters_are_named(name):
+    with pytest.raises(ValueError, match=name):
+        grow(*counts(), **{name: -1})
