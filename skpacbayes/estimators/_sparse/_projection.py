@@ -1,0 +1,94 @@
+"""A sparse model that predicts like the posterior mean.
+
+Setting the mean's unlikely coefficients to zero would not do: on collinear features,
+many small ones add up to a large effect.
+"""
+
+import math
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import solve_triangular
+
+from skpacbayes._typing import Floats, Indices
+from skpacbayes.estimators._sparse._design import Design
+from skpacbayes.estimators._sparse._posterior import Posterior
+
+_MOST_STEPS = 2000
+_MOST_ROWS = 128  # for the estimate of the unseen variance
+_ROUNDING = 1e-9  # of a sum of squares: what is left below this share is noise
+
+
+def project(
+    posterior: Posterior, allowed: Indices, tolerance: float
+) -> tuple[Indices, Floats]:
+    """Return a support among the ``allowed`` columns, and its coefficients.
+
+    Columns join one at a time, until the predictions are within a mean square of
+    ``tolerance`` of the nearest that the likely columns can come to the mean's.
+    """
+    design, mean = posterior.design, posterior.mean
+    allowed = allowed[mean[allowed] != 0]
+    n_candidates = round(6 * posterior.inclusion.sum()) + 20
+    candidates = allowed[np.argsort(-np.abs(mean[allowed]))[:n_candidates]]
+    ridge = design.n_rows * _unseen_variance(design)
+    part, goal = design.subset(candidates), design.combine(mean)
+    slopes = part.stored @ goal + ridge * mean[candidates]
+    enough = goal @ goal + ridge * (mean @ mean) - tolerance * design.n_rows
+    least_gain = tolerance * design.n_rows / max(candidates.size, 1)
+    chosen, values = _select_forward(part, ridge, slopes, enough, least_gain)
+    if chosen.size == _MOST_STEPS:
+        return allowed, mean[allowed]
+    order = np.argsort(candidates[chosen])
+    return candidates[chosen][order], values[order]
+
+
+def _unseen_variance(design: Design) -> float:
+    """Estimate a new row's variance along a direction that no training row spans.
+
+    With more columns than rows, models that agree on the training rows still differ
+    along those directions. A row's distance from the span of the others measures them.
+    """
+    n_rows, n_columns = design.n_rows, design.n_columns
+    if n_columns <= n_rows:
+        return 0.0
+    rows = design.stored[:, :: math.ceil(n_rows / _MOST_ROWS)]
+    products = rows.T @ rows
+    products = products.toarray() if sparse.issparse(products) else products
+    products -= products.mean(axis=0)
+    products -= products.mean(axis=1, keepdims=True)
+    size = len(products)
+    # Centring took out the constant direction; put it back, to be able to invert.
+    products += n_columns * (1 / size + _ROUNDING * np.eye(size))
+    distance = np.median(1 / np.diag(np.linalg.inv(products)))
+    return float(distance) / (n_columns - size) * (1 - n_rows / n_columns)
+
+
+def _select_forward(
+    design: Design, ridge: float, slopes: Floats, enough: float, least_gain: float
+) -> tuple[Indices, Floats]:
+    """Greedily maximise ``2 slopes @ v - v @ (gram + ridge) @ v``, up to ``enough``."""
+    n_steps = min(design.n_columns, _MOST_STEPS)
+    factor, weights = np.empty((n_steps, design.n_columns)), np.empty(n_steps)
+    squares, floors = design.squares + ridge, _ROUNDING * design.squares
+    # Twin columns tie; the likelier one must win, however the rounding falls.
+    preference = 1 - 1e-7 * np.arange(design.n_columns)
+    chosen: list[int] = []
+    for step in range(n_steps):
+        gains = slopes**2 / np.where(squares > floors, squares, np.inf)
+        best = int(np.argmax(gains * preference))
+        if enough <= 0 or gains[best] <= least_gain / 10:
+            break
+        products = design.gram(slice(best, best + 1))[0]
+        products[best] += ridge
+        root = math.sqrt(squares[best])
+        factor[step] = (products - factor[:step, best] @ factor[:step]) / root
+        weights[step] = slopes[best] / root
+        slopes = slopes - weights[step] * factor[step]
+        squares -= factor[step] ** 2
+        enough -= gains[best]
+        chosen.append(best)
+    if not chosen:
+        return np.empty(0, np.intp), np.empty(0)
+    size = len(chosen)
+    return np.array(chosen), solve_triangular(factor[:size, chosen], weights[:size])
