@@ -4,8 +4,8 @@ Linear and kernel classifiers
 ``python -m benchmarks.linear --data FOLDER``, on one core of an AMD EPYC with scikit-learn 1.9.
 Cells are means over 20 random splits, in percent: ``certificate_.bound``, then the test error in
 brackets. The hold-out is a standardised ``LogisticRegression`` on 80% of the training rows, with
-an exact binomial bound on the rest. At default settings the prior's centre won on these sets, so
-the two classifiers have the same figures, and share the column "Default".
+an exact binomial bound on the rest. At default settings the prior's centre nearly always wins, so
+the two classifiers have the same figures here, and share the column "Default".
 
 **Against published bounds.** These are the best of PBGD1, 2 and 3, on stumps or an RBF kernel
 (Germain, Lacasse, Laviolette and Marchand, 2009; one split). They bound a randomised classifier,

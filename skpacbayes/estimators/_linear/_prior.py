@@ -29,6 +29,8 @@ _SCALES = (1 / 16, 1 / 3, 1.0, 3.0)
 _GAMMAS = (0.15, 0.6, 2.4)
 # Enough rows to choose a width, or to start a search.
 _PILOT_ROWS = 3000
+# More rows would cost memory, and hardly improve a fit to the kernel's features.
+_ROWS_PER_COMPONENT = 750
 
 
 class Problem(NamedTuple):
@@ -100,6 +102,7 @@ def learn_prior(
         full = _suits_full_shape(n_columns, len(rows))
         fit = fit_logistic(features.design(X, rows), y[rows], n_classes, full)
     else:
+        rows = rows[: max(_ROWS_PER_COMPONENT * n_components, _PILOT_ROWS)]
         landmarks = X[rows[:n_components]]
         _check_kernel_memory(len(rows), n_columns, landmarks.shape[0])
         candidates = (
