@@ -48,6 +48,14 @@ def test_a_margin_turns_the_slow_rate_into_the_fast_one(run):
     np.testing.assert_allclose(example.slopes, [-1 / 2, -1, -5 / 9], atol=0.1)
 
 
+def test_the_sparse_excess_risk_follows_d0_log_d_over_n(run):
+    example = run("4_sparse_rate")
+    for excess in example.textbook, example.default:
+        assert np.all(excess < example.bound)
+        slope = np.polyfit(np.log(example.rate), np.log(excess), 1)[0]
+        assert slope == pytest.approx(1, abs=0.25)
+
+
 def test_information_beats_the_localised_prior_which_beats_log_m(run):
     example = run("5_information")
     np.testing.assert_allclose(example.chances.sum(axis=1), 1)
