@@ -1,4 +1,4 @@
-"""The majority vote beside a random forest, its hold-out bound, and published bounds."""
+"""The majority vote beside a random forest, its hold-out bound, and a peer's bounds."""
 
 import numpy as np
 from sklearn.datasets import make_classification

@@ -1,6 +1,7 @@
 """What a user's model must be like for a bound on its held-out rows to be true."""
 
 from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -82,7 +83,7 @@ def find_batch_effect(predict: Callable[[Matrix], Array], X: Matrix) -> str | No
 
     This tries a few batches, so it catches mistakes and proves nothing.
     """
-    whole = np.asarray(predict(X))
+    whole = np.asarray(predict(deepcopy(X)))  # a step may work in place
     by_output = np.argsort(whole.reshape(len(whole), -1)[:, 0], kind="stable")
     for rows in (by_output[::-2][:_N_PROBED_ROWS], by_output[:1], by_output[-1:]):
         again = np.asarray(predict(take_rows(X, rows)))

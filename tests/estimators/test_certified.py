@@ -166,6 +166,11 @@ def test_random_or_batch_dependent_predictions_are_withheld(inner):
     assert "on its own" in certificate.reason
 
 
+def test_a_step_that_works_in_place_is_no_batch_effect():
+    inner = make_pipeline(StandardScaler(copy=False), GaussianNB())
+    assert CertifiedClassifier(inner).fit(X + 5, y).certificate_.valid
+
+
 def test_one_seed_fixes_inner_seeds_whatever_the_backend():
     search = GridSearchCV(
         ExtraTreeClassifier(), {"max_depth": [3, 4, 5]}, cv=KFold(2, shuffle=True)

@@ -1,6 +1,7 @@
 """Fitting voters on bags of rows, and counting their votes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -149,7 +150,8 @@ def vote_errors(votes: Array, weights: Floats, labels: Array, n_classes: int) ->
 
 
 def _positions(voter: Any, X: Matrix, classes: Array) -> Array:
-    predictions = np.ravel(voter.predict(X))
+    # A step with copy=False would otherwise change what the next voter sees.
+    predictions = np.ravel(voter.predict(deepcopy(X)))
     positions = np.searchsorted(classes, predictions).clip(max=len(classes) - 1)
     if not np.array_equal(classes[positions], predictions):
         raise ValueError(f"{type(voter).__name__} predicted a label that is not in y.")

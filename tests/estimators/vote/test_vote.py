@@ -237,6 +237,18 @@ def test_tiny_samples_and_classes_missing_from_bags(estimator, bound, labels):
         assert_allclose(shares[:, column], model.weights_ @ votes, atol=1e-12)
 
 
+@pytest.mark.parametrize("bound", ["direct", "tandem"])
+def test_a_voter_that_works_in_place_disturbs_nobody(bound):
+    features = X + 5
+    careful, careless = (
+        vote(make_pipeline(StandardScaler(copy=copy), GaussianNB()), bound=bound)
+        for copy in (True, False)
+    )
+    assert careless.fit(features, y).certificate_ == careful.fit(X + 5, y).certificate_
+    assert_array_equal(careless.predict(features), careful.predict(X + 5))
+    assert_array_equal(features, X + 5)
+
+
 def test_named_pipelines_get_their_frame():
     table = pd.DataFrame({"size": X[:, 0], "kind": np.where(X[:, 1] > 0, "a", "b")})
     columns = make_column_transformer(
