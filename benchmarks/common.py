@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
+
 from skpacbayes.bounds import binomial_tail_bound
 
 CLASSIFICATION_SETS = [

@@ -1,26 +1,33 @@
 """scikit-learn estimators with a proved bound on their error on new data."""
 
-from importlib import import_module
-from typing import Any
+from skpacbayes import bounds, divergences, gibbs, theory
+from skpacbayes.certificate import Certificate, CertificateWarning, certificate_of
+from skpacbayes.estimators._certified import CertifiedClassifier, CertifiedRegressor
+from skpacbayes.estimators._linear import (
+    GibbsLinearClassifier,
+    VariationalLinearClassifier,
+)
+from skpacbayes.estimators._mlp import PACBayesMLPClassifier
+from skpacbayes.estimators._sparse import SparseExponentialWeightsRegressor
+from skpacbayes.estimators._threshold import GibbsThresholdClassifier
+from skpacbayes.estimators._vote import PACBayesMajorityVote
 
 __version__ = "0.1.0"
 
-_HOMES = {
-    "Certificate": "certificate",
-    "CertificateWarning": "certificate",
-    "certificate_of": "certificate",
-    "CertifiedClassifier": "estimators._certified",
-    "CertifiedRegressor": "estimators._certified",
-    "GibbsLinearClassifier": "estimators._linear",
-    "GibbsThresholdClassifier": "estimators._threshold",
-    "PACBayesMajorityVote": "estimators._vote",
-    "PACBayesMLPClassifier": "estimators._mlp",
-    "SparseExponentialWeightsRegressor": "estimators._sparse",
-    "VariationalLinearClassifier": "estimators._linear",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'skpacbayes' has no attribute {name!r}")
-    return getattr(import_module(f"skpacbayes.{_HOMES[name]}"), name)
+__all__ = [
+    "Certificate",
+    "CertificateWarning",
+    "CertifiedClassifier",
+    "CertifiedRegressor",
+    "GibbsLinearClassifier",
+    "GibbsThresholdClassifier",
+    "PACBayesMLPClassifier",
+    "PACBayesMajorityVote",
+    "SparseExponentialWeightsRegressor",
+    "VariationalLinearClassifier",
+    "bounds",
+    "certificate_of",
+    "divergences",
+    "gibbs",
+    "theory",
+]

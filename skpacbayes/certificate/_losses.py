@@ -58,16 +58,15 @@ class CostLoss(Loss):
 
     def __post_init__(self) -> None:
         size = len(self.labels)
-        costs = np.asarray(self.costs, dtype=np.float64)
+        costs = np.asarray(self.costs)
         if costs.shape != (size, size):
             raise ValueError(
-                f"The cost matrix must have shape {(size, size)}, a row and a column "
+                f"costs must be a matrix of shape {(size, size)}, a row and a column "
                 f"for each class; got {costs.shape}."
             )
+        costs = costs.astype(np.float64)
         if not (np.isfinite(costs).all() and costs.min() >= 0 and costs.max() > 0):
-            raise ValueError(
-                "The cost matrix must be finite, non-negative and not all zero."
-            )
+            raise ValueError("costs must be finite, non-negative and not all zero.")
         object.__setattr__(self, "labels", tuple(np.asarray(self.labels).tolist()))
         object.__setattr__(self, "costs", tuple(map(tuple, costs.tolist())))
 

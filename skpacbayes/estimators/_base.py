@@ -15,7 +15,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_array, check_consistent_length
+from sklearn.utils import (
+    Tags,
+    assert_all_finite,
+    check_array,
+    check_consistent_length,
+    column_or_1d,
+)
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -64,7 +70,7 @@ class BaseCertified(Auditable, BaseEstimator, metaclass=ABCMeta):
         try:
             check_number("delta", self.delta, 0, 1)
             self._check_parameters()
-            targets = self._validate_targets(validate_data(self, y=y))
+            targets = self._validate_targets(_as_vector(y))
             X = self._validate_features(X, reset=True)
             check_consistent_length(X, targets)
             codes = encode_groups(groups, len(targets))
@@ -155,6 +161,7 @@ class BaseCertifiedClassifier(ClassifierMixin, BaseCertified):
                 raise ValueError("y mixes text labels with other types.")
             classes = np.array(sorted(labels), dtype=object)
         else:
+            assert_all_finite(y, input_name="y")
             classes = np.unique(y)
         # Repeated, or the check would warn that there are many classes for few rows.
         check_classification_targets(np.repeat(classes, 3))
@@ -162,11 +169,9 @@ class BaseCertifiedClassifier(ClassifierMixin, BaseCertified):
         return np.searchsorted(classes, y)
 
     def _baseline(self, loss: Loss, y: Array) -> float:
-        shares = np.bincount(y) / len(y)
+        shares = np.bincount(y, minlength=len(self.classes_)) / len(y)
         if isinstance(loss, CostLoss):
-            labels = self.classes_
-            costs = [shares @ loss(labels, np.full_like(labels, c)) for c in labels]
-            return float(min(costs))
+            return float(np.min(shares @ np.array(loss.costs)))
         return float(1 - shares.max())
 
     def _publish_classes(
@@ -189,3 +194,12 @@ class BaseCertifiedRegressor(RegressorMixin, BaseCertified):
         if math.isinf(loss.maximum):
             return None
         return float(np.mean(loss(y, y.mean())))
+
+
+def _as_vector(y: ArrayLike | None) -> Array:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None.")
+    vector = column_or_1d(y, warn=True)
+    if vector.size == 0:
+        raise ValueError("y has no rows.")
+    return vector

@@ -1,7 +1,7 @@
 """What the displays share."""
 
 from abc import ABC, abstractmethod
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
@@ -32,13 +32,3 @@ class Display(ABC):
 
     @abstractmethod
     def _draw(self, ax: Axes) -> None: ...
-
-
-def fitted_attribute(estimator: Any, name: str, picture: str) -> Any:
-    """Return an attribute, or say which picture the estimator cannot have."""
-    if not hasattr(estimator, name):
-        raise ValueError(
-            f"This {type(estimator).__name__} has no {name}, so there is no {picture} "
-            "to plot."
-        )
-    return getattr(estimator, name)

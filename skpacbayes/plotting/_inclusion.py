@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from skpacbayes._checks import check_integer
 from skpacbayes.certificate._audit import unwrap
-from skpacbayes.plotting._display import Display, fitted_attribute
+from skpacbayes.plotting._display import Display
 
 
 class InclusionDisplay(Display):
@@ -60,9 +60,11 @@ class InclusionDisplay(Display):
             The drawn display.
         """
         chain = unwrap(estimator)
-        found = fitted_attribute(chain[-1], "inclusion_probabilities_", "support")
+        if not hasattr(chain[-1], "inclusion_probabilities_"):
+            name = type(chain[-1]).__name__
+            raise ValueError(f"{name} has no inclusion probabilities.")
         names = _feature_names(chain) if feature_names is None else feature_names
-        return cls(found, names, max_features).plot(ax)
+        return cls(chain[-1].inclusion_probabilities_, names, max_features).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         check_integer("max_features", self.max_features)

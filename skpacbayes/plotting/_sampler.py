@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from skpacbayes._typing import Floats
 from skpacbayes.certificate._audit import unwrap
-from skpacbayes.plotting._display import Display, fitted_attribute
+from skpacbayes.plotting._display import Display
 
 
 class SamplerDisplay(Display):
@@ -58,7 +58,9 @@ class SamplerDisplay(Display):
         model = unwrap(estimator)[-1]
         if hasattr(model, "energy_trace_"):
             return cls(energy_trace=model.energy_trace_, r_hat=model.r_hat_).plot(ax)
-        return cls(path=fitted_attribute(model, "path_", "sampler")).plot(ax)
+        if "acceptance_rate" not in getattr(model, "path_", {}):
+            raise ValueError(f"This {type(model).__name__} kept no sampler's record.")
+        return cls(path=model.path_).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         if self.energy_trace is not None:
