@@ -45,7 +45,11 @@ class LatentModel(Model):
 
     def draw_prior(self, rng: np.random.Generator, n_particles: int) -> Particles:
         latent = rng.standard_normal((n_particles, self.prior.n_latent))
-        return self.risk(self.prior.transform(latent)), latent
+        return self.risk(self.parameters(latent)), latent
+
+    def parameters(self, latent: Floats) -> Floats:
+        """Pass a copy: a prior that wrote to the particles would bias their masses."""
+        return self.prior.transform(latent.copy())
 
     def tune(self, particles: Particles, lam: float) -> Reference:
         latent = particles[1]
@@ -117,7 +121,7 @@ class LatentModel(Model):
     ) -> int:
         risks, latent = particles
         allowance = log_ratios + rng.standard_exponential(risks.size)
-        proposed_risks = self.risk(self.prior.transform(proposed))
+        proposed_risks = self.risk(self.parameters(proposed))
         accepted = lam * (proposed_risks - risks) <= allowance
         risks[accepted], latent[accepted] = proposed_risks[accepted], proposed[accepted]
         return int(np.count_nonzero(accepted))

@@ -235,7 +235,7 @@ def _conclude(
 ) -> Posterior:
     """Score the parameters as they are stored, and certify those."""
     risk = model.risk
-    draws = model.prior.transform(found.particles[1])
+    draws = model.parameters(found.particles[1])
     risks = risk(draws)
     if np.abs(risks - found.risks).max() > 1e-5 * risk.max_loss:
         raise ValueError(

@@ -145,6 +145,25 @@ def test_the_certificates_are_about_the_stored_draws():
     assert Certificate.from_json(certificate.to_json()) == certificate
 
 
+def test_a_prior_may_write_to_its_argument():
+    class Circle(gibbs.Prior):
+        n_latent = 2
+
+        def __init__(self, in_place):
+            self.in_place = in_place
+
+        def transform(self, latent):
+            norms = np.linalg.norm(latent, axis=1, keepdims=True)
+            return np.divide(latent, norms, out=latent if self.in_place else None)
+
+    found, expected = (
+        gibbs.sample_posterior(error_rate, Circle(in_place), X, y, **QUICK)
+        for in_place in (True, False)
+    )
+    assert_array_equal(found.draws, expected.draws)
+    assert found.certificate == expected.certificate
+
+
 def test_the_bound_is_in_the_units_of_the_loss():
     unit = gibbs.sample_posterior(error_rate, PLANE, X, y, **QUICK)
     scaled = gibbs.sample_posterior(

@@ -65,6 +65,18 @@ def test_masses_are_unbiased_for_the_prior(model, unbiased):
     assert np.all(np.abs(np.mean(masses, axis=0) - PRIOR) < 4 * error) == unbiased
 
 
+def test_the_pilot_and_each_island_start_from_draws_of_their_own():
+    starts = []
+
+    class Watched(Ring):
+        def draw_prior(self, rng, n_particles):
+            starts.append(rng.random())
+            return super().draw_prior(rng, n_particles)
+
+    run_smc(Watched(), np.random.default_rng(0), 4.0, STARVED)
+    assert len(set(starts)) == 1 + STARVED.n_islands
+
+
 def test_path_follows_the_enumerated_posterior():
     effort = Settings(n_particles=20_000, n_islands=3, n_moves=5)
     draws = run_smc(Ring(), np.random.default_rng(0), 12.0, effort)

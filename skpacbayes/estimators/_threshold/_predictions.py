@@ -63,7 +63,9 @@ def draw_labels(
 ) -> Array:
     """Return the labels that ``n_draws`` random rules give to each row."""
     drawn = rng.choice(rules["weight"].size, n_draws, p=rules["weight"])
-    thresholds = rng.uniform(rules["low"][drawn], rules["high"][drawn])
+    low, high = rules["low"][drawn], rules["high"][drawn]
+    # Rounding up to the end of a cell would move the rows there to the other side.
+    thresholds = np.minimum(rng.uniform(low, high), np.nextafter(high, low))
     features, left, right = (rules[key][drawn] for key in ("feature", "left", "right"))
     labels = np.empty((n_draws, X.shape[0]), left.dtype)
     for rows in _slices(X.shape[0], n_draws):

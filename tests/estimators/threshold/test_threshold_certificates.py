@@ -124,6 +124,13 @@ def test_a_rule_with_no_row_above_it_is_constant():
     assert_array_equal(model.predict([[-1.0], [1.0]]), [0, 0])
 
 
+def test_drawn_rules_separate_neighbouring_floats():
+    X, y = np.tile([[0.3], [0.1 + 0.2]], (500, 1)), np.tile([0, 1], 500)
+    model = GibbsThresholdClassifier(np.inf, prior_range=(0, 1)).fit(X, y)
+    assert model.gibbs_certificate_.empirical_risk == 0
+    assert np.all(model.sample_predictions(X[:2], 50, random_state=0) == y[:2])
+
+
 def test_a_search_over_lam_is_free():
     X, y = load_breast_cancer(return_X_y=True)
     search = GridSearchCV(GibbsThresholdClassifier(), {"lam": [1, 500]}, cv=3).fit(X, y)
