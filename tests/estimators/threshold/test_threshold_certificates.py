@@ -80,6 +80,17 @@ def test_the_single_rule_is_counted_on_one_row_fewer(solver):
         )
 
 
+def test_the_votes_classes_are_charged_a_random_rules_errors():
+    X, y = ClassificationWorld().sample(2000, 0)
+    model = GibbsThresholdClassifier(100, predictor="vote").fit(X, y)
+    shares, complexity = model.predict_proba(X), model.gibbs_certificate_.complexity
+    for label, certificate in model.class_certificates_.items():
+        n = np.sum(y == label) - 1
+        risk = np.sum(1 - shares[y == label, label]) / n
+        expected = 2 * bounds.maurer_bound(risk, complexity, n, 0.05 / 2)
+        assert_allclose(certificate.bound, expected)
+
+
 def test_the_points_of_a_range_share_at_most_all_the_mass():
     points = np.arange(1, 256) / 256
     masses = []
