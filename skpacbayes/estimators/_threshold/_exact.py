@@ -5,8 +5,8 @@ whole path along ``lam``. The second lists the rules that matter at the chosen `
 """
 
 import math
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,7 +61,12 @@ def solve_exactly(
     verbose: bool | int,
 ) -> Solution:
     """Return the posterior at ``lam``, or with None where ``bound`` is lowest."""
-    run = partial(run_tasks, n_jobs=n_jobs, verbose=verbose)
+
+    def run(function: Callable[..., Any], tasks: list[Any], label: str) -> list[Any]:
+        if len(tasks) == 1 and not verbose:  # joblib would be a tenth of a small fit
+            return [function(*tasks[0])]
+        return run_tasks(function, tasks, n_jobs=n_jobs, label=label, verbose=verbose)
+
     blocks = split_blocks(columns, prior.n_classes)
     size = math.ceil(len(blocks) / _MAX_TASKS)
     groups = [blocks[start : start + size] for start in range(0, len(blocks), size)]
@@ -129,21 +134,22 @@ def _trace_path(
 ) -> tuple[float, dict[str, Floats]]:
     """Return ``lam``, chosen if it is None, and a path that passes through it."""
     n_points = math.ceil(2 * math.log2(prior.largest_lam))
-    grid = np.append(0.0, np.geomspace(1, prior.largest_lam, n_points))
+    grid = np.append(0.0, prior.largest_lam ** np.linspace(0, 1, n_points))
     path = _evaluate(spectrum, prior, grid, bound)
     if lam is None:
-        finer = path
-        for _ in range(2):  # to within 0.3%
-            best = int(np.argmin(finer["bound"]))
-            around = finer["lam"][max(0, best - 1) : best + 2]
-            lams = np.linspace(around[0], around[-1], 25)
-            finer = _evaluate(spectrum, prior, lams, bound)
-        lam = float(finer["lam"][np.argmin(finer["bound"])])
-    if math.isinf(lam) or lam in grid:
+        best = int(np.argmin(path["bound"]))
+        around = grid[max(0, best - 1) : best + 2]
+        lams = np.linspace(around[0], around[-1], 50)  # to within 1%
+    else:
+        lams = np.array([lam])
+    if lam == math.inf:
         return lam, path
-    point = _evaluate(spectrum, prior, np.array([lam]), bound)
-    place = np.searchsorted(grid, lam)
-    return lam, {key: np.insert(path[key], place, point[key]) for key in path}
+    finer = _evaluate(spectrum, prior, lams, bound)
+    best = int(np.argmin(finer["bound"]))
+    order = np.unique(np.append(grid, lams[best]), return_index=True)[1]
+    return float(lams[best]), {
+        key: np.append(path[key], finer[key][best])[order] for key in path
+    }
 
 
 def _evaluate(

@@ -11,6 +11,8 @@ from skpacbayes._typing import Array, Floats, Indices
 
 LABEL_BITS = 32
 LABEL_MASK = 2**LABEL_BITS - 1
+# Up to this many steps, comparing every pair is quicker than merging.
+_SHORT = 64
 
 
 @kernel
@@ -39,36 +41,41 @@ def fill_dense_steps(
 @kernel
 def fill_sparse_steps(
     data: Floats,
-    labels: Indices,
+    rows: Indices,
     pointers: Indices,
-    class_sizes: Indices,
+    borders: Indices,
     values: Floats,
     tags: Array,
     starts: Indices,
 ) -> None:
-    """The zeros of a class make one step. Equal stored values stay apart."""
+    """The zeros of a class make one step. Equal stored values stay apart.
+
+    Each column's ``rows`` must be in order.
+    """
     loose_values, loose_tags = np.empty_like(values), np.empty_like(tags)
-    runs = np.empty(values.size + 1, np.intp)
-    n_zeros = np.empty_like(class_sizes)
+    runs = np.arange(values.size + 1)
     for k in range(pointers.size - 1):
-        size = 0
-        for label in range(n_zeros.size):
-            n_zeros[label] = class_sizes[label]
-        for i in range(pointers[k], pointers[k + 1]):
-            loose_values[size], loose_tags[size] = data[i], 1 << LABEL_BITS | labels[i]
-            n_zeros[labels[i]] -= 1
-            size += 1
-        for label in range(n_zeros.size):
-            loose_values[size] = 0.0
-            loose_tags[size] = n_zeros[label] << LABEL_BITS | label
-            size += n_zeros[label] > 0
-        for i in range(size + 1):
-            runs[i] = i
+        size, i = 0, pointers[k]
+        for label in range(borders.size - 1):
+            n_zeros = borders[label + 1] - borders[label]
+            while i < pointers[k + 1] and rows[i] < borders[label + 1]:
+                loose_values[size], loose_tags[size] = data[i], 1 << LABEL_BITS | label
+                size, i, n_zeros = size + 1, i + 1, n_zeros - 1
+            loose_values[size], loose_tags[size] = 0.0, n_zeros << LABEL_BITS | label
+            size += n_zeros > 0
         start = starts[k]
         starts[k + 1] = start + size
-        _merge_runs(
-            runs[: size + 1], loose_values, loose_tags, values[start:], tags[start:]
-        )
+        if size > _SHORT:
+            _merge_runs(
+                runs[: size + 1], loose_values, loose_tags, values[start:], tags[start:]
+            )
+            continue
+        for i in range(size):
+            value, place = loose_values[i], start
+            for j in range(size):
+                other = loose_values[np.uintp(j)]
+                place += (other < value) | ((other == value) & (j < i))
+            values[place], tags[place] = value, loose_tags[i]
 
 
 @kernel

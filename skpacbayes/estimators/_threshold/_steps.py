@@ -88,12 +88,10 @@ def read_steps(block: Floats | Steps, borders: Indices) -> Steps:
 
 
 def _sparse_steps(block: Matrix, borders: Indices) -> Steps:
-    class_sizes = np.diff(borders)
-    labels = np.searchsorted(borders, block.indices, side="right") - 1
     n_columns = block.shape[0]
-    steps = _allocate(block.nnz + n_columns * class_sizes.size, n_columns)
-    pointers = block.indptr.astype(np.intp)
-    fill_sparse_steps(block.data, labels, pointers, class_sizes, *steps)
+    steps = _allocate(block.nnz + n_columns * (borders.size - 1), n_columns)
+    rows, pointers = block.indices.astype(np.intp), block.indptr.astype(np.intp)
+    fill_sparse_steps(block.data, rows, pointers, borders, *steps)
     return steps
 
 
