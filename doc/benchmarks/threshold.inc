@@ -8,21 +8,21 @@ certificates included. The peer is ``DecisionTreeClassifier(max_depth=1)``.
 =================================== ============== ====== ====== ======== ======= =========
 Labels                              Shape          Ours   Tree   Speed-up Peak MB Pickle kB
 =================================== ============== ====== ====== ======== ======= =========
-``make_classification``             1,000,000 x 10 0.22   1.40   6.5      172     637
-One feature and noise               1,000,000 x 10 0.22   1.32   6.1      152     458
-The sum of all features, and noise  1,000,000 x 10 0.26   1.50   5.7      173     943
-Pure noise                          1,000,000 x 10 0.35   1.41   4.1      156     913
+``make_classification``             1,000,000 x 10 0.22   1.45   6.6      172     639
+One feature and noise               1,000,000 x 10 0.20   1.34   6.7      152     457
+The sum of all features, and noise  1,000,000 x 10 0.23   1.33   5.8      173     938
+Pure noise                          1,000,000 x 10 0.31   1.44   4.6      156     911
 One feature, rounded to tenths      1,000,000 x 10 0.080  0.37   4.6      152     4
-10 classes                          100,000 x 10   0.041  0.11   2.7      19      621
-100 classes                         100,000 x 10   0.24   0.17   0.7      22      1,210
-One feature, few rows               100 x 10       0.0014 0.0004 0.3      4       39
-One feature, wide                   200 x 20,000   0.073  0.23   3.1      38      5
-Sparse, 0.1% filled                 20,000 squared 0.024  0.022  0.95     23      404
+10 classes                          100,000 x 10   0.039  0.10   2.6      19      619
+100 classes                         100,000 x 10   0.24   0.16   0.7      22      1,210
+One feature, few rows               100 x 10       0.0011 0.0004 0.4      4       39
+One feature, wide                   200 x 20,000   0.070  0.22   3.2      38      5
+Sparse, 0.1% filled                 20,000 squared 0.016  0.022  1.3      23      404
 =================================== ============== ====== ====== ======== ======= =========
 
 We lose with very many classes, and on tiny samples, where fixed costs are a millisecond.
 On tall dense data, memory peaks at 1.9 to 2.8 times the size of ``X``. The first fit
-takes 3.0 s on a new install, which compiles the kernels, and 0.14 s in a later process.
+takes 3.2 s on a new install, which compiles the kernels, and 0.11 s in a later process.
 Importing the estimator after scikit-learn takes another 0.3 s.
 
 The next table gives means over 5 splits, with 80% of the rows for training, at
