@@ -63,7 +63,8 @@ def solve_exactly(
     """Return the posterior at ``lam``, or with None where ``bound`` is lowest."""
 
     def run(function: Callable[..., Any], tasks: list[Any], label: str) -> list[Any]:
-        if len(tasks) == 1 and not verbose:  # joblib would be a tenth of a small fit
+        # joblib would take a tenth of a small fit.
+        if len(tasks) == 1 and n_jobs is None and not verbose:
             return [function(*tasks[0])]
         return run_tasks(function, tasks, n_jobs=n_jobs, label=label, verbose=verbose)
 
