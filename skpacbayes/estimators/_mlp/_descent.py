@@ -20,7 +20,7 @@ from skpacbayes.estimators._mlp._schedule import (
 _LABEL_SMOOTHING = 0.01
 _INPUT_DROPOUT = 0.35
 _HIDDEN_DROPOUT = 0.2
-_DIVERGED_LOSS = 1e3  # nats per row; guessing costs log(n_classes)
+_DIVERGED = 1e3  # a sound fit keeps its mean loss and its weights to single digits
 
 
 class DropoutNetwork:
@@ -105,13 +105,9 @@ def _descend(
                 np.float32(decay * step),
                 forgetting_rate(n_steps),
             )
-        if not (loss / batches.size < _DIVERGED_LOSS and _is_tame(network.weights)):
+        largest = np.abs(network.weights).max()  # the last step shows in no loss
+        if not (loss / batches.size < _DIVERGED and largest < _DIVERGED):
             refuse_diverged()
-
-
-def _is_tame(weights: Array) -> bool:
-    """The last step of an epoch shows in no loss."""
-    return bool(np.abs(weights).max() < _DIVERGED_LOSS)
 
 
 def _dropout_rate(fan_in: int, largest: float) -> np.float32:

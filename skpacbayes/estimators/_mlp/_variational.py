@@ -129,10 +129,7 @@ class BoundDescent:
         starts = self.rng.integers(objective.n_starts, size=shape)
         weights = weights[batches]
         gain = min(self.lam / n_rows, _LARGEST_RATE) * len(rows) / objective.batch_size
-        if 0 < tilt < 1:  # a sure error then costs lam / n, as at tilt 0
-            gain *= tilt / -math.log1p(-tilt)
-        elif tilt == 1:
-            gain /= 2
+        gain *= _loss_factor(tilt)
         chances = np.empty(batches.shape)
         for i, batch in enumerate(batches):
             self.fill_moments()
@@ -179,3 +176,10 @@ class BoundDescent:
             step,
             forgetting_rate(self._n_steps),
         )
+
+
+def _loss_factor(tilt: float) -> float:
+    """Make a sure error cost 1. The cross-entropy has no such cost, and is halved."""
+    if tilt == 1:
+        return 0.5
+    return tilt / -math.log1p(-tilt) if tilt else 1.0

@@ -8,18 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.stats import norm
+from sklearn.datasets import load_digits
 
 from skpacbayes.divergences import kl_gaussian
 from skpacbayes.estimators._mlp import _objective
 from skpacbayes.estimators._mlp._network import choose_classes, to_network
-from skpacbayes.estimators._mlp._priors import (
-    choose_units,
-    data_free_prior,
-    integers_code_length,
-    training_inputs,
-)
+from skpacbayes.estimators._mlp._priors import data_free_prior, training_inputs
 from skpacbayes.estimators._mlp._schedule import Settings
 from skpacbayes.estimators._mlp._stages import draw_in_stages, draw_part
+from skpacbayes.estimators._mlp._units import choose_units, integers_code_length
 from skpacbayes.estimators._mlp._variational import BoundDescent
 
 
@@ -141,3 +138,12 @@ def test_only_columns_far_out_of_line_pay_for_units_of_their_own():
     assert np.abs(odd.transform(X)).max() < 30
     assert_allclose(odd.scale[1:], 1)
     assert odd_price > plain_price + np.log(1e8)
+
+
+def test_a_shared_background_is_paid_for_once():
+    X, rows = load_digits().data, np.arange(1000)
+    (_, plain_price), (white, white_price) = (
+        choose_units(Z, rows) for Z in (X, 64 - X)
+    )
+    assert_allclose(white.offset, 64, atol=2)
+    assert plain_price < white_price < plain_price + 15
