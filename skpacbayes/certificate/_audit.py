@@ -1,13 +1,13 @@
 """The audit of the pipelines and searches around an estimator."""
 
-import inspect
 import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,7 +20,7 @@ from skpacbayes.certificate._losses import ZERO_ONE, CappedSquaredLoss
 from skpacbayes.certificate._searches import (
     FIXED_SEARCHES,
     count_candidates,
-    splits_by_group,
+    find_dependent_rows,
 )
 from skpacbayes.certificate._steps import HarmfulStep, trace_steps
 
@@ -31,6 +31,7 @@ class Auditable:
     """An estimator that issues certificates, and says which fitted steps it ignores."""
 
     certificate_: Certificate
+    _steps_before_: tuple[str, ...]  # those that the audit inside fit saw
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         """Return those of AFFINE, INCREASING and ONE_HOT that leave the bound true.
@@ -95,7 +96,18 @@ def certificate_of(
     *outer, estimator = unwrap(model)
     if isinstance(estimator, Auditable):
         own = _select(estimator, label, gibbs)
-        certificate = audit(outer, estimator, own.grouped, gibbs).applied_to(own)
+        verdict = audit(outer, estimator, grouped=own.grouped, gibbs=gibbs)
+        steps = name_steps(outer)
+        if (
+            steps
+            and not verdict.reason
+            and estimator._steps_before_[-len(steps) :] != steps
+        ):
+            verdict = Verdict(
+                "The estimator was last fitted behind other steps than this "
+                "pipeline's. Fit the pipeline again."
+            )
+        certificate = verdict.applied_to(own)
     else:
         loss = ZERO_ONE if is_classifier(model) else CappedSquaredLoss(math.inf)
         certificate = certify_nothing(0.05, loss=loss).withheld(
@@ -123,48 +135,60 @@ def unwrap(model: Any) -> list[Any]:
     return [model, *unwrap(inner)]
 
 
-def find_callers(estimator: Auditable) -> list[Any]:
-    """Return the other estimators whose methods are running, outermost first."""
-    callers: list[Any] = [estimator]
-    frame = inspect.currentframe()
-    while frame is not None:
-        if frame.f_code.co_argcount and frame.f_code.co_varnames[0] == "self":
-            caller = frame.f_locals.get("self")
-            if isinstance(caller, BaseEstimator) and caller is not callers[-1]:
-                callers.append(caller)
-        frame = frame.f_back
-    return callers[:0:-1]
-
-
 def audit(
-    outer: Sequence[Any], estimator: Auditable, grouped: bool, gibbs: bool
+    outer: Sequence[Any],
+    estimator: Auditable,
+    *,
+    grouped: bool,
+    gibbs: bool,
+    callers_have_groups: bool = False,
 ) -> Verdict:
     """Judge the objects around ``estimator``, given outermost first."""
+    searches = {i: m for i, m in enumerate(outer) if type(m) in FIXED_SEARCHES}
+    reason = (
+        _fault_in_class(estimator)
+        or _fault_in_chain(outer, estimator, gibbs)
+        or find_dependent_rows(searches.values(), grouped, callers_have_groups)
+    )
+    costs = (
+        count_candidates(m, _lam_name(outer[i + 1 :])) for i, m in searches.items()
+    )
+    return Verdict(reason) if reason else Verdict(None, math.prod(costs))
+
+
+def name_steps(outer: Sequence[Any]) -> tuple[str, ...]:
+    """Return the type of each step that the features go through."""
+    pipelines = (model for model in outer if isinstance(model, Pipeline))
+    return tuple(type(step).__name__ for p in pipelines for _, step in p.steps[:-1])
+
+
+def _fault_in_class(estimator: Auditable) -> str | None:
+    for cls in type(estimator).__mro__:
+        is_ours = cls.__module__.partition(".")[0] == "skpacbayes"
+        if not is_ours and vars(cls).keys() & {"fit", "predict"}:
+            return f"{cls.__name__} overrides fit or predict. {_cure(estimator)}"
+    return None
+
+
+def _fault_in_chain(
+    outer: Sequence[Any], estimator: Auditable, gibbs: bool
+) -> str | None:
     harmless = estimator._invariances(gibbs)
     fitted: frozenset[str] = frozenset()
-    chain = [*outer, estimator]
-    n_candidates = 1
-    for depth, model in enumerate(outer):
-        name = type(model).__name__
-        if isinstance(model, Pipeline) and model.steps[-1][1] is chain[depth + 1]:
+    for model, inner in pairwise([*outer, estimator]):
+        if isinstance(model, Pipeline) and model.steps[-1][1] is inner:
             try:
                 fitted = trace_steps(model.steps[:-1], harmless, fitted)
             except HarmfulStep as cause:
-                return Verdict(f"{cause} {_cure(estimator)}")
+                return f"{cause} {_cure(estimator)}"
             if type(model) is Pipeline:
                 continue
         if type(model) not in FIXED_SEARCHES:
-            return Verdict(
-                f"{name} may choose or alter the model or its input from the rows that "
-                f"count. {_cure(estimator)}"
+            return (
+                f"{type(model).__name__} may choose or alter the model or its input "
+                f"from the rows that count. {_cure(estimator)}"
             )
-        if not grouped and splits_by_group(model):
-            return Verdict(
-                f"{name} split by groups that the estimator did not receive. Call "
-                "sklearn.set_config(enable_metadata_routing=True) before fitting."
-            )
-        n_candidates *= count_candidates(model, _lam_name(outer[depth + 1 :]))
-    return Verdict(None, n_candidates)
+    return None
 
 
 def _lam_name(between: Sequence[Any]) -> str | None:

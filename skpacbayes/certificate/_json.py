@@ -101,6 +101,9 @@ def _check(certificate: "Certificate") -> None:
     for text in (certificate.reason, certificate.label):
         if not isinstance(text, str | None):
             raise ValueError(f"its reason and label must be text; got {text!r}.")
+    tilted_risk = dict(certificate.terms).get("tilted_risk", 0.0)
+    if tilted_risk * certificate.loss.maximum > certificate.empirical_risk * (1 + 1e-9):
+        raise ValueError("its empirical risk is below its tilted risk.")
     if not certificate.verify():
         raise ValueError("its bound does not follow from its terms.")
 

@@ -1,12 +1,13 @@
 """What a search over parameters costs."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn import model_selection
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, TimeSeriesSplit
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 # The searches whose candidates are listed before any score is seen.
@@ -25,6 +26,23 @@ def count_candidates(search: Any, lam_name: str | None) -> int:
     # Every grid over lam alone describes the same setting.
     count = sum(math.prod(size) for size in sizes if size) + ([] in sizes)
     return int(count if is_grid else min(count, search.n_iter))
+
+
+def find_dependent_rows(
+    searches: Collection[Any], grouped: bool, have_groups: bool
+) -> str | None:
+    """Say why, if the way the rows were split shows that they are not independent."""
+    if any(isinstance(search.cv, TimeSeriesSplit) for search in searches):
+        return (
+            "TimeSeriesSplit says that the rows form a series, and the bound needs "
+            "independent rows. If they are independent, split with KFold."
+        )
+    if not grouped and (have_groups or any(map(splits_by_group, searches))):
+        return (
+            "The cross-validation had groups that the estimator did not receive. Call "
+            "sklearn.set_config(enable_metadata_routing=True) before fitting."
+        )
+    return None
 
 
 def splits_by_group(search: Any) -> bool:
@@ -48,5 +66,5 @@ def _trains_on_fewer_rows(cv: Any) -> bool:
     return (
         cv is None
         or isinstance(cv, Integral)
-        or type(cv).__module__.startswith("sklearn.model_selection.")
+        or vars(model_selection).get(type(cv).__name__) is type(cv)
     )

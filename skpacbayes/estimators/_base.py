@@ -9,6 +9,7 @@ ignore ``lam``, and take their random numbers from streams of their own.
 import math
 from abc import ABCMeta, abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar, TypeVar
 
 import numpy as np
@@ -28,7 +29,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skpacbayes._checks import check_number, is_missing
 from skpacbayes._streams import make_stream
 from skpacbayes._typing import Array, Indices, Matrix, Seed
-from skpacbayes.certificate._audit import Auditable, Verdict, audit, find_callers
+from skpacbayes.certificate._audit import Auditable, Verdict, audit, name_steps
+from skpacbayes.certificate._callers import find_callers
 from skpacbayes.certificate._certificate import Certificate
 from skpacbayes.certificate._evidence import Evidence, certify_classes
 from skpacbayes.certificate._losses import CostLoss, Loss
@@ -124,7 +126,11 @@ class BaseCertified(Auditable, BaseEstimator, metaclass=ABCMeta):
         return self._validate_features(X, reset=False)
 
     def _publish(self, evidence: Evidence, y: Array, grouped: bool) -> None:
-        callers = find_callers(self)
+        outer, have_groups = find_callers(self)
+        self._steps_before_ = name_steps(outer)
+        judge = partial(
+            audit, outer, self, grouped=grouped, callers_have_groups=have_groups
+        )
 
         def finish(certificate: Certificate, verdict: Verdict) -> Certificate:
             baseline = self._baseline(certificate.loss, y)
@@ -132,9 +138,9 @@ class BaseCertified(Auditable, BaseEstimator, metaclass=ABCMeta):
             return verdict.applied_to(described)
 
         if evidence.gibbs_certificate is not None:
-            verdict = audit(callers, self, grouped, gibbs=True)
+            verdict = judge(gibbs=True)
             self.gibbs_certificate_ = finish(evidence.gibbs_certificate, verdict)
-        verdict = audit(callers, self, grouped, gibbs=False)
+        verdict = judge(gibbs=False)
         self._publish_classes(evidence, y, grouped, verdict)
         self.certificate_ = finish(evidence.certificate, verdict)
 
@@ -163,8 +169,9 @@ class BaseCertifiedClassifier(ClassifierMixin, BaseCertified):
         else:
             assert_all_finite(y, input_name="y")
             classes = np.unique(y)
-        # Repeated, or the check would warn that there are many classes for few rows.
-        check_classification_targets(np.repeat(classes, 3))
+        if classes.dtype.kind not in "biuU":  # these are labels whatever their values
+            # Repeated, or the check would warn of many classes for few rows.
+            check_classification_targets(np.repeat(classes, 3))
         self.classes_ = classes
         return np.searchsorted(classes, y)
 

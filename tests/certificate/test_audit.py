@@ -23,6 +23,9 @@ from sklearn.model_selection import (
     HalvingGridSearchCV,
     KFold,
     RandomizedSearchCV,
+    TimeSeriesSplit,
+    check_cv,
+    cross_validate,
 )
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import (
@@ -241,11 +244,43 @@ def test_random_searches():
 def test_lam_is_paid_for_when_chosen_among_fits_on_all_the_rows():
     everything, grid = np.arange(len(Y)), {"lam": [1, 10, 100]}
     assert paid_by(GridSearchCV(STUMP, grid, cv=[(everything, everything)])) == 3
+    wrapped = check_cv([(everything, everything)])
+    assert paid_by(GridSearchCV(STUMP, grid, cv=wrapped)) == 3
+    assert paid_by(GridSearchCV(STUMP, grid, cv=KFold(2))) == 1
     assert paid_by(GridSearchCV(STUMP, grid, cv=list(KFold(2).split(X)))) == 1
 
 
-def test_groups_must_reach_the_estimator():
-    search = GridSearchCV(STUMP, {"lam": [1, 100]}, cv=GroupKFold(2))
+def test_a_pipeline_must_be_the_one_that_fitted_the_estimator():
+    model = fitted(StandardScaler(), STUMP)
+    model[-1].fit(X, Y)
+    assert "Fit the pipeline again" in withheld(model).reason
+    assert certificate_of(model.fit(X, Y)).valid
+    withheld(model.set_params(standardscaler="passthrough"))
+
+
+def test_a_subclass_may_not_change_what_is_certified():
+    class Cautious(GibbsThresholdClassifier):
+        def predict(self, X):
+            return self.predict_proba(X)[:, 1] > 0.95
+
+    assert "Cautious overrides" in withheld(Cautious().fit(X, Y)).reason
+
+
+def test_a_series_is_not_independent_rows():
+    search = GridSearchCV(STUMP, {"lam": [1, 100]}, cv=TimeSeriesSplit(2))
+    assert "TimeSeriesSplit" in withheld(search.fit(X, Y)).reason
+
+
+def test_groups_of_a_cross_validation_must_reach_the_estimator():
+    options = {"groups": np.arange(len(Y)) // 3, "cv": GroupKFold(2)}
+    models = cross_validate(STUMP, X, Y, return_estimator=True, **options)["estimator"]
+    assert "groups" in withheld(models[0]).reason
+
+
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+@pytest.mark.parametrize("cv", [GroupKFold(2), 2, list(KFold(2).split(X))], ids=name_of)
+def test_groups_of_a_search_must_reach_the_estimator(cv):
+    search = GridSearchCV(STUMP, {"lam": [1, 100]}, cv=cv)
     search.fit(X, Y, groups=np.arange(len(Y)) // 3)
     assert "enable_metadata_routing" in withheld(search).reason
     assert not search.best_estimator_.certificate_.valid

@@ -152,6 +152,12 @@ def test_damaged_json_is_refused(change, message):
         Certificate.from_json(json.dumps(record))
 
 
+def test_a_risk_that_the_bound_does_not_use_is_checked_too():
+    record = json.loads(EVERY_KIND["catoni"].to_json()) | {"empirical_risk": 0.0}
+    with pytest.raises(ValueError, match="below its tilted risk"):
+        Certificate.from_json(json.dumps(record))
+
+
 @given(st.data())
 def test_truncated_json_is_refused(data):
     text = EVERY_KIND["catoni"].to_json()
