@@ -49,7 +49,7 @@ class Design:
             stored=self.stored[chosen],
             offsets=self.offsets[chosen],
             squares=self.squares[chosen],
-            scaling=Scaling(*(part[chosen] for part in self.scaling)),
+            scaling=Scaling._make(part[chosen] for part in self.scaling),
         )
 
     def gram(self, chosen: Indices | slice = slice(None)) -> Floats:

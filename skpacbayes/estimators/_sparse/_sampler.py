@@ -17,8 +17,8 @@ from skpacbayes.estimators._sparse._sweep import Schedule
 
 DRAWS_PER_CHAIN = 24
 FIRST_ROUND, LONGEST_ROUND = 100, 3200
-# With four chains, the mean's Monte Carlo variance is then below 2% of the spread.
-_SMALL_DISAGREEMENT = 0.11
+# With four chains, the mean's Monte Carlo variance is then about 1% of the spread.
+_SMALL_DISAGREEMENT = 0.07
 _FULL_SWEEPS, _SETTLING_SWEEPS = 6, 32
 _SURE_VISIT = 0.03  # a column this likely to be included is visited in every sweep
 _LOWEST_RATE = 1 / 16
