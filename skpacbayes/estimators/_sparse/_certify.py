@@ -46,8 +46,9 @@ def draw_model(
     # A low lam spreads the posterior far beyond the error of its mean.
     spread = (posterior.spread + noise / design.n_rows) * min(energy / noise, 1.0)
     budget = _SHARE_OF_SPREAD * min(spread, _LARGEST_SPREAD * energy)
-    known = design.scaling.columns if prior is None else prior.scaling.columns
-    support = np.searchsorted(design.scaling.columns, known)
+    columns = design.scaling.columns
+    known = columns if prior is None else prior.scaling.columns
+    support = np.flatnonzero(np.isin(columns, known))
     values = posterior.mean[support]
     if not is_dense:
         support, values = project(posterior, support, budget)

@@ -21,7 +21,8 @@ FIRST_ROUND, LONGEST_ROUND = 100, 3200
 _SMALL_DISAGREEMENT = 0.07
 _FULL_SWEEPS, _SETTLING_SWEEPS = 6, 32
 _SURE_VISIT = 0.03  # a column this likely to be included is visited in every sweep
-_LOWEST_RATE = 1 / 16
+# The unlikely columns share this many visits in a sweep, within a range of rates.
+_SPARE_VISITS, _SPARE_RATES = 2000, (1 / 48, 1 / 16)
 _MOST_LEADERS, _RIVALS_PER_LEADER, _LEAST_CORRELATION = 48, 6, 0.6
 _RARE_BLOCKS = 0.25  # the chance of a block move when no columns look alike
 _NO_PAIRS = np.empty((0, 2), np.intp)
@@ -119,4 +120,5 @@ class Sampler:
 
 
 def _visit_rates(found: Posterior) -> Floats:
-    return np.clip(found.inclusion / _SURE_VISIT, _LOWEST_RATE, 1.0)
+    lowest = np.clip(_SPARE_VISITS / max(found.inclusion.size, 1), *_SPARE_RATES)
+    return np.clip(found.inclusion / _SURE_VISIT, lowest, 1.0)

@@ -1,0 +1,281 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from skpacbayes import SparseExponentialWeightsRegressor, certificate_of
+from tests.worlds import RegressionWorld
+
+tolerant = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+def regressor(**parameters):
+    return SparseExponentialWeightsRegressor(random_state=0, **parameters)
+
+
+def data(n_rows=200, n_features=30, seed=0):
+    return RegressionWorld(n_features).sample(n_rows, seed)
+
+
+def test_finds_a_sparse_signal_among_more_columns_than_rows():
+    world = RegressionWorld(500)
+    model = regressor().fit(*world.sample(300, 0))
+    assert np.flatnonzero(model.inclusion_probabilities_ > 0.5).tolist() == [0, 1, 2]
+    assert np.count_nonzero(model.coef_) < 10
+    assert model.r_hat_ < 1.1
+    assert np.mean((model.predict(world.X) - world.mean) ** 2) < 0.05
+    assert_array_equal(model.predict(world.X), world.X @ model.coef_ + model.intercept_)
+    assert model.lam_ == pytest.approx(300 * 4 / 2, rel=0.3)
+    certificate = model.certificate_
+    assert certificate.loss.clip == pytest.approx(2, rel=0.25)
+    assert world.risk(model.predict(world.X), certificate.loss) < certificate.bound
+    assert certificate.bound < certificate.baseline
+    assert certificate.verify()
+
+
+def test_dense_posterior_is_least_squares_with_its_covariance():
+    X, y = data(400, 5)
+    model = regressor(inclusion_probability=1, slab_width=10.0, lam=800.0).fit(X, y)
+    exact = LinearRegression().fit(X, y)
+    assert np.all(model.coef_ != 0)
+    assert_array_equal(model.inclusion_probabilities_, 1)
+    assert_allclose(model.posterior_mean_, exact.coef_, atol=0.01)
+    assert model.posterior_intercept_ == pytest.approx(exact.intercept_, abs=0.01)
+    std = y.std() / np.sqrt(2 * 800)
+    assert_allclose(model.coef_draws_.toarray().std(axis=0), std, rtol=0.3)
+    assert model.intercept_draws_.std() == pytest.approx(std, rel=0.3)
+
+
+def test_collinear_columns_lose_little_to_the_sparse_projection():
+    rng = np.random.default_rng(0)
+    bumps = np.exp(-50 * (np.linspace(0, 1, 150) - rng.random((6, 1))) ** 2)
+    amounts = rng.standard_normal((1080, 6))
+    X = amounts @ bumps + 0.02 * rng.standard_normal((1080, 150))
+    y = amounts[:, 0] + 0.3 * rng.standard_normal(1080)
+    model = regressor().fit(X[:80], y[:80])
+    by_mean = X @ model.posterior_mean_ + model.posterior_intercept_
+    assert np.count_nonzero(model.coef_) < 50
+    assert np.mean((model.predict(X) - by_mean) ** 2) < 0.02 * np.mean(
+        (y - by_mean) ** 2
+    )
+
+
+def test_twin_columns_share_their_inclusion_and_one_is_kept():
+    X, y = data(n_features=100)
+    X[:, 50] = X[:, 0]
+    model = regressor().fit(X, y)
+    first, second = model.inclusion_probabilities_[[0, 50]]
+    assert first == pytest.approx(second, abs=0.15)
+    assert np.count_nonzero(model.coef_[[0, 50]]) == 1
+    assert model.coef_[[0, 50]].sum() == pytest.approx(1, abs=0.2)
+
+
+def test_fixed_settings_act():
+    X, y = data()
+    errors = [regressor(lam=lam).fit(X, y).score(X, y) for lam in (1.0, 10.0, 400.0)]
+    assert errors == sorted(errors)
+    draws = regressor(slab_width=0.2).fit(X, y).coef_draws_.toarray()
+    assert np.abs(draws * X.std(axis=0) / y.std()).max() == pytest.approx(0.1, rel=0.01)
+    rare, common = (regressor(inclusion_probability=p).fit(X, y) for p in (1e-3, 0.9))
+    assert (
+        rare.inclusion_probabilities_.sum()
+        < 4
+        < 8
+        < common.inclusion_probabilities_.sum()
+    )
+
+
+def test_standard_deviation_covers_new_targets_and_grows_far_away():
+    model = regressor().fit(*data())
+    X, y = data(2000, seed=1)
+    mean, std = model.predict(X, return_std=True)
+    assert np.mean(np.abs(y - mean) < std) == pytest.approx(0.68, abs=0.05)
+    assert_allclose(model.predict(sparse.csr_array(X), return_std=True), (mean, std))
+    assert model.predict(100 * X, return_std=True)[1].min() > 2 * std.max()
+
+
+def test_target_range_only_clips_the_predictions():
+    X, y = data()
+    model = regressor(target_range=(-2, 1)).fit(X, y)
+    assert_array_equal(
+        model.predict(X), regressor(clip=3.0).fit(X, y).predict(X).clip(-2, 1)
+    )
+    assert model.certificate_.bound < model.certificate_.loss.maximum == 9
+
+
+def test_data_free_prior_counts_every_row_and_needs_a_stated_loss():
+    X, y = data(500)
+    certificate = regressor(prior_fraction=0, clip=2.0).fit(X, y).certificate_
+    assert (certificate.n, certificate.payments) == (500, ())
+    assert certificate.bound < certificate.baseline
+    assert "clip" in regressor(prior_fraction=0).fit(X, y).certificate_.reason
+    scaled = make_pipeline(StandardScaler(), regressor(prior_fraction=0, clip=2.0))
+    assert not scaled.fit(X, y)[-1].certificate_.valid
+
+
+def test_groups_count_once():
+    X, y = data(60)
+    model = regressor().fit(X.repeat(3, axis=0), y.repeat(3), np.arange(60).repeat(3))
+    assert model.certificate_.n == 30
+
+
+@pytest.mark.parametrize("shape", [(300, 20), (100, 80), (60, 200)])
+def test_layout_units_and_constant_columns_change_nothing(shape):
+    X, y = data(*shape)
+    X[np.abs(X) < 0.5] = 0.0
+    X[:, 5] += 1e3
+    reference = regressor().fit(X, y)
+    units = np.geomspace(1e-3, 1e8, shape[1])
+    padded = np.insert(X, [0, 4], 7.0, axis=1)
+    for other in (sparse.csc_matrix(X), (X + 100) * units, padded):
+        model = regressor().fit(other, y)
+        assert_allclose(model.predict(other), reference.predict(X), atol=1e-6)
+        assert model.certificate_.bound == pytest.approx(reference.certificate_.bound)
+    model = regressor().fit(X, 1e5 * y + 3)
+    assert_allclose((model.predict(X) - 3) / 1e5, reference.predict(X), atol=1e-6)
+
+
+def test_search_over_lam_after_scaling_and_encoding_is_free():
+    X, y = data(n_features=4)
+    X[:, 3] = np.round(3 * X[:, 3])
+    encode = make_column_transformer(
+        (StandardScaler(), [0, 1, 2]), (OneHotEncoder(handle_unknown="ignore"), [3])
+    )
+    grid = {"sparseexponentialweightsregressor__lam": [2.0, 400.0]}
+    search = GridSearchCV(make_pipeline(encode, regressor()), grid, cv=2).fit(X, y)
+    alone = make_pipeline(encode, regressor(lam=400.0)).fit(X, y)
+    assert certificate_of(search).valid
+    assert certificate_of(search) == certificate_of(alone)
+
+
+def test_results_ignore_n_jobs_and_survive_a_pickle(capsys):
+    X, y = data()
+    model = regressor(n_jobs=2, verbose=True).fit(X, y)
+    assert "chains" in capsys.readouterr().err
+    saved = pickle.dumps(model)
+    assert b"._sparse" not in saved
+    assert_array_equal(pickle.loads(saved).predict(X), regressor().fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize("n_sweeps", [1, 2])
+def test_starved_chains_warn_and_keep_a_certificate(n_sweeps):
+    with pytest.warns(ConvergenceWarning, match="n_sweeps"):
+        model = regressor(n_sweeps=n_sweeps, n_chains=3).fit(*data())
+    assert model.energy_trace_.shape == (3, n_sweeps)
+    assert model.r_hat_ > 1.2
+    assert model.certificate_.valid
+
+
+def test_huge_sparse_input_is_never_densified():
+    rng = np.random.default_rng(0)
+    places = rng.integers(3000, size=60_000), rng.integers(20_000, size=60_000)
+    X = sparse.coo_array((np.ones(60_000), places), shape=(3000, 20_000))
+    x = rng.standard_normal(3000)
+    X = sparse.hstack([sparse.csr_array(x[:, None]), X]).tocsr()
+    regressor().fit(*data())  # compiles
+    tracemalloc.start()
+    model = regressor().fit(X, 2 * x + rng.standard_normal(3000))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 3000 * 20_000 / 10
+    assert model.coef_[0] == pytest.approx(2, abs=0.1)
+
+
+def test_supports_too_large_to_decompose_are_certified(monkeypatch):
+    monkeypatch.setattr("skpacbayes.estimators._sparse._projection._MOST_STEPS", 2)
+    monkeypatch.setattr("skpacbayes.estimators._sparse._prior._MOST_DECOMPOSED", 2)
+    X, y = data(1000, 6)
+    model = regressor().fit(X, y)
+    assert_allclose(model.coef_, model.posterior_mean_, atol=0.03)
+    assert model.certificate_.bound < model.certificate_.baseline
+
+
+def test_exact_and_constant_targets_are_recovered():
+    X, _ = data()
+    assert_allclose(
+        regressor().fit(X, 3 * X[:, 4] + 1).predict(X), 3 * X[:, 4] + 1, atol=1e-4
+    )
+    model = regressor().fit(X, np.full(200, 0.1))
+    assert_array_equal(model.predict(X), 0.1)
+    assert not model.certificate_.valid
+
+
+def test_constant_features_give_a_certified_mean():
+    y = data()[1]
+    model = regressor().fit(np.ones((200, 3)), y)
+    assert_array_equal(model.coef_, 0)
+    assert model.intercept_ == pytest.approx(y.mean(), abs=y.std() / np.sqrt(200))
+    assert model.certificate_.bound < model.certificate_.loss.maximum
+
+
+@tolerant
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    st.sampled_from([1, 2, 3, 6, 12, 30]),
+    st.sampled_from([1, 2, 5, 40]),
+    st.sampled_from([np.asarray, sparse.csr_array]),
+    st.sampled_from([1e-8, 1.0, 1e8]),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "lam": st.sampled_from([1e-12, 1.0, 1e15]),
+            "inclusion_probability": st.sampled_from([1e-300, 0.5, 1]),
+            "slab_width": st.sampled_from([1e-12, 1.0, 1e12]),
+            "prior_fraction": st.sampled_from([0, 0.01, 0.99]),
+            "clip": st.just(1.0),
+            "n_chains": st.just(1),
+        },
+    ),
+    st.integers(0, 100),
+)
+def test_odd_problems_fit(n_rows, n_features, layout, unit, parameters, seed):
+    rng = np.random.default_rng(seed)
+    X = layout(unit * rng.poisson(0.5, (n_rows, n_features)))
+    model = regressor(n_sweeps=20, **parameters).fit(X, rng.poisson(1, n_rows) / unit)
+    assert np.isfinite(model.predict(X, return_std=True)).all()
+    assert np.all(
+        (model.inclusion_probabilities_ >= 0) & (model.inclusion_probabilities_ <= 1)
+    )
+    assert 0 < model.certificate_.bound <= model.certificate_.loss.maximum
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("lam", 0),
+        ("lam", np.inf),
+        ("inclusion_probability", 0),
+        ("slab_width", np.nan),
+        ("clip", -1),
+        ("target_range", (1, 0)),
+        ("prior_fraction", 1),
+        ("n_chains", 0),
+        ("n_sweeps", 2.5),
+    ],
+)
+def test_bad_parameters_are_named(name, value):
+    with pytest.raises(ValueError, match=name):
+        regressor(**{name: value}).fit(*data())
+
+
+@pytest.mark.parametrize("name", ["n_sweeps", "n_chains"])
+def test_impossible_requests_are_refused(name):
+    with pytest.raises(MemoryError, match=name):
+        regressor(**{name: 10**10}).fit(*data())
+
+
+def test_data_free_prior_skips_constant_columns():
+    X, y = data(500, 3)
+    model = regressor(prior_fraction=0, clip=2.0).fit(np.insert(X, [0, 3], 1, axis=1), y)
+    assert_allclose(model.coef_, [0, 1, 1, 1, 0], atol=0.15)

@@ -1,0 +1,172 @@
+"""The moves against posteriors that are enumerated and integrated on a grid."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.stats import truncnorm
+
+from skpacbayes.estimators._sparse._chain import Settings
+from skpacbayes.estimators._sparse._design import make_design
+from skpacbayes.estimators._sparse._hyperprior import LARGEST_SHAPE, NOISE_CEILING
+from skpacbayes.estimators._sparse._posterior import measure_caution
+from skpacbayes.estimators._sparse._sampler import Sampler
+from skpacbayes.estimators._sparse._sweep import Schedule
+
+PAIRS = np.array([[0, 1], [1, 2]])
+NO_PAIRS = PAIRS[:0]
+SCHEDULES = {
+    "single": Schedule(np.ones(3), NO_PAIRS, 0.0),
+    "uneven": Schedule(np.array([1.0, 0.3, 0.6]), NO_PAIRS, 0.0),
+    "swaps": Schedule(np.array([0.0, 0.5, 0.0]), PAIRS, 0.0),
+    "blocks": Schedule(np.zeros(3), NO_PAIRS, 1.0),
+    "all": Schedule(np.full(3, 0.5), PAIRS, 1.0),
+}
+
+
+def small_problem():
+    """Two similar columns, and one with a lone entry and so a smaller norm."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((120, 3)) * (rng.random((120, 1)) < 0.6)
+    X[:, 1] = 0.8 * X[:, 0] + 0.6 * X[:, 1]
+    X[:, 2] = np.arange(120) == 5
+    return X, 0.3 * X[:, 0] + 2 * X[:, 2] + rng.standard_normal(120)
+
+
+def design_of(X, y):
+    return make_design(X, y, np.arange(len(y)))
+
+
+def sufficient_statistics(X, y):
+    Z = (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), np.ptp(X, axis=0) / 9)
+    return Z.T @ Z, Z.T @ (y - y.mean()) / y.std()
+
+
+def sample(X, y, settings, schedule, n_sweeps=60_000):
+    sampler = Sampler(design_of(X, y), settings, np.random.default_rng(0))
+    return sampler.run(sampler.start(1), schedule, n_sweeps, n_draws=4000)
+
+
+def midpoints(low, high, size):
+    return low + (high - low) * (np.arange(size) + 0.5) / size
+
+
+def exact_uniform(X, y, noise, inclusion, half_width):
+    gram, slopes = sufficient_statistics(X, y)
+    values = np.append(0.0, midpoints(-half_width, half_width, 60))
+    masses = np.append(1 - inclusion, np.full(60, inclusion / 60))
+    places = np.indices((61,) * 3).reshape(3, -1).T
+    points = values[places]
+    fits = (points @ slopes - np.sum(points @ gram * points, axis=1) / 2) / noise
+    weights = masses[places].prod(axis=1) * np.exp(fits)
+    return weights @ points / weights.sum(), weights @ (points != 0) / weights.sum()
+
+
+def exact_adaptive(X, y, caution):
+    gram, slopes = sufficient_statistics(X, y)
+    n = len(y)
+    chance, share, shape, noise = (
+        axis.ravel()
+        for axis in np.meshgrid(
+            np.exp(midpoints(np.log(0.5 / 3), 0, 10)),
+            midpoints(0, 1, 60),
+            midpoints(0, LARGEST_SHAPE, 6),
+            np.exp(midpoints(np.log(0.4), np.log(NOISE_CEILING), 24)),
+        )
+    )
+    scale = share**2 / (1 - share**2) / (3 * chance)  # squared, to resolve small ones
+    centre, spread = shape * np.sqrt(scale), scale * (1 - shape**2)
+    base = share * noise ** (-(n / 2 - 1) / caution) * np.exp(-n / (2 * noise))
+    total, mean, inclusion = 0.0, np.zeros(3), np.zeros(3)
+    for sides in map(np.array, product([-1, 0, 1], repeat=3)):
+        on, size = sides != 0, np.count_nonzero(sides)
+        squares, axes = np.linalg.eigh(gram[np.ix_(on, on)])
+        precision = squares[:, None] / noise + 1 / spread
+        pull = np.outer(slopes[on] @ axes, 1 / noise)
+        pull += np.outer(sides[on] @ axes, centre / spread)
+        logs = pull**2 / precision - centre**2 / spread - np.log(precision * spread)
+        weights = base * (chance / 2) ** size * (1 - chance) ** (3 - size)
+        weights *= np.exp(logs.sum(axis=0) / 2)
+        total += weights.sum()
+        inclusion[on] += weights.sum()
+        mean[on] += axes @ (pull / precision @ weights)
+    return mean / total, inclusion / total
+
+
+def assert_matches(found, mean, inclusion):
+    assert_allclose(found.mean, mean, atol=0.005)
+    assert_allclose((found.draws.toarray() != 0).mean(axis=0), inclusion, atol=0.03)
+
+
+@pytest.mark.parametrize("moves", ["single", "uneven", "swaps", "all"])
+@pytest.mark.parametrize("half_width", [0.03, 0.2, 1.0])
+def test_uniform_slab_matches_enumeration(moves, half_width):
+    X, y = small_problem()
+    settings = Settings(noise=0.9, inclusion=0.3, half_width=half_width)
+    found = sample(X, y, settings, SCHEDULES[moves])
+    assert_matches(found, *exact_uniform(X, y, *settings[:3]))
+
+
+@pytest.mark.parametrize("moves", SCHEDULES)
+def test_adaptive_prior_matches_enumeration(moves):
+    X, y = small_problem()
+    found = sample(X, y, Settings(), SCHEDULES[moves])
+    assert_matches(found, *exact_adaptive(X, y, 1.0))
+
+
+def test_caution_tempers_the_likelihood():
+    X, y = small_problem()
+    found = sample(X, y, Settings(caution=2.0), SCHEDULES["all"])
+    mean, inclusion = exact_adaptive(X, y, 2.0)
+    assert_matches(found, mean, inclusion)
+    assert_allclose(found.inclusion, inclusion, atol=0.015)
+    with pytest.raises(AssertionError):
+        assert_matches(found, *exact_adaptive(X, y, 1.0))
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_unshortened_designs_match_enumeration(layout, monkeypatch):
+    monkeypatch.setattr(
+        "skpacbayes.estimators._sparse._design._MOST_FACTORED_COLUMNS", 0
+    )
+    X, y = small_problem()
+    found = sample(layout(X), y, Settings(), SCHEDULES["all"])
+    assert found.design.stored.shape == (3, 120)
+    assert_matches(found, *exact_adaptive(X, y, 1.0))
+
+
+def test_blocks_keep_the_prior_with_more_coefficients_than_anchors():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((8, 40)), rng.standard_normal(8)
+    only_blocks = Schedule(np.zeros(40), NO_PAIRS, 1.0)
+    found = sample(X, y, Settings(noise=1e12, inclusion=0.7), only_blocks)
+    sizes = np.diff(found.draws.indptr)[100:]
+    assert sizes.mean() == pytest.approx(40 * 0.7, abs=0.3)
+    assert sizes.var() == pytest.approx(40 * 0.7 * 0.3, rel=0.15)
+
+
+@pytest.mark.parametrize("noise", [1.0, 0.05, 1e-3, 1e-9])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_a_slab_that_misses_the_peak_gives_a_truncated_normal(noise, sign):
+    x = np.linspace(-1, 1, 50)
+    schedule = Schedule(np.ones(1), NO_PAIRS, 0.0)
+    found = sample(x[:, None], sign * x, Settings(noise, 0.5, 0.6), schedule, 4000)
+    std = np.sqrt(noise / 50)
+    gap = (
+        0.6 - truncnorm.mean(-1.6 / std, -0.4 / std, 1, std)
+        if noise > 1e-6
+        else std**2 / 0.4
+    )
+    assert 0.6 - sign * found.mean[0] == pytest.approx(gap, rel=0.07)
+
+
+def test_caution_rises_only_where_influential_rows_are_noisy():
+    rng = np.random.default_rng(0)
+    wobbles = 0.01 * rng.standard_normal((2000, 50))
+    wobbles[:200] *= 5
+    noises = rng.standard_normal((2000, 1))
+    assert measure_caution(noises + wobbles) < 1.15
+    noises[:200] *= 2
+    assert measure_caution(noises + wobbles) > 2

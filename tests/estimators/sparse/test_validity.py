@@ -1,0 +1,185 @@
+"""What the certificate rests on: true masses, a blind prior, and a paid-for split."""
+
+import math
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from scipy.stats import multivariate_normal
+
+from skpacbayes import SparseExponentialWeightsRegressor
+from skpacbayes.certificate._certificate import recomputed
+from skpacbayes.certificate._ways import certify_counted
+from skpacbayes.estimators._sparse._chain import Settings
+from skpacbayes.estimators._sparse._cloud import draw_near
+from skpacbayes.estimators._sparse._design import make_design
+from skpacbayes.estimators._sparse._prior import DataFreePrior, LearntPrior
+from skpacbayes.estimators._sparse._split import choose_split
+from tests.worlds import RegressionWorld, allowed_violations, is_false
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+def learnt_prior(X, y):
+    return LearntPrior(X, y, np.arange(20), Settings(), np.random.default_rng(0))
+
+
+def test_support_masses_add_up_to_at_most_one():
+    X, y = RegressionWorld(6).sample(40, 0)
+    supports = [np.array(s, int) for k in range(7) for s in combinations(range(6), k)]
+    for prior, total in [(DataFreePrior(6), 7 / 8), (learnt_prior(X, y), 127 / 128)]:
+        masses = np.exp([prior.log_support_mass(support) for support in supports])
+        assert masses.sum() == pytest.approx(total)
+
+
+@pytest.mark.parametrize("is_learnt", [True, False])
+def test_mass_is_the_prior_over_the_law_of_the_returned_models(is_learnt):
+    X, y = RegressionWorld(4).sample(200, 0)
+    X, y = X * [1, 3, 0.2, 1] + 1, 5 * y - 2
+    prior = learnt_prior(X, y) if is_learnt else DataFreePrior(4)
+    support, values = np.array([0, 2]), np.array([0.5, 0.4])
+    part = make_design(X, y, np.arange(200)).subset(support)
+
+    class SameProbes:
+        """Holds the probes, and so the cloud, fixed from draw to draw."""
+
+        rng = np.random.default_rng(0)
+
+        def standard_normal(self, shape):
+            noises = np.random.default_rng(1).standard_normal(shape)
+            noises[0] = self.rng.standard_normal(shape[1])
+            return noises
+
+    draws = [draw_near(values, part, prior, 1e-3, 4, SameProbes()) for _ in range(1500)]
+    coefs = np.array([draw.coef for draw in draws])
+    intercepts = np.array([draw.intercept for draw in draws])
+    levels = intercepts + coefs @ prior.scaling.offset - prior.target_mean
+    points = np.column_stack([(coefs * prior.scaling.scale)[:, support], levels])
+    points /= prior.target_scale
+    log_cloud = multivariate_normal(points.mean(axis=0), np.cov(points.T)).logpdf(
+        points
+    )
+    mixture = prior.given_support(support)
+    rotation = mixture.from_axes(np.eye(3))
+    log_laws = [
+        multivariate_normal(np.zeros(3)).logpdf(
+            (points @ rotation.T - mean) / np.sqrt(variances)
+        )
+        - np.log(variances).sum() / 2
+        for mean, variances in zip(mixture.means, mixture.variances, strict=True)
+    ]
+    log_prior = np.logaddexp.reduce(log_laws) - math.log(len(log_laws))
+    expected = log_prior + prior.log_support_mass(support) - log_cloud
+    errors = np.array([draw.log_mass for draw in draws]) - expected
+    assert abs(errors.mean()) < 0.1
+    assert errors.std() < 0.15
+
+    coef, intercept = part.to_user_units(values, 4)
+    moves = (coefs - coef) @ X.T + (intercepts - intercept)[:, None]
+    assert np.mean(moves**2) / y.var() == pytest.approx(1e-3, rel=0.4)
+
+
+def test_prior_ignores_the_other_rows():
+    X, y = RegressionWorld(30).sample(60, 0)
+    X[:20, 7] = 1.0
+    first = learnt_prior(X, y)
+    X[20:], y[20:] = 1e6 * X[20:] ** 3, -7.0
+    second = learnt_prior(X, y)
+    support = np.array([0, 2, 9])
+    assert 7 not in first.scaling.columns
+    assert_array_equal(first.residuals, second.residuals)
+    assert first.expected_complexity == second.expected_complexity
+    assert first.log_support_mass(support) == second.log_support_mass(support)
+    one, other = first.given_support(support), second.given_support(support)
+    assert_array_equal(one.means, other.means)
+    assert_array_equal(one.variances, other.variances)
+
+
+def test_split_loss_and_comparator_ignore_lam():
+    X, y = RegressionWorld(30).sample(100, 0)
+    certificates = [
+        SparseExponentialWeightsRegressor(lam=lam, random_state=0)
+        .fit(X, y)
+        .certificate_
+        for lam in ("auto", 3.0, 1e4)
+    ]
+    fixed = {
+        (c.loss, c.n, c.payments, dict(c.terms)["comparator_lam"]) for c in certificates
+    }
+    assert len(fixed) == 1
+    assert len({c.empirical_risk for c in certificates}) == 3
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.integers(1, 40), st.floats(0, 0.99), st.booleans())
+def test_splits_are_clean_and_no_more_than_are_paid_for(n_rows, fraction, is_grouped):
+    rng = np.random.default_rng(0)
+    subjects = rng.integers(9, size=n_rows) if is_grouped else np.arange(n_rows)
+    seen = set()
+    for _ in range(60):
+        (prior, counted), n_splits = choose_split(
+            rng.standard_normal(n_rows),
+            fraction,
+            subjects if is_grouped else None,
+            np.random.default_rng(1),
+        )
+        seen.add(frozenset(counted))
+        assert len(set(subjects[counted])) == len(counted) > 0
+        assert_array_equal(prior, np.flatnonzero(~np.isin(subjects, subjects[counted])))
+    assert len(seen) <= n_splits
+    assert len({len(counted) for counted in seen}) == 1
+
+
+def test_the_choice_of_split_must_be_paid_for():
+    paid = unpaid = 0
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        errors = (rng.random(400) < 0.3).astype(float)
+        split, n_splits = choose_split(errors, 0.5, None, rng)
+        certificate = certify_counted(errors[split.counted], 0.05)
+        unpaid += certificate.bound < 0.3
+        paid += certificate.paying("splits", n_splits).bound < 0.3
+    assert paid <= allowed_violations(200, 0.05) < unpaid
+
+
+def fits(world, n_rows, n_runs, **parameters):
+    for seed in range(n_runs):
+        model = SparseExponentialWeightsRegressor(
+            delta=0.2, random_state=seed, **parameters
+        )
+        yield model.fit(*world.sample(n_rows, seed))
+
+
+def test_an_overfitted_model_is_covered_only_thanks_to_its_complexity():
+    world = RegressionWorld(40, signal=0.0)
+    honest = broken = 0
+    for model in fits(
+        world, 80, 40, inclusion_probability=1, slab_width=4.0, clip=1.5, n_sweeps=20
+    ):
+        honest += is_false(model.certificate_, model, world)
+        broken += is_false(recomputed(model.certificate_, complexity=0.0), model, world)
+    assert honest <= allowed_violations(40, 0.2) < broken
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("world", "n_rows", "parameters"),
+    [
+        (RegressionWorld(), 300, {}),
+        (RegressionWorld(signal=0.0), 12, {}),
+        (RegressionWorld(tails=2), 200, {}),
+        (RegressionWorld(200), 80, {}),
+        (RegressionWorld(60, signal=0.0), 100, {"lam": 2000.0, "n_sweeps": 10}),
+        (RegressionWorld(), 300, {"n_chains": 1, "n_sweeps": 1}),
+        (RegressionWorld(), 300, {"target_range": (-3, 3), "prior_fraction": 0}),
+        (RegressionWorld(), 300, {"clip": 1.0, "prior_fraction": 0.9}),
+    ],
+)
+def test_coverage(world, n_rows, parameters):
+    models = list(fits(world, n_rows, 200, **parameters))
+    assert all(model.certificate_.valid for model in models)
+    n_false = sum(is_false(model.certificate_, model, world) for model in models)
+    assert n_false <= allowed_violations(200, 0.2)
