@@ -4,8 +4,10 @@ import warnings
 from itertools import product
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -143,14 +145,53 @@ def posteriors(folder, seeds):
             print_row(name, label, fraction, *np.mean(results, axis=0))
 
 
+def simulate_words(rng, n_rows, n_telling):
+    """TF-IDF of 60 words from a Zipf law on 20,000, of which the commonest tell."""
+    chances = 1 / np.arange(5, 20_005)
+    words = rng.choice(chances.size, 60 * n_rows, p=chances / chances.sum())
+    counts = sparse.csr_array(
+        (np.ones(words.size), (np.arange(words.size) // 60, words)),
+        shape=(n_rows, chances.size),
+    )
+    X = TfidfTransformer().fit_transform(counts)
+    scores = X[:, :n_telling] @ rng.standard_normal(n_telling)
+    margins = 4 * (scores - np.median(scores)) / scores.std()
+    return X, margins + rng.logistic(size=n_rows) > 0
+
+
+def words(folder, seeds):
+    print("\nTest error on simulated TF-IDF, from 3,000 rows")
+    print_row("telling", "bound", "default", "logistic", "on 3/4")
+    for n_telling in (300, 20_000):
+        results = []
+        for seed in seeds:
+            X, y = simulate_words(np.random.default_rng(seed), 6000, n_telling)
+            ours = VariationalLinearClassifier(random_state=seed).fit(
+                X[:3000], y[:3000]
+            )
+            peers = [LogisticRegression().fit(X[:n], y[:n]) for n in (3000, 2250)]
+            errors = [1 - fit.score(X[3000:], y[3000:]) for fit in (ours, *peers)]
+            results.append([ours.certificate_.bound, *errors])
+        print_row(n_telling, *np.mean(results, axis=0))
+
+
+def speed_tasks(folder, rng):
+    for name in ("haberman", "spambase", "adult", "pendigits"):
+        X, y = load(folder, "classification", name)
+        yield name, StandardScaler().fit_transform(X), y
+    for shape in ((100, 10), (100, 5000), (600, 400), (500, 2000)):
+        X = rng.standard_normal(shape)
+        y = X[:, :5].sum(axis=1) + rng.logistic(size=len(X)) > 0
+        yield "{} x {}".format(*shape), X, y
+    yield "words", *simulate_words(rng, 3000, 300)
+
+
 def speed(folder, seeds):
     print("\nCPU seconds for one fit on standardised features")
     peers = {"logistic CV": LogisticRegressionCV(), "logistic": LogisticRegression()}
     models = {**DEFAULTS, **peers}
     print_row("data", *models)
-    for name in ("haberman", "spambase", "adult", "pendigits"):
-        X, y = load(folder, "classification", name)
-        X = StandardScaler().fit_transform(X)
+    for name, X, y in speed_tasks(folder, np.random.default_rng(seeds[0])):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the peers' defaults may not converge
             times = [cpu_seconds(m.fit, X, y, repeats=2)[1] for m in models.values()]
@@ -163,14 +204,15 @@ def memory(folder, seeds):
     rng = np.random.default_rng(seeds[0])
     X = rng.standard_normal((1_000_000, 50))
     y = X[:, :5].sum(axis=1) + rng.logistic(size=len(X)) > 0
-    for name, model in DEFAULTS.items():
+    free_rbf = VariationalLinearClassifier(kernel="rbf", prior_fraction=0)
+    for name, model in {**DEFAULTS, "free rbf": free_rbf}.items():
         model.fit(X[:100], y[:100])  # compiles
         peak, seconds = cpu_seconds(peak_bytes, model.fit, X, y)
         print_row(name, peak / X.nbytes, seconds, model.certificate_.bound)
 
 
 def main():
-    functions = published, logistic, posteriors, speed, memory
+    functions = published, logistic, posteriors, words, speed, memory
     parts = {part.__name__: part for part in functions}
     parser = make_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

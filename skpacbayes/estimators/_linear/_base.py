@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -25,6 +25,7 @@ from skpacbayes.estimators._linear._prior import (
     Prior,
     Problem,
     data_free_prior,
+    guiding_rows,
     learn_prior,
 )
 from skpacbayes.estimators._linear._scores import (
@@ -186,9 +187,11 @@ class BaseLinearClassifier(BaseCertifiedClassifier):
         n_classes = max(len(self.classes_), 2)
         n_components = self.n_components if self.kernel == "rbf" else None
         if self.prior_fraction > 0:
+            # Neither scaling suits all wide data. Folds are paid for, so they try both.
+            folds: list[Any] = [(split, k % 2 == 1) for k, split in enumerate(splits)]
             (prior, rows), centre = best_of_folds(
                 partial(_certify_centre, X, y, n_classes, n_components, self.delta),
-                splits,
+                folds,
                 prior_rng,
                 n_jobs=self.n_jobs,
                 verbose=self.verbose,
@@ -196,7 +199,8 @@ class BaseLinearClassifier(BaseCertifiedClassifier):
         else:
             rows, centre = splits[0].counted, None
             prior = data_free_prior(X, y, rows, n_classes, n_components, prior_rng)
-        task = self._set_task(X, y, rows, prior, len(splits))
+        guides = guiding_rows(rows, n_components)
+        task = self._set_task(X, y, rows, guides, prior, len(splits))
         posterior = self._fit_posterior(task, posterior_rng)
         weights, evidence = self._choose(task, posterior, centre, choice_rng)
         self.expansion_ = prior.features.expansion
@@ -225,14 +229,20 @@ class BaseLinearClassifier(BaseCertifiedClassifier):
         ]
 
     def _set_task(
-        self, X: Matrix, y: Indices, rows: Indices, prior: Prior, n_splits: int
+        self,
+        X: Matrix,
+        y: Indices,
+        rows: Indices,
+        guides: Indices,
+        prior: Prior,
+        n_splits: int,
     ) -> Task:
-        rows = rows[np.argsort(y[rows], kind="stable")]
+        rows, guides = (i[np.argsort(y[i], kind="stable")] for i in (rows, guides))
         judge = Judge(prior, rows.size, n_splits, self.delta)
         lam = None if isinstance(self.lam, str) else float(self.lam)
         return Task(
             prior,
-            prior.problem(X, y, rows),
+            prior.problem(X, y, guides),
             CountedRows(X, y, rows, prior.features.expansion),
             judge,
             Objective(lam, rows.size, judge.level),
@@ -327,10 +337,11 @@ def _certify_centre(
     n_classes: int,
     n_components: int | None,
     delta: float,
-    split: Split,
+    fold: tuple[Split, bool],
     rng: np.random.Generator,
 ) -> tuple[tuple[Prior, Indices], Evidence]:
-    prior = learn_prior(X, y, split.prior, n_classes, n_components)
+    split, wide_by_range = fold
+    prior = learn_prior(X, y, split.prior, n_classes, n_components, wide_by_range)
     counted = CountedRows(X, y, split.counted, prior.features.expansion)
     errors = counted.errors(prior.centre_weights())
     evidence = Evidence(certify_counted(errors, delta), split.counted, errors)

@@ -11,7 +11,7 @@ from scipy.linalg import block_diag, solve_triangular
 
 from skpacbayes._typing import Array, Floats, Indices, Matrix
 from skpacbayes.estimators._linear._design import Design, row_blocks
-from skpacbayes.estimators._scaling import Scaling, fit_scaling, no_scaling
+from skpacbayes.estimators._scaling import Scaling, no_scaling
 
 # Plain arrays that turn X into the inputs of ``coef_``; empty for the linear kernel.
 Expansion: TypeAlias = dict[str, Array]
@@ -39,13 +39,13 @@ def expand(X: Matrix, expansion: Expansion) -> Matrix:
     return _similarities(points, expansion["landmarks"], expansion["squared_norms"])
 
 
-def balanced_scaling(X: Matrix, rows: Indices) -> Scaling:
+def balance(scaling: Scaling, by_range: bool = False) -> Scaling:
     """Scale by the geometric mean of deviation and range, to a mean variance of 1.
 
-    The deviation alone would blow up rare levels, and the range long tails' bulk away.
+    The deviation alone would blow up rare levels. The range alone, ``by_range``, keeps
+    rare words as light as they are in counts, but shrinks the bulk of a long tail.
     """
-    scaling = fit_scaling(X, rows)
-    variances = scaling.scale / scaling.span
+    variances = (scaling.scale / scaling.span) ** (2 if by_range else 1)
     mean_variance = variances.sum() / max(variances.size, 1)
     return scaling._replace(scale=scaling.scale * np.sqrt(mean_variance / variances))
 

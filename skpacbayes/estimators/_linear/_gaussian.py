@@ -91,13 +91,6 @@ def fit_gaussian(
     return GaussianFit(family.unpack(vector), scale, tangent.lam, tangent.value, n_iter)
 
 
-def score_spreads(problem: Problem, gaussian: Gaussian) -> Floats:
-    """Return the standard deviation of each row's score."""
-    if gaussian.root.ndim == 1:
-        return np.sqrt(problem.design.scaled(gaussian.root).squared_norms())
-    return np.linalg.norm(problem.design.dot(gaussian.root.T), axis=0)
-
-
 class _Isotropic:
     """Gaussians as vectors: the mean, then the parameters of the covariance.
 

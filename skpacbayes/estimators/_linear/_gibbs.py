@@ -1,5 +1,7 @@
 """A linear or kernel classifier with the Gibbs posterior of the 0-1 loss."""
 
+import math
+
 import numpy as np
 
 from skpacbayes._checks import check_integer
@@ -13,10 +15,11 @@ from skpacbayes.estimators._linear._base import (
 )
 from skpacbayes.estimators._linear._gaussian import at_scale, search_scales
 from skpacbayes.estimators._linear._sampler import LinearModel
-from skpacbayes.gibbs._smc import Draws, Settings, run_smc
+from skpacbayes.gibbs._smc import Draws, Settings, Step, plan_schedule, run_schedule
 
 _AUTO_MOVES = 32, 512
 _ISLAND_SIZE = 64
+_MIN_TEMPERATURES = 12
 # Beyond this lam for each counted row, one more error already rules a particle out.
 _MAX_LAM_PER_ROW = 8
 
@@ -88,9 +91,10 @@ class GibbsLinearClassifier(BaseLinearClassifier):
     lam_ : float
         The inverse temperature of the particles.
     path_ : dict of ndarray
-        For each temperature up to ``lam_``: "lam", "log_partition", "empirical_risk",
-        "effective_sample_size", "acceptance_rate" and the Gibbs "bound". These bounds
-        are diagnostics: they are not audited, and do not hold jointly.
+        For 0 and at least 12 temperatures up to a positive ``lam_``: "lam",
+        "log_partition", "empirical_risk", "effective_sample_size", the
+        "acceptance_rate" of the next moves, and the Gibbs "bound". These bounds are
+        diagnostics: they are not audited, and do not hold jointly.
     expansion_ : dict of ndarray
         What defines the kernel's features; empty for the linear kernel.
     classes_ : ndarray of shape (n_classes,)
@@ -154,6 +158,7 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         prior, problem, _, judge, objective = task
         check_draws_memory(prior, self.n_particles, objective.n, "n_particles")
         search_rng, sampler_rng = rng.spawn(2)
+        pilot_rng, final_rng = sampler_rng.spawn(2)
         scale = prior.scales[0]
         if len(prior.scales) > 1:
             scale = search_scales(problem, prior, objective, search_rng).scale
@@ -161,17 +166,29 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         def bound(pilot: Draws) -> float:
             return objective.at(pilot.empirical_risk, pilot.complexity).value
 
-        draws = run_smc(
-            LinearModel(at_scale(problem, scale)),
-            sampler_rng,
+        model = LinearModel(at_scale(problem, scale))
+        settings = self._settings(prior.centre.size)
+        schedule = plan_schedule(
+            model,
+            pilot_rng,
             _MAX_LAM_PER_ROW * objective.n if objective.lam is None else objective.lam,
-            self._settings(prior.centre.size),
+            settings,
             bound=bound if objective.lam is None else None,
+            verbose=self.verbose,
+        )
+        n_parts = math.ceil(_MIN_TEMPERATURES / max(len(schedule), 1))
+        draws = run_schedule(
+            model,
+            final_rng,
+            _subdivide(schedule, n_parts),
+            settings,
             n_jobs=self.n_jobs,
             verbose=self.verbose,
         )
+        rates = draws.path["acceptance_rate"]
+        rates[1:] = np.repeat(rates[n_parts::n_parts], n_parts)
         terms = zip(draws.path["empirical_risk"], draws.path_complexity, strict=True)
-        bounds = [judge.posterior(*pair).bound for pair in terms]
+        bounds = [judge.posterior_bound(*pair) for pair in terms]
         self.lam_, self.path_ = draws.lam, {**draws.path, "bound": np.array(bounds)}
         particles = prior.weights(draws.particles[1], scale)
         return self._store_particles(task, particles, draws.weights, draws.log_masses)
@@ -186,3 +203,12 @@ class GibbsLinearClassifier(BaseLinearClassifier):
             ess_fraction=0.9,
             target_acceptance=0.4,
         )
+
+
+def _subdivide(schedule: list[Step], n_parts: int) -> list[Step]:
+    """Add temperatures to show in ``path_``. They need no moves, so cost little."""
+    steps: list[Step] = []
+    for step in schedule:
+        lams = np.linspace(steps[-1].lam if steps else 0, step.lam, n_parts + 1)[1:-1]
+        steps += [step._replace(lam=lam, n_moves=0) for lam in lams.tolist()] + [step]
+    return steps

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from scipy.special import log_softmax
@@ -38,7 +38,14 @@ class CountedRows:
         """Return whether each of a stack of models is wrong on each row."""
         kind = np.min_scalar_type(weights.shape[-2])
         choices = [decide(part).astype(kind) for part in self._score_blocks(weights)]
-        return np.concatenate(choices, axis=-1) != self.labels.astype(kind)
+        joined = np.concatenate(choices, axis=-1)
+        choices.clear()  # with many models and rows, each copy is large
+        return joined != self.labels.astype(kind)
+
+    def spreads(self, root: Floats) -> Floats:
+        """Return each score's deviation, for weights of covariance ``root root'``."""
+        parts = self._score_blocks(np.ascontiguousarray(root.T))
+        return np.concatenate([np.linalg.norm(part, axis=0) for part in parts])
 
     def _score_blocks(self, weights: Floats) -> Iterator[Floats]:
         for block in row_blocks(self.rows.size, math.prod(weights.shape[:-1]) + 64):
@@ -79,6 +86,11 @@ class Judge:
                 predictor=predictor,
             )
         )
+
+    def posterior_bound(self, risk: float, complexity: float) -> float:
+        """Return the bound of :meth:`posterior` alone, which is quicker."""
+        certify = partial(certify_posterior, risk, complexity, self.n, self.level)
+        return min(certify(comparator_lam=lam).bound for lam in self.comparators)
 
     def draw(self, errors: Array, log_mass: float, share: float) -> Certificate:
         return self._lowest(

@@ -16,6 +16,8 @@ _MAX_HALVINGS = 20
 # A gain below this many nats is far inside the fit's own sampling error.
 _TOLERANCE = 0.25
 _MIN_RIDGE = 1e-4
+# The first ridge gives scores this prior variance, which saves wide data most steps.
+_FIRST_VARIANCE = 8
 # Keeps the intercept finite when a class has no row.
 _INTERCEPT_RIDGE = 0.01
 # Tall data starts from the fit to every eighth row, which saves most full passes.
@@ -39,11 +41,14 @@ def fit_logistic(
     of the Hessian is formed.
     """
     problem = _Problem(design, labels, n_classes, full)
-    weights, ridge = np.zeros((len(problem.targets), design.n_columns)), 1.0
+    weights = np.zeros((len(problem.targets), design.n_columns))
     if design.n_rows > _THINNING * max(4 * design.n_columns, 200):
         rows = np.arange(0, design.n_rows, _THINNING)
         start = fit_logistic(design.take(rows), labels[rows], n_classes, full)
         weights, ridge = start.weights, start.ridge
+    else:
+        mean_square = design.squared_norms().sum() / max(design.n_rows, 1)
+        ridge = float(np.clip(mean_square / _FIRST_VARIANCE, 1, design.n_rows + 1))
     scores = design.dot(weights)
     loss, chances = problem.evaluate(scores)
     for _ in range(_MAX_NEWTON_STEPS):

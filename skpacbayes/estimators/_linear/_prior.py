@@ -14,7 +14,7 @@ from skpacbayes._typing import Floats, Indices, Matrix
 from skpacbayes.estimators._linear._design import Design, row_blocks, times_root
 from skpacbayes.estimators._linear._features import (
     Features,
-    balanced_scaling,
+    balance,
     fourier_features,
     landmark_features,
     linear_features,
@@ -31,10 +31,11 @@ _GAMMAS = (0.15, 0.6, 2.4)
 _PILOT_ROWS = 3000
 # More rows would cost memory, and hardly improve a fit to the kernel's features.
 _ROWS_PER_COMPONENT = 750
+_MIN_GUIDING_ROWS = 100_000
 
 
 class Problem(NamedTuple):
-    """The rows that count, in coordinates ``z`` whose prior is standard normal.
+    """Rows that count, in coordinates ``z`` whose prior is standard normal.
 
     The scores of ``z`` are ``offsets + design.dot(z)``, up to a positive factor.
     """
@@ -89,24 +90,30 @@ class Prior:
 
 
 def learn_prior(
-    X: Matrix, y: Indices, rows: Indices, n_classes: int, n_components: int | None
+    X: Matrix,
+    y: Indices,
+    rows: Indices,
+    n_classes: int,
+    n_components: int | None,
+    wide_by_range: bool = False,
 ) -> Prior:
     """Centre the prior on a logistic fit to ``rows``, and shape it by its Hessian.
 
     It reads no other row. ``n_components`` is None for the linear kernel.
     """
-    scaling = balanced_scaling(X, rows)
+    scaling = fit_scaling(X, rows)
     n_columns = scaling.columns.size
     if n_components is None or n_columns == 0:
-        features = linear_features(scaling, X.shape[1])
         full = _suits_full_shape(n_columns, len(rows))
+        scaling = balance(scaling, by_range=wide_by_range and not full)
+        features = linear_features(scaling, X.shape[1])
         fit = fit_logistic(features.design(X, rows), y[rows], n_classes, full)
     else:
         rows = rows[: max(_ROWS_PER_COMPONENT * n_components, _PILOT_ROWS)]
         landmarks = X[rows[:n_components]]
         _check_kernel_memory(len(rows), n_columns, landmarks.shape[0])
         candidates = (
-            landmark_features(landmarks, scaling, gamma / n_columns)
+            landmark_features(landmarks, balance(scaling), gamma / n_columns)
             for gamma in _GAMMAS
         )
         _, features, fit = _most_evident(candidates, X, y, rows, n_classes)
@@ -136,7 +143,8 @@ def data_free_prior(
         design = features.design(X, pilot_rows)
         fit = fit_logistic(design, y[pilot_rows], n_classes, full)
     else:
-        _check_kernel_memory(len(rows), X.shape[1], n_components)
+        n_guiding = len(guiding_rows(rows, n_components))
+        _check_kernel_memory(n_guiding, X.shape[1], n_components)
         directions = rng.standard_normal((X.shape[1], n_components))
         phases = rng.uniform(0, 2 * math.pi, n_components)
         middle = _nearest_power(norm(fit_scaling(X, pilot_rows).scale), 2)
@@ -156,6 +164,16 @@ def data_free_prior(
     return replace(prior, root=axes, start=start @ axes)
 
 
+def guiding_rows(rows: Indices, n_components: int | None) -> Indices:
+    """Return those of the shuffled counted rows that a posterior is fitted to.
+
+    Its certificates count them all, and do not ask how it was found.
+    """
+    if n_components is None:
+        return rows
+    return rows[: max(_ROWS_PER_COMPONENT * n_components, _MIN_GUIDING_ROWS)]
+
+
 def _suits_full_shape(n_columns: int, n_rows: int) -> bool:
     return n_columns <= min(max(n_rows, 128), 512)
 
@@ -172,7 +190,7 @@ def _most_evident(
 
 
 def _nearest_power(size: float, base: int) -> int:
-    return round(math.log(size, base)) if 1e-150 < size < 1e150 else 0
+    return round(math.log(size, base)) if 1e-300 < size < 1e300 else 0
 
 
 def _check_kernel_memory(n_rows: int, n_columns: int, n_components: int) -> None:

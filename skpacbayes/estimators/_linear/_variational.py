@@ -1,6 +1,7 @@
 """A linear or kernel classifier with a Gaussian posterior."""
 
 import numpy as np
+from scipy import sparse
 from scipy.special import ndtr
 
 from skpacbayes._checks import check_integer, check_option
@@ -15,7 +16,6 @@ from skpacbayes.estimators._linear._base import (
 from skpacbayes.estimators._linear._gaussian import (
     COVARIANCES,
     fit_gaussian,
-    score_spreads,
     search_scales,
 )
 
@@ -179,7 +179,13 @@ class VariationalLinearClassifier(BaseLinearClassifier):
             weights = np.full(self.n_draws, 1 / self.n_draws)
             return self._store_particles(task, draws, weights, log_masses)
         margins = (2 * counted.labels - 1) * counted.scores(mean)[0]
-        errors = ndtr(-margins / (scale * score_spreads(problem, gaussian)))
+        if sparse.issparse(self.posterior_root_):
+            # Wide data: scoring each column of the root would fill a huge matrix.
+            variances = problem.design.scaled(gaussian.root).squared_norms()
+            spreads = scale * np.sqrt(variances)
+        else:
+            spreads = counted.spreads(self.posterior_root_)
+        errors = ndtr(-margins / spreads)
         risks = counted.errors(draws).mean(axis=1)
         return Posterior(mean, errors, gaussian.kl(), draws, risks, log_masses)
 

@@ -59,13 +59,13 @@ def leak_counted_rows(monkeypatch):
 
 
 def treat_particles_as_a_finite_class(monkeypatch):
-    run = _gibbs.run_smc
+    run = _gibbs.run_schedule
 
     def run_without_masses(*arguments, **options):
         draws = run(*arguments, **options)
         return replace(draws, log_masses=np.log(draws.weights))
 
-    monkeypatch.setattr(_gibbs, "run_smc", run_without_masses)
+    monkeypatch.setattr(_gibbs, "run_schedule", run_without_masses)
 
 
 def forget_the_density_ratio(monkeypatch):

@@ -81,6 +81,35 @@ def test_a_starved_sampler_has_unbiased_masses(n_classes, offset):
     assert_mean(sums, weight(z).mean())
 
 
+@pytest.mark.parametrize("offset", [0.0, 1.0])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_moves_leave_exact_draws_of_the_target_in_law(n_classes, offset):
+    problem, rng = make_problem(n_classes, offset=offset), np.random.default_rng(0)
+    z = rng.standard_normal((100_000, len(problem.offsets), 3))
+    risks = risks_of(problem, z)
+    kept = rng.random(len(z)) < np.exp(-5 * (risks - risks.min()))
+    risks, z = risks[kept], z[kept]
+
+    def moments():
+        flat = z.reshape(len(z), -1)
+        return np.column_stack([risks, flat, flat**2])
+
+    before = moments()
+    tuning = np.full(z.shape[1:], 0.5), np.full(z.shape[1:], 1.5)  # wrong on purpose
+    LinearModel(problem).move(rng, (risks, z), 5.0, 0.6, tuning, 30)
+    changes = moments() - before
+    errors = changes.std(axis=0) / np.sqrt(len(z))
+    assert np.all(np.abs(changes.mean(axis=0)) < 4 * errors)
+
+
+@pytest.mark.parametrize("offset", [0.0, 1.0])
+def test_a_move_without_proposals_keeps_the_prior(offset):
+    model, rng = LinearModel(make_problem(3, offset=offset)), np.random.default_rng(0)
+    particles = model.draw_prior(rng, 5000)
+    model.move(rng, particles, 0.0, 1.0, model.tune(particles, 0.0), 0)
+    assert_mean(particles[1].ravel() ** 2, 1)
+
+
 @pytest.mark.parametrize("cache_size", [2**22, 64])
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_moves_keep_the_risks_exact(n_classes, cache_size, monkeypatch):

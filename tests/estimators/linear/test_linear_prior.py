@@ -9,13 +9,14 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from skpacbayes.estimators._linear._design import Design
 from skpacbayes.estimators._linear._features import (
-    balanced_scaling,
+    balance,
     fourier_features,
     landmark_features,
 )
 from skpacbayes.estimators._linear._logistic import fit_logistic
 from skpacbayes.estimators._linear._prior import data_free_prior, learn_prior
 from skpacbayes.estimators._linear._scores import score_models, softmax
+from skpacbayes.estimators._scaling import fit_scaling
 from tests.worlds import ClassificationWorld
 
 
@@ -75,7 +76,7 @@ def test_a_learnt_prior_reads_only_its_own_rows(n_features, n_components):
     assert first.expected_risk == second.expected_risk
 
 
-@pytest.mark.parametrize("unit", [1.0, 4.0**-5, 4.0**13])
+@pytest.mark.parametrize("unit", [1.0, 4.0**-5, 4.0**13, 4.0**330])
 def test_a_data_free_prior_is_isotropic_in_a_paid_unit(unit):
     X, y = ClassificationWorld().sample(80, 0)
     prior = data_free_prior(unit * X, y, np.arange(80), 2, None, None)
@@ -96,7 +97,7 @@ def test_the_payments_for_all_units_add_up_to_at_most_one():
 def test_kernel_features_reproduce_the_kernel():
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(20, 3)), np.arange(20)
-    scaling = balanced_scaling(X, rows)
+    scaling = balance(fit_scaling(X, rows))
     exact = landmark_features(X, scaling, 0.7).design(X, rows).dense()[:, :-1]
     assert_allclose(
         exact @ exact.T, rbf_kernel(X / scaling.scale, gamma=0.7), atol=1e-4
