@@ -10,9 +10,10 @@ from skpacbayes.estimators._sparse._chain import (
     run_chain,
     start_chain,
 )
+from skpacbayes.estimators._sparse._cold_start import is_far_better, start_at_lasso
 from skpacbayes.estimators._sparse._design import Design
 from skpacbayes.estimators._sparse._posterior import Posterior
-from skpacbayes.estimators._sparse._state import Chain
+from skpacbayes.estimators._sparse._state import NOISE, Chain
 from skpacbayes.estimators._sparse._sweep import Schedule
 
 DRAWS_PER_CHAIN = 24
@@ -20,6 +21,7 @@ FIRST_ROUND, LONGEST_ROUND = 100, 3200
 # With four chains, the mean's Monte Carlo variance is then about 1% of the spread.
 _SMALL_DISAGREEMENT = 0.07
 _FULL_SWEEPS, _SETTLING_SWEEPS = 6, 32
+_SMALL_DESIGN, _POOR_FIT, _COLD_ROUNDS = 10**5, 0.35, 3
 _SURE_VISIT = 0.03  # a column this likely to be included is visited in every sweep
 # The unlikely columns share this many visits in a sweep, within a range of rates.
 _SPARE_VISITS, _SPARE_RATES = 2000, (1 / 48, 1 / 16)
@@ -45,11 +47,17 @@ class Sampler:
         self._rivals: dict[int, list[int]] = {}
 
     def explore(self) -> Posterior:
-        """Run one short chain, at first over every column, to find the likely ones."""
-        everywhere = Schedule(np.ones(self.design.n_columns), _NO_PAIRS, _RARE_BLOCKS)
-        found = self.run(self.start(1), everywhere, _FULL_SWEEPS)
-        focused = everywhere._replace(rates=_visit_rates(found))
-        return self.run(found.chains, focused, _SETTLING_SWEEPS, _SETTLING_SWEEPS // 2)
+        """Run one short chain to find the likely columns, and a second if in doubt."""
+        warm = self._settle(self.start(1)[0])
+        if not self._may_be_trapped(warm):
+            return warm
+        cold = self._settle(start_at_lasso(self._problem, self.start(1)[0]))
+        for _ in range(_COLD_ROUNDS):
+            if cold.energies[0, -1] > warm.energies.mean() / 4:
+                break  # it is on its way to where the first chain is
+            cold = self._focus(cold)
+        is_better = is_far_better(self._problem, cold.chains[0], warm.chains[0])
+        return cold if is_better else warm
 
     def sample(
         self, pilot: Posterior, n_chains: int, n_sweeps: int | None
@@ -59,7 +67,10 @@ class Sampler:
         Without ``n_sweeps``, rounds double in length until the chains agree.
         """
         length = n_sweeps or FIRST_ROUND
-        found = self.run(self.start(n_chains), self.plan(pilot), length // 2 + 1)
+        schedule = self.plan(pilot)
+        found = self.run(self.start(n_chains), schedule, length // 3 + 1)
+        chains = [self._catch_up(chain, pilot.chains[0]) for chain in found.chains]
+        found = self.run(chains, schedule, length // 6 + 1)
         while True:
             found = self.run(found.chains, self.plan(found), length, DRAWS_PER_CHAIN)
             # The dearer another round would be, the more is forgiven.
@@ -93,6 +104,32 @@ class Sampler:
             run_chain, tasks, n_jobs=self.n_jobs, label=label, verbose=self.verbose
         )
         return Posterior(self.design, runs)
+
+    def _settle(self, chain: Chain) -> Posterior:
+        everywhere = Schedule(np.ones(self.design.n_columns), _NO_PAIRS, _RARE_BLOCKS)
+        return self._focus(self.run([chain], everywhere, _FULL_SWEEPS))
+
+    def _focus(self, found: Posterior) -> Posterior:
+        schedule = Schedule(_visit_rates(found), _NO_PAIRS, _RARE_BLOCKS)
+        return self.run(found.chains, schedule, _SETTLING_SWEEPS, _SETTLING_SWEEPS // 2)
+
+    def _may_be_trapped(self, warm: Posterior) -> bool:
+        """Whether a cold start could help, and is cheap or likely to be needed."""
+        n_rows, n_columns = self.design.n_rows, self.design.n_columns
+        if self.settings.half_width or self.settings.inclusion == 1:
+            return False
+        is_worth_it = (
+            n_rows * n_columns <= _SMALL_DESIGN or warm.energies.mean() > _POOR_FIT
+        )
+        return 4 * n_columns > n_rows and bool(is_worth_it)
+
+    def _catch_up(self, chain: Chain, leader: Chain) -> Chain:
+        """Move a chain to the leader's model if that is far better than its own."""
+        if not is_far_better(self._problem, leader, chain):
+            return chain
+        scalars = leader.scalars.copy()
+        scalars[NOISE] = self.settings.noise or scalars[NOISE]
+        return leader._replace(scalars=scalars, credit=chain.credit)
 
     def _pair_rivals(self, mean: Floats) -> Indices:
         """Pair the columns that matter most with those that could stand in for them."""

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_regression
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
@@ -135,6 +136,7 @@ def test_layout_units_and_constant_columns_change_nothing(shape):
     X, y = data(*shape)
     X[np.abs(X) < 0.5] = 0.0
     X[:, 5] += 1e3
+    X[:, 6] = 1 - X[:, 1]
     reference = regressor().fit(X, y)
     units = np.geomspace(1e-3, 1e8, shape[1])
     padded = np.insert(X, [0, 4], 7.0, axis=1)
@@ -277,5 +279,15 @@ def test_impossible_requests_are_refused(name):
 
 def test_data_free_prior_skips_constant_columns():
     X, y = data(500, 3)
-    model = regressor(prior_fraction=0, clip=2.0).fit(np.insert(X, [0, 3], 1, axis=1), y)
+    model = regressor(prior_fraction=0, clip=2.0).fit(
+        np.insert(X, [0, 3], 1, axis=1), y
+    )
     assert_allclose(model.coef_, [0, 1, 1, 1, 0], atol=0.15)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_many_coefficients_that_only_stand_out_together_are_found(seed):
+    X, y, coef = make_regression(
+        100, 1000, n_informative=20, noise=1, coef=True, random_state=seed
+    )
+    assert_allclose(regressor().fit(X, y).coef_, coef, atol=1.5)
