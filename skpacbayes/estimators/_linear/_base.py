@@ -187,8 +187,8 @@ class BaseLinearClassifier(BaseCertifiedClassifier):
         n_classes = max(len(self.classes_), 2)
         n_components = self.n_components if self.kernel == "rbf" else None
         if self.prior_fraction > 0:
-            # Neither scaling suits all wide data. Folds are paid for, so they try both.
-            folds: list[Any] = [(split, k % 2 == 1) for k, split in enumerate(splits)]
+            # Some wide data prefers its range as the scale. A fold tries that for free.
+            folds: list[Any] = [(split, k % 4 == 1) for k, split in enumerate(splits)]
             (prior, rows), centre = best_of_folds(
                 partial(_certify_centre, X, y, n_classes, n_components, self.delta),
                 folds,
