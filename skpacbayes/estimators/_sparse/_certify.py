@@ -17,7 +17,7 @@ from skpacbayes.estimators._sparse._projection import project
 # The projection and the cloud may each move the predictions by this share of the
 # posterior's spread, which is about the posterior mean's own excess risk.
 _SHARE_OF_SPREAD = 0.05
-_LARGEST_SPREAD = 0.1  # of the training error, so that each costs at most 0.5% of that
+_LARGEST_LOSS = 0.005  # the share of the training error that sparsity may cost
 _NO_SPREAD = (
     "The prior rows are too few, or their targets are all equal. Fit on more rows, or "
     "raise prior_fraction."
@@ -45,13 +45,15 @@ def draw_model(
     energy, noise = posterior.energies.mean(), posterior.noises.mean()
     # A low lam spreads the posterior far beyond the error of its mean.
     spread = (posterior.spread + noise / design.n_rows) * min(energy / noise, 1.0)
-    budget = _SHARE_OF_SPREAD * min(spread, _LARGEST_SPREAD * energy)
+    budget = _SHARE_OF_SPREAD * spread
     columns = design.scaling.columns
     known = columns if prior is None else prior.scaling.columns
     support = np.flatnonzero(np.isin(columns, known))
     values = posterior.mean[support]
     if not is_dense:
-        support, values = project(posterior, support, budget)
+        support, values = project(
+            posterior, support, min(budget, _LARGEST_LOSS * energy)
+        )
     part = design.subset(support)
     if prior is None:
         return Draw(*part.to_user_units(values, n_features), -np.inf)

@@ -7,8 +7,8 @@ import numpy as np
 from skpacbayes._typing import Floats, Indices
 from skpacbayes.certificate._splits import Split, split_rows
 
-# More blocks leave the prior with ever noisier rows, which undoes the gain.
-_COUNTED_BLOCKS = 4
+# Small blocks leave the prior with much noisier rows, which undoes the gain.
+_FEWEST_BLOCKS, _MOST_BLOCKS, _ROWS_PER_BLOCK = 4, 10, 400
 
 
 def choose_split(
@@ -27,7 +27,9 @@ def choose_split(
     losses = np.minimum(sizes / (2.5 * sizes.mean() or 1.0), 1.0) ** 2  # 2 deviations
     units = split_rows(losses.size, 0.0, groups, rng).counted
     n_counted = max(units.size - round(prior_fraction * units.size), 1)
-    n_chosen = min(_COUNTED_BLOCKS, n_counted)
+    n_chosen = min(
+        max(n_counted // _ROWS_PER_BLOCK, _FEWEST_BLOCKS), _MOST_BLOCKS, n_counted
+    )
     size, n_always = divmod(n_counted, n_chosen)
     n_blocks = (units.size - n_always) // size
     blocks = units[n_always : n_always + n_blocks * size].reshape(n_blocks, size)
