@@ -4,6 +4,8 @@ Slack is the bound minus the test error. Each of the wrapper's folds is itself a
 hold-out, so the baseline is their mean, which removes much of the noise.
 """
 
+import math
+
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -41,14 +43,14 @@ def measure(estimator, X, y, seed):
 
 def main():
     parser = make_parser(__doc__)
-    parser.add_argument("--splits", type=int, default=6, help="5 times more if small")
+    parser.add_argument("--splits", type=int, default=40, help="fewer if large")
     options = parser.parse_args()
     for label, estimator in MODELS.items():
         print_row(label, "bound %", "error %", "hold-out %", "error %", "slack ratio")
         ratios = []
         for name in CLASSIFICATION_SETS:
             X, y = load(options.data, "classification", name)
-            n_splits = options.splits * (5 if len(y) < 2000 else 1)
+            n_splits = math.ceil(options.splits * np.clip(4000 / len(y), 0.125, 1))
             runs = [measure(estimator, X, y, options.seed + k) for k in range(n_splits)]
             bound, error, held_bound, held_error = mean = np.mean(runs, axis=0)
             ratios.append((bound - error) / (held_bound - held_error))

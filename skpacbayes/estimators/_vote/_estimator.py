@@ -52,7 +52,7 @@ _DEFAULT_VOTERS = {
 # A bootstrap's share of distinct rows; out of bag, pairs need rows left in common.
 _DIRECT_BAG, _OUT_OF_BAG_BAG = 0.63, 0.5
 # A smaller pilot picks folds at random. With few rows, whole forests cost little.
-_LEAST_PILOT_SHARE, _ROWS_FOR_WHOLE_FORESTS = 0.25, 5000
+_LEAST_PILOT_SHARE, _ROWS_FOR_WHOLE_FORESTS = 0.25, 3000
 _N_CHECKED_ROWS = 400
 
 

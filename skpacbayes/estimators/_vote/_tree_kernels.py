@@ -91,7 +91,7 @@ def grow_tree(
         if best == 0:
             nodes[node].feature = labels[inside[_commonest(codes, present, rng)]]
             continue
-        feature = nodes[node].feature >> 1
+        feature = np.int64(nodes[node].feature >> 1)
         n_stored = _gather(columns, feature, inside, place_of, values, places)
         middle = start + _partition(
             nodes[node], values[:n_stored], places, inside, spare
@@ -147,23 +147,26 @@ def _gather(
     """
     data, indices, starts = columns
     start, stop = np.uint64(starts[feature]), np.uint64(starts[feature + 1])
-    if indices.size == 0:
-        for i in range(rows.size):
-            values[i] = data[start + rows[i]]
-        return rows.size
-    n_stored = 0
-    if stop - start < _SEARCH_COST * rows.size:
-        for entry in range(start, stop):
-            place = place_of[indices[entry]]
-            if place < rows.size and rows[place] == indices[entry]:
-                values[n_stored], places[n_stored] = data[entry], place
-                n_stored += 1
-        return n_stored
-    for i in range(rows.size):
-        entry = start + np.uint64(np.searchsorted(indices[start:stop], rows[i]))
-        if entry < stop and indices[entry] == rows[i]:
-            values[n_stored], places[n_stored] = data[entry], i
+    # One of three loops runs. In branches, Numba would count references to the arrays
+    # at each call, which is slow, and makes threads contend.
+    n_stored = rows.size if indices.size == 0 else 0
+    scan = indices.size > 0 and stop - start < _SEARCH_COST * rows.size
+    search = indices.size > 0 and not scan
+    for i in range(n_stored):
+        values[i] = data[start + rows[i]]
+    for entry in range(start, stop if scan else start):
+        place = place_of[indices[entry]]
+        if place < rows.size and rows[place] == indices[entry]:
+            values[n_stored], places[n_stored] = data[entry], place
             n_stored += 1
+    for i in range(rows.size if search else 0):
+        entry, span = start, stop - start
+        while span > 1:
+            half = span >> np.uint64(1)
+            entry += half if indices[entry + half] <= rows[i] else np.uint64(0)
+            span -= half
+        values[n_stored], places[n_stored] = data[entry], i
+        n_stored += indices[entry] == rows[i]
     return n_stored
 
 
