@@ -177,10 +177,16 @@ def as_columns(X: Matrix) -> Columns:
     if sparse.issparse(X) and 0 < _SPARSE_SAVING * X.nnz < n_rows * n_features:
         X = X.tocsc().astype(np.float64)
         X.sum_duplicates()
-        return X.data, X.indices.astype(np.uint32), X.indptr.astype(np.intp)
-    dense = X.toarray(order="F") if sparse.issparse(X) else X
-    data = np.require(dense.T, np.float64, ["C", "A", "W"]).ravel()
-    return data, np.empty(0, np.uint32), n_rows * np.arange(n_features + 1)
+        no_flags = np.empty((n_features, 0), np.uint8)
+        return X.data, X.indices.astype(np.uint32), X.indptr.astype(np.intp), no_flags
+    dense = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
+    flags = np.ascontiguousarray((dense != dense[0]).T)
+    others = dense[flags.argmax(axis=1), np.arange(n_features)]
+    has_two = np.all(~flags.T | (dense == others), axis=0) & (n_rows > 2)
+    pairs = np.column_stack([dense[0], others])
+    data = [pairs[j] if has_two[j] else dense[:, j] for j in range(n_features)]
+    starts = np.cumsum([0, *map(len, data)], dtype=np.intp)
+    return np.concatenate(data), np.empty(0, np.uint32), starts, flags.view(np.uint8)
 
 
 def dense_blocks(X: Matrix) -> Iterator[Floats]:

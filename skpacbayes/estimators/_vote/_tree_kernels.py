@@ -14,8 +14,10 @@ from skpacbayes._typing import Array, Floats, Indices
 # ``feature``. The lowest bit of a split's ``feature`` sends missing values right.
 NODE = np.dtype([("threshold", "f8"), ("feature", "u4"), ("left", "u4")])
 
-# Data, row indices and column starts, as in CSC. Dense columns have no row indices.
-Columns = tuple[Floats, Array, Indices]
+# Data, row indices and column starts, as in CSC, then flags. Dense columns have no row
+# indices. One that has two values stores only those, and a flag for each row to pick
+# between them, which keeps one-hot data in the cache.
+Columns = tuple[Floats, Array, Indices, Array]
 
 # Evenly spaced cuts: the range, their number, and a random shift in [0, 1). The shift
 # keeps cuts off the values, so that rounding in a scaler decides nothing.
@@ -64,7 +66,11 @@ def grow_tree(
             drawn = position + int(rng.random() * (features.size - position))
             feature = features[drawn]
             features[drawn], features[position] = features[position], feature
-            n_stored = _gather(columns, feature, inside, place_of, values, places)
+            n_stored = (  # _gather itself counts references, so threads would contend
+                _gather_sparse(columns, feature, inside, place_of, values, places)
+                if columns[1].size
+                else _gather_dense(columns, feature, inside, values)
+            )
             low, high, n_missing = _extent(values, n_stored, size)
             if low < high or 0 < n_missing < size:
                 grid = low, high, n_cuts, rng.random()
@@ -145,21 +151,41 @@ def _gather(
     ``places`` gets their positions in ``rows``. It starts as 0, 1, 2 and so on, which
     dense columns leave alone. ``place_of`` is right for ``rows``, and stale elsewhere.
     """
-    data, indices, starts = columns
+    if columns[1].size == 0:
+        return _gather_dense(columns, feature, rows, values)
+    return _gather_sparse(columns, feature, rows, place_of, values, places)
+
+
+@kernel
+def _gather_dense(columns: Columns, feature: int, rows: Array, values: Floats) -> int:
+    data, _, starts, flags = columns
+    start = np.uint64(starts[feature])
+    flagged = starts[feature + 1] - starts[feature] < flags.shape[1]
+    for i in range(rows.size):
+        entry = flags[np.uint64(feature), rows[i]] if flagged else rows[i]
+        values[i] = data[start + entry]
+    return rows.size
+
+
+@kernel
+def _gather_sparse(
+    columns: Columns,
+    feature: int,
+    rows: Array,
+    place_of: Array,
+    values: Floats,
+    places: Array,
+) -> int:
+    data, indices, starts, _ = columns
     start, stop = np.uint64(starts[feature]), np.uint64(starts[feature + 1])
-    # One of three loops runs. In branches, Numba would count references to the arrays
-    # at each call, which is slow, and makes threads contend.
-    n_stored = rows.size if indices.size == 0 else 0
-    scan = indices.size > 0 and stop - start < _SEARCH_COST * rows.size
-    search = indices.size > 0 and not scan
-    for i in range(n_stored):
-        values[i] = data[start + rows[i]]
+    scan, n_stored = stop - start < _SEARCH_COST * rows.size, 0
+    # One loop is empty. In branches, Numba would count references at each call.
     for entry in range(start, stop if scan else start):
         place = place_of[indices[entry]]
         if place < rows.size and rows[place] == indices[entry]:
             values[n_stored], places[n_stored] = data[entry], place
             n_stored += 1
-    for i in range(rows.size if search else 0):
+    for i in range(0 if scan else rows.size):
         entry, span = start, stop - start
         while span > 1:
             half = span >> np.uint64(1)
