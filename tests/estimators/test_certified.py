@@ -265,7 +265,7 @@ def test_a_failing_model_raises_its_own_error_and_leaves_nothing():
         (CertifiedClassifier(GaussianNB), "estimator must"),
         (CertifiedClassifier(LinearRegression()), "CertifiedRegressor"),
         (CertifiedRegressor(GaussianNB()), "CertifiedClassifier"),
-        (CertifiedClassifier(GaussianNB(), costs=np.ones((3, 3))), "cost matrix"),
+        (CertifiedClassifier(GaussianNB(), costs=np.ones((3, 3))), "costs must"),
         (CertifiedRegressor(Mean(), clip=0), "clip must"),
         (CertifiedRegressor(Mean(), clip=1, target_range=(0, 1)), "only one"),
     ],

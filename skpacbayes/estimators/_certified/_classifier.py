@@ -184,13 +184,6 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
             return ZERO_ONE
         return CostLoss(tuple(self.classes_), self.costs)  # type: ignore[arg-type]
 
-    def _baseline(self, loss: Loss, y: Array) -> float:
-        if not isinstance(loss, CostLoss):
-            return super()._baseline(loss, y)
-        # A prefit model may know classes that y lacks.
-        shares = np.bincount(y, minlength=len(loss.labels)) / len(y)
-        return float(np.min(shares @ np.array(loss.costs)))
-
     def _train(
         self,
         X: Matrix,

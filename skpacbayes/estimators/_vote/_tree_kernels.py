@@ -186,13 +186,13 @@ def _gather_sparse(
             values[n_stored], places[n_stored] = data[entry], place
             n_stored += 1
     for i in range(0 if scan else rows.size):
-        entry, span = start, stop - start
+        low, span = start, stop - start
         while span > 1:
             half = span >> np.uint64(1)
-            entry += half if indices[entry + half] <= rows[i] else np.uint64(0)
+            low += half if indices[low + half] <= rows[i] else np.uint64(0)
             span -= half
-        values[n_stored], places[n_stored] = data[entry], i
-        n_stored += indices[entry] == rows[i]
+        values[n_stored], places[n_stored] = data[low], i
+        n_stored += indices[low] == rows[i]
     return n_stored
 
 
