@@ -25,14 +25,14 @@ names = diabetes.feature_names + [f"decoy {j}" for j in range(decoys.shape[1])]
 
 # On a new install, the first fit compiles for a few seconds.
 ours = SparseExponentialWeightsRegressor(clip=CLIP, random_state=0).fit(X, y)
-lasso = LassoCV().fit(X, y)
+lasso = LassoCV(eps=0.01).fit(X, y)  # its smaller penalties only waste time here
 print(ours.certificate_)
 
 # %%
 # Test errors and times are means over five folds. ``CertifiedRegressor`` gives the
 # Lasso a certificate too, for a refit on four fifths of the rows.
 
-certified = CertifiedRegressor(LassoCV(), clip=CLIP, random_state=0).fit(X, y)
+certified = CertifiedRegressor(lasso, clip=CLIP, random_state=0).fit(X, y)
 models = {"ours": ours, "LassoCV": lasso}
 bounds = np.ceil([ours.certificate_.bound, certified.certificate_.bound])
 scoring = {

@@ -37,8 +37,11 @@ _EMPTY = -1
 
 
 class Block(NamedTuple):
-    """Work space: the non-zero columns with the anchors first, one dense column, the
-    Cholesky factor of the anchors' precision, and their whitened slopes."""
+    """Work space for the move.
+
+    It holds the non-zero columns with the anchors first, one dense column, the Cholesky
+    factor of the anchors' precision, and their whitened slopes.
+    """
 
     active: Indices
     column: Floats

@@ -56,7 +56,7 @@ def _description_length(problem: Problem, chain: Chain) -> float:
 
     The empty model takes 0. Only a model that is sharply determined takes far fewer.
     """
-    size, energy = np.count_nonzero(chain.coef), _energy(problem, chain)
+    size, energy = int(np.count_nonzero(chain.coef)), _energy(problem, chain)
     support = -betaln(size + 1, chain.coef.size - size + 1) - math.log1p(
         chain.coef.size
     )

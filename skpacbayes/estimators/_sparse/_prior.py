@@ -117,11 +117,11 @@ class LearntPrior(DataFreePrior):
         self.target_mean, self.target_scale = design.target_mean, design.target_scale
         sampler = Sampler(design, settings, rng, verbose=verbose)
         pilot = sampler.explore()
-        found = sampler.run(pilot.chains, sampler.plan(pilot), _SWEEPS, _DRAWS)
+        found = sampler.run(pilot.chains, sampler.planner.plan(pilot), _SWEEPS, _DRAWS)
         self.mean, self.noise = found.mean, float(found.noises.mean())
         self.ridge = self.noise / found.chains[0].scalars[SCALE]
         # More rows may well prefer a column that resembles a likely one.
-        pairs, inclusion = sampler.plan(found).pairs, found.inclusion.copy()
+        pairs, inclusion = sampler.planner.plan(found).pairs, found.inclusion.copy()
         np.maximum.at(inclusion, pairs, _RIVAL_SHARE * inclusion[pairs[:, ::-1]])
         self.inclusion = np.clip(inclusion, *_INCLUSION_RANGE)
         # The posterior's spread over the noise is the mean leverage of a row.

@@ -221,11 +221,7 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
         split, n_splits = choose_split(
             y - X @ coef - intercept, self.prior_fraction, groups, split_rng
         )
-        prior = (
-            self._make_prior(X, y, split.prior, prior_rng)
-            if design.target_scale
-            else None
-        )
+        prior = self._make_prior(X, y, split.prior, prior_rng)
         is_dense = self.inclusion_probability == 1
         model = draw_model(posterior, prior, is_dense, n_features, cloud_rng)
         self.coef_, self.intercept_ = model.coef, model.intercept
@@ -264,7 +260,7 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
         self, X: Matrix, y: Floats, rows: Indices, rng: np.random.Generator
     ) -> DataFreePrior | None:
         """Return None if the prior rows have no spread to learn from."""
-        if self.prior_fraction == 0:
+        if self.prior_fraction == 0 and np.ptp(y) > 0:
             return DataFreePrior(X.shape[1])
         if rows.size < 3 or np.ptp(y[rows]) == 0:
             return None

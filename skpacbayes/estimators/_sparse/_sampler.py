@@ -3,7 +3,6 @@
 import numpy as np
 
 from skpacbayes._parallel import run_tasks
-from skpacbayes._typing import Floats, Indices
 from skpacbayes.estimators._sparse._chain import (
     Settings,
     make_problem,
@@ -12,22 +11,19 @@ from skpacbayes.estimators._sparse._chain import (
 )
 from skpacbayes.estimators._sparse._cold_start import is_far_better, start_at_lasso
 from skpacbayes.estimators._sparse._design import Design
+from skpacbayes.estimators._sparse._planner import Planner
 from skpacbayes.estimators._sparse._posterior import Posterior
 from skpacbayes.estimators._sparse._state import NOISE, Chain
 from skpacbayes.estimators._sparse._sweep import Schedule
 
-DRAWS_PER_CHAIN = 24
-FIRST_ROUND, LONGEST_ROUND = 100, 3200
+_DRAWS_PER_CHAIN = 24
+_FIRST_ROUND, LONGEST_ROUND = 100, 3200
 # With four chains, the mean's Monte Carlo variance is then about 1% of the spread.
 _SMALL_DISAGREEMENT = 0.07
 _FULL_SWEEPS, _SETTLING_SWEEPS = 6, 32
-_SMALL_DESIGN, _POOR_FIT, _COLD_ROUNDS = 10**5, 0.35, 3
-_SURE_VISIT = 0.03  # a column this likely to be included is visited in every sweep
-# The unlikely columns share this many visits in a sweep, within a range of rates.
-_SPARE_VISITS, _SPARE_RATES = 2000, (1 / 48, 1 / 16)
-_MOST_LEADERS, _RIVALS_PER_LEADER, _LEAST_CORRELATION = 48, 6, 0.6
-_RARE_BLOCKS = 0.25  # the chance of a block move when no columns look alike
-_NO_PAIRS = np.empty((0, 2), np.intp)
+_SMALL_DESIGN = 10**5  # entries
+_POOR_FIT = 0.35  # the share of the target's variance that is left
+_COLD_ROUNDS = 3
 
 
 class Sampler:
@@ -44,7 +40,7 @@ class Sampler:
         self.design, self.settings, self.rng = design, settings, rng
         self.n_jobs, self.verbose = n_jobs, verbose
         self._problem = make_problem(design, settings)
-        self._rivals: dict[int, list[int]] = {}
+        self.planner = Planner(design)
 
     def explore(self) -> Posterior:
         """Run one short chain to find the likely columns, and a second if in doubt."""
@@ -66,15 +62,17 @@ class Sampler:
 
         Without ``n_sweeps``, rounds double in length until the chains agree.
         """
-        length = n_sweeps or FIRST_ROUND
-        schedule = self.plan(pilot)
+        length = n_sweeps or _FIRST_ROUND
+        schedule = self.planner.plan(pilot)
         found = self.run(self.start(n_chains), schedule, length // 3 + 1)
         chains = [self._catch_up(chain, pilot.chains[0]) for chain in found.chains]
         found = self.run(chains, schedule, length // 6 + 1)
         while True:
-            found = self.run(found.chains, self.plan(found), length, DRAWS_PER_CHAIN)
+            found = self.run(
+                found.chains, self.planner.plan(found), length, _DRAWS_PER_CHAIN
+            )
             # The dearer another round would be, the more is forgiven.
-            tolerance = _SMALL_DISAGREEMENT * (length / FIRST_ROUND) ** (1 / 3)
+            tolerance = _SMALL_DISAGREEMENT * (length / _FIRST_ROUND) ** (1 / 3)
             if n_sweeps or length >= LONGEST_ROUND or found.disagreement < tolerance:
                 return found
             length *= 2
@@ -84,12 +82,6 @@ class Sampler:
         return [
             start_chain(self.design, self.settings, self.rng) for _ in range(n_chains)
         ]
-
-    def plan(self, found: Posterior) -> Schedule:
-        """Spend the next round's work where the last one found the posterior."""
-        rates, pairs = _visit_rates(found), self._pair_rivals(found.mean)
-        rates[pairs] = 1.0
-        return Schedule(rates, pairs, 1.0 if len(pairs) else _RARE_BLOCKS)
 
     def run(
         self, chains: list[Chain], schedule: Schedule, n_sweeps: int, n_draws: int = 1
@@ -106,11 +98,10 @@ class Sampler:
         return Posterior(self.design, runs)
 
     def _settle(self, chain: Chain) -> Posterior:
-        everywhere = Schedule(np.ones(self.design.n_columns), _NO_PAIRS, _RARE_BLOCKS)
-        return self._focus(self.run([chain], everywhere, _FULL_SWEEPS))
+        return self._focus(self.run([chain], self.planner.everywhere(), _FULL_SWEEPS))
 
     def _focus(self, found: Posterior) -> Posterior:
-        schedule = Schedule(_visit_rates(found), _NO_PAIRS, _RARE_BLOCKS)
+        schedule = self.planner.without_swaps(found)
         return self.run(found.chains, schedule, _SETTLING_SWEEPS, _SETTLING_SWEEPS // 2)
 
     def _may_be_trapped(self, warm: Posterior) -> bool:
@@ -130,32 +121,3 @@ class Sampler:
         scalars = leader.scalars.copy()
         scalars[NOISE] = self.settings.noise or scalars[NOISE]
         return leader._replace(scalars=scalars, credit=chain.credit)
-
-    def _pair_rivals(self, mean: Floats) -> Indices:
-        """Pair the columns that matter most with those that could stand in for them."""
-        sizes = np.abs(mean)
-        notable = np.flatnonzero(sizes > 0.05 * sizes.max(initial=0.0))
-        leaders = notable[np.argsort(-sizes[notable])[:_MOST_LEADERS]].tolist()
-        if new := [leader for leader in leaders if leader not in self._rivals]:
-            self._find_rivals(np.array(new))
-        pairs = {
-            (min(leader, rival), max(leader, rival))
-            for leader in leaders
-            for rival in self._rivals[leader]
-        }
-        return np.array(sorted(pairs), np.intp).reshape(-1, 2)
-
-    def _find_rivals(self, leaders: Indices) -> None:
-        norms = np.sqrt(self.design.squares)
-        for leader, products in zip(leaders, self.design.gram(leaders), strict=True):
-            likeness = np.abs(products) / (norms * norms[leader])
-            likeness[leader] = 0.0
-            # Ties must fall the same way for dense, sparse and rescaled features.
-            alike = np.flatnonzero(likeness > _LEAST_CORRELATION + 1e-7)
-            order = np.argsort(-likeness[alike].round(6), kind="stable")
-            self._rivals[leader] = alike[order[:_RIVALS_PER_LEADER]].tolist()
-
-
-def _visit_rates(found: Posterior) -> Floats:
-    lowest = np.clip(_SPARE_VISITS / max(found.inclusion.size, 1), *_SPARE_RATES)
-    return np.clip(found.inclusion / _SURE_VISIT, lowest, 1.0)
