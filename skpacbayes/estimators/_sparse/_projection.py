@@ -15,7 +15,7 @@ from skpacbayes.estimators._sparse._design import Design
 from skpacbayes.estimators._sparse._posterior import Posterior
 
 _MOST_STEPS = 2000
-_CANDIDATES_PER_INCLUSION = 6
+_CANDIDATES_PER_INCLUSION, _SPARE_CANDIDATES = 6, 150
 _MOST_ROWS = 128  # for the estimate of the unseen variance
 _ROUNDING = 1e-9  # of a sum of squares: what is left below this share is noise
 
@@ -30,7 +30,8 @@ def project(
     """
     design, mean = posterior.design, posterior.mean
     allowed = allowed[mean[allowed] != 0]
-    n_candidates = round(_CANDIDATES_PER_INCLUSION * posterior.inclusion.sum()) + 20
+    n_candidates = round(_CANDIDATES_PER_INCLUSION * posterior.inclusion.sum())
+    n_candidates += _SPARE_CANDIDATES
     candidates = allowed[np.argsort(-np.abs(mean[allowed]))[:n_candidates]]
     ridge = design.n_rows * _unseen_variance(design)
     part, goal = design.subset(candidates), design.combine(mean)
@@ -62,7 +63,9 @@ def _unseen_variance(design: Design) -> float:
     # Centring took out the constant direction; put it back, to be able to invert.
     products += n_columns * (1 / size + _ROUNDING * np.eye(size))
     distance = np.mean(1 / np.diag(np.linalg.inv(products)))
-    return float(distance) / (n_columns - size) * (1 - n_rows / n_columns)
+    variance = float(distance) / (n_columns - size) * (1 - n_rows / n_columns)
+    # Few rows show little of the tails, and too low a figure costs accuracy.
+    return min(variance * (1 + (_MOST_ROWS / n_rows) ** 2), 1.0)
 
 
 def _select_forward(

@@ -74,7 +74,7 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
         The number of Markov chains.
     n_sweeps : int or "auto", default="auto"
         The sweeps that each chain keeps, after half as many to warm up. "auto" doubles
-        them from 100 until the chains agree, up to 3200.
+        them, up to 3200, until the chains agree.
     random_state : int, RandomState instance or None, default=None
         Seeds the chains, the split and the final draw.
     n_jobs : int, default=None

@@ -24,6 +24,7 @@ _FULL_SWEEPS, _SETTLING_SWEEPS = 6, 32
 _SMALL_DESIGN = 10**5  # entries
 _POOR_FIT = 0.35  # the share of the target's variance that is left
 _COLD_ROUNDS = 3
+_FEW_ROWS = 128
 
 
 class Sampler:
@@ -62,8 +63,12 @@ class Sampler:
 
         Without ``n_sweeps``, rounds double in length until the chains agree.
         """
-        length = n_sweeps or _FIRST_ROUND
         schedule = self.planner.plan(pilot)
+        # Sweeps over few rows are cheap. With many collinear columns, chains that agree
+        # on those rows can still disagree on new ones.
+        is_short = self.design.n_rows < min(self.design.n_columns, _FEW_ROWS)
+        is_deceptive = is_short and len(schedule.pairs) > 0
+        length = n_sweeps or _FIRST_ROUND * (8 if is_deceptive else 1)
         found = self.run(self.start(n_chains), schedule, length // 3 + 1)
         chains = [self._catch_up(chain, pilot.chains[0]) for chain in found.chains]
         found = self.run(chains, schedule, length // 6 + 1)
