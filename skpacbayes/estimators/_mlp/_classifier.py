@@ -11,6 +11,7 @@ from skpacbayes._checks import check_integer, check_memory, check_number
 from skpacbayes._public import public
 from skpacbayes._typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.certificate._evidence import Evidence
+from skpacbayes.certificate._splits import Split, split_rows
 from skpacbayes.estimators._base import BaseCertifiedClassifier
 from skpacbayes.estimators._mlp._fit import fit_network
 from skpacbayes.estimators._mlp._network import (
@@ -18,7 +19,6 @@ from skpacbayes.estimators._mlp._network import (
     choose_classes,
     class_probabilities,
     layer_shapes,
-    to_network,
 )
 from skpacbayes.estimators._mlp._objective import MOST_DIRECTIONS
 from skpacbayes.estimators._mlp._posterior import Posterior
@@ -149,7 +149,7 @@ class PACBayesMLPClassifier(BaseCertifiedClassifier):
             The labels.
         """
         X = self._validate_new(X)
-        return self._labels(Network(self.coefs_, self.intercepts_), X)
+        return self._labels(Network(self.coefs_, self.intercepts_).scores(X))
 
     def predict_proba(self, X: Matrix) -> Floats:
         """Return the softmax of the certified network's outputs.
@@ -194,14 +194,12 @@ class PACBayesMLPClassifier(BaseCertifiedClassifier):
         check_memory(16.0 * n_draws * X.shape[0], "Lower n_draws.")
         rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
         posterior = Posterior.from_dict(self.posterior_)
-        networks = (
-            to_network(posterior.draw(rng), posterior.scaling, X.shape[1])
-            for _ in range(n_draws)
+        return np.array(
+            [self._labels(posterior.draw_scores(X, rng)) for _ in range(n_draws)]
         )
-        return np.array([self._labels(network, X) for network in networks])
 
-    def _labels(self, network: Network, X: Matrix) -> Array:
-        return self.classes_[choose_classes(network.scores(X), len(self.classes_))]
+    def _labels(self, scores: Floats) -> Array:
+        return self.classes_[choose_classes(scores, len(self.classes_))]
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         return SCALING_INVARIANCES if self.prior_fraction > 0 else frozenset()
@@ -220,11 +218,18 @@ class PACBayesMLPClassifier(BaseCertifiedClassifier):
         is_many = isinstance(sizes, Iterable) and not isinstance(sizes, str)
         return tuple(sizes) if is_many else (sizes,)
 
-    def _settings(self, n_rows: int, n_features: int) -> Settings:
+    def _count_epochs(self, split: Split) -> int:
+        """A learnt prior may not even see how many rows the counted groups have."""
+        n_rows: float = len(split.counted)
+        if len(split.prior):
+            n_rows = len(split.prior) / self.prior_fraction
+        return int(_given(self.max_iter) or min(max(round(3e6 / n_rows), 10), 100))
+
+    def _settings(self, split: Split, n_rows: int, n_features: int) -> Settings:
         settings = Settings(
             tuple(map(int, self._widths())),
             len(self.classes_),
-            int(_given(self.max_iter) or min(max(3_000_000 // n_rows, 10), 100)),
+            self._count_epochs(split),
             _given(self.batch_size),
             _given(self.learning_rate_init),
             self.verbose,
@@ -242,9 +247,10 @@ class PACBayesMLPClassifier(BaseCertifiedClassifier):
     def _fit(
         self, X: Matrix, y: Array, groups: Indices | None, rng: np.random.Generator
     ) -> Evidence:
-        settings, lam = self._settings(*X.shape), _given(self.lam)
+        split = split_rows(len(y), self.prior_fraction, groups, rng.spawn(1)[0])
+        settings, lam = self._settings(split, *X.shape), _given(self.lam)
         fit = fit_network(
-            X, y, groups, settings, self.prior_fraction, lam, self.delta, rng
+            X, y, split, settings, self.prior_fraction, lam, self.delta, rng
         )
         self.coefs_, self.intercepts_ = fit.network
         self.posterior_ = fit.posterior.as_dict()

@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 from skpacbayes._typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate._certificate import Certificate, certify_nothing
 from skpacbayes.certificate._evidence import Evidence
-from skpacbayes.certificate._splits import split_rows
+from skpacbayes.certificate._splits import Split
 from skpacbayes.certificate._ways import (
     certify_counted,
     certify_draw,
@@ -114,16 +114,15 @@ class CountedRows(NamedTuple):
 def fit_network(
     X: Matrix,
     y: Indices,
-    groups: Indices | None,
+    split: Split,
     settings: Settings,
     prior_fraction: float,
     lam: float | None,
     delta: float,
     rng: np.random.Generator,
 ) -> Fit:
-    """Fit and certify. The split and the prior have streams that ignore ``lam``."""
-    split_rng, prior_rng, training_rng, gibbs_rng, draw_rng = rng.spawn(5)
-    split = split_rows(len(y), prior_fraction, groups, split_rng)
+    """Fit and certify. The prior has a stream that ignores ``lam``."""
+    prior_rng, training_rng, gibbs_rng, draw_rng = rng.spawn(4)
     rows, is_learnt = split.counted, prior_fraction > 0
     if is_learnt:
         prior = learn_prior(X, y, split, settings, prior_rng)

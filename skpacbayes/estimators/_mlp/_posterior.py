@@ -5,8 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skpacbayes._typing import Floats, Indices, Matrix
-from skpacbayes.estimators._mlp._network import blocks, choose_classes, with_ones
-from skpacbayes.estimators._scaling import Scaling
+from skpacbayes.estimators._mlp._network import (
+    blocks,
+    choose_classes,
+    to_network,
+    with_ones,
+)
+from skpacbayes.estimators._scaling import Scaling, no_scaling
 
 
 class Posterior(NamedTuple):
@@ -37,6 +42,17 @@ class Posterior(NamedTuple):
         tail = draw_tail(self.basis, noises[0].shape[1], rng)
         noises[0] = self.basis @ noises[0] + self.tail_deviation * tail
         return [mean + noise for mean, noise in zip(self.means, noises, strict=True)]
+
+    def draw_scores(self, X: Matrix, rng: np.random.Generator) -> Floats:
+        """Return the outputs of one fresh network.
+
+        It reads scaled features, as ``count_errors`` does. Folding a huge offset into
+        the biases would round it into another network, which has no certificate.
+        """
+        n_inputs = self.scaling.columns.size
+        network = to_network(self.draw(rng), no_scaling(n_inputs), n_inputs)
+        parts = blocks(*X.shape)
+        return np.vstack([network.scores(self.scaling.transform(X[p])) for p in parts])
 
     def count_errors(
         self,

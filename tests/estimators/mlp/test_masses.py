@@ -127,6 +127,36 @@ def test_code_lengths_are_those_of_a_probability():
     assert 0.97 < total < 1
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X, k: X * 2.0**k,
+        lambda X, k: X * [1, 1, 8.0**k],
+        lambda X, k: X + np.array([0, 0, 20 + k]),
+        lambda X, k: X + 20 + k,
+    ],
+    ids=["shared unit", "own unit", "own origin", "shared origin"],
+)
+def test_the_members_that_data_can_reach_have_a_mass_of_at_most_one(change):
+    X, masses = np.random.default_rng(0).standard_normal((50, 3)), {}
+    for k in range(200):
+        member, price = choose_units(change(X, k), np.arange(50))
+        masses[(*member.offset, *member.scale)] = np.exp(-price)
+    assert len(masses) > 190
+    assert sum(masses.values()) < 1
+    assert min(masses.values()) < max(masses.values()) / 20
+
+
+def test_each_row_meets_networks_of_its_own():
+    """On twin rows, the count is binomial only if no noise is shared."""
+    X, y, descent = make_descent(20, 3, (4,), 2, lam=1.0)
+    posterior, rng = descent.posterior(), np.random.default_rng(0)
+    twins = np.zeros(100, np.intp)
+    counts = [posterior.count_errors(X, y, twins, 2, 4, rng) for _ in range(300)]
+    risk = np.mean(counts) / 400
+    assert np.var(counts) == pytest.approx(400 * risk * (1 - risk), rel=0.3)
+
+
 def test_only_columns_far_out_of_line_pay_for_units_of_their_own():
     X, rows = np.random.default_rng(0).standard_normal((200, 10)), np.arange(200)
     plain, plain_price = choose_units(X, rows)

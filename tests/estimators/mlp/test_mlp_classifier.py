@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesMLPClassifier
-from skpacbayes.certificate._splits import split_rows
-from skpacbayes.estimators._mlp import _fit
+from skpacbayes.certificate._splits import Split, split_rows
+from skpacbayes.estimators._mlp import _classifier, _fit
 
 DIGITS = load_digits(return_X_y=True)
 MOONS = make_moons(400, noise=0.15, random_state=0)
@@ -27,15 +27,15 @@ def make(widths=16, **parameters):
     )
 
 
-def spy_on(monkeypatch, name):
+def spy_on(monkeypatch, name, module=_fit):
     """Record what a step of the fit returns."""
-    results, function = [], getattr(_fit, name)
+    results, function = [], getattr(module, name)
 
     def spy(*arguments):
         results.append(function(*arguments))
         return results[-1]
 
-    monkeypatch.setattr(_fit, name, spy)
+    monkeypatch.setattr(module, name, spy)
     return results
 
 
@@ -68,7 +68,7 @@ def test_certificate_counts_the_errors_of_predict_off_the_prior_rows(
     parameters, monkeypatch
 ):
     X, y = DIGITS
-    splits = spy_on(monkeypatch, "split_rows")
+    splits = spy_on(monkeypatch, "split_rows", _classifier)
     model = make(max_iter=6, **parameters).fit(X, y)
     rows, certificate = splits[0].counted, model.certificate_
     assert certificate.n == model.gibbs_certificate_.n == len(y) - len(splits[0].prior)
@@ -103,12 +103,21 @@ def test_the_grid_of_priors_is_paid_for(monkeypatch):
 def test_learnt_prior_ignores_lam_and_the_rows_that_count(monkeypatch):
     X, y = (array.copy() for array in MOONS)
     split = split_rows(len(y), 0.8, None, np.random.default_rng(0))
-    monkeypatch.setattr(_fit, "split_rows", lambda *_: split)
+    monkeypatch.setattr(_classifier, "split_rows", lambda *_: split)
     priors = spy_on(monkeypatch, "learn_prior")
     make().fit(X, y)
     X[split.counted], y[split.counted] = 1e200 * X[split.counted], 0
     make(lam=5.0).fit(X, y)
     np.testing.assert_equal(*priors)
+
+
+def test_automatic_epochs_ignore_the_sizes_of_the_groups_that_count(monkeypatch):
+    split = Split(np.arange(40), np.arange(40, 50))
+    monkeypatch.setattr(_classifier, "split_rows", lambda *_: split)
+    for n_rows in (50, 60_000):
+        X, y = (np.resize(array, (n_rows, *array.shape[1:])) for array in MOONS)
+        model = make(max_iter="auto").fit(X, y, np.minimum(np.arange(n_rows), 49))
+        assert model.n_iter_ == 100
 
 
 @BOTH_PRIORS
@@ -223,6 +232,16 @@ def test_sampled_networks_have_the_gibbs_risk_and_survive_a_pickle():
     assert_array_equal(draws, model.sample_predictions(X, 300, random_state=0))
     risk = model.gibbs_certificate_.empirical_risk
     assert np.mean(draws != y) == pytest.approx(risk, abs=0.025)
+
+
+@BOTH_PRIORS
+def test_an_offset_at_the_limit_of_float64_leaves_both_bounds_true(prior_fraction):
+    bits = np.random.default_rng(0).integers(2, size=(3000, 6))
+    X, y = bits + 2.0**52, bits.sum(axis=1) > 3
+    model = make(prior_fraction=prior_fraction).fit(X[:2000], y[:2000])
+    draws = model.sample_predictions(X[2000:], 30, random_state=0)
+    assert np.mean(draws != y[2000:]) < model.gibbs_certificate_.bound < 0.15
+    assert 1 - model.score(X[2000:], y[2000:]) < model.certificate_.bound
 
 
 @pytest.mark.parametrize(

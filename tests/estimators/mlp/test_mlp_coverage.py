@@ -37,6 +37,21 @@ def test_overfitting_noise_gives_no_false_bound(parameters, broken_twin):
     assert n_false <= allowed_violations(80, DELTA) < n_false_twins
 
 
+@pytest.mark.parametrize("widths", [(), (8,)], ids=str)
+def test_memorising_coin_flips_is_charged_in_full(widths):
+    """Every true risk is 1/2, and the bound is near enough to show an undercharge."""
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((300, 400)), rng.integers(2, size=300)
+    model = PACBayesMLPClassifier(
+        widths, prior_fraction=0, lam=1800.0, max_iter=60, random_state=0
+    ).fit(X, y)
+    certificate = model.certificate_
+    assert certificate.empirical_risk < 0.06
+    assert 0.5 < certificate.bound < model.gibbs_certificate_.bound
+    twin = certify_draw(model.predict(X) != y, -certificate.complexity / 2, 0.05)
+    assert twin.bound < 0.5
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "parameters",
