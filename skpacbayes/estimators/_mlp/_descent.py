@@ -18,8 +18,9 @@ from skpacbayes.estimators._mlp._schedule import (
 )
 
 _LABEL_SMOOTHING = 0.01
-_INPUT_DROPOUT = 0.35
-_HIDDEN_DROPOUT = 0.2
+# The largest rate, and the width up to which there is none.
+_INPUT_DROPOUT = 0.45, 32
+_HIDDEN_DROPOUT = 0.2, 128
 _DIVERGED = 1e3  # a sound fit keeps its mean loss and its weights to single digits
 
 
@@ -39,8 +40,8 @@ class DropoutNetwork:
         for layer in self.layers:
             layer /= math.sqrt(len(layer))
         fan_ins = [len(layer) - 1 for layer in self.layers]
-        self.rates = [_dropout_rate(fan_ins[0], _INPUT_DROPOUT)]
-        self.rates += [_dropout_rate(fan_in, _HIDDEN_DROPOUT) for fan_in in fan_ins[1:]]
+        self.rates = [_dropout_rate(fan_ins[0], *_INPUT_DROPOUT)]
+        self.rates += [_dropout_rate(width, *_HIDDEN_DROPOUT) for width in fan_ins[1:]]
         self.n_starts = count_starts(len(y))
         self.uniforms = rng.random(self.n_starts + max(fan_ins), np.float32)
         self.batch = np.arange(settings.rows_per_batch(*inputs.shape))
@@ -110,6 +111,7 @@ def _descend(
             refuse_diverged()
 
 
-def _dropout_rate(fan_in: int, largest: float) -> np.float32:
-    """Only a wide layer is redundant enough: none up to 32 inputs, all from 1024."""
-    return np.float32(largest * np.clip(math.log2(max(fan_in, 1) / 32) / 5, 0, 1))
+def _dropout_rate(fan_in: int, largest: float, narrow: int) -> np.float32:
+    """Only a wide layer is redundant enough: the rate is ``largest`` from 1024 on."""
+    share = math.log(max(fan_in / narrow, 1), 1024 / narrow)
+    return np.float32(largest * min(share, 1))
