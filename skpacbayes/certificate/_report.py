@@ -18,6 +18,7 @@ _PREDICTORS = {
     "gibbs": "the randomised predictor, drawn afresh for each row,",
 }
 _UPWARD = Context(prec=4, rounding=ROUND_CEILING)
+_PANEL = "margin:8px 0;padding:2px 12px;max-width:46em"
 _CELL = 'style="text-align:left;vertical-align:top;padding:2px 12px 2px 0"'
 
 
@@ -65,7 +66,7 @@ def html_panel(heading: str, rows: list[tuple[str, str]], colour: str) -> str:
         for name, text in rows
     )
     return (
-        f'<div style="border-left:4px solid {colour};padding:2px 12px;max-width:46em">'
+        f'<div style="border-left:4px solid {colour};{_PANEL}">'
         f"<p><strong>{escape(heading)}</strong></p><table>{body}</table></div>"
     )
 

@@ -14,6 +14,7 @@ from skpacbayes.certificate._certificate import Certificate
 from skpacbayes.certificate._evidence import Evidence
 
 _Model = TypeVar("_Model")
+_Fold = TypeVar("_Fold")
 
 
 class Split(NamedTuple):
@@ -63,8 +64,8 @@ def split_folds(
 
 
 def best_of_folds(
-    certify_fold: Callable[[Split, np.random.Generator], tuple[_Model, Evidence]],
-    folds: Sequence[Split],
+    certify_fold: Callable[[_Fold, np.random.Generator], tuple[_Model, Evidence]],
+    folds: Sequence[_Fold],
     rng: np.random.Generator,
     *,
     pick: int | None = None,

@@ -58,7 +58,7 @@ class CertificateDisplay(Display):
         terms = certificate.breakdown()
         sizes = np.array(list(terms.values()))
         bars = ax.barh(list(terms), sizes, left=np.cumsum(sizes) - sizes, color="C0")
-        ax.bar_label(bars, [f"{size:.3g}" for size in sizes], padding=3)
+        ax.bar_label(bars, [f"{size:.4g}" for size in sizes], padding=3)
         total = ax.barh("bound", certificate.bound, color="C2")
         ax.bar_label(total, [round_up(certificate.bound)], padding=3)
         if certificate.baseline is not None:

@@ -87,3 +87,4 @@ def _draw_path(ax: Axes, path: Mapping[str, Floats]) -> None:
     for name, curve in curves.items():
         ax.plot(path["lam"][tempered], curve[tempered], ".-", label=name)
     ax.set(xscale="log" if tempered.any() else "linear", xlabel="lam", ylim=(0, 1.05))
+    ax.tick_params(axis="x", which="minor", labelbottom=False)
