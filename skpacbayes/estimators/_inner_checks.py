@@ -1,8 +1,12 @@
 """What a user's model must be like for a bound on its held-out rows to be true."""
 
+import dis
+import inspect
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,6 +40,12 @@ def parts_of(model: Any) -> Iterator[Any]:
         children = list(model.values())
     elif isinstance(model, list | tuple):
         children = list(model)
+    elif isinstance(model, np.ndarray) and model.dtype == object:
+        children = list(model.flat)
+    elif isinstance(model, partial):
+        children = [model.func, model.args, model.keywords]
+    elif inspect.ismethod(model):
+        children = [model.__self__]
     elif _is_estimator(model) and not is_fitted_part(model):
         children = list(model.get_params(deep=False).values())
     else:
@@ -45,8 +55,7 @@ def parts_of(model: Any) -> Iterator[Any]:
 
 
 def is_fitted_part(part: Any) -> bool:
-    """Whether ``part`` is an estimator that has learnt something, or its method."""
-    part = getattr(part, "__self__", part)
+    """Whether ``part`` is an estimator that has learnt something."""
     return isinstance(part, FrozenEstimator) or (
         _is_estimator(part)
         and any(name.endswith("_") and not name.startswith("_") for name in vars(part))
@@ -68,12 +77,14 @@ def find_leak(model: Any) -> str | None:
             f"{type(model).__name__} takes pairwise input, whose columns describe the "
             "rows that count. Pass the features, and let the model compute its kernel."
         )
-    for part in parts_of(clone(model)):
+    parts = list(parts_of(clone(model)))
+    named = [_estimators_named_by(part) for part in parts if inspect.isfunction(part)]
+    for part in *parts, *parts_of(named):
         if is_fitted_part(part) or _asks_for_prefit(part):
             return (
-                f"{type(getattr(part, '__self__', part)).__name__} stays fitted when "
-                "it is cloned, so it may have seen the rows that count. Use unfitted "
-                "parts, or certify the finished model on new rows with prefit=True."
+                f"{type(part).__name__} stays fitted when the model is cloned, so it "
+                "may have seen the rows that count. Use unfitted parts, or certify the "
+                "finished model on new rows with prefit=True."
             )
     return None
 
@@ -108,7 +119,21 @@ def withhold(evidence: Evidence, reason: str | None) -> Evidence:
 
 
 def _is_estimator(part: Any) -> bool:
-    return hasattr(part, "get_params") and not isinstance(part, type)
+    return hasattr(type(part), "get_params")
+
+
+def _estimators_named_by(function: Any) -> list[Any]:
+    """Return the estimators among the outer variables that a function itself reads."""
+    values = [
+        function.__globals__.get(step.argval)
+        for step in dis.get_instructions(function)
+        if step.opname == "LOAD_GLOBAL"
+    ]
+    values += function.__defaults__ or ()
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # a variable that is not assigned yet
+            values.append(cell.cell_contents)
+    return [value for value in values if _is_estimator(value)]
 
 
 def _asks_for_prefit(part: Any) -> bool:

@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -111,15 +112,27 @@ def test_costs_are_indexed_by_truth_then_prediction():
     assert certificate.empirical_risk < certificate.bound < certificate.loss.maximum
 
 
+SELECTOR = SelectKBest(k=2).fit(X, y)
+
+
 def leaky_models():
     tree = DecisionTreeClassifier().fit(X, y)
     selector = SelectKBest(k=2).fit(X, y)
     last = make_pipeline(GaussianNB())
+    functions = [
+        selector.transform,
+        make_pipeline(selector).transform,  # a pipeline has no fitted attribute itself
+        partial(SelectKBest.transform, selector),
+        lambda X: selector.transform(X),
+        lambda X, step=selector: step.transform(X),
+        lambda X: SELECTOR.transform(X),
+    ]
     return [
         FrozenEstimator(tree),
         make_pipeline(FrozenEstimator(selector), GaussianNB()),
-        make_pipeline(FunctionTransformer(selector.transform), GaussianNB()),
+        *(make_pipeline(FunctionTransformer(f), GaussianNB()) for f in functions),
         GridSearchCV(last, {"gaussiannb": [FrozenEstimator(tree)]}, cv=2),
+        GridSearchCV(last, {"gaussiannb": np.array([FrozenEstimator(tree)])}, cv=2),
     ]
 
 
@@ -128,6 +141,16 @@ def test_parts_that_stay_fitted_are_withheld(inner):
     certificate = CertifiedClassifier(inner, random_state=0).fit(X, y).certificate_
     assert not certificate.valid
     assert "prefit=True" in certificate.reason
+
+
+def test_functions_that_hold_no_fitted_model_are_accepted():
+    inner = make_pipeline(
+        FunctionTransformer(lambda X: np.tanh(X)),
+        FunctionTransformer(partial(np.clip, a_min=-1, a_max=0.9)),
+        SelectKBest(k=2),
+        GaussianNB(),
+    )
+    assert CertifiedClassifier(inner).fit(X, y).certificate_.valid
 
 
 def test_a_frozen_model_would_have_had_a_false_bound():

@@ -69,7 +69,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         The labels, including those of a prefit model.
     n_features_in_ : int
         The number of columns, if ``X`` has columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they are all strings.
 
     Examples

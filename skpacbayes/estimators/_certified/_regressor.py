@@ -74,7 +74,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         The certified model.
     n_features_in_ : int
         The number of columns, if ``X`` has columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they are all strings.
 
     Examples
