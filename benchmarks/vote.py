@@ -1,6 +1,7 @@
 """The majority vote beside a random forest, its hold-out bound, and a peer's bounds."""
 
 import numpy as np
+from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
@@ -87,6 +88,27 @@ def out_of_bag_row(name, mean):
     return row
 
 
+def wide_sparse_row(seed, n_rows=2500, n_words=20_000, length=40):
+    """Compare on simulated texts, whose 300 commonest words set the label."""
+    rng = np.random.default_rng(seed)
+    odds = np.arange(1, n_words + 1) ** -0.8
+    words = rng.choice(n_words, n_rows * length, p=odds / odds.sum())
+    X = sparse.csr_matrix(
+        (rng.random(words.size), (np.arange(words.size) // length, words)),
+        (n_rows, n_words),
+    )
+    scores = X[:, :300] @ rng.normal(size=300)
+    split = train_test_split(
+        X, scores > np.median(scores), test_size=0.2, random_state=seed
+    )
+    PACBayesMajorityVote(n_estimators=1).fit(split[0], split[2])  # compiles
+    ours, forest = (
+        measure(model(random_state=seed), *split)
+        for model in (PACBayesMajorityVote, RandomForestClassifier)
+    )
+    return {f"{key} / RF": ours[key] / forest[key] for key in ours}
+
+
 def print_table(rows):
     print_row("data", *next(iter(rows.values())))
     for name, row in rows.items():
@@ -108,6 +130,7 @@ def main():
         means[name] = {key: np.mean([run[key] for run in runs]) for key in runs[0]}
     for make_row in direct_row, out_of_bag_row:
         print_table({name: make_row(name, mean) for name, mean in means.items()})
+    print_table({"wide sparse": wide_sparse_row(options.seed)})
 
 
 if __name__ == "__main__":

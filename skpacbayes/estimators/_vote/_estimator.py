@@ -29,6 +29,7 @@ from skpacbayes.estimators._vote._out_of_bag import fit_out_of_bag
 from skpacbayes.estimators._vote._tree import (
     RandomTreeClassifier,
     as_columns,
+    count_varying,
     validate_features,
 )
 from skpacbayes.estimators._vote._voters import (
@@ -51,8 +52,8 @@ _DEFAULT_VOTERS = {
 }
 # A bootstrap's share of distinct rows; out of bag, pairs need rows left in common.
 _DIRECT_BAG, _OUT_OF_BAG_BAG = 0.63, 0.5
-# A smaller pilot picks folds at random. With few rows, whole forests cost little.
-_LEAST_PILOT_SHARE, _ROWS_FOR_WHOLE_FORESTS = 0.25, 3000
+# A smaller pilot picks folds at random. On a small table, whole forests cost little.
+_LEAST_PILOT_SHARE, _SMALL_ROWS, _SMALL_COLUMNS = 0.25, 3000, 250
 _N_CHECKED_ROWS = 400
 
 
@@ -83,7 +84,8 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
         errs together, or, for two classes, by the C-bound. They are far looser.
     lam : float or "auto", default="auto"
         The inverse temperature of the Gibbs posterior: on the weights for "direct",
-        and else on the voters. "auto" takes the weights with the lowest bound.
+        and else on the voters. "auto" takes the weights with the lowest bound; for
+        "first_order", the most even ones within 2% of it, which predict far better.
     max_samples : float or "auto", default="auto"
         The share of the rows, or groups, in a bag, drawn without replacement. "auto" is
         0.5 out of bag. For "direct" it is 0.63 for ``estimator``, 1 for
@@ -118,7 +120,7 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
         The labels.
     n_features_in_ : int
         The number of columns, if ``X`` has columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they are all strings.
 
     Examples
@@ -260,7 +262,7 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
                 'Only binary classification is supported with bound="c_bound". Use '
                 '"direct" or "tandem".'
             )
-        n_voters = int(self.n_estimators) if self.estimators is None else 1
+        n_voters = len(self.estimators) if self.estimators else int(self.n_estimators)
         n_bytes = n_voters * (1000 + 8 * n_rows)  # votes, and trees of a modest size
         if self.bound in ("tandem", "c_bound"):
             n_bytes += 64 * n_voters**2
@@ -278,7 +280,7 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
             return fit_out_of_bag(
                 trainer, recipes[0], self.bound, self.lam, self.delta, rng
             )
-        share = self._pilot_share(n_rows)
+        share = self._pilot_share(trainer)
         return fit_direct(trainer, recipes, folds, share, self.lam, self.delta, rng)
 
     def _recipes(self) -> list[Recipe]:
@@ -295,11 +297,15 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
             return recipes
         return [recipe._replace(bag_fraction=self.max_samples) for recipe in recipes]
 
-    def _pilot_share(self, n_rows: int) -> float:
+    def _pilot_share(self, trainer: Trainer) -> float:
         """Return the share of each fold's voters that takes part in picking one."""
         if self.estimators is not None:
             return 1.0
-        affordable = _ROWS_FOR_WHOLE_FORESTS / n_rows if self._own_trees_ else 0.0
+        if trainer.columns is None:
+            return _LEAST_PILOT_SHARE
+        n_rows = trainer.labels.size
+        width = max(count_varying(trainer.columns, n_rows) / _SMALL_COLUMNS, 1.0)
+        affordable = _SMALL_ROWS / (n_rows * width**0.5)  # a node tries sqrt(columns)
         return min(max(affordable, _LEAST_PILOT_SHARE), 1.0)
 
     def _find_fault(self, trainer: Trainer, evidence: Evidence) -> str | None:

@@ -6,6 +6,7 @@ and whole numbers keep the cached tallies exact. The energy is the error rate of
 vote, with ties counted as errors.
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from skpacbayes._typing import Array, Floats
 from skpacbayes.gibbs._smc import Model, Particles
 
 _MAX_BALLOTS = 64
+# Ctrl-C waits for a kernel, so each call updates at most about this many tallies.
+_TALLIES_PER_CALL = 2**28
 
 
 class SimplexModel(Model):
@@ -49,10 +52,12 @@ class SimplexModel(Model):
     ) -> int:
         energies, ballots = particles
         tallies = np.empty((2, self.n_classes, self.votes.shape[1]), np.int32)
+        size = max(1, int(_TALLIES_PER_CALL / self.move_cost))
+        legs = [size] * (n_moves // size) + [n_moves % size]
         n_accepted = 0
-        for k, own in enumerate(ballots):
+        for (k, own), leg in itertools.product(enumerate(ballots), legs):
             n_accepted += _walk(
-                rng, self.votes, own, lam / self.n_rows, n_moves, tallies, energies[k:]
+                rng, self.votes, own, lam / self.n_rows, leg, tallies, energies[k:]
             )
         energies /= self.n_rows
         return n_accepted

@@ -14,18 +14,24 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skpacbayes._checks import check_integer, check_memory, check_number
 from skpacbayes._public import public
 from skpacbayes._streams import make_stream
-from skpacbayes._typing import Array, Floats, Matrix, Seed
+from skpacbayes._typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.estimators._vote._tree_kernels import (
     NODE,
     Columns,
+    Scratch,
+    SparseRows,
+    fill_sparse_votes,
     fill_votes,
-    grow_tree,
+    grow_nodes,
+    varying_features,
 )
 
 # Sparse columns are slower to read, so they are kept only where they save this much.
 _SPARSE_SAVING = 16
 # A block of rows stays in the cache while every tree reads it.
 _BLOCK_ROWS, _BLOCK_CELLS = 2048, 2**19
+# Ctrl-C waits for a kernel, so each call reads about this many values.
+_VALUES_PER_CALL = 2**23
 
 
 @public("skpacbayes.tree")
@@ -60,7 +66,7 @@ class RandomTreeClassifier(ClassifierMixin, BaseEstimator):
         The labels.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they are all strings.
 
     Examples
@@ -119,7 +125,7 @@ class RandomTreeClassifier(ClassifierMixin, BaseEstimator):
             A label for each row.
         """
         check_is_fitted(self)
-        blocks = dense_blocks(validate_features(self, X, reset=False))
+        blocks = row_blocks(validate_features(self, X, reset=False))
         return self.classes_[np.concatenate([self._vote(block) for block in blocks])]
 
     def __sklearn_tags__(self) -> Tags:
@@ -140,27 +146,27 @@ class RandomTreeClassifier(ClassifierMixin, BaseEstimator):
         check_integer("min_samples_split", self.min_samples_split, 2)
         check_number("feature_power", self.feature_power, 0, 1, "[]")
         check_memory(8 * (self.n_cuts + 2) * len(classes), "Lower n_cuts.")
-        nodes = np.zeros(2 * rows.size, NODE)
-        n_nodes = grow_tree(
-            columns,
-            labels,
-            len(classes),
-            rows.astype(np.uint32),
-            int(self.n_cuts),
-            int(self.min_samples_split),
-            float(self.feature_power),
-            rng,
-            nodes,
-        )
-        nodes.resize(n_nodes, refcheck=False)
+        rows, features, scratch = _prepare(columns, rows, labels.size)
+        n_tries = max(1, int(features.size ** float(self.feature_power)))
+        rules = int(self.n_cuts), int(self.min_samples_split), n_tries
+        problem = columns, labels, len(classes), rows, features, scratch, rules
+        nodes, n_nodes = np.zeros(2 * rows.size, NODE), np.ones(1, np.intp)
+        left = np.array([[0, 0, rows.size, 0]], np.intp)
+        while left.size:
+            left = grow_nodes(*problem, rng, nodes, n_nodes, left, _VALUES_PER_CALL)
+        nodes.resize(n_nodes[0], refcheck=False)
         self.nodes_, self.classes_ = nodes, classes
         self.n_features_in_ = columns[2].size - 1
         return self
 
-    def _vote(self, block: Floats) -> Array:
-        """Return positions in ``classes_`` for one of :func:`dense_blocks`."""
-        votes = np.empty(len(block), np.uint32)
-        fill_votes(self.nodes_, block, votes)
+    def _vote(self, block: Floats | SparseRows) -> Array:
+        """Return positions in ``classes_`` for one of :func:`row_blocks`."""
+        if isinstance(block, tuple):
+            votes = np.empty(block[2].size - 1, np.uint32)
+            fill_sparse_votes(self.nodes_, block, votes)
+        else:
+            votes = np.empty(len(block), np.uint32)
+            fill_votes(self.nodes_, block, votes)
         return votes
 
 
@@ -179,20 +185,65 @@ def as_columns(X: Matrix) -> Columns:
         X.sum_duplicates()
         no_flags = np.empty((n_features, 0), np.uint8)
         return X.data, X.indices.astype(np.uint32), X.indptr.astype(np.intp), no_flags
-    dense = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
-    flags = np.ascontiguousarray((dense != dense[0]).T)
-    others = dense[flags.argmax(axis=1), np.arange(n_features)]
-    has_two = np.all(~flags.T | (dense == others), axis=0) & (n_rows > 2)
-    pairs = np.column_stack([dense[0], others])
-    data = [pairs[j] if has_two[j] else dense[:, j] for j in range(n_features)]
-    starts = np.cumsum([0, *map(len, data)], dtype=np.intp)
-    return np.concatenate(data), np.empty(0, np.uint32), starts, flags.view(np.uint8)
+    return _dense_columns(X)
 
 
-def dense_blocks(X: Matrix) -> Iterator[Floats]:
-    """Yield the rows a few at a time, in the layout that trees predict from."""
-    size = max(1, min(_BLOCK_ROWS, _BLOCK_CELLS // X.shape[1]))
+def count_varying(columns: Columns, n_rows: int) -> int:
+    """Return the number of columns that are not constant."""
+    return _prepare(columns, np.arange(n_rows), n_rows)[1].size
+
+
+def row_blocks(X: Matrix) -> Iterator[Floats | SparseRows]:
+    """Yield the rows a few at a time, in a layout that trees predict from."""
+    size = max(1, _BLOCK_CELLS // X.shape[1])
+    if sparse.issparse(X) and size < _BLOCK_ROWS:
+        return _sparse_blocks(X)
+    return _dense_blocks(X, min(size, _BLOCK_ROWS))
+
+
+def _dense_columns(X: Matrix) -> Columns:
+    n_rows, n_features = X.shape
+    first, size = next(_dense_blocks(X, 1))[0], max(1, _BLOCK_CELLS // n_features)
+    flags, others = np.empty((n_features, n_rows), bool), first.copy()
+    has_two = np.full(n_features, n_rows > 2)
+    spans = [slice(start, start + size) for start in range(0, n_rows, size)]
+    for span, block in zip(spans, _dense_blocks(X, size), strict=True):
+        differs = block != first
+        flags[:, span] = differs.T
+        found = block[differs.argmax(axis=0), np.arange(n_features)]
+        others = np.where(others == first, found, others)
+        has_two &= np.all(~differs | (block == others), axis=0)
+    starts = np.append(0, np.cumsum(np.where(has_two, 2, n_rows))).astype(np.intp)
+    data, pairs, whole = np.empty(starts[-1]), starts[:-1][has_two], ~has_two
+    data[pairs], data[pairs + 1] = first[has_two], others[has_two]
+    for span, block in zip(spans, _dense_blocks(X, size), strict=True):
+        places = starts[:-1][whole, None] + (span.start + np.arange(len(block)))
+        data[places] = block.T[whole]
+    return data, np.empty(0, np.uint32), starts, flags.view(np.uint8)
+
+
+def _dense_blocks(X: Matrix, size: int) -> Iterator[Floats]:
     for start in range(0, X.shape[0], size):
         block = X[start : start + size]
         dense = block.toarray() if sparse.issparse(block) else block
         yield np.require(dense, np.float64, ["C", "A", "W"])
+
+
+def _sparse_blocks(X: Matrix) -> Iterator[SparseRows]:
+    zeros = np.zeros(X.shape[1])
+    for start in range(0, X.shape[0], _BLOCK_ROWS):
+        starts = X.indptr[start : start + _BLOCK_ROWS + 1].astype(np.intp)
+        entries = slice(starts[0], starts[-1])
+        data = np.require(X.data[entries], np.float64, ["C", "A", "W"])
+        indices = np.require(X.indices[entries], np.int32, ["C", "A", "W"])
+        yield data, indices.view(np.uint32), starts - starts[0], zeros
+
+
+def _prepare(
+    columns: Columns, rows: Array, n_rows: int
+) -> tuple[Array, Indices, Scratch]:
+    """Return a copy of ``rows`` to reorder, the features that vary there, and room."""
+    rows = rows.astype(np.uint32)
+    places, codes, spare = np.empty((3, rows.size), np.uint32)
+    scratch = np.empty(rows.size), places, codes, spare, np.zeros(n_rows, np.uint32)
+    return rows, varying_features(columns, rows, scratch), scratch

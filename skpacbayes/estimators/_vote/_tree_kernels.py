@@ -19,42 +19,51 @@ NODE = np.dtype([("threshold", "f8"), ("feature", "u4"), ("left", "u4")])
 # between them, which keeps one-hot data in the cache.
 Columns = tuple[Floats, Array, Indices, Array]
 
+# Data, column indices and row starts, as in CSR, then a row of zeros to work in.
+SparseRows = tuple[Floats, Array, Indices, Floats]
+
 # Evenly spaced cuts: the range, their number, and a random shift in [0, 1). The shift
 # keeps cuts off the values, so that rounding in a scaler decides nothing.
 Grid = tuple[float, float, int, float]
+
+# For a node's rows: a column's values and their places, class codes, and spare room.
+# Last, each row's place in its node.
+Scratch = tuple[Floats, Array, Array, Array, Array]
+
+# The number of cuts, the fewest rows to split, and the number of features to try.
+Rules = tuple[int, int, int]
 
 # A binary search costs about as much as reading this many entries.
 _SEARCH_COST = 32
 
 
 @kernel
-def grow_tree(
+def grow_nodes(
     columns: Columns,
     labels: Array,
     n_classes: int,
     rows: Array,
-    n_cuts: int,
-    min_rows: int,
-    feature_power: float,
+    features: Indices,
+    scratch: Scratch,
+    rules: Rules,
     rng: np.random.Generator,
     nodes: Array,
-) -> int:
-    """Fill and count the zeroed ``nodes``, from sorted ``rows`` that get reordered.
+    n_nodes: Indices,
+    unfinished: Indices,
+    budget: int,
+) -> Indices:
+    """Fill the zeroed ``nodes`` until ``budget`` values are read; return what is left.
 
-    Other rows, and columns that are constant on these, have no effect at all.
+    An unfinished node is its number, its span of ``rows``, which start sorted and get
+    reordered, and how many of the first ``features`` are known to be constant in it.
+    Other rows and other features have no effect at all.
     """
-    values, codes, spare = np.empty(rows.size), np.empty_like(rows), np.empty_like(rows)
-    places, place_of = np.empty_like(rows), np.zeros_like(labels)
-    for i in range(rows.size):
-        places[i] = place_of[rows[i]] = i
-    features = _varying_features(columns, rows, place_of, values, places)
-    n_tries = max(1, int(features.size**feature_power))
+    values, places, codes, spare, place_of = scratch
+    n_cuts, min_rows, n_tries = rules
     code_of, counts = np.full(n_classes, -1), np.empty(n_classes, np.int64)
     histogram = np.empty((n_cuts + 1) * n_classes, np.int64)
-    pending = [(0, 0, rows.size, 0)]
-    n_nodes = 1
-    while pending:
-        # The first n_constant features are known to be constant in this node.
+    pending = [(entry[0], entry[1], entry[2], entry[3]) for entry in unfinished]
+    while len(pending) > 0 and budget > 0:
         node, start, stop, n_constant = pending.pop()
         inside, size = rows[start:stop], stop - start
         present = counts[: _count_classes(labels, inside, code_of, codes, counts)]
@@ -94,6 +103,7 @@ def grow_tree(
                 n_constant, effort = n_constant + 1, effort + 1
             if best and effort >= 3 * n_tries:
                 break
+        budget -= size * (1 + effort // 2)
         if best == 0:
             nodes[node].feature = labels[inside[_commonest(codes, present, rng)]]
             continue
@@ -102,11 +112,11 @@ def grow_tree(
         middle = start + _partition(
             nodes[node], values[:n_stored], places, inside, spare
         )
-        nodes[node].left = n_nodes
-        pending.append((n_nodes, start, middle, n_constant))
-        pending.append((n_nodes + 1, middle, stop, n_constant))
-        n_nodes += 2
-    return n_nodes
+        nodes[node].left = n_nodes[0]
+        pending.append((n_nodes[0], start, middle, n_constant))
+        pending.append((n_nodes[0] + 1, middle, stop, n_constant))
+        n_nodes[0] += 2
+    return np.array([number for entry in pending for number in entry]).reshape(-1, 4)
 
 
 @kernel
@@ -130,6 +140,25 @@ def fill_votes(nodes: Array, X: Floats, votes: Array) -> None:
             n_active += np.uint64(nodes[votes[row]].left != 0)
     for row in range(votes.size):
         votes[row] = nodes[votes[row]].feature
+
+
+@kernel
+def fill_sparse_votes(nodes: Array, X: SparseRows, votes: Array) -> None:
+    """Write the class of each row's leaf, laying out one row at a time."""
+    data, indices, starts, dense = X
+    for row in range(votes.size):
+        for entry in range(starts[row], starts[row + 1]):
+            dense[indices[entry]] += data[entry]
+        node = nodes[0]
+        while node.left:
+            # A branch, as rows mostly take the side of the zeros.
+            if _goes_right(node, dense[np.uint32(node.feature >> 1)]):
+                node = nodes[node.left + np.uint32(1)]
+            else:
+                node = nodes[node.left]
+        votes[row] = node.feature
+        for entry in range(starts[row], starts[row + 1]):
+            dense[indices[entry]] = 0.0
 
 
 @kernel
@@ -197,9 +226,11 @@ def _gather_sparse(
 
 
 @kernel
-def _varying_features(
-    columns: Columns, rows: Array, place_of: Array, values: Floats, places: Array
-) -> Indices:
+def varying_features(columns: Columns, rows: Array, scratch: Scratch) -> Indices:
+    """Return the columns that are not constant on ``rows``, and prepare ``scratch``."""
+    values, places, _, _, place_of = scratch
+    for i in range(rows.size):
+        places[i] = place_of[rows[i]] = i
     features = np.empty(columns[2].size - 1, np.intp)
     n_varying = 0
     for feature in range(features.size):

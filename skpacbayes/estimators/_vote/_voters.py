@@ -12,11 +12,13 @@ from skpacbayes._kernel import kernel
 from skpacbayes._parallel import run_tasks
 from skpacbayes._typing import Array, Floats, Indices, Matrix
 from skpacbayes.estimators._inner_models import classifier_for, fit_on_rows
-from skpacbayes.estimators._vote._tree import RandomTreeClassifier, dense_blocks
+from skpacbayes.estimators._vote._tree import RandomTreeClassifier, row_blocks
 from skpacbayes.estimators._vote._tree_kernels import Columns
 
 # A small tree takes less time than handing out a task.
 _TREES_PER_TASK = 5
+# Ctrl-C waits for a copy.
+_ROWS_PER_COPY = 2**15
 
 
 class Recipe(NamedTuple):
@@ -88,9 +90,11 @@ class Trainer:
             self._fit_voter(template, bag, batch.rng)
             for template, bag in zip(templates, bags, strict=True)
         ]
-        everything = batch.counted.size == self.labels.size  # they are then in order
-        X_counted = self.X if everything else take_rows(self.X, batch.counted)
-        return voters, bags, self.votes(voters, X_counted)
+        if batch.counted.size == self.labels.size:  # they are then in order
+            return voters, bags, self.votes(voters, self.X)
+        parts = np.array_split(batch.counted, 1 + batch.counted.size // _ROWS_PER_COPY)
+        votes = [self.votes(voters, take_rows(self.X, rows)) for rows in parts]
+        return voters, bags, np.hstack(votes)
 
     def votes(self, voters: Sequence[Any], X: Matrix) -> Array:
         """Return positions in ``classes``, of shape (n_voters, n_rows)."""
@@ -127,7 +131,7 @@ def vote_in_blocks(
 ) -> Iterator[Iterable[Array]]:
     """Yield, for one block of rows after another, each voter's votes in turn."""
     if own_trees:
-        for block in dense_blocks(X):
+        for block in row_blocks(X):
             yield (tree._vote(block) for tree in voters)
     else:
         yield (_positions(voter, X, classes) for voter in voters)

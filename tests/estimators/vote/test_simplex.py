@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from skpacbayes.estimators._vote import _simplex
 from skpacbayes.estimators._vote._simplex import SimplexModel
 from skpacbayes.gibbs._smc import Settings, run_smc
 
@@ -40,6 +41,16 @@ def test_moves_reach_the_exact_posterior_with_exact_energies(exact):
     assert_allclose(particles[0], energies(particles[1]))
     shares = np.bincount(supports(particles[1])) / 10_000
     assert_allclose(shares, exact / exact.sum(), atol=0.015)
+
+
+def test_moves_in_short_calls_reach_the_same_posterior(exact, monkeypatch):
+    model, rng = SimplexModel(VOTES, LABELS, 3), np.random.default_rng(0)
+    monkeypatch.setattr(_simplex, "_TALLIES_PER_CALL", 40 * model.move_cost)
+    particles = model.draw_prior(rng, 4000)
+    model.move(rng, particles, LAM, 1.0, None, 201)
+    assert_allclose(particles[0], energies(particles[1]))
+    shares = np.bincount(supports(particles[1])) / 4000
+    assert_allclose(shares, exact / exact.sum(), atol=0.025)
 
 
 def test_moves_keep_the_prior_of_many_voters():

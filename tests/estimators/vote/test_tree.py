@@ -6,6 +6,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+from skpacbayes.estimators._vote import _tree
 from skpacbayes.tree import RandomTreeClassifier
 
 AWKWARD = [0.0, 1.0, np.nextafter(1, 2), -1.7e308, 1.7e308, 5e-324, 1e8, np.nan]
@@ -81,6 +82,33 @@ def test_sparse_columns_grow_the_same_tree():
     tree = grow(sparse.csr_array(dense), y)
     assert_array_equal(tree.nodes_, grow(dense, y).nodes_)
     assert_array_equal(tree.predict(sparse.csc_matrix(dense)), y)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_short_calls_and_blocks_grow_the_same_tree(layout, monkeypatch):
+    X, y = counts()
+    late = np.arange(400)[:, None] // [150, 300]  # two and three values, seen late
+    X = np.column_stack([X, late, np.where(late == 1, np.nan, 2), np.zeros((400, 200))])
+    whole, calls, grow_nodes = grow(X, y).nodes_, [], _tree.grow_nodes
+    monkeypatch.setattr(_tree, "_VALUES_PER_CALL", 200)
+    monkeypatch.setattr(_tree, "_BLOCK_CELLS", 7 * X.shape[1])
+    monkeypatch.setattr(
+        _tree, "grow_nodes", lambda *args: calls.append(1) or grow_nodes(*args)
+    )
+    assert_array_equal(grow(layout(X), y).nodes_, whole)
+    assert len(calls) > 20
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_wide_sparse_rows_are_predicted_like_dense_ones(dtype):
+    X, y = counts(2500)
+    X = np.column_stack(
+        [X - 4, sparse.random(2500, 300, 0.02, random_state=0).toarray()]
+    )
+    tree, rows = grow(X[:300], y[:300]), sparse.csr_array(X.astype(dtype))
+    halves = np.repeat(rows.data / 2, 2), np.repeat(rows.indices, 2), 2 * rows.indptr
+    for stored in rows, sparse.csr_array(halves, X.shape):
+        assert_array_equal(tree.predict(stored), tree.predict(X.astype(dtype)))
 
 
 @pytest.mark.parametrize("name", ["n_cuts", "min_samples_split", "feature_power"])

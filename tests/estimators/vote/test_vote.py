@@ -22,6 +22,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from skpacbayes import PACBayesMajorityVote, bounds
 from skpacbayes.certificate._certificate import recomputed
+from skpacbayes.estimators._vote import _voters
 from skpacbayes.estimators._vote._voters import Trainer
 from skpacbayes.estimators._vote._weights import committee_code_lengths
 from skpacbayes.tree import RandomTreeClassifier
@@ -71,7 +72,8 @@ def few_good_voters(n_rows, seed):
     return np.where(right, y[:, None], 1 - y[:, None]), y
 
 
-def test_the_direct_bound_counts_the_votes_errors_on_unseen_rows():
+def test_the_direct_bound_counts_the_votes_errors_on_unseen_rows(monkeypatch):
+    monkeypatch.setattr(_voters, "_ROWS_PER_COPY", 20)
     model = vote(estimators=[Column(), Column()]).fit(numbered(X), y)
     rows = unseen(model.estimators_, 300)
     k = np.sum(model.predict(X[rows]) != y[rows])
