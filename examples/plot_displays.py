@@ -3,7 +3,7 @@ Four pictures of one fit
 ========================
 
 What does the bound consist of, how does it move with ``lam``, which features does the
-posterior use, and did the chains agree? Each display takes a fitted model and an ``ax``.
+posterior use, and did the chains agree? Each display takes a model and an ``ax``.
 """
 
 import matplotlib.pyplot as plt

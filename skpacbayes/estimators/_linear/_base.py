@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -188,7 +188,7 @@ class BaseLinearClassifier(BaseCertifiedClassifier):
         n_components = self.n_components if self.kernel == "rbf" else None
         if self.prior_fraction > 0:
             # Some wide data prefers its range as the scale. A fold tries that for free.
-            folds: list[Any] = [(split, k % 4 == 1) for k, split in enumerate(splits)]
+            folds = [(split, k % 4 == 1) for k, split in enumerate(splits)]
             (prior, rows), centre = best_of_folds(
                 partial(_certify_centre, X, y, n_classes, n_components, self.delta),
                 folds,

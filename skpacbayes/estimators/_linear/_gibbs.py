@@ -101,7 +101,7 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         The labels.
     n_features_in_ : int
         The number of features seen by ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if ``X`` had names that are all strings.
 
     See Also

@@ -99,7 +99,7 @@ class PACBayesMLPClassifier(BaseCertifiedClassifier):
         The labels.
     n_features_in_ : int
         The number of features seen by ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they are all strings.
 
     Examples
