@@ -183,8 +183,10 @@ def test_pairwise_input_fits_and_is_withheld():
         make_pipeline(FunctionTransformer(scale), LogisticRegression()),
     ],
 )
-def test_random_or_batch_dependent_predictions_are_withheld(inner):
-    certificate = CertifiedClassifier(inner, random_state=0).fit(X, y).certificate_
+@pytest.mark.parametrize("prefit", [False, True])
+def test_random_or_batch_dependent_predictions_are_withheld(inner, prefit):
+    model = CertifiedClassifier(inner.fit(X, y), prefit=prefit, random_state=0)
+    certificate = model.fit(*WORLD.sample(200, 1)).certificate_
     assert not certificate.valid
     assert "on its own" in certificate.reason
 
@@ -228,6 +230,19 @@ def test_groups_keep_repeated_subjects_out_of_the_count():
     assert is_false(model.fit(X, y).certificate_, model, NOISE)
     model.fit(X, y, groups=np.arange(400) // 4)
     assert not is_false(model.certificate_, model, NOISE)
+
+
+def test_a_prefit_model_counts_one_row_of_each_group():
+    model = CertifiedClassifier(Sign().fit(X, y), prefit=True)
+    assert model.fit(X, y, groups=np.arange(200) // 4).certificate_.n == 50
+
+
+def test_the_cap_comes_from_groups_that_the_rehearsal_never_saw():
+    X, y = (np.repeat(part, 10, axis=0) for part in LINE.sample(100, 0))
+    model = CertifiedRegressor(DecisionTreeRegressor(), random_state=0)
+    certificate = model.fit(X, y, groups=np.arange(1000) // 10).certificate_
+    assert certificate.valid
+    assert certificate.loss.clip > 2
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from skpacbayes import bounds
 from skpacbayes.estimators._vote._out_of_bag import Record, certify, summarise, weigh
 
 METHODS = ["first_order", "tandem", "c_bound"]
@@ -37,6 +38,19 @@ def test_statistics_match_their_definitions(method, event):
         )
         assert_allclose(found.risks[i], wrong[i][outside[i] & selected].mean())
     assert (found.n, found.n_pairs) == (min(sizes[::4]), min(sizes))
+
+
+@pytest.mark.parametrize("method", ["tandem", "c_bound"])
+def test_pairs_count_their_own_rows_and_pay_the_whole_divergence(method):
+    found, weights = statistics_of([0.1, 0.12], 3000, method), np.array([0.9, 0.1])
+    kl, rate = weights @ np.log(2 * weights), weights @ found.pair_rates @ weights
+    expected = (
+        bounds.tandem_bound(rate, kl, found.n_pairs)
+        if method == "tandem"
+        else bounds.c_bound(weights @ found.risks, rate, kl, found.n, found.n_pairs)
+    )
+    assert expected < 1
+    assert_allclose(certify(found, weights, 0.05).bound, expected)
 
 
 @pytest.mark.parametrize("method", METHODS)

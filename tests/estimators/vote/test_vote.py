@@ -22,7 +22,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from skpacbayes import PACBayesMajorityVote, bounds
 from skpacbayes.certificate._certificate import recomputed
-from skpacbayes.estimators._vote import _voters
+from skpacbayes.estimators._vote import _voters, _weights
 from skpacbayes.estimators._vote._voters import Trainer
 from skpacbayes.estimators._vote._weights import committee_code_lengths
 from skpacbayes.tree import RandomTreeClassifier
@@ -102,6 +102,24 @@ def test_the_sampler_finds_weak_voters_that_complement_each_other():
     assert moved.certificate_.method == "kl"
     assert not is_false(moved.certificate_, moved, world)
     assert moved.certificate_.bound < 0.9 * equal.certificate_.bound
+
+
+def test_sampled_weights_pay_for_their_mass_and_their_share_of_the_prior(monkeypatch):
+    runs, run_smc = [], _weights.run_smc
+
+    def remember(*args, **options):
+        runs.append(run_smc(*args, **options))
+        return runs[-1]
+
+    monkeypatch.setattr(_weights, "run_smc", remember)
+    model = vote(estimators=[Column(j) for j in range(60)], lam=500.0)
+    model.fit(*few_good_voters(1000, 0))
+    (draws,) = runs
+    ballots = draws.particles[1]
+    kept = np.all(ballots / ballots.sum(axis=1)[:, None] == model.weights_, axis=1)
+    mass = 0.05 * np.exp(draws.log_masses[kept].max())
+    assert_allclose(model.certificate_.complexity, -np.log(mass))
+    assert model.certificate_.payments == (("folds", 4.0),)
 
 
 def test_one_dominant_voter_is_certified_by_counting():
