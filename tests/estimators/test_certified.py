@@ -249,10 +249,11 @@ def test_the_cap_comes_from_groups_that_the_rehearsal_never_saw():
 def test_frames_reach_the_model_untouched(frame):
     table = frame({"size": X[:, 0], "kind": np.where(X[:, 1] > 0, "a", "b")})
     columns = make_column_transformer(
-        (OneHotEncoder(), ["kind"]), (StandardScaler(), ["size"])
+        (OneHotEncoder(), [1]), (StandardScaler(), [0])
     )
     model = CertifiedClassifier(make_pipeline(columns, GaussianNB()), random_state=0)
     model.fit(table, np.array(["no", "yes"])[y])
+    assert list(model.estimator_.feature_names_in_) == ["size", "kind"]
     assert certificate_of(model).bound < 0.5
     assert list(model.feature_names_in_) == ["size", "kind"]
     assert_array_equal(

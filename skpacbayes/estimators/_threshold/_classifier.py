@@ -114,9 +114,9 @@ class GibbsThresholdClassifier(BaseCertifiedClassifier):
     >>> data = load_breast_cancer()
     >>> model = GibbsThresholdClassifier().fit(data.data, data.target)
     >>> print(data.feature_names[model.feature_], model.labels_)
-    worst radius [1 0]
+    worst perimeter [1 0]
     >>> round(model.certificate_.bound, 2)
-    0.14
+    0.15
     """
 
     def __init__(

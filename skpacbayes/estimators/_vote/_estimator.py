@@ -84,8 +84,7 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
         errs together, or, for two classes, by the C-bound. They are far looser.
     lam : float or "auto", default="auto"
         The inverse temperature of the Gibbs posterior: on the weights for "direct",
-        and else on the voters. "auto" takes the weights with the lowest bound; for
-        "first_order", the most even ones within 2% of it, which predict far better.
+        and else on the voters. "auto" takes the weights with the lowest bound.
     max_samples : float or "auto", default="auto"
         The share of the rows, or groups, in a bag, drawn without replacement. "auto" is
         0.5 out of bag. For "direct" it is 0.63 for ``estimator``, 1 for

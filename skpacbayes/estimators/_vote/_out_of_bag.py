@@ -18,9 +18,6 @@ from skpacbayes.estimators._vote._voters import Batch, Recipe, Trainer, Weightin
 _BLOCK_ROWS = 4096
 _LAMS_PER_ROW = np.geomspace(1e-3, 1e2, 200)
 _DIFFERENCE_STEP = 1e-8
-# The first-order minimum is flat, and one voter often outvotes the rest there. Within
-# this factor of it many voters keep a say, which can cut the vote's error by half.
-_FIRST_ORDER_SLACK = 1.02
 
 
 class Record(NamedTuple):
@@ -117,7 +114,7 @@ def certify(statistics: Statistics, weights: Floats, delta: float) -> Certificat
 
 
 def weigh(statistics: Statistics, lam: float | str, delta: float) -> Weighting:
-    """Return the Gibbs posterior at ``lam``, or weights that minimise the bound."""
+    """Return the Gibbs posterior at ``lam``, or the weights of the lowest bound."""
     risks = statistics.risks - statistics.risks.min()
     if not isinstance(lam, str) or statistics.n_pairs < 1:
         lam = 0.0 if isinstance(lam, str) else float(lam)
@@ -125,11 +122,10 @@ def weigh(statistics: Statistics, lam: float | str, delta: float) -> Weighting:
     bound = _bound_of_terms(statistics, delta)
     lams = np.append(0.0, statistics.n * _LAMS_PER_ROW)
     path = softmax(-lams[:, None] * risks, axis=1)
-    values = bound(*_terms(statistics, path))
+    best = int(np.argmin(bound(*_terms(statistics, path))))
     if statistics.method == "first_order":  # its minimum is a Gibbs posterior
-        first = np.argmax(values <= _FIRST_ORDER_SLACK * values.min())
-        return Weighting(path[first].copy(), float(lams[first]))
-    return Weighting(_descend(statistics, bound, -lams[values.argmin()] * risks), None)
+        return Weighting(path[best].copy(), float(lams[best]))
+    return Weighting(_descend(statistics, bound, -lams[best] * risks), None)
 
 
 def _fit(trainer: Trainer, batch: Batch) -> tuple[list[Any], Record]:

@@ -59,14 +59,8 @@ def test_no_weights_on_a_grid_beat_the_chosen_ones(method):
     best = certify(statistics, weigh(statistics, "auto", 0.05).weights, 0.05).bound
     grid = [w for w in itertools.product(range(21), repeat=3) if sum(w) == 20]
     others = [certify(statistics, np.array(w) / 20, 0.05).bound for w in grid]
-    assert best < min(others) * (1.02 if method == "first_order" else 1) + 1e-4
+    assert best < min(others) + 1e-4
     assert best < 0.5
-
-
-def test_first_order_weights_let_no_voter_outvote_its_near_equals():
-    statistics = statistics_of(np.linspace(0.18, 0.2, 100), 16_000, "first_order")
-    weights = weigh(statistics, "auto", 0.05).weights
-    assert 0.015 < weights.max() < 0.15
 
 
 @pytest.mark.parametrize("method", METHODS)
