@@ -126,11 +126,14 @@ MODES = {
     "sparse": Sparse(),
     "sparse, starved sampler": Sparse(n_sweeps=4, n_chains=2, lam=1e4),
     "sparse, data-free prior": Sparse(prior_fraction=0, clip=3, n_sweeps=30),
+    "sparse, uniform slab": Sparse(
+        slab_width=4, inclusion_probability=0.2, n_sweeps=30
+    ),
     "sparse, dense, in a range": Sparse(
         inclusion_probability=1, target_range=(-4, 4), n_sweeps=10
     ),
     "vote": Vote(n_estimators=10),
-    "vote, sampled weights": Vote(n_estimators=10, lam=300),
+    "vote, starved sampler": Vote(n_estimators=40, lam=1e6, cv=2),
     "vote, of other models": Vote(estimators=[GaussianNB(), TREE], cv=2),
     "vote, first order": Vote(n_estimators=10, bound="first_order"),
     "vote, tandem": Vote(n_estimators=10, bound="tandem"),
@@ -156,11 +159,13 @@ MODES = {
     "network": Network((8,), max_iter=10),
     "network, numeric lam": Network((8,), max_iter=10, prior_fraction=0.3, lam=1e4),
     "network, data-free prior": Network((8,), max_iter=10, prior_fraction=0),
+    "network, data-free, starved": Network((8,), max_iter=1, prior_fraction=0, lam=1e3),
     "wrapped classifier": CertifiedClassifier(TREE),
     "wrapped classifier, costs": CertifiedClassifier(TREE, costs=[[0, 1], [3, 0]]),
     "wrapped classifier, prefit": CertifiedClassifier(TREE, prefit=True),
     "wrapped regressor": CertifiedRegressor(Ridge()),
     "wrapped regressor, in a range": CertifiedRegressor(Ridge(), target_range=(-4, 4)),
+    "wrapped regressor, prefit": CertifiedRegressor(Ridge(), prefit=True),
     "own model, starved sampler": OwnModel(),
 }
 KINDS = ("predict", "classes", "gibbs")
@@ -248,7 +253,7 @@ def _fit(template, delta, name, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fits", type=int, default=200, help="per world and delta")
+    parser.add_argument("--fits", type=int, default=400, help="per world and delta")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
