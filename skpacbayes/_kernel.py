@@ -8,12 +8,19 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.extending import register_jitable
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^(?:from|import) skpacbayes([\w.]*)", re.MULTILINE)
 
 # Enough to vectorise sums; NaN and infinity keep their meaning.
 _REORDERING = {"reassoc", "contract", "nsz", "arcp"}
+
+# For parts of a kernel that allocate nothing. Without reference counts on each array of
+# each tuple a call is far cheaper, and it compiles sooner without wrappers.
+part_of_kernel = register_jitable(
+    _nrt=False, error_model="numpy", fastmath={"reassoc", "contract"}
+)
 
 
 def kernel(function: Callable[..., Any] | None = None, *, reorder: bool = False) -> Any:

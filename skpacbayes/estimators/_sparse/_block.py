@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skpacbayes._kernel import part_of_kernel
 from skpacbayes._typing import Floats, Indices
 from skpacbayes.estimators._sparse._slab import (
     centre_and_spread,
@@ -26,7 +27,6 @@ from skpacbayes.estimators._sparse._state import (
     add_column,
     assign,
     dot_column,
-    part_of_kernel,
     score_column,
 )
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from skpacbayes._kernel import part_of_kernel
 from skpacbayes._typing import Floats, Indices
 from skpacbayes.estimators._sparse._slab import centre_and_spread
 from skpacbayes.estimators._sparse._state import (
@@ -13,7 +14,6 @@ from skpacbayes.estimators._sparse._state import (
     SHAPE,
     Chain,
     Problem,
-    part_of_kernel,
 )
 
 NOISE_FLOOR, NOISE_CEILING = 1e-12, 4.0  # over the variance of the target

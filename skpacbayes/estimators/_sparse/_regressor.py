@@ -112,7 +112,7 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
         near 1 when the chains agree; above 1.2, ``fit`` warns.
     n_features_in_ : int
         The number of features seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they were all strings.
 
     Examples

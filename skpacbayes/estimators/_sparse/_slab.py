@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skpacbayes._kernel import part_of_kernel
 from skpacbayes._typing import Floats
 from skpacbayes.estimators._sparse._state import (
     SCALE,
@@ -18,7 +19,6 @@ from skpacbayes.estimators._sparse._state import (
     Chain,
     Problem,
     assign,
-    part_of_kernel,
 )
 
 

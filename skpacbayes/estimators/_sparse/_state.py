@@ -3,15 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
+from skpacbayes._kernel import part_of_kernel
 from skpacbayes._typing import Array, Floats, Indices
-
-# For parts of a kernel that allocate nothing. Without reference counts on each array of
-# each tuple a sweep is three times as fast, and it compiles sooner without wrappers.
-part_of_kernel = register_jitable(
-    _nrt=False, error_model="numpy", fastmath={"reassoc", "contract"}
-)
 
 # Places in ``Chain.scalars``: the residual's shift, the noise variance, the chance of
 # inclusion, the slab's mean square, and the slab's centre over the root of that.

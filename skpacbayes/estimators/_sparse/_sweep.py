@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skpacbayes._kernel import kernel
+from skpacbayes._kernel import kernel, part_of_kernel
 from skpacbayes._typing import Floats, Indices
 from skpacbayes.estimators._sparse._block import Block, move_block
 from skpacbayes.estimators._sparse._hyperprior import move_prior, redraw_noise
@@ -17,7 +17,6 @@ from skpacbayes.estimators._sparse._state import (
     Chain,
     Problem,
     assign,
-    part_of_kernel,
     score_column,
 )
 
