@@ -8,11 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from scipy.stats import multivariate_normal
 
 from skpacbayes import SparseExponentialWeightsRegressor
 from skpacbayes.certificate._certificate import recomputed
 from skpacbayes.certificate._ways import certify_counted
+from skpacbayes.estimators._sparse import _regressor
 from skpacbayes.estimators._sparse._chain import Settings
 from skpacbayes.estimators._sparse._cloud import draw_near
 from skpacbayes.estimators._sparse._design import make_design
@@ -98,19 +100,104 @@ def test_prior_ignores_the_other_rows():
     assert_array_equal(one.variances, other.variances)
 
 
-def test_split_loss_and_comparator_ignore_lam():
-    X, y = RegressionWorld(30).sample(100, 0)
-    certificates = [
-        SparseExponentialWeightsRegressor(lam=lam, random_state=0)
-        .fit(X, y)
-        .certificate_
-        for lam in ("auto", 3.0, 1e4)
+@pytest.fixture
+def replay(monkeypatch):
+    """Return a fit that gives the model with its split, prior and draw."""
+    seen = {}
+
+    def watch(name):
+        original = getattr(_regressor, name)
+
+        def watched(*args):
+            seen[name] = args, original(*args)
+            return seen[name][1]
+
+        monkeypatch.setattr(_regressor, name, watched)
+
+    watch("choose_split")
+    watch("draw_model")
+
+    def fit(X, y, groups=None, **parameters):
+        model = SparseExponentialWeightsRegressor(random_state=0, **parameters)
+        model.fit(X, y, groups)
+        (_, prior, *_), draw = seen["draw_model"]
+        return model, seen["choose_split"][1][0], prior, draw
+
+    return fit
+
+
+def settled_beforehand(model, prior):
+    """Return, as numbers, all that must not depend on the rows that count."""
+    support = np.array([0, 2])
+    mixture = prior.given_support(support)
+    return np.r_[
+        model.certificate_.loss.maximum,
+        dict(model.certificate_.terms)["comparator_lam"],
+        prior.log_support_mass(support),
+        prior.scaling.offset,
+        prior.scaling.scale,
+        prior.target_mean,
+        prior.target_scale,
+        mixture.log_terms(mixture.to_axes(np.array([0.3, -0.2, 0.1]))),
     ]
+
+
+MODES = [
+    {},
+    {"target_range": (-1, 2)},
+    {"inclusion_probability": 1, "slab_width": 2.0},
+    {"lam": 30.0, "clip": 1.0, "prior_fraction": 0.25},
+]
+
+
+@pytest.mark.parametrize("parameters", [*MODES, {"prior_fraction": 0, "clip": 2.0}])
+def test_certificate_is_about_predict_on_the_rows_that_count(replay, parameters):
+    X, y = RegressionWorld(10).sample(160, 0)
+    model, split, _, draw = replay(X, y, **parameters)
+    certificate = model.certificate_
+    losses = certificate.loss(y, model.predict(X))[split.counted]
+    assert certificate.n == losses.size == 160 * (1 - model.prior_fraction)
+    assert certificate.empirical_risk == pytest.approx(losses.mean(), rel=1e-12)
+    assert_array_equal([*model.coef_, model.intercept_], [*draw.coef, draw.intercept])
+    assert certificate.complexity == -draw.log_mass
+    n_splits = {0: 1, 0.25: math.comb(5, 4), 0.5: math.comb(8, 4)}[model.prior_fraction]
+    assert math.prod(factor for _, factor in certificate.payments) == n_splits
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("groups", [None, np.arange(120) // 3])
+@pytest.mark.parametrize("parameters", MODES)
+def test_given_the_split_a_fit_settles_nothing_by_the_other_rows(
+    replay, monkeypatch, parameters, groups, layout
+):
+    X, y = RegressionWorld(10).sample(120, 0)
+    model, split, prior, _ = replay(layout(X), y, groups, **parameters)
+    monkeypatch.setattr(
+        _regressor, "choose_split", lambda *_: (split, paid_splits(model))
+    )
+    others = np.setdiff1d(np.arange(120), split.prior)
+    X[others], y[others] = 9 * X[others, ::-1] ** 3, 5 - y[others] ** 2
+    X = np.insert(X, 3, np.isin(np.arange(120), others[:5]), axis=1)  # a new level
+    changed, _, new_prior, _ = replay(layout(X), y, groups, **parameters)
+    assert changed.coef_[3] == 0
+    assert_array_equal(
+        settled_beforehand(model, prior), settled_beforehand(changed, new_prior)
+    )
+
+
+def paid_splits(model):
+    return dict(model.certificate_.payments)["splits"]
+
+
+def test_split_prior_loss_and_comparator_ignore_lam(replay):
+    X, y = RegressionWorld(30).sample(100, 0)
+    runs = [replay(X, y, lam=lam) for lam in ("auto", 3.0, 1e4)]
     fixed = {
-        (c.loss, c.n, c.payments, dict(c.terms)["comparator_lam"]) for c in certificates
+        (tuple(split.counted), paid_splits(model), *settled_beforehand(model, prior))
+        for model, split, prior, _ in runs
     }
     assert len(fixed) == 1
-    assert len({c.empirical_risk for c in certificates}) == 3
+    assert len({model.certificate_.empirical_risk for model, *_ in runs}) == 3
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
