@@ -14,8 +14,10 @@ from skpacbayes.estimators._scaling import Scaling, fit_scaling
 # Otherwise a rare category, or a feature with one outlier, gets a huge slab.
 _LEAST_SHARE_OF_RANGE = 1 / 9
 _MOST_FACTORED_COLUMNS = 1500  # beyond this, the Gram matrix costs more than it saves
+_PER_ROW = 100  # entries that a row costs however sparse it is: one for each draw
 _BLOCK_SIZE = 2**22  # entries that one kernel call writes
 _PRODUCTS_PER_CALL = 10**10  # Ctrl-C waits for BLAS too
+_SPARSE_PRODUCTS_PER_CALL = 10**8  # and for SciPy, which is far slower
 _TILE = 16  # rows that are transposed together
 
 
@@ -56,22 +58,32 @@ class Design:
         """Return the inner products of some columns with all of them."""
         left, right = self.stored[chosen], self.stored.T
         if sparse.issparse(left):
-            shifts = self.n_rows * np.outer(self.offsets[chosen], self.offsets)
-            return (self.stored @ left.T).toarray().T - shifts
+            products = np.outer(-self.n_rows * self.offsets[chosen], self.offsets)
+            by_row = left.T.tocsr()
+            for part in _short_calls(self.n_columns, left.nnz):
+                products[:, part] += (self.stored[part] @ by_row).toarray().T
+            return products
         step = max(_PRODUCTS_PER_CALL // max(len(left) * self.n_columns, 1), 1)
         products = left[:, :step] @ right[:step]
         for start in range(step, len(right), step):
             products += left[:, start : start + step] @ right[start : start + step]
         return products
 
-    def combine(self, coef: Matrix) -> Floats:
+    def combine(self, coef: Floats) -> Floats:
         """Return ``coef @ Z.T``, for one or several rows of coefficients."""
-        products = coef @ self.stored
-        if sparse.issparse(products):
-            products = products.toarray()
-        return products - np.asarray(coef @ self.offsets)[..., None]
+        return coef @ self.stored - np.asarray(coef @ self.offsets)[..., None]
 
-    def mean_square(self, coef: Matrix) -> float:
+    def combine_draws(self, draws: Matrix) -> Floats:
+        """Do the same for the rows of a CSR matrix."""
+        n_draws, length = draws.shape[0], self.target.size
+        products = np.empty((n_draws, length))
+        for part in _short_calls(n_draws, length * draws.nnz // n_draws):
+            block = draws[part] @ self.stored
+            products[part] = block.toarray() if sparse.issparse(block) else block
+        products -= (draws @ self.offsets)[:, None]
+        return products
+
+    def mean_square(self, coef: Floats) -> float:
         """Return the mean square of the predictions of some rows of coefficients."""
         return float(np.mean(np.sum(self.combine(coef) ** 2, axis=-1))) / self.n_rows
 
@@ -94,6 +106,12 @@ class Design:
         return raw, self.target_mean - draws @ (units * offset)
 
 
+def _short_calls(count: int, products_each: int) -> list[slice]:
+    """Cut a sparse product's rows into parts that Ctrl-C need not wait long for."""
+    step = max(_SPARSE_PRODUCTS_PER_CALL // max(products_each, 1), 1)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
 def make_design(X: Matrix, y: Floats, rows: Indices) -> Design:
     """Scale the given rows by themselves alone, dropping constant columns."""
     rows = np.sort(rows)
@@ -105,9 +123,14 @@ def make_design(X: Matrix, y: Floats, rows: Indices) -> Design:
     stored, offsets = lay_out(X, rows, scaling)
     target, mean, scale = _standardise(y[rows])
     design = Design(stored, offsets, squares, target, rows.size, scaling, mean, scale)
-    if 0 < design.n_columns <= min(_MOST_FACTORED_COLUMNS, rows.size // 2):
-        return _shorten(design)
-    return design
+    return _shorten(design) if _gains_by_shortening(design) else design
+
+
+def _gains_by_shortening(design: Design) -> bool:
+    """The factor is dense, so it can be larger than a very sparse design."""
+    n_rows, n_columns = design.n_rows, design.n_columns
+    is_tall = 0 < n_columns <= min(_MOST_FACTORED_COLUMNS, n_rows // 2)
+    return is_tall and 2 * n_columns**2 <= max(design.stored.size, _PER_ROW * n_rows)
 
 
 def _standardise(y: Floats) -> tuple[Floats, float, float]:

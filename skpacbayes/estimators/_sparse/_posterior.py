@@ -45,7 +45,7 @@ class Posterior:
     @cached_property
     def spread(self) -> float:
         """The posterior variance of a training row's prediction, on average."""
-        return self._variance(self.design.combine(self.draws))
+        return self._variance(self.design.combine_draws(self.draws))
 
     @cached_property
     def disagreement(self) -> float:
