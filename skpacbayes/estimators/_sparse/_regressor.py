@@ -47,8 +47,8 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
     ----------
     lam : float or "auto", default="auto"
         The inverse temperature: larger values fit the training rows more closely.
-        "auto" samples it too, as ``n_samples * Var(y) / (2 * noise variance)``, and
-        lowers it where influential rows are noisier than the rest.
+        "auto" samples it too, as ``n_samples * Var(y) / (2 * noise variance)``. With
+        more rows than features, it is lowered where influential rows are noisy.
         Tuning it by cross-validation costs the certificate nothing.
     inclusion_probability : float in (0, 1] or "auto", default="auto"
         The prior chance that a coefficient is not zero; 1 is a dense regression.
@@ -248,11 +248,14 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
     def _sample(
         self, pilot: Posterior, X: Matrix, y: Floats, rng: np.random.Generator
     ) -> Posterior:
-        if self.lam == "auto":
+        settings = self._settings()
+        if self.lam != "auto":
+            settings = settings._replace(noise=y.size / (2 * float(self.lam)))
+        elif pilot.design.n_columns < y.size:
+            # On wide data caution feeds on itself: a warmer chain drops features, which
+            # raises the noise, which warms it further.
             caution = measure_caution(pilot.errors(X, y, np.arange(y.size)))
-            settings = self._settings()._replace(caution=caution)
-        else:
-            settings = self._settings()._replace(noise=y.size / (2 * float(self.lam)))
+            settings = settings._replace(caution=caution)
         sampler = Sampler(pilot.design, settings, rng, self.n_jobs, self.verbose)
         return sampler.sample(pilot, self.n_chains, int(_number(self.n_sweeps)) or None)
 

@@ -97,6 +97,17 @@ def test_fixed_settings_act():
     )
 
 
+@pytest.mark.parametrize(("n_features", "caution"), [(20, 2.0), (200, 1.0)])
+def test_only_tall_data_is_sampled_with_caution(monkeypatch, n_features, caution):
+    monkeypatch.setattr(
+        "skpacbayes.estimators._sparse._regressor.measure_caution", lambda _: 2.0
+    )
+    X, y = data(150, n_features)
+    model = regressor().fit(X, y)
+    by_noise = 150 * y.var() / (2 * model.noise_std_**2)
+    assert model.lam_ == pytest.approx(by_noise / caution, rel=0.1)
+
+
 def test_standard_deviation_covers_new_targets_and_grows_far_away():
     model = regressor().fit(*data())
     X, y = data(2000, seed=1)
@@ -192,6 +203,33 @@ def test_huge_sparse_input_is_never_densified():
     tracemalloc.stop()
     assert peak < 8 * 3000 * 20_000 / 10
     assert model.coef_[0] == pytest.approx(2, abs=0.1)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("shape", [(200, 30), (60, 80)])
+def test_products_in_short_calls_change_nothing(monkeypatch, layout, shape):
+    X, y = data(*shape)
+    X[np.abs(X) < 0.5] = 0.0
+    X[:, 6] = 1 - X[:, 1]
+    reference = regressor().fit(X, y)
+    for name in ("_PRODUCTS_PER_CALL", "_SPARSE_PRODUCTS_PER_CALL"):
+        monkeypatch.setattr(f"skpacbayes.estimators._sparse._design.{name}", 2000)
+    model = regressor().fit(layout(X), y)
+    assert_allclose(model.coef_, reference.coef_, atol=1e-6)
+    assert model.r_hat_ == pytest.approx(reference.r_hat_)
+
+
+def test_tall_and_very_sparse_input_gets_no_gram_matrix():
+    X, y = data(1600, 800)
+    X[:, 3:] *= np.abs(X[:, 3:]) > 2.5
+    reference, thin = regressor().fit(X, y), sparse.csr_array(X)
+    tracemalloc.start()
+    model = regressor().fit(thin, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * 8 * 800**2
+    assert_allclose(model.coef_, reference.coef_, atol=1e-6)
+    assert model.certificate_.bound == pytest.approx(reference.certificate_.bound)
 
 
 def test_supports_too_large_to_decompose_are_certified(monkeypatch):
