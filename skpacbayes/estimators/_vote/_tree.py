@@ -246,4 +246,8 @@ def _prepare(
     rows = rows.astype(np.uint32)
     places, codes, spare = np.empty((3, rows.size), np.uint32)
     scratch = np.empty(rows.size), places, codes, spare, np.zeros(n_rows, np.uint32)
-    return rows, varying_features(columns, rows, scratch), scratch
+    starts = columns[2]
+    stored = np.flatnonzero(
+        starts[1:] > starts[:-1]
+    )  # hashed features are mostly empty
+    return rows, varying_features(columns, stored, rows, scratch), scratch

@@ -226,14 +226,15 @@ def _gather_sparse(
 
 
 @kernel
-def varying_features(columns: Columns, rows: Array, scratch: Scratch) -> Indices:
-    """Return the columns that are not constant on ``rows``, and prepare ``scratch``."""
+def varying_features(
+    columns: Columns, features: Indices, rows: Array, scratch: Scratch
+) -> Indices:
+    """Keep the ``features`` that vary on ``rows``, and prepare ``scratch``."""
     values, places, _, _, place_of = scratch
     for i in range(rows.size):
         places[i] = place_of[rows[i]] = i
-    features = np.empty(columns[2].size - 1, np.intp)
     n_varying = 0
-    for feature in range(features.size):
+    for feature in features:
         features[n_varying] = feature
         # A few rows settle most columns.
         for size in (min(64, rows.size), rows.size):
