@@ -49,7 +49,7 @@ class BaseCertified(Auditable, BaseEstimator, metaclass=ABCMeta):
     random_state: Seed
 
     def fit(
-        self: _Self, X: Matrix, y: ArrayLike, groups: ArrayLike | None = None
+        self: _Self, X: Matrix, y: ArrayLike, *, groups: ArrayLike | None = None
     ) -> _Self:
         """Fit the model and certify it.
 

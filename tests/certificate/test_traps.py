@@ -130,7 +130,7 @@ def test_repeated_subjects():
     n_false = n_false_by_rows = 0
     for rng in np.random.default_rng(0).spawn(N_RUNS):
         X, y = rng.standard_normal((40, 5))[groups], rng.integers(2, size=40)[groups]
-        n_false += certified(TREE).fit(X, y, groups).certificate_.bound < 0.5
+        n_false += certified(TREE).fit(X, y, groups=groups).certificate_.bound < 0.5
         unrouted = certificate_of(search.fit(X, y, groups=groups))
         assert not unrouted.valid
         n_false_by_rows += unrouted.nominal_bound < 0.5

@@ -248,9 +248,7 @@ def test_the_cap_comes_from_groups_that_the_rehearsal_never_saw():
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_frames_reach_the_model_untouched(frame):
     table = frame({"size": X[:, 0], "kind": np.where(X[:, 1] > 0, "a", "b")})
-    columns = make_column_transformer(
-        (OneHotEncoder(), [1]), (StandardScaler(), [0])
-    )
+    columns = make_column_transformer((OneHotEncoder(), [1]), (StandardScaler(), [0]))
     model = CertifiedClassifier(make_pipeline(columns, GaussianNB()), random_state=0)
     model.fit(table, np.array(["no", "yes"])[y])
     assert list(model.estimator_.feature_names_in_) == ["size", "kind"]

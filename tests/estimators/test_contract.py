@@ -120,7 +120,7 @@ def test_inputs_are_not_modified(estimator):
     arrays = X, y, groups, unsorted.data, unsorted.indices
     copies = [array.copy() for array in arrays]
     for features in (X, unsorted):
-        clone(estimator).fit(features, y, groups).predict(features)
+        clone(estimator).fit(features, y, groups=groups).predict(features)
     for array, copy in zip(arrays, copies, strict=True):
         assert_array_equal(array, copy)
 
@@ -183,9 +183,18 @@ def test_a_numeric_lam_changes_the_predictions(estimator):
 def test_groups_count_once_each(estimator):
     X, y = make_data(estimator, 100)
     groups = np.repeat([f"subject {k}" for k in range(100)], 10)
-    model = clone(estimator).fit(np.repeat(X, 10, axis=0), np.repeat(y, 10), groups)
+    model = clone(estimator).fit(
+        np.repeat(X, 10, axis=0), np.repeat(y, 10), groups=groups
+    )
     assert 0 < model.certificate_.n <= 100
     assert "new groups" in " ".join(str(model.certificate_).split())
+
+
+@every_estimator
+def test_weights_are_not_mistaken_for_groups(estimator):
+    X, y = make_data(estimator)
+    with pytest.raises(TypeError, match="positional"):
+        clone(estimator).fit(X, y, np.ones(len(y)))
 
 
 @every_estimator

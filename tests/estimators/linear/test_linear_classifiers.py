@@ -138,7 +138,9 @@ def test_splits_are_paid_for(model, prior_fraction, n_splits, n, paid):
 
 @pytest.mark.parametrize(("prior_fraction", "n"), [(0.75, 10), (0, 40)])
 def test_one_row_of_a_group_counts(model, prior_fraction, n):
-    model.set_params(prior_fraction=prior_fraction).fit(X, Y, np.arange(120) // 3)
+    model.set_params(prior_fraction=prior_fraction).fit(
+        X, Y, groups=np.arange(120) // 3
+    )
     assert model.certificate_.n == model.gibbs_certificate_.n == n
 
 

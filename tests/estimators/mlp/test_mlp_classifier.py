@@ -116,7 +116,9 @@ def test_automatic_epochs_ignore_the_sizes_of_the_groups_that_count(monkeypatch)
     monkeypatch.setattr(_classifier, "split_rows", lambda *_: split)
     for n_rows in (50, 60_000):
         X, y = (np.resize(array, (n_rows, *array.shape[1:])) for array in MOONS)
-        model = make(max_iter="auto").fit(X, y, np.minimum(np.arange(n_rows), 49))
+        model = make(max_iter="auto").fit(
+            X, y, groups=np.minimum(np.arange(n_rows), 49)
+        )
         assert model.n_iter_ == 100
 
 
@@ -218,7 +220,7 @@ def test_any_small_table_gets_a_certificate(X, n_classes, prior_fraction, widths
 
 @BOTH_PRIORS
 def test_groups_count_once(prior_fraction):
-    model = make(prior_fraction=prior_fraction).fit(*MOONS, np.arange(400) // 4)
+    model = make(prior_fraction=prior_fraction).fit(*MOONS, groups=np.arange(400) // 4)
     assert model.certificate_.n == round(100 * (1 - prior_fraction))
 
 

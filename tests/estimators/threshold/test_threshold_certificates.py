@@ -167,7 +167,9 @@ def test_copies_of_a_subject_count_once():
 )
 def test_tiny_samples_fit(parameters, y, groups):
     X = 1e8 + np.arange(len(y))[:, None] * [1, 1, 0]
-    model = GibbsThresholdClassifier(random_state=0, **parameters).fit(X, y, groups)
+    model = GibbsThresholdClassifier(random_state=0, **parameters).fit(
+        X, y, groups=groups
+    )
     assert model.certificate_.valid
     assert model.certificate_.bound > 0.5
     assert_array_equal(
