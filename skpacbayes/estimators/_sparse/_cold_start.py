@@ -38,7 +38,7 @@ def start_at_lasso(problem: Problem, empty: Chain) -> Chain:
     if size == 0:
         return empty
     chain.sides[coef < 0] = -1.0
-    chain.scalars[NOISE] = _energy(problem, chain)
+    chain.scalars[NOISE] = problem.caution * _energy(problem, chain)
     chain.scalars[INCLUSION] = problem.inclusion or min(size / coef.size, 0.9)
     chain.scalars[SCALE] = coef @ coef / size
     return chain
@@ -60,9 +60,10 @@ def _description_length(problem: Problem, chain: Chain) -> float:
     support = -betaln(size + 1, chain.coef.size - size + 1) - math.log1p(
         chain.coef.size
     )
-    signal = problem.n_rows * (chain.coef @ chain.coef) / max(size, 1)
+    n_rows = problem.n_rows / problem.caution
+    signal = n_rows * (chain.coef @ chain.coef) / max(size, 1)
     values = size * math.log1p(signal / energy) / 2
-    return float(support + values + problem.n_rows * math.log(energy) / 2)
+    return float(support + values + n_rows * math.log(energy) / 2)
 
 
 def _energy(problem: Problem, chain: Chain) -> float:

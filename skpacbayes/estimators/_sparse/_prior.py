@@ -125,7 +125,8 @@ class LearntPrior(DataFreePrior):
         np.maximum.at(inclusion, pairs, _RIVAL_SHARE * inclusion[pairs[:, ::-1]])
         self.inclusion = np.clip(inclusion, *_INCLUSION_RANGE)
         # The posterior's spread over the noise is the mean leverage of a row.
-        leverage = min(found.spread / self.noise + 1 / design.n_rows, _LARGEST_LEVERAGE)
+        leverage = found.spread / self.noise + 1 / design.n_rows
+        leverage = min(settings.caution * leverage, _LARGEST_LEVERAGE)  # of its group
         errors = found.errors(X, y, rows).mean(axis=1)
         self.residuals = errors * design.target_scale / (1 - leverage)
         self.expected_complexity = 4 + 1.5 * float(inclusion.sum())

@@ -17,6 +17,7 @@ from skpacbayes.estimators._scaling import SCALING_INVARIANCES
 from skpacbayes.estimators._sparse._certify import Stakes, certify_model, draw_model
 from skpacbayes.estimators._sparse._chain import Settings
 from skpacbayes.estimators._sparse._design import make_design
+from skpacbayes.estimators._sparse._groups import measure_redundancy
 from skpacbayes.estimators._sparse._posterior import (
     Posterior,
     measure_caution,
@@ -47,8 +48,9 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
     ----------
     lam : float or "auto", default="auto"
         The inverse temperature: larger values fit the training rows more closely.
-        "auto" samples it too, as ``n_samples * Var(y) / (2 * noise variance)``. With
-        more rows than features, it is lowered where influential rows are noisy.
+        "auto" samples it too, as ``n_samples * Var(y) / (2 * noise variance)``, and
+        lowers it where the rows of a group are alike or, with more rows than features,
+        where influential rows are noisier than the rest.
         Tuning it by cross-validation costs the certificate nothing.
     inclusion_probability : float in (0, 1] or "auto", default="auto"
         The prior chance that a coefficient is not zero; 1 is a dense regression.
@@ -212,16 +214,16 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
         design = make_design(X, y, np.arange(n_rows))
         self._check_memory(design.n_columns)
         # The pilot, and so the split, the prior and the loss, know nothing of lam.
-        pilot = Sampler(
-            design, self._settings(), pilot_rng, verbose=self.verbose
-        ).explore()
-        posterior = self._sample(pilot, X, y, chain_rng)
+        redundancy = measure_redundancy(X, y, groups, np.arange(n_rows), pilot_rng)
+        settings = self._settings(redundancy)
+        pilot = Sampler(design, settings, pilot_rng, verbose=self.verbose).explore()
+        posterior = self._sample(pilot, settings, X, y, chain_rng)
         self._describe(posterior, chain_rng)
         coef, intercept = design.to_user_units(pilot.mean, n_features)
         split, n_splits = choose_split(
             y - X @ coef - intercept, self.prior_fraction, groups, split_rng
         )
-        prior = self._make_prior(X, y, split.prior, prior_rng)
+        prior = self._make_prior(X, y, groups, split.prior, prior_rng)
         is_dense = self.inclusion_probability == 1
         model = draw_model(posterior, prior, is_dense, n_features, cloud_rng)
         self.coef_, self.intercept_ = model.coef, model.intercept
@@ -238,36 +240,47 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
         )
         check_memory(self.n_chains * size, "Lower n_chains or n_sweeps.")
 
-    def _settings(self) -> Settings:
+    def _settings(self, redundancy: float) -> Settings:
         """Return the settings that do not involve ``lam``."""
         return Settings(
             inclusion=_number(self.inclusion_probability),
             half_width=_number(self.slab_width) / 2,
+            caution=redundancy,
         )
 
     def _sample(
-        self, pilot: Posterior, X: Matrix, y: Floats, rng: np.random.Generator
+        self,
+        pilot: Posterior,
+        settings: Settings,
+        X: Matrix,
+        y: Floats,
+        rng: np.random.Generator,
     ) -> Posterior:
-        settings = self._settings()
         if self.lam != "auto":
             settings = settings._replace(noise=y.size / (2 * float(self.lam)))
         elif pilot.design.n_columns < y.size:
             # On wide data caution feeds on itself: a warmer chain drops features, which
             # raises the noise, which warms it further.
             caution = measure_caution(pilot.errors(X, y, np.arange(y.size)))
-            settings = settings._replace(caution=caution)
+            settings = settings._replace(caution=settings.caution * caution)
         sampler = Sampler(pilot.design, settings, rng, self.n_jobs, self.verbose)
         return sampler.sample(pilot, self.n_chains, int(_number(self.n_sweeps)) or None)
 
     def _make_prior(
-        self, X: Matrix, y: Floats, rows: Indices, rng: np.random.Generator
+        self,
+        X: Matrix,
+        y: Floats,
+        groups: Indices | None,
+        rows: Indices,
+        rng: np.random.Generator,
     ) -> DataFreePrior | None:
         """Return None if the prior rows have no spread to learn from."""
         if self.prior_fraction == 0 and np.ptp(y) > 0:
             return DataFreePrior(X.shape[1])
         if rows.size < 3 or np.ptp(y[rows]) == 0:
             return None
-        return LearntPrior(X, y, rows, self._settings(), rng, self.verbose)
+        settings = self._settings(measure_redundancy(X, y, groups, rows, rng))
+        return LearntPrior(X, y, rows, settings, rng, self.verbose)
 
     def _describe(self, posterior: Posterior, rng: np.random.Generator) -> None:
         """Name what the chains found, and warn if they disagree."""

@@ -171,6 +171,8 @@ def test_given_the_split_a_fit_settles_nothing_by_the_other_rows(
     replay, monkeypatch, parameters, groups, layout
 ):
     X, y = RegressionWorld(10).sample(120, 0)
+    if groups is not None:
+        X, y = X + X[3 * groups], y + y[3 * groups]
     model, split, prior, _ = replay(layout(X), y, groups, **parameters)
     monkeypatch.setattr(
         _regressor, "choose_split", lambda *_: (split, paid_splits(model))
