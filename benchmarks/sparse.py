@@ -36,11 +36,9 @@ CASES = {
     "F": (200, 1000, 10, 0.35, 0.7),
 }
 WIDE = (1000, 100_000, 20, 0.5, 3.0)
+SMALL_SETS = ["riboflavin", "eyedata", "gasoline", "cookie"]
 ACCURACY_SETS = [
-    "riboflavin",
-    "eyedata",
-    "gasoline",
-    "cookie",
+    *SMALL_SETS,
     "wheat",
     "n3finemapping",
     "solubility",
@@ -137,11 +135,22 @@ def simulated(options):
     print_row("/ LassoCV", *map(geometric_mean, np.transpose(ratios)))
 
 
-def folds(options, name):
-    X, y = load(options.data, "regression", name)
-    for train, test in KFold(5, shuffle=True, random_state=options.seed).split(X):
+def folds(data, name, seed):
+    X, y = load(data, "regression", name)
+    for train, test in KFold(5, shuffle=True, random_state=seed).split(X):
         Z = StandardScaler().fit(X[train]).transform(X)
         yield Z[train], y[train] / y.std(), Z[test], y[test] / y.std()
+
+
+def cross_validate(data, name, seed):
+    """Return the mean error, non-zeros and seconds: ours, then LassoCV's."""
+    figures = []
+    for fold, (X, y, X_test, y_test) in enumerate(folds(data, name, seed)):
+        for model in (ours(fold), LassoCV()):
+            seconds = cpu_seconds(model.fit, X, y)[1]
+            error = np.mean((model.predict(X_test) - y_test) ** 2)
+            figures.append((error, np.count_nonzero(model.coef_), seconds))
+    return np.reshape(figures, (5, 6)).mean(axis=0)
 
 
 def real(options):
@@ -151,16 +160,21 @@ def real(options):
     )
     ratios = []
     for name in ACCURACY_SETS:
-        figures = []
-        for seed, (X, y, X_test, y_test) in enumerate(folds(options, name)):
-            for model in (ours(seed), LassoCV()):
-                seconds = cpu_seconds(model.fit, X, y)[1]
-                error = np.mean((model.predict(X_test) - y_test) ** 2)
-                figures.append((error, np.count_nonzero(model.coef_), seconds))
-        means = np.reshape(figures, (5, 6)).mean(axis=0)
+        means = cross_validate(options.data, name, options.seed)
         ratios.append(means[0] / means[3])
         print_row(name[:12], *means, ratios[-1])
     print_row("geometric", geometric_mean(ratios))
+
+
+def reshuffled(options):
+    """MSE over LassoCV's on the smallest sets, for each shuffle of the folds."""
+    seeds = range(options.seed, options.seed + options.n_seeds)
+    print_row("data", *seeds, "pooled", "non-zero", "LassoCV's")
+    for name in SMALL_SETS:
+        figures = np.array([cross_validate(options.data, name, seed) for seed in seeds])
+        means = figures.mean(axis=0)
+        ratios = figures[:, 0] / figures[:, 3]
+        print_row(name, *ratios, means[0] / means[3], means[1], means[4])
 
 
 def compare_bounds(X, y, seed, risk):
@@ -214,7 +228,8 @@ def bounds(options):
     for name, case in CASES.items():
         report(name, [on_simulation(case, seed) for seed in seeds])
     for name in BOUND_SETS:
-        report(name, [on_fold(i, *fold) for i, fold in enumerate(folds(options, name))])
+        splits = folds(options.data, name, options.seed)
+        report(name, [on_fold(i, *fold) for i, fold in enumerate(splits)])
 
 
 def wide(options):
@@ -237,7 +252,10 @@ def first_fit(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (simulated, real, bounds, wide, first_fit)}
+    parts = {
+        part.__name__: part
+        for part in (simulated, real, reshuffled, bounds, wide, first_fit)
+    }
     parser = make_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--n-seeds", type=int, default=5)

@@ -15,13 +15,13 @@ or 30 for C and E.
 ============================= ============== ============= ============== ==============
 Case (n, d, s, rho, snr)      Ours           LassoCV       abess          pysusie
 ============================= ============== ============= ============== ==============
-A (200, 1000, 5, 0, 5)        0.032 (0.04)   0.229 (0.26)  0.033 (0.02)   0.032 (0.23)
-B (200, 1000, 10, 0.5, 3)     0.103 (0.07)   0.354 (0.39)  0.141 (0.03)   0.151 (0.57)
+A (200, 1000, 5, 0, 5)        0.033 (0.04)   0.229 (0.26)  0.033 (0.02)   0.032 (0.23)
+B (200, 1000, 10, 0.5, 3)     0.101 (0.07)   0.354 (0.39)  0.141 (0.03)   0.151 (0.57)
 C (1000, 5000, 20, 0.5, 3)    0.023 (0.43)   0.163 (13)    0.033 (0.30)   0.027 (4.1)
 D (500, 2000, 10, 0.9, 3)     0.038 (0.14)   0.171 (6.2)   0.086 (0.05)   0.077 (0.54)
 E (20000, 200, 15, 0.5, 1)    0.0007 (0.09)  0.0027 (0.34) 0.0007 (0.98)  0.0007 (17)
-F (200, 1000, 10, 0.35, 0.7)  0.467 (0.09)   0.367 (0.47)  0.601 (0.02)   0.534 (0.36)
-Over LassoCV, geometric mean  0.276 (0.101)  1 (1)         0.369 (0.071)  0.346 (1.04)
+F (200, 1000, 10, 0.35, 0.7)  0.389 (0.10)   0.367 (0.47)  0.601 (0.02)   0.534 (0.36)
+Over LassoCV, geometric mean  0.269 (0.103)  1 (1)         0.369 (0.071)  0.346 (1.04)
 ============================= ============== ============= ============== ==============
 
 The Lasso is more accurate on the weak signal of F, and abess is faster on all but E.
@@ -31,20 +31,33 @@ On real data (``--seed 0 --parts real``) the error is MSE / Var(y), over five fo
 ============= ======= ======== ======= ======= ======== ======= ======
 Data          Ours    Non-zero Seconds LassoCV Non-zero Seconds Ratio
 ============= ======= ======== ======= ======= ======== ======= ======
-riboflavin    0.324   227      0.24    0.391   36       1.1     0.83
-eyedata       0.430   72       0.22    0.474   25       0.71    0.91
-gasoline      0.0224  100      0.10    0.0210  16       0.52    1.07
-cookie        0.0243  78       0.17    0.0390  292      4.9     0.63
-wheat         0.778   245      0.18    0.887   44       27      0.88
-n3finemapping 0.842   11       0.15    0.863   11       30      0.98
+riboflavin    0.298   207      0.31    0.391   36       1.1     0.76
+eyedata       0.450   100      0.26    0.474   25       0.71    0.95
+gasoline      0.0230  132      0.11    0.0210  16       0.52    1.09
+cookie        0.0212  100      0.28    0.0390  292      4.9     0.54
+wheat         0.757   299      0.18    0.887   44       27      0.85
+n3finemapping 0.840   12       0.15    0.863   11       30      0.97
 solubility    0.116   99       0.23    0.112   147      0.49    1.04
 crime         0.349   30       0.10    0.346   64       0.14    1.01
 ames          0.133   138      0.10    0.133   133      0.54    1.00
 ============= ======= ======== ======= ======= ======== ======= ======
 
-The ratios have a geometric mean of 0.915. We lose on gasoline, solubility and crime, and
-keep more features than the Lasso on four of the six sets with more columns than rows.
-Gasoline has 60 rows, and its ratio moves by a few hundredths with ``random_state``.
+The ratios have a geometric mean of 0.90. We lose on gasoline, solubility and crime, and
+keep four to eight times as many features as the Lasso on four of the six sets with more
+columns than rows.
+
+The first four sets have 60 to 120 rows, so one shuffle of the folds says little. These are
+the ratios on four other shuffles, which played no part in choosing any default
+(``--seed 5 --n-seeds 4 --parts reshuffled``).
+
+========== ==== ==== ==== ==== ====== ======== =========
+Data       5    6    7    8    Pooled Non-zero LassoCV's
+========== ==== ==== ==== ==== ====== ======== =========
+riboflavin 0.82 0.88 0.95 0.80 0.86   236      43
+eyedata    1.09 0.92 0.94 0.98 0.98   104      26
+gasoline   0.83 1.01 0.99 0.91 0.93   135      17
+cookie     0.53 0.77 0.56 0.64 0.61   88       379
+========== ==== ==== ==== ==== ====== ======== =========
 
 The next table gives bounds and capped risks, at the default ``clip``, as shares of the
 capped risk of predicting the mean. Below 1, a bound proves that the model beats the mean.
@@ -54,12 +67,12 @@ Simulated risks are exact, and real ones are test errors. The hold-out fits our 
 ========== ====== ====== ============ =========== ======== ========
 Data       Bound  Risk   Bound / risk Worst bound Hold-out Its risk
 ========== ====== ====== ============ =========== ======== ========
-A          0.668  0.344  1.94         0.85        0.674    0.349
-B          2.66   0.332  8.02         3.89        0.851    0.350
-C          0.656  0.422  1.55         0.69        0.602    0.424
-D          0.717  0.408  1.76         0.82        0.648    0.417
+A          0.659  0.344  1.91         0.85        0.676    0.349
+B          3.00   0.331  9.06         4.05        0.833    0.350
+C          0.667  0.422  1.58         0.71        0.606    0.425
+D          0.797  0.408  1.95         0.87        0.644    0.416
 E          0.664  0.617  1.077        0.68        0.669    0.617
-F          3.66   0.874  4.19         7.25        1.91     0.917
+F          4.89   0.833  5.86         7.29        1.78     0.895
 abalone    0.703  0.571  1.23         0.76        0.701    0.573
 concrete   0.684  0.507  1.35         0.73        0.728    0.509
 wine_white 0.907  0.767  1.18         0.94        0.922    0.770
