@@ -138,7 +138,9 @@ def test_data_free_prior_counts_every_row_and_needs_a_stated_loss():
 
 def test_groups_count_once():
     X, y = data(60)
-    model = regressor().fit(X.repeat(3, axis=0), y.repeat(3), np.arange(60).repeat(3))
+    model = regressor().fit(
+        X.repeat(3, axis=0), y.repeat(3), groups=np.arange(60).repeat(3)
+    )
     assert model.certificate_.n == 30
 
 
@@ -146,11 +148,11 @@ def test_near_copies_in_a_group_are_not_taken_for_evidence():
     world, groups = RegressionWorld(200), np.arange(150).repeat(4)
     X, y = world.sample(150, 0)
     X = X[groups] + 0.05 * np.random.default_rng(0).standard_normal((600, 200))
-    model = regressor().fit(X, y[groups], groups)
+    model = regressor().fit(X, y[groups], groups=groups)
     assert np.mean((model.predict(world.X) - world.mean) ** 2) < 0.1
     assert model.certificate_.loss.clip == pytest.approx(2, rel=0.25)
     for other in (sparse.csr_array(X), (X + 100) * np.geomspace(1e-3, 1e8, 200)):
-        twin = regressor().fit(other, y[groups], groups)
+        twin = regressor().fit(other, y[groups], groups=groups)
         assert_allclose(twin.predict(other), model.predict(X), atol=1e-6)
 
 
@@ -158,7 +160,7 @@ def test_a_level_for_each_group_does_not_discount_its_rows():
     X, y = data(600, 10)
     groups = np.arange(20).repeat(30)
     y += np.random.default_rng(1).standard_normal(20)[groups]
-    grouped, plain = regressor().fit(X, y, groups), regressor().fit(X, y)
+    grouped, plain = regressor().fit(X, y, groups=groups), regressor().fit(X, y)
     assert grouped.lam_ == pytest.approx(plain.lam_, rel=0.3)
 
 
@@ -304,7 +306,7 @@ def test_odd_problems_fit(n_rows, n_features, layout, unit, parameters, seed):
     X = layout(unit * rng.poisson(0.5, (n_rows, n_features)))
     y = rng.poisson(1, n_rows) / unit
     groups = rng.integers(1 + seed % 5, size=n_rows) if seed % 3 == 1 else None
-    model = regressor(n_sweeps=20, **parameters).fit(X, y, groups)
+    model = regressor(n_sweeps=20, **parameters).fit(X, y, groups=groups)
     assert np.isfinite(model.predict(X, return_std=True)).all()
     assert np.all(
         (model.inclusion_probabilities_ >= 0) & (model.inclusion_probabilities_ <= 1)

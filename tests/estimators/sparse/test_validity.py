@@ -119,7 +119,7 @@ def replay(monkeypatch):
 
     def fit(X, y, groups=None, **parameters):
         model = SparseExponentialWeightsRegressor(random_state=0, **parameters)
-        model.fit(X, y, groups)
+        model.fit(X, y, groups=groups)
         (_, prior, *_), draw = seen["draw_model"]
         return model, seen["choose_split"][1][0], prior, draw
 
