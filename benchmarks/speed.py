@@ -21,7 +21,7 @@ from sklearn.linear_model import (
 )
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
 import skpacbayes
@@ -71,6 +71,17 @@ PAIRS = {
         GridSearchCV(Ridge(), {}),
         {"estimator__alpha": [0.1, 1, 10]},
     ),
+}
+# Name: rows, columns and settings of a fit that takes several seconds.
+LONG_FITS = {
+    "threshold": (3_000_000, 40, {}),
+    "sparse": (2000, 20_000, {"n_sweeps": 2000}),
+    "vote": (100_000, 50, {}),
+    "variational": (200_000, 50, {"kernel": "rbf"}),
+    "gibbs": (1_000_000, 50, {}),
+    "network": (10_000, 784, {"hidden_layer_sizes": (400, 200)}),
+    "classifier": (20_000, 30, {"estimator": DecisionTreeClassifier(), "cv": 10}),
+    "regressor": (20_000, 30, {"estimator": DecisionTreeRegressor(), "cv": 10}),
 }
 
 
@@ -124,6 +135,8 @@ def compare_with_peers(names, shapes, seed):
     print_row("estimator", "data", *columns.split(), width=11)
     for name in names:
         ours, our_grid, peer, peer_grid = PAIRS[name]
+        warm_up = simulate(SHAPES["100x10"], is_classifier(ours), seed)
+        GridSearchCV(ours, our_grid, cv=2).fit(*warm_up)  # loads the samplers
         for label in shapes:
             X, y = simulate(SHAPES[label], is_classifier(ours), seed)
             seeded(ours, seed).fit(X, y).predict(X)  # loads the kernels
@@ -135,23 +148,18 @@ def compare_with_peers(names, shapes, seed):
 
 
 def compare_threads(names, seed):
-    """Print the gain in elapsed time from a second thread, on a long fit."""
-    print_row("estimator", "one thread", "two threads", "speed-up")
+    """Print the gain in elapsed time from a second core, on a long fit."""
+    print_row("estimator", "one core", "two cores", "speed-up")
     for name in names:
-        model = seeded(PAIRS[name][0], seed)
-        shape = (
-            (2000, 20_000, np.asarray)
-            if name == "sparse"
-            else (300_000, 50, np.asarray)
-        )
-        X, y = simulate(shape, is_classifier(model), seed)
-        clone(model).fit(X[:500], y[:500])
+        n_rows, n_features, settings = LONG_FITS[name]
+        model = seeded(PAIRS[name][0], seed).set_params(**settings)
+        X, y = simulate((n_rows, n_features, np.asarray), is_classifier(model), seed)
         seconds = []
-        for n_threads in (1, 2):
-            has_jobs = "n_jobs" in model.get_params(deep=False)
-            if has_jobs:
-                model.set_params(n_jobs=n_threads)
-            with threadpool_limits(n_threads):
+        for n_cores in (1, 2):
+            if "n_jobs" in model.get_params(deep=False):
+                model.set_params(n_jobs=n_cores)
+            model.fit(X[:500], y[:500])  # loads the kernels, and starts any workers
+            with threadpool_limits(n_cores):
                 start = time.perf_counter()
                 model.fit(X, y)
                 seconds.append(time.perf_counter() - start)

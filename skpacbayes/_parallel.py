@@ -1,9 +1,13 @@
 """Independent tasks through joblib, and progress bars."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from functools import cached_property
+from threading import Lock
 from typing import Any, TypeVar
 
 from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
 _Result = TypeVar("_Result")
@@ -31,5 +35,37 @@ def run_tasks(
     own random stream, and returns its results instead of writing to its arguments.
     """
     parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator")
-    results = parallel(delayed(function)(*task) for task in tasks)
-    return list(progress(results, label, verbose, len(tasks)))
+    # Whatever n_jobs is, since the number of BLAS threads changes how sums round.
+    is_threaded = prefer == "threads" and len(tasks) > 1
+    with _ONE_BLAS_THREAD if is_threaded else nullcontext():
+        results = parallel(delayed(function)(*task) for task in tasks)
+        return list(progress(results, label, verbose, len(tasks)))
+
+
+class _OneBlasThread:
+    """Keeps BLAS's own threads from competing with ours.
+
+    The limit is the whole process's, so it is lifted when the last fit leaves.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.n_users = Lock(), 0
+
+    @cached_property
+    def libraries(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.n_users == 0:
+                self.limit = self.libraries.limit(limits=1)
+            self.n_users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.n_users -= 1
+            if self.n_users == 0:
+                self.limit.restore_original_limits()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()

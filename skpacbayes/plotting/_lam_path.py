@@ -99,7 +99,9 @@ class LamPathDisplay(Display):
             return model.fit(X, y, **(fit_params or {}))
 
         tasks = [(lam,) for lam in lams.tolist()]
-        models = run_tasks(fit, tasks, n_jobs=n_jobs, label="lam", verbose=verbose)
+        models = run_tasks(
+            fit, tasks, n_jobs=n_jobs, label="lam", verbose=verbose, prefer=None
+        )
         found = [certificate_of(m).after_selecting_from(len(models)) for m in models]
         if y_test is None:
             return cls(lams, found).plot(ax)

@@ -14,8 +14,10 @@ import joblib
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.base import clone
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import skpacbayes
+from skpacbayes._parallel import run_tasks
 from tests.catalogue import ESTIMATORS, make_data, name_of
 
 PACKAGE = Path(skpacbayes.__file__).parent
@@ -70,10 +72,25 @@ def count_tasks(client):
     )
 
 
+def count_blas_threads():
+    return {
+        pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
+    }
+
+
 def test_several_threads_at_once(expected):
-    with ThreadPoolExecutor(4) as pool:
+    with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
+        before = count_blas_threads()
         found = list(pool.map(outcome, ESTIMATORS * 2))
+        assert count_blas_threads() == before
     assert found == list(expected.values()) * 2
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_threaded_tasks_get_one_blas_thread(n_jobs):
+    with threadpool_limits(2):
+        found = run_tasks(count_blas_threads, [()] * 2, n_jobs=n_jobs, label="")
+    assert found == [{1}, {1}]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is safe on Linux only")
