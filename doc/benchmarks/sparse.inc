@@ -1,10 +1,8 @@
 Sparse regression
 -----------------
 
-``python -m benchmarks.sparse --data FOLDER --seed 100 --peers``, on one core of a shared
-AMD EPYC with scikit-learn 1.9. Every model has its default settings, and our times
-include the certificate. They are CPU seconds on a busy machine; a quiet one takes about
-two thirds as long.
+``python -m benchmarks.sparse --data FOLDER --seed 300 --peers``. Every model has its
+default settings, and our times include the certificate.
 
 The simulated features are Gaussian, with correlation ``rho`` between neighbours. ``s``
 coefficients have a size between 0.5 and 1.5, and ``snr`` is the variance of the signal
@@ -15,18 +13,21 @@ or 30 for C and E.
 ============================= ============== ============= ============== ==============
 Case (n, d, s, rho, snr)      Ours           LassoCV       abess          pysusie
 ============================= ============== ============= ============== ==============
-A (200, 1000, 5, 0, 5)        0.033 (0.04)   0.229 (0.26)  0.033 (0.02)   0.032 (0.23)
-B (200, 1000, 10, 0.5, 3)     0.101 (0.07)   0.354 (0.39)  0.141 (0.03)   0.151 (0.57)
-C (1000, 5000, 20, 0.5, 3)    0.023 (0.43)   0.163 (13)    0.033 (0.30)   0.027 (4.1)
-D (500, 2000, 10, 0.9, 3)     0.038 (0.14)   0.171 (6.2)   0.086 (0.05)   0.077 (0.54)
-E (20000, 200, 15, 0.5, 1)    0.0007 (0.09)  0.0027 (0.34) 0.0007 (0.98)  0.0007 (17)
-F (200, 1000, 10, 0.35, 0.7)  0.389 (0.10)   0.367 (0.47)  0.601 (0.02)   0.534 (0.36)
-Over LassoCV, geometric mean  0.269 (0.103)  1 (1)         0.369 (0.071)  0.346 (1.04)
+A (200, 1000, 5, 0, 5)        0.035 (0.023)  0.211 (0.19)  0.022 (0.013)  0.022 (0.17)
+B (200, 1000, 10, 0.5, 3)     0.148 (0.04)   0.474 (0.29)  0.212 (0.014)  0.253 (0.32)
+C (1000, 5000, 20, 0.5, 3)    0.018 (0.26)   0.182 (9.2)   0.025 (0.33)   0.018 (2.7)
+D (500, 2000, 10, 0.9, 3)     0.033 (0.076)  0.176 (4.5)   0.061 (0.03)   0.026 (0.18)
+E (20000, 200, 15, 0.5, 1)    0.0007 (0.069) 0.0028 (0.23) 0.0007 (0.63)  0.0007 (12)
+F (200, 1000, 10, 0.35, 0.7)  0.401 (0.07)   0.430 (0.34)  0.572 (0.013)  0.500 (0.16)
+Over LassoCV, geometric mean  0.246 (0.089)  1 (1)         0.298 (0.067)  0.247 (0.82)
 ============================= ============== ============= ============== ==============
 
-The Lasso is more accurate on the weak signal of F, and abess is faster on all but E.
+abess is faster on four cases, and pysusie more accurate on A and D. Five seeds leave some
+noise: with ``--seed 100`` the mean ratios are 0.269 for ours, 0.369 for abess and 0.346
+for pysusie, and the Lasso beats us on the weak signal of F.
 
-On real data (``--seed 0 --parts real``) the error is MSE / Var(y), over five folds.
+On real data (``--seed 0 --parts real``) the error is MSE / Var(y), over five folds. These
+times are from a busy machine.
 
 ============= ======= ======== ======= ======= ======== ======= ======
 Data          Ours    Non-zero Seconds LassoCV Non-zero Seconds Ratio
@@ -59,8 +60,9 @@ gasoline   0.83 1.01 0.99 0.91 0.93   135      17
 cookie     0.53 0.77 0.56 0.64 0.61   88       379
 ========== ==== ==== ==== ==== ====== ======== =========
 
-The next table gives bounds and capped risks, at the default ``clip``, as shares of the
-capped risk of predicting the mean. Below 1, a bound proves that the model beats the mean.
+The next table (``--seed 100 --parts bounds``) gives bounds and capped risks, at the default
+``clip``, as shares of the capped risk of predicting the mean.
+Below 1, a bound proves that the model beats the mean.
 Simulated risks are exact, and real ones are test errors. The hold-out fits our model on
 80% of the rows, and takes Chernoff's bound for the same loss on the rest.
 
@@ -84,6 +86,6 @@ solubility 0.977  0.312  3.14         1.01        0.451    0.329
 With over a hundred rows for each coefficient we match the hold-out. With fewer it can be
 tighter, and it is far tighter on the last three sets. On B and F our bound says nothing.
 
-With 1,000 rows and 100,000 features, a fit takes 12 s and allocates 1.6 times the size of
-``X``. The first fit takes 8.2 s on a new install, which compiles the kernels, and 0.3 s in
+With 1,000 rows and 100,000 features, a fit takes 8.4 s and allocates 1.6 times the size of
+``X``. The first fit takes 4.6 s on a new install, which compiles the kernels, and 0.2 s in
 a later process.
