@@ -129,7 +129,6 @@ def test_harmless_steps(steps, estimator):
             "ColumnTransformer",
         ),
     ],
-    ids=str,
 )
 def test_a_harmful_step_is_named_and_changes_no_prediction(steps, culprit):
     model = fitted(*steps, STUMP)
