@@ -115,7 +115,12 @@ def withhold(evidence: Evidence, reason: str | None) -> Evidence:
     """Withhold the evidence's certificates, if there is a reason."""
     if reason is None:
         return evidence
-    return replace(evidence, certificate=evidence.certificate.withheld(reason))
+    gibbs = evidence.gibbs_certificate
+    return replace(
+        evidence,
+        certificate=evidence.certificate.withheld(reason),
+        gibbs_certificate=gibbs and gibbs.withheld(reason),
+    )
 
 
 def _is_estimator(part: Any) -> bool:

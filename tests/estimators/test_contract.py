@@ -163,6 +163,19 @@ def test_probabilities_and_class_certificates(estimator, n_classes):
     assert model.certificate_.bound < model.certificate_.baseline
 
 
+@pytest.mark.parametrize(
+    "estimator", list(filter(is_classifier, OWN_MODELS)), ids=name_of
+)
+def test_the_randomised_predictor(estimator):
+    X, y = make_data(estimator, 600)
+    labels = np.array(["no", "yes"])[y]
+    model = clone(estimator).fit(X, labels)
+    draws = model.sample_predictions(X, 20, 0)
+    assert draws.shape == (20, 600)
+    assert_array_equal(draws, model.sample_predictions(X, 20, 0))
+    assert np.mean(draws != labels) < model.gibbs_certificate_.bound < 0.5
+
+
 @every_estimator
 def test_a_row_is_predicted_alone_as_in_a_batch(estimator):
     X, y = make_data(estimator)

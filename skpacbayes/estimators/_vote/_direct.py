@@ -14,6 +14,7 @@ from skpacbayes.estimators._vote._voters import (
     Recipe,
     Trainer,
     Weighting,
+    certify_random_voter,
     vote_errors,
 )
 from skpacbayes.estimators._vote._weights import Weigher
@@ -39,7 +40,9 @@ def fit_direct(
             if isinstance(lam, str)
             else weigher.at_temperature(float(lam), stream)
         )
-        return weighting, Evidence(certificate, fold.counted, errors)
+        risks = np.mean(votes != labels, axis=1)
+        gibbs = certify_random_voter(risks, weighting.weights, labels.size, delta)
+        return weighting, Evidence(certificate, fold.counted, errors, gibbs)
 
     return voters, *best_of_folds(certify, folds, rng, pick=pick)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_regressor
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 
 from skpacbayes._checks import check_integer, check_memory, check_number, check_option
@@ -106,6 +106,8 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
         The bound on the error rate of ``predict``. It is withheld if a voter has a
         frozen or prefit part, takes pairwise input, or is seen not to predict
         deterministically, row by row.
+    gibbs_certificate_ : Certificate
+        The bound for one voter drawn by its weight, as in ``sample_predictions``.
     class_certificates_ : dict
         For each label, a bound on that class's error rate. They hold jointly.
     estimators_ : list of classifiers
@@ -189,6 +191,36 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
             In the order of ``classes_``.
         """
         return np.concatenate(list(self._tally(X)))
+
+    def sample_predictions(
+        self, X: Matrix, n_draws: int = 1, random_state: Seed = None
+    ) -> Array:
+        """Predict with voters drawn by their weights, for ``gibbs_certificate_``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Anything that the voters accept.
+        n_draws : int, default=1
+            The number of voters to draw.
+        random_state : int, RandomState instance or None, default=None
+            Seeds the draws.
+
+        Returns
+        -------
+        ndarray of shape (n_draws, n_samples)
+            Each drawn voter's labels.
+        """
+        X = self._validate_new(X)
+        check_integer("n_draws", n_draws)
+        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        check_memory(n_draws * (16 + 12 * n_rows), "Lower n_draws.")
+        rng = check_random_state(random_state)
+        drawn = rng.choice(self.weights_.size, n_draws, p=self.weights_)
+        used, places = np.unique(drawn, return_inverse=True)
+        voters = [self.estimators_[k] for k in used]
+        blocks = vote_in_blocks(voters, X, self.classes_, self._own_trees_)
+        return self.classes_[np.hstack([list(block) for block in blocks])[places]]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

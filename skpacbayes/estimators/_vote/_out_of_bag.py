@@ -12,7 +12,13 @@ from skpacbayes._typing import Array, Floats, Indices
 from skpacbayes.certificate._certificate import Certificate, certify_nothing, issue
 from skpacbayes.certificate._evidence import Evidence
 from skpacbayes.certificate._splits import split_rows
-from skpacbayes.estimators._vote._voters import Batch, Recipe, Trainer, Weighting
+from skpacbayes.estimators._vote._voters import (
+    Batch,
+    Recipe,
+    Trainer,
+    Weighting,
+    certify_random_voter,
+)
 
 # Counts over this many rows are exact in float32, and a block of them is small.
 _BLOCK_ROWS = 4096
@@ -62,11 +68,8 @@ def fit_out_of_bag(
         for label in range(len(trainer.classes))
     ]
     certificate = certify(whole, weighting.weights, delta)
-    return (
-        voters,
-        weighting,
-        Evidence(certificate, counted, class_certificates=by_class),
-    )
+    gibbs = certify_random_voter(whole.risks, weighting.weights, whole.n, delta)
+    return voters, weighting, Evidence(certificate, counted, None, gibbs, by_class)
 
 
 def summarise(record: Record, selected: Array, method: str) -> Statistics:

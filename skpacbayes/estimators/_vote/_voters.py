@@ -11,6 +11,8 @@ from sklearn.utils import _safe_indexing as take_rows  # documented, despite its
 from skpacbayes._kernel import kernel
 from skpacbayes._parallel import run_tasks
 from skpacbayes._typing import Array, Floats, Indices, Matrix
+from skpacbayes.certificate._certificate import Certificate
+from skpacbayes.certificate._ways import certify_posterior, draws_complexity
 from skpacbayes.estimators._inner_models import classifier_for, fit_on_rows
 from skpacbayes.estimators._vote._tree import RandomTreeClassifier, row_blocks
 from skpacbayes.estimators._vote._tree_kernels import Columns
@@ -151,6 +153,14 @@ def tally(votes: Iterable[Array], weights: Floats, n_classes: int) -> Floats:
 def vote_errors(votes: Array, weights: Floats, labels: Array, n_classes: int) -> Array:
     """Return where the vote is wrong, by the very arithmetic of ``predict``."""
     return tally(votes, weights, n_classes).argmax(axis=1) != labels
+
+
+def certify_random_voter(
+    risks: Floats, weights: Floats, n: int, delta: float
+) -> Certificate:
+    """Bound the risk of a voter drawn by its weight, against equal prior weights."""
+    kl = draws_complexity(weights, np.full(weights.size, -np.log(weights.size)))
+    return certify_posterior(float(weights @ risks), max(kl, 0.0), n, delta)
 
 
 def _positions(voter: Any, X: Matrix, classes: Array) -> Array:
