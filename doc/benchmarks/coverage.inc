@@ -10,8 +10,8 @@ mode gives its sampler or optimiser far too little work. A randomised predictor'
 mean over 30 draws.
 
 Cells are the percentage of fits with a false certificate: that of ``predict``, any of the
-classes', and the randomised predictor's. No cell passes its ``delta``, and no single world
-passes it by more than binomial error. "Unpaid" is the first of them with its complexity and
+classes', and the randomised predictor's. None of these exceeds ``delta``, and no single world
+exceeds it by more than binomial error. "Unpaid" is the bound of ``predict`` with its complexity and
 payments left out. It is not issued: it shows where this audit could catch a fault, and where
 a bound is too loose for that, as are those with a factor of 2 or 4.
 
@@ -29,12 +29,12 @@ a bound is too loose for that, as are those with a factor of 2 or 4.
    "sparse, data-free prior",0.0,,,0.8,0.0,,,1.8
    "sparse, uniform slab",0.0,,,16.3,0.0,,,35.2
    "sparse, dense, in a range",0.0,,,0.9,0.0,,,8.9
-   "vote",1.6,0.6,,10.6,8.0,3.2,,36.3
-   "vote, starved sampler",0.1,0.1,,55.8,0.9,0.1,,71.0
-   "vote, of other models",2.5,0.9,,6.7,10.7,5.6,,26.1
-   "vote, first order",0.0,0.0,,0.0,0.0,0.0,,0.0
-   "vote, tandem",0.0,0.0,,0.0,0.0,0.0,,0.0
-   "vote, C-bound",0.0,0.0,,0.0,0.0,0.0,,0.0
+   "vote",1.6,0.6,0.0,10.6,8.0,3.2,0.1,36.3
+   "vote, starved sampler",0.1,0.1,0.0,55.8,0.9,0.1,0.0,71.0
+   "vote, of other models",2.5,0.9,0.1,6.7,10.7,5.6,0.1,26.1
+   "vote, first order",0.0,0.0,0.1,0.0,0.0,0.0,0.2,0.0
+   "vote, tandem",0.0,0.0,0.0,0.0,0.0,0.0,0.0,0.0
+   "vote, C-bound",0.0,0.0,0.0,0.0,0.0,0.0,0.1,0.0
    "variational",2.0,0.7,0.0,13.3,7.5,2.2,0.2,36.8
    "variational, full, vote",0.0,0.0,0.1,0.0,0.0,0.0,0.2,0.1
    "variational, isotropic, data-free",0.0,0.0,0.0,22.5,0.1,0.1,0.0,32.4

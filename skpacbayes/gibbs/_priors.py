@@ -35,6 +35,7 @@ class Prior(ABC):
     Examples
     --------
     >>> import numpy as np
+    >>> from skpacbayes.gibbs import Prior
     >>> class Sphere(Prior):
     ...     n_latent = 3
     ...
@@ -78,6 +79,7 @@ class Gaussian(Prior):
     Examples
     --------
     >>> import numpy as np
+    >>> from skpacbayes.gibbs import Gaussian
     >>> Gaussian([0, 10], scale=2).transform(np.ones((1, 2)))
     array([[ 2., 12.]])
     """
@@ -111,6 +113,7 @@ class UniformBox(Prior):
     Examples
     --------
     >>> import numpy as np
+    >>> from skpacbayes.gibbs import UniformBox
     >>> UniformBox(0, [1, 10]).transform(np.zeros((1, 2)))
     array([[0.5, 5. ]])
     """
@@ -140,6 +143,7 @@ class UniformBall(Prior):
     Examples
     --------
     >>> import numpy as np
+    >>> from skpacbayes.gibbs import UniformBall
     >>> UniformBall([0, 0], radius=5).transform(np.array([[30.0, 40.0]]))
     array([[3., 4.]])
     """
@@ -172,6 +176,7 @@ class SpikeAndUniform(Prior):
     Examples
     --------
     >>> import numpy as np
+    >>> from skpacbayes.gibbs import SpikeAndUniform
     >>> SpikeAndUniform(3, radius=2).transform(np.array([[0.5, -40.0, 40.0]]))
     array([[ 0., -2.,  2.]])
     """
@@ -212,6 +217,7 @@ class Mixture(Prior):
     Examples
     --------
     >>> import numpy as np
+    >>> from skpacbayes.gibbs import Gaussian, Mixture
     >>> prior = Mixture([Gaussian([0, 0], scale) for scale in (0.1, 1, 10)])
     >>> prior.transform(np.array([[1.0, 2.0, -3.0], [1.0, 2.0, 3.0]]))
     array([[ 0.1,  0.2],
