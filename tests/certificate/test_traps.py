@@ -54,7 +54,7 @@ def rare_noise(rng, n):
 
 
 def noisy_levels(rng, n):
-    return rng.integers(2, size=(n, 3)), rng.integers(2, size=n)
+    return rng.integers(2, size=(n, 8)), rng.integers(2, size=n)
 
 
 def faint_spike(rng, n):
