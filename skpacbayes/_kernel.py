@@ -46,6 +46,13 @@ def kernel(function: Callable[..., Any] | None = None, *, reorder: bool = False)
         return compile_with()(function)
 
 
+def read_only(array: Any) -> Any:
+    """Return a read-only view, so that every input shares one compiled signature."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 @cache
 def _fingerprint(path: Path) -> str:
     """Hash a source file and each of the package's files that it imports, in turn."""

@@ -52,10 +52,15 @@ def input_tags_of(models: list[Any]) -> InputTags:
     return tags
 
 
+def count_rows(X: Matrix) -> int:
+    """Count the rows of any container; a sparse matrix has no ``len``."""
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
 def pass_through(estimator: Any, X: Matrix, *, reset: bool) -> Matrix:
     """Record or compare the columns, and keep the container if rows can be taken."""
     (X,) = indexable(X)
-    if (X.shape[0] if hasattr(X, "shape") else len(X)) == 0:
+    if count_rows(X) == 0:
         raise ValueError("X has no rows, while a minimum of 1 is required.")
     return validate_data(estimator, X, reset=reset, skip_check_array=True)
 

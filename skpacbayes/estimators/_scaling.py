@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skpacbayes._kernel import kernel
+from skpacbayes._kernel import kernel, read_only
 from skpacbayes._typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate._steps import AFFINE, ONE_HOT
 
@@ -71,8 +71,7 @@ def fit_scaling(X: Matrix, rows: Indices) -> Scaling:
 
 
 def _dense_moments(X: Floats, rows: Indices) -> Floats:
-    X = np.ascontiguousarray(X, np.float64).view()
-    X.flags.writeable = False  # one compiled signature for every input
+    X = read_only(np.ascontiguousarray(X, np.float64))
     # Sums about a row of the data lose nothing to a large offset.
     origin = X[rows[0]].copy()
     sums = np.stack([origin, origin, np.zeros_like(origin), np.zeros_like(origin)])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg.lapack import dpstrf
 
-from skpacbayes._kernel import kernel
+from skpacbayes._kernel import kernel, read_only
 from skpacbayes._typing import Floats, Indices, Matrix
 from skpacbayes.estimators._scaling import Scaling, fit_scaling
 
@@ -144,8 +144,7 @@ def _standardise(y: Floats) -> tuple[Floats, float, float]:
 
 
 def _lay_out_dense(X: Floats, rows: Indices, scaling: Scaling) -> tuple[Floats, Floats]:
-    X = X.view()
-    X.flags.writeable = False  # one compiled signature for every input
+    X = read_only(X)
     columns, offset, scale, _ = scaling
     stored = np.empty((columns.size, rows.size))
     step = max(_TILE, _BLOCK_SIZE // rows.size)

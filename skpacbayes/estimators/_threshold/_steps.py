@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skpacbayes._kernel import kernel
+from skpacbayes._kernel import kernel, read_only
 from skpacbayes._typing import Array, Floats, Indices, Matrix
 from skpacbayes.estimators._threshold._merges import fill_dense_steps, fill_sparse_steps
 
@@ -30,8 +30,7 @@ def transpose_by_class(X: Matrix, y: Indices, borders: Indices) -> Matrix:
     """Return a copy of ``X.T`` with class a from ``borders[a]`` to the next border."""
     if sparse.issparse(X):
         return X[np.argsort(y)].T.tocsr()
-    X = X.view()
-    X.flags.writeable = False  # one compiled signature
+    X = read_only(X)
     columns = np.empty(X.shape[::-1])
     for first in range(0, len(columns), _STRIP):
         _gather(X, y, first, borders[:-1].copy(), columns[first : first + _STRIP])

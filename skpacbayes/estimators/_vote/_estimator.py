@@ -23,7 +23,7 @@ from skpacbayes.estimators._inner_checks import (
     is_pairwise,
     withhold,
 )
-from skpacbayes.estimators._inner_models import input_tags_of, pass_through
+from skpacbayes.estimators._inner_models import count_rows, input_tags_of, pass_through
 from skpacbayes.estimators._vote._direct import fit_direct
 from skpacbayes.estimators._vote._out_of_bag import fit_out_of_bag
 from skpacbayes.estimators._vote._tree import (
@@ -213,8 +213,7 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
         """
         X = self._validate_new(X)
         check_integer("n_draws", n_draws)
-        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
-        check_memory(n_draws * (16 + 12 * n_rows), "Lower n_draws.")
+        check_memory(n_draws * (16 + 12 * count_rows(X)), "Lower n_draws.")
         rng = check_random_state(random_state)
         drawn = rng.choice(self.weights_.size, n_draws, p=self.weights_)
         used, places = np.unique(drawn, return_inverse=True)
