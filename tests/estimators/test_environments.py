@@ -1,27 +1,37 @@
 """Other processes, threads, clusters and folders give the same fits."""
 
+import errno
+import inspect
 import multiprocessing
 import os
 import pickle
+import runpy
 import shutil
+import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
 import joblib
+import numba
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import skpacbayes
-from skpacbayes._parallel import run_tasks
+from skpacbayes import _parallel
+from skpacbayes._kernel import Cancelled, kernel
+from skpacbayes._parallel import progress, run_tasks
 from tests.catalogue import ESTIMATORS, make_data, name_of
 
 PACKAGE = Path(skpacbayes.__file__).parent
 PARALLEL = [e for e in ESTIMATORS if "n_jobs" in e.get_params(deep=False)]
+PATIENCE = 60  # seconds; only a failing test waits so long
 
 
 def outcome(estimator, **parameters):
@@ -51,6 +61,41 @@ def expected():
 @pytest.mark.parametrize("estimator", PARALLEL, ids=name_of)
 def test_n_jobs_changes_nothing(estimator, expected):
     assert outcome(estimator, n_jobs=2) == expected[name_of(estimator)]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize(("n_jobs", "verbose"), [(None, False), (2, True)])
+@pytest.mark.parametrize("estimator", PARALLEL, ids=name_of)
+def test_multiprocessing_changes_nothing(estimator, n_jobs, verbose, expected):
+    with joblib.parallel_config(backend="multiprocessing"):
+        found = outcome(estimator, n_jobs=n_jobs, verbose=verbose)
+    assert found == expected[name_of(estimator)]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_multiprocessing_carries_closures_both_ways():
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        found = run_tasks(
+            lambda f: (os.getpid(), f), [(lambda: 7,)] * 2, n_jobs=None, label=""
+        )
+    assert [(pid != os.getpid(), f()) for pid, f in found] == [(True, 7)] * 2
+
+
+def calling_modules():
+    return [frame.frame.f_globals["__name__"] for frame in inspect.stack(0)[1:]]
+
+
+@pytest.mark.parametrize("prefer", ["threads", None])
+@pytest.mark.parametrize("n_jobs", [None, 1])
+def test_one_job_skips_joblib(n_jobs, prefer):
+    [modules] = run_tasks(calling_modules, [()], n_jobs=n_jobs, label="", prefer=prefer)
+    assert modules[0] == "skpacbayes._parallel"
+    assert "joblib.parallel" not in modules
+
+
+def test_the_stack_shows_a_worker():
+    for modules in run_tasks(calling_modules, [()] * 2, n_jobs=2, label=""):
+        assert modules[:2] == ["skpacbayes._parallel", "sklearn.utils.parallel"]
 
 
 def test_a_dask_cluster_changes_nothing(expected):
@@ -91,6 +136,167 @@ def test_threaded_tasks_get_one_blas_thread(n_jobs):
     with threadpool_limits(2):
         found = run_tasks(count_blas_threads, [()] * 2, n_jobs=n_jobs, label="")
     assert found == [{1}, {1}]
+
+
+def test_process_workers_get_one_blas_thread():
+    with joblib.parallel_config(backend="loky", inner_max_num_threads=2):
+        found = run_tasks(count_blas_threads, [()] * 2, n_jobs=2, label="")
+    assert found == [{1}, {1}]
+
+
+class ProcessBlas:
+    num_threads = 4
+
+    def set_num_threads(self, count):
+        self.num_threads = count
+
+
+class ThreadBlas(ProcessBlas, threading.local):
+    """Has a count for each thread, as MKL does."""
+
+
+@pytest.mark.parametrize("error", [None, ValueError, KeyboardInterrupt])
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("kind", [None, ProcessBlas, ThreadBlas])
+def test_blas_is_restored_when_the_first_in_is_first_out(
+    kind, n_jobs, error, monkeypatch
+):
+    libraries = [kind()] if kind else _parallel._libraries()
+    monkeypatch.setattr(_parallel, "_libraries", lambda: libraries)
+    first_in, second_in, first_out = (threading.Event() for _ in range(3))
+    seen = []
+
+    def counts():
+        return {blas.num_threads for blas in libraries}
+
+    def task(arrived, awaited):
+        arrived.set()
+        assert awaited.wait(PATIENCE)
+        seen.append(counts())
+        if error:
+            raise error
+
+    def fit(*events):
+        with suppress(ValueError, KeyboardInterrupt):
+            run_tasks(task, [events] * n_jobs + [events], n_jobs=n_jobs, label="")
+
+    with (
+        threadpool_limits(2),
+        ThreadPoolExecutor(1) as one,
+        ThreadPoolExecutor(1) as other,
+    ):
+        before = [pool.submit(counts).result() for pool in (one, other)]
+        first = one.submit(fit, first_in, second_in)
+        assert first_in.wait(PATIENCE)
+        second = other.submit(fit, second_in, first_out)
+        first.result()
+        first_out.set()
+        second.result()
+        assert seen[0] == {1}
+        assert error or all(found == {1} for found in seen)
+        assert [pool.submit(counts).result() for pool in (one, other)] == before
+
+
+def test_other_threads_can_still_limit_blas():
+    def limited():
+        with threadpool_limits(1):
+            return count_blas_threads()
+
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        pool.submit(run_tasks, int, [()] * 2, n_jobs=1, label="").result()
+        assert limited() == {1}
+
+
+def test_blas_is_restored_after_a_model_that_limits_it_too():
+    inside, finished = threading.Event(), threading.Event()
+
+    def model():
+        with threadpool_limits(1):
+            inside.set()
+            assert finished.wait(PATIENCE)
+
+    def start_model():
+        if not inside.is_set():
+            pool.submit(run_tasks, model, [()], n_jobs=1, label="", prefer=None)
+        assert inside.wait(PATIENCE)
+
+    with threadpool_limits(2):
+        before = count_blas_threads()
+        with ThreadPoolExecutor(1) as pool:
+            run_tasks(start_model, [()] * 2, n_jobs=1, label="")
+            finished.set()
+        assert count_blas_threads() == before
+
+
+@kernel
+def do_nothing():
+    return 0
+
+
+def fail():
+    raise ValueError
+
+
+def press_ctrl_c():
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    "step",
+    [
+        do_nothing,
+        lambda: list(progress([0], "", False)),
+        lambda: run_tasks(int, [()] * 2, n_jobs=1, label=""),
+        lambda: run_tasks(int, [()] * 2, n_jobs=2, label=""),
+    ],
+    ids=["kernel", "loop", "tasks", "threaded tasks"],
+)
+@pytest.mark.parametrize(
+    ("trouble", "error"), [(fail, ValueError), (press_ctrl_c, KeyboardInterrupt)]
+)
+def test_workers_stop(step, trouble, error):
+    running, raised, cancelled = (threading.Event() for _ in range(3))
+    started = []
+
+    def task(number):
+        started.append(number)
+        if number == 1:
+            assert running.wait(PATIENCE)
+            trouble()
+        running.set()
+        assert raised.wait(PATIENCE)
+        try:
+            step()
+        except Cancelled:
+            cancelled.set()
+            raise
+
+    with pytest.raises(error):
+        run_tasks(task, [(k,) for k in range(20)], n_jobs=2, label="")
+    raised.set()
+    assert cancelled.wait(PATIENCE)
+    assert sorted(started) == [0, 1]
+    step()  # later work is not cancelled
+
+
+def test_a_notebook_without_widgets_gets_no_warning(tmp_path):
+    code = """
+import sys, types, warnings
+class ZMQInteractiveShell:
+    config = {"IPKernelApp": {}}
+sys.modules["IPython"] = types.SimpleNamespace(get_ipython=ZMQInteractiveShell)
+sys.modules["ipykernel.zmqshell"] = types.ModuleType("zmqshell")
+sys.modules["ipywidgets"] = None
+from tqdm import TqdmWarning
+with warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("always", TqdmWarning)
+    from skpacbayes._parallel import progress
+    list(progress(range(3), "", True))
+print("tqdm.notebook" in sys.modules, any(w.category is TqdmWarning for w in caught))
+"""
+    answers = run_python(code, tmp_path, PYTHONPATH=str(PACKAGE.parent))
+    assert answers == ["True", "False"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is safe on Linux only")
@@ -187,3 +393,69 @@ def test_with_no_writable_folder(installed):
     )
     answers = run_python(code, installed.parent, HOME=home, XDG_CACHE_HOME=home)
     assert answers == ["2", "0", "None", "True"]
+
+
+@pytest.fixture
+def load_kernel(tmp_path, monkeypatch):
+    """Define a kernel anew, as another process would, with its cache in ``cache``."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+    source = tmp_path / "doubling.py"
+    source.write_text(
+        "from skpacbayes._kernel import kernel\n"
+        "@kernel\ndef double(x):\n    return 2 * x\n"
+    )
+    return lambda: runpy.run_path(str(source), run_name="__main__")["double"]
+
+
+def overwrite(change):
+    return lambda file: file.write_bytes(change(file.read_bytes()))
+
+
+DAMAGE = {
+    "empty": overwrite(lambda data: b""),
+    "truncated": overwrite(lambda data: data[: len(data) // 2]),
+    "garbage": overwrite(lambda data: data[::-1]),
+    "zeroed": overwrite(
+        lambda data: data[:200] + bytes(len(data[200:600])) + data[600:]
+    ),
+    "foreign": overwrite(lambda data: pickle.dumps([1, 2])),
+    "missing": Path.unlink,
+}
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_cache_heals(damage, suffix, load_kernel, tmp_path):
+    load_kernel()(1)
+    [file] = tmp_path.rglob(f"*.{suffix}")
+    DAMAGE[damage](file)
+    for n_hits in (0, 1):
+        double = load_kernel()
+        assert (double(21), len(double.stats.cache_hits)) == (42, n_hits)
+
+
+def test_another_signatures_code_is_never_run(load_kernel, tmp_path):
+    double = load_kernel()
+    double(1), double(1.0)
+    shutil.copy(*sorted(tmp_path.rglob("*.nbc")))
+    assert load_kernel()(0.25) == 0.5
+
+
+@pytest.mark.parametrize("is_blocked", [False, True])
+def test_the_cache_folder_vanishes(is_blocked, load_kernel, tmp_path):
+    double = load_kernel()
+    shutil.rmtree(tmp_path / "cache")
+    if is_blocked:
+        (tmp_path / "cache").touch()
+    assert double(21) == 42
+    assert is_blocked or list(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS, errno.EACCES])
+def test_the_cache_cannot_be_written(code, load_kernel, monkeypatch):
+    def refuse(*paths):
+        raise OSError(code, os.strerror(code))
+
+    double = load_kernel()
+    monkeypatch.setattr(os, "replace", refuse)
+    assert double(21) == 42
