@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,14 +52,19 @@ class ZeroOneLoss(Loss):
 @_exported
 @dataclass(frozen=True, repr=False)
 class CostLoss(Loss):
-    """The cost ``costs[i][j]`` of predicting ``labels[j]`` for a true ``labels[i]``."""
+    """The cost ``costs[i][j]`` of predicting ``labels[j]`` for a true ``labels[i]``.
+
+    A pandas DataFrame or a dict of dicts is read by its own labels, with the truth in
+    the rows or the outer keys.
+    """
 
     labels: tuple[Any, ...]
     costs: tuple[tuple[float, ...], ...]
 
     def __post_init__(self) -> None:
         size = len(self.labels)
-        costs = np.asarray(self.costs)
+        object.__setattr__(self, "labels", tuple(np.asarray(self.labels).tolist()))
+        costs = np.asarray(_in_order(self.costs, self.labels))
         if costs.shape != (size, size):
             raise ValueError(
                 f"costs must be a matrix of shape {(size, size)}, a row and a column "
@@ -67,7 +73,6 @@ class CostLoss(Loss):
         costs = costs.astype(np.float64)
         if not (np.isfinite(costs).all() and costs.min() >= 0 and costs.max() > 0):
             raise ValueError("costs must be finite, non-negative and not all zero.")
-        object.__setattr__(self, "labels", tuple(np.asarray(self.labels).tolist()))
         object.__setattr__(self, "costs", tuple(map(tuple, costs.tolist())))
 
     @property
@@ -166,6 +171,30 @@ class DeclaredLoss(Loss):
 
 
 ZERO_ONE = ZeroOneLoss()
+
+
+def _in_order(table: Any, labels: tuple[Any, ...]) -> Any:
+    """Arrange a table of costs, or one of its rows, by whatever labels it has."""
+    if isinstance(table, list | tuple):
+        return [_in_order(row, labels) for row in table]
+    if isinstance(table, Mapping):
+        names, entries = list(table), list(table.values())
+    elif hasattr(table, "iloc"):
+        names = table.index.tolist()
+        entries = [table.iloc[i] for i in range(len(table))]
+    elif hasattr(table, "columns"):
+        raise ValueError(
+            "costs has labels for its columns but none for its rows. Give a dict of "
+            "dicts, {true: {predicted: cost}}."
+        )
+    else:
+        return table
+    if len(names) != len(labels) or set(names) != set(labels):
+        raise ValueError(
+            f"costs must label its rows and columns by the classes {list(labels)}; got "
+            f"{names}. An array without labels is read in the order of the classes."
+        )
+    return [_in_order(entries[names.index(label)], labels) for label in labels]
 
 
 def _paired(

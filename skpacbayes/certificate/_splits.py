@@ -4,14 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.utils import column_or_1d
 
-from skpacbayes._checks import is_missing
 from skpacbayes._parallel import run_tasks
 from skpacbayes._typing import Indices
 from skpacbayes.certificate._certificate import Certificate
 from skpacbayes.certificate._evidence import Evidence
+from skpacbayes.estimators._inputs import encode_groups as encode_groups
 
 _Model = TypeVar("_Model")
 _Fold = TypeVar("_Fold")
@@ -26,19 +24,6 @@ class Split(NamedTuple):
 
     prior: Indices
     counted: Indices
-
-
-def encode_groups(groups: ArrayLike | None, n_rows: int) -> Indices | None:
-    """Number the groups from 0."""
-    if groups is None:
-        return None
-    names = column_or_1d(groups).tolist()
-    if len(names) != n_rows:
-        raise ValueError(f"groups has {len(names)} entries, but X has {n_rows} rows.")
-    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-    if any(map(is_missing, numbers)):
-        raise ValueError("groups contains missing values. Give every row a group.")
-    return np.array([numbers[name] for name in names], dtype=np.intp)
 
 
 def split_rows(

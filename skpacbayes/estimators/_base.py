@@ -10,23 +10,17 @@ import math
 from abc import ABCMeta, abstractmethod
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, TypeVar
+from numbers import Integral
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import (
-    Tags,
-    assert_all_finite,
-    check_array,
-    check_consistent_length,
-    column_or_1d,
-)
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._checks import check_number, is_missing
+from skpacbayes._checks import check_number
 from skpacbayes._streams import make_stream
 from skpacbayes._typing import Array, Indices, Matrix, Seed
 from skpacbayes.certificate._audit import Auditable, Verdict, audit, name_steps
@@ -34,7 +28,14 @@ from skpacbayes.certificate._callers import find_callers
 from skpacbayes.certificate._certificate import Certificate
 from skpacbayes.certificate._evidence import Evidence, certify_classes
 from skpacbayes.certificate._losses import CostLoss, Loss
-from skpacbayes.certificate._splits import encode_groups
+from skpacbayes.estimators._inputs import (
+    as_target,
+    check_lengths,
+    check_numeric_features,
+    check_numeric_target,
+    encode_groups,
+    encode_labels,
+)
 
 _Self = TypeVar("_Self", bound="BaseCertified")
 
@@ -68,16 +69,25 @@ class BaseCertified(Auditable, BaseEstimator, metaclass=ABCMeta):
         self : object
             The fitted estimator. If ``fit`` fails, the estimator is left unfitted.
         """
+        return self._fit_and_certify(X, y, groups)
+
+    def _fit_and_certify(
+        self: _Self, X: Matrix, y: ArrayLike, groups: ArrayLike | None, *extras: Any
+    ) -> _Self:
+        """Do the work of ``fit``. Any ``extras`` go to ``_fit``."""
         self._forget_fit()
         try:
             check_number("delta", self.delta, 0, 1)
+            if not isinstance(n_jobs := getattr(self, "n_jobs", None), Integral | None):
+                raise ValueError(f"n_jobs must be an integer or None; got {n_jobs!r}.")
             self._check_parameters()
-            targets = self._validate_targets(_as_vector(y))
+            targets = self._validate_targets(as_target(y))
             X = self._validate_features(X, reset=True)
-            check_consistent_length(X, targets)
+            check_lengths(X, targets)
             codes = encode_groups(groups, len(targets))
             rng = make_stream(self.random_state, len(targets))
-            self._publish(self._fit(X, targets, codes, rng), targets, codes is not None)
+            evidence = self._fit(X, targets, codes, rng, *extras)
+            self._publish(evidence, targets, codes is not None)
         except BaseException:
             self._forget_fit()
             raise
@@ -111,7 +121,7 @@ class BaseCertified(Auditable, BaseEstimator, metaclass=ABCMeta):
 
     def _validate_features(self, X: Matrix, *, reset: bool) -> Matrix:
         """Return finite float64 features: C-ordered (maybe read-only), or CSR."""
-        X = validate_data(
+        X = check_numeric_features(
             self, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C"
         )
         if sparse.issparse(X) and not X.has_canonical_format:
@@ -159,21 +169,8 @@ class BaseCertifiedClassifier(ClassifierMixin, BaseCertified):
     """Adds ``classes_`` and ``class_certificates_``."""
 
     def _validate_targets(self, y: Array) -> Indices:
-        if y.dtype == object:
-            labels = dict.fromkeys(y.tolist())  # far quicker than sorting objects
-            if any(map(is_missing, labels)):
-                raise ValueError("y contains missing labels.")
-            if len({isinstance(label, str) for label in labels}) > 1:
-                raise ValueError("y mixes text labels with other types.")
-            classes = np.array(sorted(labels), dtype=object)
-        else:
-            assert_all_finite(y, input_name="y")
-            classes = np.unique(y)
-        if classes.dtype.kind not in "biuU":  # these are labels whatever their values
-            # Repeated, or the check would warn of many classes for few rows.
-            check_classification_targets(np.repeat(classes, 3))
-        self.classes_ = classes
-        return np.searchsorted(classes, y)
+        self.classes_, positions = encode_labels(y)
+        return positions
 
     def _baseline(self, loss: Loss, y: Array) -> float:
         shares = np.bincount(y, minlength=len(self.classes_)) / len(y)
@@ -195,18 +192,9 @@ class BaseCertifiedRegressor(RegressorMixin, BaseCertified):
     """Takes one finite numeric target."""
 
     def _validate_targets(self, y: Array) -> Array:
-        return check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+        return check_numeric_target(y)
 
     def _baseline(self, loss: Loss, y: Array) -> float | None:
         if math.isinf(loss.maximum):
             return None
         return float(np.mean(loss(y, y.mean())))
-
-
-def _as_vector(y: ArrayLike | None) -> Array:
-    if y is None:
-        raise ValueError("fit requires y to be passed, but the target y is None.")
-    vector = column_or_1d(y, warn=True)
-    if vector.size == 0:
-        raise ValueError("y has no rows.")
-    return vector

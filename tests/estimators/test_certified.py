@@ -81,7 +81,7 @@ def unseen(model, n_rows):
 def test_bound_is_the_binomial_tail_on_the_unseen_fold():
     model = CertifiedClassifier(Sign(), cv=4, random_state=0).fit(numbered(X), y)
     rows = unseen(model, 200)
-    k = np.sum(model.predict(X[rows]) != y[rows])
+    k = np.sum(model.predict(numbered(X)[rows]) != y[rows])
     assert model.certificate_.n == len(rows) == 50
     assert_allclose(model.certificate_.bound, beta.isf(0.05 / 4, k + 1, 50 - k))
     assert sum(c.n for c in model.class_certificates_.values()) == 50

@@ -18,7 +18,8 @@ from skpacbayes.certificate._splits import Split
 from skpacbayes.certificate._ways import certify_counted
 from skpacbayes.estimators._base import BaseCertifiedClassifier
 from skpacbayes.estimators._certified._wrapper import Wrapper, predict_rows
-from skpacbayes.estimators._inner_models import classifier_for, fit_on_rows
+from skpacbayes.estimators._inner_models import fit_classifier_on_rows
+from skpacbayes.estimators._inputs import encode_labels, explaining
 
 
 def _inner_has(method: str) -> Callable[[Any], bool]:
@@ -45,9 +46,11 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
     prefit : bool, default=False
         State that ``estimator`` is fitted, and that the rows given to ``fit`` played no
         part in making or choosing it. They then all count, and nothing is trained.
-    costs : array-like of shape (n_classes, n_classes), default=None
-        Bound the mean of ``costs[true, predicted]``, in the order of ``classes_``, by
-        Chernoff's bound. ``predict`` remains that of the model.
+    costs : array-like of shape (n_classes, n_classes) or dict of dicts, default=None
+        Bound the mean of ``costs[true, predicted]`` by Chernoff's bound. A pandas
+        DataFrame or a dict is read by its labels, with the truth in the rows or outer
+        keys, and an array in the order of ``classes_``. ``predict`` remains that of
+        the model.
     delta : float, default=0.05
         The largest chance that the certificate is false.
     random_state : int, RandomState instance or None, default=None
@@ -64,7 +67,9 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
     class_certificates_ : dict
         For each label, a bound on that class's error rate. They hold jointly.
     estimator_ : classifier
-        The certified model; a ``DummyClassifier`` if its rows held one class only.
+        The certified model; a ``DummyClassifier`` if its rows held one class only,
+        and a :class:`~skpacbayes.wrappers.RelabelledClassifier` if they lacked a class
+        and the model refused the gap in the labels.
     classes_ : ndarray of shape (n_classes,)
         The labels, including those of a prefit model.
     n_features_in_ : int
@@ -117,8 +122,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         ndarray of shape (n_samples,)
             A label for each row.
         """
-        X = self._validate_new(X)
-        return self.estimator_.predict(X)
+        return self._ask("predict", X)
 
     @available_if(_inner_has("predict_proba"))
     def predict_proba(self, X: Matrix) -> Floats:
@@ -134,8 +138,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         ndarray of shape (n_samples, n_classes)
             In the order of ``classes_``, with 0 for a class that the model never saw.
         """
-        X = self._validate_new(X)
-        return self._align(self.estimator_.predict_proba(X), 0.0)
+        return self._align(self._ask("predict_proba", X), 0.0)
 
     @available_if(_inner_has("decision_function"))
     def decision_function(self, X: Matrix) -> Floats:
@@ -151,8 +154,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             A class that the model never saw has the lowest finite float.
         """
-        X = self._validate_new(X)
-        scores = self.estimator_.decision_function(X)
+        scores = self._ask("decision_function", X)
         if scores.ndim == 1:
             if len(self.classes_) == 2:
                 return scores
@@ -173,9 +175,12 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
 
     def _validate_targets(self, y: Array) -> Indices:
         codes = super()._validate_targets(y)
-        if self.prefit:
-            self.classes_ = unique_labels(self.classes_, self.estimator.classes_)
-            codes = np.searchsorted(self.classes_, y)
+        if self.prefit and hasattr(self.estimator, "classes_"):
+            own = self.classes_
+            with explaining("With prefit=True, y needs labels like the model's."):
+                known, _ = encode_labels(np.asarray(self.estimator.classes_))
+                self.classes_ = unique_labels(own, known)
+            codes = np.searchsorted(self.classes_, own)[codes]
         self._loss()  # refuses bad costs before any training
         return codes
 
@@ -191,9 +196,11 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         groups: Indices | None,
         rows: Indices,
         rng: np.random.Generator,
+        params: dict[str, Any],
     ) -> Any:
-        template = classifier_for(self.estimator, y[rows])
-        return fit_on_rows(template, X, self.classes_[y], groups, rows, rng)
+        return fit_classifier_on_rows(
+            self.estimator, X, y, self.classes_, groups, rows, rng, params
+        )
 
     def _certify(
         self,
@@ -203,6 +210,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         groups: Indices | None,
         split: Split,
         rng: np.random.Generator,
+        params: dict[str, Any],
     ) -> Evidence:
         truths, loss = self.classes_[y[split.counted]], self._loss()
         predictions = predict_rows(model, X, split.counted)
@@ -210,6 +218,11 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         return Evidence(certificate, split.counted, ZERO_ONE(truths, predictions))
 
     def _align(self, columns: Floats, filler: float) -> Floats:
+        if not hasattr(self.estimator_, "classes_"):
+            raise ValueError(
+                "The model does not say which class each of its columns is for. Give "
+                "it a classes_ attribute, before wrapping it if prefit=True."
+            )
         known = self.estimator_.classes_
         if np.array_equal(known, self.classes_):
             return columns

@@ -126,8 +126,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         ndarray of shape (n_samples,)
             A number for each row.
         """
-        X = self._validate_new(X)
-        predictions, loss = self.estimator_.predict(X), self.certificate_.loss
+        predictions, loss = self._ask("predict", X), self.certificate_.loss
         if isinstance(loss, RangeSquaredLoss):
             return np.clip(np.asarray(predictions, np.float64), loss.low, loss.high)
         return predictions
@@ -156,8 +155,9 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         groups: Indices | None,
         rows: Indices,
         rng: np.random.Generator,
+        params: dict[str, Any],
     ) -> Any:
-        return fit_on_rows(self.estimator, X, y, groups, rows, rng)
+        return fit_on_rows(self.estimator, X, y, groups, rows, rng, params)
 
     def _certify(
         self,
@@ -167,8 +167,9 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         groups: Indices | None,
         split: Split,
         rng: np.random.Generator,
+        params: dict[str, Any],
     ) -> Evidence:
-        truths, guesses = self._rehearse(model, X, y, groups, split.prior, rng)
+        truths, guesses = self._rehearse(model, X, y, groups, split.prior, rng, params)
         loss = stated_loss(self.clip, self.target_range)
         loss = loss or loss_from_residuals(truths - guesses)
         if loss is None:
@@ -197,6 +198,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         groups: Indices | None,
         rows: Indices,
         rng: np.random.Generator,
+        params: dict[str, Any],
     ) -> tuple[Floats, Floats]:
         """Return targets and out-of-sample predictions, from ``rows`` alone."""
         if not self.prefit and rows.size > 0:
@@ -204,5 +206,6 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
             fitted, held = split_rows(rows.size, 1 - _REHEARSAL_SHARE, own_groups, rng)
             if fitted.size == 0:
                 return np.empty(0), np.empty(0)
-            model, rows = self._train(X, y, groups, rows[fitted], rng), rows[held]
+            model = self._train(X, y, groups, rows[fitted], rng, params)
+            rows = rows[held]
         return y[rows], predict_rows(model, X, rows)

@@ -23,7 +23,8 @@ from skpacbayes.estimators._inner_checks import (
     is_pairwise,
     withhold,
 )
-from skpacbayes.estimators._inner_models import count_rows, input_tags_of, pass_through
+from skpacbayes.estimators._inner_models import input_tags_of
+from skpacbayes.estimators._inputs import check_raw_features, count_rows
 from skpacbayes.estimators._vote._direct import fit_direct
 from skpacbayes.estimators._vote._out_of_bag import fit_out_of_bag
 from skpacbayes.estimators._vote._tree import (
@@ -111,7 +112,9 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
     class_certificates_ : dict
         For each label, a bound on that class's error rate. They hold jointly.
     estimators_ : list of classifiers
-        The fitted voters. A model whose bag held one class is a ``DummyClassifier``.
+        The fitted voters. A model whose bag held one class is a ``DummyClassifier``,
+        and one that refused a gap in its bag's labels is inside a
+        :class:`~skpacbayes.wrappers.RelabelledClassifier`.
     weights_ : ndarray of shape (n_voters,)
         Their weights, which sum to 1.
     lam_ : float or None
@@ -267,7 +270,7 @@ class PACBayesMajorityVote(BaseCertifiedClassifier):
             )
         if self._own_trees_:
             return validate_features(self, X, reset=reset)
-        return pass_through(self, X, reset=True) if reset else X
+        return check_raw_features(self, X, reset=reset)
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         return frozenset({AFFINE, ONE_HOT} if self._own_trees_ else ())

@@ -8,13 +8,18 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._checks import check_integer, check_memory, check_number
 from skpacbayes._public import public
 from skpacbayes._streams import make_stream
 from skpacbayes._typing import Array, Floats, Indices, Matrix, Seed
+from skpacbayes.estimators._inputs import (
+    as_target,
+    check_lengths,
+    check_numeric_features,
+    encode_labels,
+)
 from skpacbayes.estimators._vote._tree_kernels import (
     NODE,
     Columns,
@@ -104,9 +109,9 @@ class RandomTreeClassifier(ClassifierMixin, BaseEstimator):
         self : object
             The fitted tree.
         """
-        X, y = validate_features(self, X, y=y)
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
+        classes, labels = encode_labels(as_target(y))
+        X = validate_features(self, X, reset=True)
+        check_lengths(X, labels)
         rng = make_stream(self.random_state, len(labels))
         rows = np.arange(len(labels))
         return self._grow(as_columns(X), classes, labels.astype(np.uint32), rows, rng)
@@ -170,10 +175,10 @@ class RandomTreeClassifier(ClassifierMixin, BaseEstimator):
         return votes
 
 
-def validate_features(estimator: Any, X: Matrix, **options: Any) -> Any:
+def validate_features(estimator: Any, X: Matrix, *, reset: bool) -> Matrix:
     """Accept numbers and NaN, and leave conversions to the code that reads them."""
-    return validate_data(
-        estimator, X, accept_sparse="csr", ensure_all_finite="allow-nan", **options
+    return check_numeric_features(
+        estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan"
     )
 
 

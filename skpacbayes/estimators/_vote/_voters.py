@@ -13,7 +13,8 @@ from skpacbayes._parallel import run_tasks
 from skpacbayes._typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate._certificate import Certificate
 from skpacbayes.certificate._ways import certify_posterior, draws_complexity
-from skpacbayes.estimators._inner_models import classifier_for, fit_on_rows
+from skpacbayes.estimators._inner_models import fit_classifier_on_rows, naming_part
+from skpacbayes.estimators._inputs import naming_columns
 from skpacbayes.estimators._vote._tree import RandomTreeClassifier, row_blocks
 from skpacbayes.estimators._vote._tree_kernels import Columns
 
@@ -21,6 +22,7 @@ from skpacbayes.estimators._vote._tree_kernels import Columns
 _TREES_PER_TASK = 5
 # Ctrl-C waits for a copy.
 _ROWS_PER_COPY = 2**15
+_CURE = "raise max_samples"
 
 
 class Recipe(NamedTuple):
@@ -44,6 +46,7 @@ class Batch(NamedTuple):
     rows: Indices
     counted: Indices
     rng: np.random.Generator
+    first: int = 0  # the position of its first voter in the whole recipe
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Trainer:
         starts = range(0, len(recipe.templates), size)
         rows = np.sort(rows)
         return [
-            Batch(recipe._replace(templates=templates), rows, counted, stream)
+            Batch(recipe._replace(templates=templates), rows, counted, stream, start)
             for start, stream in zip(starts, rng.spawn(len(starts)), strict=True)
             for templates in [recipe.templates[start : start + size]]
         ]
@@ -86,6 +89,12 @@ class Trainer:
 
     def fit(self, batch: Batch) -> tuple[list[Any], list[Indices], Array]:
         """Return the voters, their bags, and their votes on the counted rows."""
+        if self.columns is not None:
+            return self._fit_batch(batch)
+        with naming_part(f"the bag of voter {batch.first + 1}", self.X, _CURE):
+            return self._fit_batch(batch)
+
+    def _fit_batch(self, batch: Batch) -> tuple[list[Any], list[Indices], Array]:
         templates, fraction = batch.recipe
         bags = [self._draw_bag(batch.rows, fraction, batch.rng) for _ in templates]
         voters = [
@@ -118,9 +127,9 @@ class Trainer:
 
     def _fit_voter(self, template: Any, bag: Indices, rng: np.random.Generator) -> Any:
         if self.columns is None:
-            template = classifier_for(template, self.labels[bag])
-            y = self.classes[self.labels]
-            return fit_on_rows(template, self.X, y, self.groups, bag, rng)
+            return fit_classifier_on_rows(
+                template, self.X, self.labels, self.classes, self.groups, bag, rng
+            )
         # Far quicker than clone, which inspects the signature.
         tree = RandomTreeClassifier(
             template.n_cuts, template.min_samples_split, template.feature_power
@@ -165,7 +174,8 @@ def certify_random_voter(
 
 def _positions(voter: Any, X: Matrix, classes: Array) -> Array:
     # A step with copy=False would otherwise change what the next voter sees.
-    predictions = np.ravel(voter.predict(deepcopy(X)))
+    with naming_columns(X):
+        predictions = np.ravel(voter.predict(deepcopy(X)))
     positions = np.searchsorted(classes, predictions).clip(max=len(classes) - 1)
     if not np.array_equal(classes[positions], predictions):
         raise ValueError(f"{type(voter).__name__} predicted a label that is not in y.")
