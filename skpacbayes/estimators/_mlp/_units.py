@@ -11,16 +11,18 @@ from scipy import sparse
 from scipy.special import betaln
 
 from skpacbayes._typing import Array, Floats, Indices, Matrix
-from skpacbayes.estimators._scaling import Scaling
+from skpacbayes.estimators._scaling import Scaling, varies_by_rounding
 
 _COLUMN_STEP = 3  # a column's own unit is the shared one times a power of 2**3
 _OFF_CENTRE_NATS = 100.0  # roughly, for each factor e that the mean adds to |row|^2
+_CENTRED = 2**12  # ranges from 0; rounding about any other constant is far beyond it
 
 
 def choose_units(X: Matrix, rows: Indices) -> tuple[Scaling, float]:
     """Return a member of the grid that suits the rows, and its price in nats."""
     sample = X[rows[: max(256, 2**21 // X.shape[1])]]
     sample = sample.toarray() if sparse.issparse(sample) else sample
+    sample = _without_rounding(sample)
 
     def total_cost(choice: tuple[Scaling, float]) -> float:
         scaled = choice[0].transform(sample)
@@ -42,6 +44,16 @@ def integers_code_length(integers: Array) -> float:
     n_zeros = integers.size - sizes.size
     pattern = betaln(0.5, 0.5) - betaln(sizes.size + 0.5, n_zeros + 0.5)
     return float(pattern + np.sum(np.log(2 * sizes) + np.log1p(sizes)))
+
+
+def _without_rounding(sample: Floats) -> Floats:
+    """Make constant the columns that vary by rounding, so that no unit magnifies it."""
+    low, high = sample.min(axis=0), sample.max(axis=0)
+    marked = varies_by_rounding(sample, np.arange(len(sample)), low, high)
+    if not marked.any():
+        return sample
+    constants = np.where(np.abs(low) / _CENTRED > high - low, low, 0.0)
+    return np.where(marked, constants, sample)
 
 
 def _units_about(origin: float, sample: Floats) -> tuple[Scaling, float]:
