@@ -106,6 +106,6 @@ def run_chain(
         for sweep in range(first, last, step):
             trace = run.trace[sweep : min(sweep + step, last)]
             run_sweeps(rng, problem, schedule, chain, block, run.totals[half], trace)
-        run.supports.append(chain.coef.nonzero()[0])
+        run.supports.append((chain.coef != 0).nonzero()[0])  # faster on booleans
         run.values.append(chain.coef[run.supports[-1]])
     return run

@@ -28,7 +28,7 @@ class Design:
     Row ``j`` of ``stored``, less ``offsets[j]``, is column ``j``: the offsets let a
     sparse matrix stay sparse. Its sum of squares is ``squares[j]``. A tall
     ``[Z, target]`` is replaced by a shorter matrix with the same inner products, which
-    are all that squared loss can see.
+    are all that squared loss can see. ``X`` and ``rows`` refer to the raw data.
     """
 
     stored: Matrix
@@ -39,10 +39,16 @@ class Design:
     scaling: Scaling
     target_mean: float
     target_scale: float
+    X: Matrix
+    rows: Indices
 
     @property
     def n_columns(self) -> int:
         return self.offsets.size
+
+    @property
+    def is_shortened(self) -> bool:
+        return self.target.size < self.n_rows
 
     def subset(self, chosen: Indices) -> "Design":
         """Return the design of some of the columns."""
@@ -83,6 +89,12 @@ class Design:
         products -= (draws @ self.offsets)[:, None]
         return products
 
+    def combine_by_row(self, coef: Floats) -> Floats:
+        """Return ``Z @ coef`` with an entry for each raw row, even if shortened."""
+        columns, offset, scale, _ = self.scaling
+        slopes = coef / scale
+        return self.X[np.ix_(self.rows, columns)] @ slopes - offset @ slopes
+
     def mean_square(self, coef: Floats) -> float:
         """Return the mean square of the predictions of some rows of coefficients."""
         return float(np.mean(np.sum(self.combine(coef) ** 2, axis=-1))) / self.n_rows
@@ -122,7 +134,9 @@ def make_design(X: Matrix, y: Floats, rows: Indices) -> Design:
     lay_out = _lay_out_sparse if sparse.issparse(X) else _lay_out_dense
     stored, offsets = lay_out(X, rows, scaling)
     target, mean, scale = _standardise(y[rows])
-    design = Design(stored, offsets, squares, target, rows.size, scaling, mean, scale)
+    design = Design(
+        stored, offsets, squares, target, rows.size, scaling, mean, scale, X, rows
+    )
     return _shorten(design) if _gains_by_shortening(design) else design
 
 

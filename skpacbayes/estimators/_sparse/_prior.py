@@ -20,6 +20,7 @@ from skpacbayes.estimators._sparse._state import SCALE
 _SWEEPS, _DRAWS = 150, 30
 _LARGEST_LEVERAGE = 0.8
 _MOST_DECOMPOSED = 2000  # a larger support gets independent coefficients
+_ROUNDING = 1e-12  # of an eigenvalue, per row; more would shrink a fine contrast
 _PLAIN_SHARE = 1 / 16
 _RIVAL_SHARE = 0.1
 _INCLUSION_RANGE = 1e-9, 0.995
@@ -153,7 +154,7 @@ class LearntPrior(DataFreePrior):
             means = np.tile(self.mean[support], (len(ridges), 1))
         else:
             squares, axes = np.linalg.eigh(part.gram())
-            precisions = np.maximum(squares, 0.0) + ridges + 1e-9 * part.n_rows
+            precisions = np.maximum(squares, 0.0) + ridges + _ROUNDING * part.n_rows
             means = part.stored @ part.target @ axes / precisions
         means = np.column_stack([means, np.zeros(len(ridges))])
         precisions = np.column_stack([precisions, np.full(len(ridges), part.n_rows)])

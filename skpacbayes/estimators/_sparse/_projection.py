@@ -18,6 +18,8 @@ _MOST_STEPS = 2000
 _CANDIDATES_PER_INCLUSION, _SPARE_CANDIDATES = 6, 150
 _MOST_ROWS = 128  # for the estimate of the unseen variance
 _ROUNDING = 1e-9  # of a sum of squares: what is left below this share is noise
+# A column's share of the mean is about its gain, unless it cancels against another.
+_CANCELLING = 4.0
 
 
 def project(
@@ -38,7 +40,9 @@ def project(
     slopes = part.stored @ goal + ridge * mean[candidates]
     enough = goal @ goal + ridge * (mean @ mean) - tolerance * design.n_rows
     least_gain = tolerance * design.n_rows / max(candidates.size, 1)
-    chosen, values = _select_forward(part, ridge, slopes, enough, least_gain)
+    chosen, values = _select_forward(
+        part, ridge, slopes, mean[candidates], enough, least_gain
+    )
     if chosen.size == _MOST_STEPS:
         return allowed, mean[allowed]
     order = np.argsort(candidates[chosen])
@@ -55,6 +59,7 @@ def _unseen_variance(design: Design) -> float:
     if n_columns <= n_rows:
         return 0.0
     rows = design.stored[:, :: math.ceil(n_rows / _MOST_ROWS)]
+    rows = rows if sparse.issparse(rows) else np.ascontiguousarray(rows)  # for BLAS
     products = rows.T @ rows
     products = products.toarray() if sparse.issparse(products) else products
     products -= products.mean(axis=0)
@@ -69,9 +74,18 @@ def _unseen_variance(design: Design) -> float:
 
 
 def _select_forward(
-    design: Design, ridge: float, slopes: Floats, enough: float, least_gain: float
+    design: Design,
+    ridge: float,
+    slopes: Floats,
+    mean: Floats,
+    enough: float,
+    least_gain: float,
 ) -> tuple[Indices, Floats]:
-    """Greedily maximise ``2 slopes @ v - v @ (gram + ridge) @ v``, up to ``enough``."""
+    """Greedily maximise ``2 slopes @ v - v @ (gram + ridge) @ v``, up to ``enough``.
+
+    The first column of a contrast gains nothing, so it joins on its share of what is
+    left to explain, which is its slope times its coefficient in ``mean``.
+    """
     n_steps = min(design.n_columns, _MOST_STEPS)
     factor, weights = np.empty((n_steps, design.n_columns)), np.empty(n_steps)
     squares, floors = design.squares + ridge, _ROUNDING * design.squares
@@ -80,8 +94,10 @@ def _select_forward(
     chosen: list[int] = []
     for step in range(n_steps):
         gains = slopes**2 / np.where(squares > floors, squares, np.inf)
-        best = int(np.argmax(gains * preference))
-        if enough <= 0 or gains[best] <= least_gain / 10:
+        shares = np.where(squares > floors, slopes * mean, 0.0)
+        gains_or_shares = np.maximum(gains, shares / _CANCELLING)
+        best = int(np.argmax(gains_or_shares * preference))
+        if enough <= 0 or gains_or_shares[best] <= least_gain / 10:
             break
         products = design.gram(slice(best, best + 1))[0]
         products[best] += ridge

@@ -3,6 +3,7 @@
 import numpy as np
 
 from skpacbayes._parallel import run_tasks
+from skpacbayes._typing import Indices
 from skpacbayes.estimators._sparse._chain import (
     Settings,
     make_problem,
@@ -10,10 +11,15 @@ from skpacbayes.estimators._sparse._chain import (
     start_chain,
 )
 from skpacbayes.estimators._sparse._cold_start import is_far_better, start_at_lasso
+from skpacbayes.estimators._sparse._contrasts import (
+    contrasted_columns,
+    falls_short,
+    start_at_contrasts,
+)
 from skpacbayes.estimators._sparse._design import Design
 from skpacbayes.estimators._sparse._planner import Planner
 from skpacbayes.estimators._sparse._posterior import Posterior
-from skpacbayes.estimators._sparse._state import NOISE, Chain
+from skpacbayes.estimators._sparse._state import INCLUSION, NOISE, Chain
 from skpacbayes.estimators._sparse._sweep import Schedule
 
 _DRAWS_PER_CHAIN = 24
@@ -44,7 +50,15 @@ class Sampler:
         self.planner = Planner(design)
 
     def explore(self) -> Posterior:
-        """Run one short chain to find the likely columns, and a second if in doubt."""
+        """Run one short chain to find the likely columns, and others if in doubt."""
+        found = self._explore_singly()
+        if not self._selects_freely():
+            return found
+        start = start_at_contrasts(self.design, found.chains[0], self.settings.caution)
+        return found if start is None else self._settle(self._with_settings(start))
+
+    def _explore_singly(self) -> Posterior:
+        """Find the columns that help one at a time."""
         warm = self._settle(self.start(1)[0])
         if not self._may_be_trapped(warm):
             return warm
@@ -70,7 +84,9 @@ class Sampler:
         is_deceptive = is_short and len(schedule.pairs) > 0
         length = n_sweeps or _FIRST_ROUND * (8 if is_deceptive else 1)
         found = self.run(self.start(n_chains), schedule, length // 3 + 1)
-        chains = [self._catch_up(chain, pilot.chains[0]) for chain in found.chains]
+        leader = pilot.chains[0]
+        needed = contrasted_columns(self.design, leader, self.settings.caution)
+        chains = [self._catch_up(chain, leader, needed) for chain in found.chains]
         found = self.run(chains, schedule, length // 6 + 1)
         while True:
             found = self.run(
@@ -109,20 +125,31 @@ class Sampler:
         schedule = self.planner.without_swaps(found)
         return self.run(found.chains, schedule, _SETTLING_SWEEPS, _SETTLING_SWEEPS // 2)
 
+    def _selects_freely(self) -> bool:
+        """Whether any sparse model, however large its coefficients, can be a start."""
+        return not self.settings.half_width and self.settings.inclusion < 1
+
     def _may_be_trapped(self, warm: Posterior) -> bool:
         """Whether a cold start could help, and is cheap or likely to be needed."""
         n_rows, n_columns = self.design.n_rows, self.design.n_columns
-        if self.settings.half_width or self.settings.inclusion == 1:
+        if not self._selects_freely():
             return False
         is_worth_it = (
             n_rows * n_columns <= _SMALL_DESIGN or warm.energies.mean() > _POOR_FIT
         )
         return 4 * n_columns > n_rows and bool(is_worth_it)
 
-    def _catch_up(self, chain: Chain, leader: Chain) -> Chain:
-        """Move a chain to the leader's model if that is far better than its own."""
-        if not is_far_better(self._problem, leader, chain):
+    def _catch_up(self, chain: Chain, leader: Chain, needed: Indices) -> Chain:
+        """Move a chain to the leader's model if that is far better than its own, or if
+        the chain lacks the contrasts that the leader has in the ``needed`` columns."""
+        lacks_contrast = falls_short(chain.coef[needed], leader.coef[needed]).any()
+        if not lacks_contrast and not is_far_better(self._problem, leader, chain):
             return chain
-        scalars = leader.scalars.copy()
+        return self._with_settings(leader._replace(credit=chain.credit))
+
+    def _with_settings(self, chain: Chain) -> Chain:
+        """Return a chain whose scalars obey the settings that are fixed."""
+        scalars = chain.scalars.copy()
+        scalars[INCLUSION] = self.settings.inclusion or scalars[INCLUSION]
         scalars[NOISE] = self.settings.noise or scalars[NOISE]
-        return leader._replace(scalars=scalars, credit=chain.credit)
+        return chain._replace(scalars=scalars)

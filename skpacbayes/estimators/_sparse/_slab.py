@@ -54,10 +54,26 @@ def log_bayes_factor(slab: Slab, score: float) -> float:
         peak, reach = abs(score) / root, slab.half_width * root
         mass = _log_normal_mass(peak - reach, peak + reach)
         return peak * peak / 2 + mass - math.log(reach * math.sqrt(2 / math.pi))
-    slope = abs(score) + slab.pull
-    far_over_near = math.exp(-2 * slab.variance * abs(score) * slab.pull)
-    near = slab.log_factor + slab.variance * slope * slope / 2
+    near, far_over_near = _both_sides(slab, score)
     return near + math.log(1 + far_over_near)
+
+
+@part_of_kernel
+def inclusion_chance(slab: Slab, score: float, log_odds: float) -> float:
+    """Return the chance that the coefficient is not zero, given its prior log-odds."""
+    if slab.half_width > 0:
+        return 1 / (1 + math.exp(-log_odds - log_bayes_factor(slab, score)))
+    # Most of a fit is spent here, so spare it the logarithm.
+    near, far_over_near = _both_sides(slab, score)
+    return (1 + far_over_near) / (1 + far_over_near + math.exp(-log_odds - near))
+
+
+@part_of_kernel
+def _both_sides(slab: Slab, score: float) -> tuple[float, float]:
+    """Return the log Bayes factor of the nearer centre, and the other's over it."""
+    slope = abs(score) + slab.pull
+    near = slab.log_factor + slab.variance * slope * slope / 2
+    return near, math.exp(-2 * slab.variance * abs(score) * slab.pull)
 
 
 @part_of_kernel

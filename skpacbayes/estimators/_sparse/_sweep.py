@@ -9,7 +9,12 @@ from skpacbayes._kernel import kernel, part_of_kernel
 from skpacbayes._typing import Floats, Indices
 from skpacbayes.estimators._sparse._block import Block, move_block
 from skpacbayes.estimators._sparse._hyperprior import move_prior, redraw_noise
-from skpacbayes.estimators._sparse._slab import include, log_bayes_factor, make_slab
+from skpacbayes.estimators._sparse._slab import (
+    include,
+    inclusion_chance,
+    log_bayes_factor,
+    make_slab,
+)
 from skpacbayes.estimators._sparse._state import (
     INCLUSION,
     NOISE,
@@ -80,7 +85,7 @@ def _visit_columns(
         if problem.squares[j] != problem.n_rows:
             precision = problem.squares[j] / scalars[NOISE]
             slab = make_slab(precision, problem.half_width, scalars)
-        chance = 1 / (1 + math.exp(-log_odds - log_bayes_factor(slab, score)))
+        chance = inclusion_chance(slab, score, log_odds)
         totals[_CHANCE, j] += chance
         totals[_VISITS, j] += 1
         if rng.random() < chance:
@@ -101,7 +106,9 @@ def _swap_pairs(
         assign(problem, chain, second if chain.coef[first] == 0 else first, 0.0)
         noise, width = chain.scalars[NOISE], problem.half_width
         slab = make_slab(problem.squares[first] / noise, width, chain.scalars)
-        rival = make_slab(problem.squares[second] / noise, width, chain.scalars)
+        rival = slab
+        if problem.squares[second] != problem.squares[first]:
+            rival = make_slab(problem.squares[second] / noise, width, chain.scalars)
         score = score_column(problem, chain, first)
         rival_score = score_column(problem, chain, second)
         lead = log_bayes_factor(slab, score) - log_bayes_factor(rival, rival_score)
