@@ -8,9 +8,9 @@ from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from skpacbayes.estimators import _base
 
 from skpacbayes import VariationalLinearClassifier
-from skpacbayes.estimators import _base
 
 
 def main():

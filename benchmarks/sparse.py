@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LassoCV
 from sklearn.model_selection import KFold, train_test_split
 from sklearn.preprocessing import StandardScaler
+from skpacbayes.certificate._ways import certify_counted
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import (
@@ -24,7 +25,6 @@ from benchmarks.common import (
     print_row,
 )
 from skpacbayes import SparseExponentialWeightsRegressor
-from skpacbayes.certificate._ways import certify_counted
 
 # Rows, columns, non-zero coefficients, correlation of neighbours, signal over noise.
 CASES = {

@@ -1,16 +1,14 @@
 """scikit-learn estimators with a proved bound on their error on new data."""
 
 from skpacbayes import bounds, divergences, gibbs, theory
-from skpacbayes.certificate import Certificate, CertificateWarning, certificate_of
-from skpacbayes.estimators._certified import CertifiedClassifier, CertifiedRegressor
-from skpacbayes.estimators._linear import (
-    GibbsLinearClassifier,
-    VariationalLinearClassifier,
-)
-from skpacbayes.estimators._mlp import PACBayesMLPClassifier
-from skpacbayes.estimators._sparse import SparseExponentialWeightsRegressor
-from skpacbayes.estimators._threshold import GibbsThresholdClassifier
-from skpacbayes.estimators._vote import PACBayesMajorityVote
+from skpacbayes._audit.workflows import certificate_of
+from skpacbayes.certificate import Certificate, CertificateWarning
+from skpacbayes.linear import GibbsLinearClassifier, VariationalLinearClassifier
+from skpacbayes.neural_network import PACBayesMLPClassifier
+from skpacbayes.sparse import SparseExponentialWeightsRegressor
+from skpacbayes.threshold import GibbsThresholdClassifier
+from skpacbayes.vote import PACBayesMajorityVote
+from skpacbayes.wrappers import CertifiedClassifier, CertifiedRegressor
 
 __version__ = "0.1.0"
 

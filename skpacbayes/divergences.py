@@ -7,9 +7,8 @@ last axis, and all other axes broadcast.
 import numpy as np
 from scipy.special import digamma, gammaln, kl_div, xlog1py, xlogy
 
-from skpacbayes._bernoulli import divergence, lower_inverse, upper_inverse
-from skpacbayes._formula import formula
-from skpacbayes._ranges import (
+from skpacbayes._utils.bernoulli import divergence, lower_inverse, upper_inverse
+from skpacbayes._utils.constraints import (
     FINITE,
     NATS,
     NON_NEGATIVE,
@@ -21,7 +20,8 @@ from skpacbayes._ranges import (
     require_same_length,
     whole_from,
 )
-from skpacbayes._typing import Floats
+from skpacbayes._utils.formula import formula
+from skpacbayes._utils.typing import Floats
 
 __all__ = [
     "kl_bernoulli",

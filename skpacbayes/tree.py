@@ -1,5 +1,257 @@
-"""The trees that a majority vote grows by default."""
+"""The default voter: a randomised tree that grows without sorting."""
 
-from skpacbayes.estimators._vote._tree import RandomTreeClassifier
+from collections.abc import Iterator
+from typing import Any
 
-__all__ = ["RandomTreeClassifier"]
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skpacbayes._tree_kernels import (
+    NODE,
+    Columns,
+    Scratch,
+    SparseRows,
+    fill_sparse_votes,
+    fill_votes,
+    grow_nodes,
+    varying_features,
+)
+from skpacbayes._utils.constraints import COUNT, UNIT, check, check_memory, whole_from
+from skpacbayes._utils.inputs import (
+    as_target,
+    check_lengths,
+    check_numeric_features,
+    encode_labels,
+)
+from skpacbayes._utils.pickling import Versioned
+from skpacbayes._utils.streams import make_stream
+from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
+
+# Sparse columns are slower to read, so they are kept only where they save this much.
+_SPARSE_SAVING = 16
+# A block of rows stays in the cache while every tree reads it.
+_BLOCK_ROWS, _BLOCK_CELLS = 2048, 2**19
+# Ctrl-C waits for a kernel, so each call reads about this many values.
+_VALUES_PER_CALL = 2**23
+
+
+class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
+    """A randomised decision tree, the default voter of ``PACBayesMajorityVote``.
+
+    A node draws some of the features, lays ``n_cuts`` evenly spaced cuts
+    over each one's range with a random shift, and takes the cut of lowest Gini
+    impurity. The tree depends neither on the features' units and offsets, nor on
+    constant columns. It accepts NaN and sparse input. It issues no certificate.
+
+    Parameters
+    ----------
+    n_cuts : int, default=16
+        The cuts tried for each feature. One gives an extremely randomised tree, and
+        many give a random forest's.
+    min_samples_split : int, default=2
+        The fewest rows in a node that may be split.
+    feature_power : float, default=0.5
+        A node tries about ``n_features ** feature_power`` features, where columns that
+        are constant on the training rows do not count.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the features and cuts. A vote seeds its trees itself.
+
+    Attributes
+    ----------
+    nodes_ : structured ndarray of shape (n_nodes,)
+        A row goes from a node to ``left``, or to ``left + 1`` if its column
+        ``feature // 2`` exceeds ``threshold``, or is NaN where ``feature`` is odd.
+        A leaf has ``left == 0``, and predicts ``classes_[feature]``.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if they are all strings.
+
+    Examples
+    --------
+    >>> from skpacbayes.tree import RandomTreeClassifier
+    >>> tree = RandomTreeClassifier().fit([[0.0], [1.0]], ["no", "yes"])
+    >>> tree.predict([[-1.0], [2.0]]).tolist()
+    ['no', 'yes']
+    """
+
+    def __init__(
+        self,
+        n_cuts: int = 16,
+        min_samples_split: int = 2,
+        feature_power: float = 0.5,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_cuts = n_cuts
+        self.min_samples_split = min_samples_split
+        self.feature_power = feature_power
+        self.random_state = random_state
+
+    def fit(self, X: Matrix, y: ArrayLike) -> "RandomTreeClassifier":
+        """Grow the tree on all of the rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,)
+            The labels.
+
+        Returns
+        -------
+        self : object
+            The fitted tree.
+        """
+        classes, labels = encode_labels(as_target(y))
+        X = validate_features(self, X, reset=True)
+        check_lengths(X, labels)
+        rng = make_stream(self.random_state, len(labels))
+        rows = np.arange(len(labels))
+        return self._grow(as_columns(X), classes, labels.astype(np.uint32), rows, rng)
+
+    def predict(self, X: Matrix) -> Array:
+        """Return the label of each row's leaf.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A label for each row.
+        """
+        check_is_fitted(self)
+        blocks = row_blocks(validate_features(self, X, reset=False))
+        return self.classes_[np.concatenate([self._vote(block) for block in blocks])]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def _grow(
+        self,
+        columns: Columns,
+        classes: Array,
+        labels: Array,
+        rows: Array,
+        rng: np.random.Generator,
+    ) -> "RandomTreeClassifier":
+        """Fit on some sorted rows of validated data."""
+        check("n_cuts", self.n_cuts, COUNT)
+        check("min_samples_split", self.min_samples_split, whole_from(2))
+        check("feature_power", self.feature_power, UNIT)
+        check_memory(8 * (self.n_cuts + 2) * len(classes), "Lower n_cuts.")
+        rows, features, scratch = _prepare(columns, rows, labels.size)
+        n_tries = max(1, int(features.size ** float(self.feature_power)))
+        rules = int(self.n_cuts), int(self.min_samples_split), n_tries
+        problem = columns, labels, len(classes), rows, features, scratch, rules
+        nodes, n_nodes = np.zeros(2 * rows.size, NODE), np.ones(1, np.intp)
+        left = np.array([[0, 0, rows.size, 0]], np.intp)
+        while left.size:
+            left = grow_nodes(*problem, rng, nodes, n_nodes, left, _VALUES_PER_CALL)
+        nodes.resize(n_nodes[0], refcheck=False)
+        self.nodes_, self.classes_ = nodes, classes
+        self.n_features_in_ = columns[2].size - 1
+        return self
+
+    def _vote(self, block: Floats | SparseRows) -> Array:
+        """Return positions in ``classes_`` for one of :func:`row_blocks`."""
+        if isinstance(block, tuple):
+            votes = np.empty(block[2].size - 1, np.uint32)
+            fill_sparse_votes(self.nodes_, block, votes)
+        else:
+            votes = np.empty(len(block), np.uint32)
+            fill_votes(self.nodes_, block, votes)
+        return votes
+
+
+def validate_features(estimator: Any, X: Matrix, *, reset: bool) -> Matrix:
+    """Accept numbers and NaN, and leave conversions to the code that reads them."""
+    return check_numeric_features(
+        estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan"
+    )
+
+
+def as_columns(X: Matrix) -> Columns:
+    """Copy the features into the layout that trees grow from."""
+    n_rows, n_features = X.shape
+    if sparse.issparse(X) and 0 < _SPARSE_SAVING * X.nnz < n_rows * n_features:
+        X = X.tocsc().astype(np.float64)
+        X.sum_duplicates()
+        no_flags = np.empty((n_features, 0), np.uint8)
+        return X.data, X.indices.astype(np.uint32), X.indptr.astype(np.intp), no_flags
+    return _dense_columns(X)
+
+
+def count_varying(columns: Columns, n_rows: int) -> int:
+    """Return the number of columns that are not constant."""
+    return _prepare(columns, np.arange(n_rows), n_rows)[1].size
+
+
+def row_blocks(X: Matrix) -> Iterator[Floats | SparseRows]:
+    """Yield the rows a few at a time, in a layout that trees predict from."""
+    size = max(1, _BLOCK_CELLS // X.shape[1])
+    if sparse.issparse(X) and size < _BLOCK_ROWS:
+        return _sparse_blocks(X)
+    return _dense_blocks(X, min(size, _BLOCK_ROWS))
+
+
+def _dense_columns(X: Matrix) -> Columns:
+    n_rows, n_features = X.shape
+    first, size = next(_dense_blocks(X, 1))[0], max(1, _BLOCK_CELLS // n_features)
+    flags, others = np.empty((n_features, n_rows), bool), first.copy()
+    has_two = np.full(n_features, n_rows > 2)
+    spans = [slice(start, start + size) for start in range(0, n_rows, size)]
+    for span, block in zip(spans, _dense_blocks(X, size), strict=True):
+        differs = block != first
+        flags[:, span] = differs.T
+        found = block[differs.argmax(axis=0), np.arange(n_features)]
+        others = np.where(others == first, found, others)
+        has_two &= np.all(~differs | (block == others), axis=0)
+    starts = np.append(0, np.cumsum(np.where(has_two, 2, n_rows))).astype(np.intp)
+    data, pairs, whole = np.empty(starts[-1]), starts[:-1][has_two], ~has_two
+    data[pairs], data[pairs + 1] = first[has_two], others[has_two]
+    for span, block in zip(spans, _dense_blocks(X, size), strict=True):
+        places = starts[:-1][whole, None] + (span.start + np.arange(len(block)))
+        data[places] = block.T[whole]
+    return data, np.empty(0, np.uint32), starts, flags.view(np.uint8)
+
+
+def _dense_blocks(X: Matrix, size: int) -> Iterator[Floats]:
+    for start in range(0, X.shape[0], size):
+        block = X[start : start + size]
+        dense = block.toarray() if sparse.issparse(block) else block
+        yield np.require(dense, np.float64, ["C", "A", "W"])
+
+
+def _sparse_blocks(X: Matrix) -> Iterator[SparseRows]:
+    zeros = np.zeros(X.shape[1])
+    for start in range(0, X.shape[0], _BLOCK_ROWS):
+        starts = X.indptr[start : start + _BLOCK_ROWS + 1].astype(np.intp)
+        entries = slice(starts[0], starts[-1])
+        data = np.require(X.data[entries], np.float64, ["C", "A", "W"])
+        indices = np.require(X.indices[entries], np.int32, ["C", "A", "W"])
+        yield data, indices.view(np.uint32), starts - starts[0], zeros
+
+
+def _prepare(
+    columns: Columns, rows: Array, n_rows: int
+) -> tuple[Array, Indices, Scratch]:
+    """Return a copy of ``rows`` to reorder, the features that vary there, and room."""
+    rows = rows.astype(np.uint32)
+    places, codes, spare = np.empty((3, rows.size), np.uint32)
+    scratch = np.empty(rows.size), places, codes, spare, np.zeros(n_rows, np.uint32)
+    starts = columns[2]
+    stored = np.flatnonzero(
+        starts[1:] > starts[:-1]
+    )  # hashed features are mostly empty
+    return rows, varying_features(columns, stored, rows, scratch), scratch

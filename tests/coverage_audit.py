@@ -31,9 +31,12 @@ from skpacbayes import (
     VariationalLinearClassifier,
     gibbs,
 )
-from skpacbayes.certificate._audit import unwrap
-from skpacbayes.certificate._certificate import recomputed
-from tests.worlds import ClassificationWorld, RegressionWorld, allowed_violations
+from tests.worlds import (
+    ClassificationWorld,
+    RegressionWorld,
+    allowed_violations,
+    unpaid_bound,
+)
 
 DELTAS = (0.05, 0.2)
 SIZE = 1000
@@ -207,11 +210,11 @@ def _total(counts, delta, kind):
 def _check_one_fit(template, delta, name, seed):
     seed += round(1e6 * delta)
     world, model = _fit(template, delta, name, seed)
-    final = model if isinstance(model, OwnModel) else unwrap(model)[-1]
+    final = model.best_estimator_[-1] if hasattr(model, "best_estimator_") else model
     certificate, predictions = final.certificate_, model.predict(world.X)
     risk = world.risk(predictions, certificate.loss)
-    unpaid = recomputed(certificate, complexity=0.0, payments=())
-    found = {"predict": _is_false(certificate, risk), "twin": _is_false(unpaid, risk)}
+    twin = certificate.valid and unpaid_bound(certificate) < risk * (1 - 1e-12)
+    found = {"predict": _is_false(certificate, risk), "twin": twin}
     if hasattr(final, "class_certificates_"):
         found["classes"] = any(
             _is_false(by_class, world.risk(predictions, label=label))

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from skpacbayes import divergences
-from skpacbayes._bernoulli import MARGIN, invert_kl
+from skpacbayes._utils.bernoulli import MARGIN, invert_kl
 from skpacbayes.divergences import kl_bernoulli, kl_inverse_lower, kl_inverse_upper
 from tests import exact
 from tests.exact import assert_close, mp, rates, seeded

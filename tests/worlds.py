@@ -69,6 +69,14 @@ def is_false(certificate, model, world):
     return world.risk(model.predict(world.X), certificate.loss) > certificate.bound
 
 
+def unpaid_bound(certificate):
+    """The broken twin of any bound: what its rows alone give, with nothing paid for."""
+    terms = certificate.breakdown()
+    return sum(
+        terms[name] for name in terms.keys() - {"complexity", "choices paid for"}
+    )
+
+
 def allowed_violations(n_runs, delta):
     """The count that a true guarantee exceeds once in a thousand simulations."""
     return binom.ppf(0.999, n_runs, delta)

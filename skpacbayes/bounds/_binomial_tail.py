@@ -2,8 +2,8 @@
 
 import math
 
-from skpacbayes._bernoulli import EPSILON, MARGIN, bernoulli_kl, invert_kl
-from skpacbayes._kernel import kernel
+from skpacbayes._utils.bernoulli import EPSILON, MARGIN, bernoulli_kl, invert_kl
+from skpacbayes._utils.kernel import kernel
 
 # Enough terms for 1e10 errors; beyond, a geometric series bounds the rest.
 _MAX_TERMS = 10**6

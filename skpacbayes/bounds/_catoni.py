@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from skpacbayes._bernoulli import EPSILON
-from skpacbayes._formula import formula
-from skpacbayes._ranges import Numbers
+from skpacbayes._utils.bernoulli import EPSILON
+from skpacbayes._utils.constraints import Numbers
+from skpacbayes._utils.formula import formula
 from skpacbayes.bounds._mcallester import linear_bound
 
 

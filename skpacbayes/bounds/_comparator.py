@@ -9,18 +9,19 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import gammaln
 
-from skpacbayes._bernoulli import (
+from skpacbayes._utils.bernoulli import (
     EPSILON,
     upper_inverse,
 )
-from skpacbayes._bisection import upper_end
-from skpacbayes._checks import check_option
-from skpacbayes._formula import formula
-from skpacbayes._ranges import (
+from skpacbayes._utils.bisection import upper_end
+from skpacbayes._utils.constraints import (
     Numbers,
+    check,
+    one_of,
     require,
 )
-from skpacbayes._typing import Floats
+from skpacbayes._utils.formula import formula
+from skpacbayes._utils.typing import Floats
 from skpacbayes.bounds._confidence import xi
 
 Comparator: TypeAlias = Callable[[Numbers, Numbers], Numbers]
@@ -108,7 +109,7 @@ def _log_moment(n: Numbers, comparator: str | Comparator) -> Numbers:
             n <= _MAX_ROWS, f"n must be at most {_MAX_ROWS} for a callable comparator."
         )
         return np.vectorize(cache(lambda rows: _search(rows, comparator)), [float])(n)
-    check_option("comparator", comparator, ("kl", "quadratic"))
+    check("comparator", comparator, one_of("kl", "quadratic"))
     if comparator == "kl":
         return np.log(xi(n))
     # By Pinsker's inequality, the quadratic moment is at most that of kl.

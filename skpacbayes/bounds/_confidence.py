@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from skpacbayes._bernoulli import MARGIN
-from skpacbayes._formula import formula
-from skpacbayes._ranges import Numbers
+from skpacbayes._utils.bernoulli import MARGIN
+from skpacbayes._utils.constraints import Numbers
+from skpacbayes._utils.formula import formula
 
 # From here on, the closed form is within a relative 2e-13 of the sum.
 _LONG_SUM = 10_000

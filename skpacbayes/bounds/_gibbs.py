@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from skpacbayes._formula import formula
-from skpacbayes._ranges import (
+from skpacbayes._utils.constraints import (
     FINITE,
     NON_NEGATIVE,
     Numbers,
     normalised,
     require_same_length,
 )
-from skpacbayes._typing import Floats
+from skpacbayes._utils.formula import formula
+from skpacbayes._utils.typing import Floats
 
 _RANGES = {
     "empirical_risks": FINITE.of("Each predictor's mean loss, along the last axis."),

@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from skpacbayes._bernoulli import (
+from skpacbayes._utils.bernoulli import (
     lower_inverse,
     upper_inverse,
 )
-from skpacbayes._formula import formula
-from skpacbayes._ranges import (
+from skpacbayes._utils.constraints import (
     FINITE,
     NON_NEGATIVE,
     USUAL_RANGES,
@@ -17,6 +16,7 @@ from skpacbayes._ranges import (
     require,
     whole_from,
 )
+from skpacbayes._utils.formula import formula
 from skpacbayes.bounds._confidence import kl_budget, xi
 
 

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from skpacbayes._formula import formula
-from skpacbayes._ranges import (
+from skpacbayes._utils.constraints import (
     Numbers,
     interval,
 )
+from skpacbayes._utils.formula import formula
 from skpacbayes.bounds._confidence import complexity_with_confidence
 
 

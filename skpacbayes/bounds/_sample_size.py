@@ -8,17 +8,18 @@ from functools import partial
 import numpy as np
 from scipy.special import betaincc
 
-from skpacbayes._bernoulli import (
+from skpacbayes._utils.bernoulli import (
     EPSILON,
 )
-from skpacbayes._checks import check_option
-from skpacbayes._formula import formula
-from skpacbayes._ranges import (
+from skpacbayes._utils.constraints import (
     UNIT,
     Numbers,
+    check,
     interval,
+    one_of,
     require,
 )
+from skpacbayes._utils.formula import formula
 from skpacbayes.bounds._kl import maurer_bound
 from skpacbayes.bounds._single import binomial_tail_bound
 
@@ -68,7 +69,7 @@ def required_sample_size(
     >>> required_sample_size(0.15, empirical_risk=0.1, kl=5.0)
     1077
     """
-    check_option("method", method, ("kl", "hold-out"))
+    check("method", method, one_of("kl", "hold-out"))
     require(
         target > empirical_risk,
         "target must be above empirical_risk: "

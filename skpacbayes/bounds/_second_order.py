@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from skpacbayes._formula import formula
-from skpacbayes._ranges import (
+from skpacbayes._utils.constraints import (
     USUAL_RANGES,
     Numbers,
     interval,
     whole_from,
 )
+from skpacbayes._utils.formula import formula
 from skpacbayes.bounds._confidence import kl_budget
 
 _GRID_RATIO = interval(1, math.inf)

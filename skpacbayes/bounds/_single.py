@@ -5,17 +5,17 @@ import math
 import numpy as np
 from scipy.special import xlogy
 
-from skpacbayes._bernoulli import (
+from skpacbayes._utils.bernoulli import (
     upper_inverse,
 )
-from skpacbayes._formula import formula
-from skpacbayes._ranges import (
+from skpacbayes._utils.constraints import (
     NATS,
     UNIT,
     Numbers,
     require,
     whole_from,
 )
+from skpacbayes._utils.formula import formula
 from skpacbayes.bounds._binomial_tail import invert_tail
 
 # One element can take milliseconds, and only a Python frame, the lambda, sees Ctrl-C.

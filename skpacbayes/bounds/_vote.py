@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
-from skpacbayes._bernoulli import (
+from skpacbayes._utils.bernoulli import (
     EPSILON,
     lower_inverse,
     upper_inverse,
 )
-from skpacbayes._formula import formula
-from skpacbayes._ranges import (
+from skpacbayes._utils.constraints import (
     UNIT,
     Numbers,
     whole_from,
 )
+from skpacbayes._utils.formula import formula
 from skpacbayes.bounds._confidence import kl_budget
 
 _PAIR_ROWS = whole_from(1).of("Least number of rows that both of two voters never saw.")

@@ -1,26 +1,52 @@
-"""Certificates, their losses, and the audit of the workflow around an estimator."""
+"""Certificates, and the four types that lead to one.
 
-from skpacbayes.certificate._audit import certificate_of
-from skpacbayes.certificate._certificate import Certificate, CertificateWarning
-from skpacbayes.certificate._compare import Comparison
-from skpacbayes.certificate._losses import (
+A learner proposes a :class:`Candidate`, which holds a share of the :class:`Budget`. The
+core scores it by a :class:`Metric`, and applies the :class:`Theorem` for its mass.
+"""
+
+from skpacbayes.certificate.budget import Budget
+from skpacbayes.certificate.candidate import (
+    Averaged,
+    Candidate,
+    Drawn,
+    Fixed,
+    Forecast,
+    Sample,
+    Split,
+)
+from skpacbayes.certificate.comparison import Comparison
+from skpacbayes.certificate.metrics import (
     CappedSquaredLoss,
     CostLoss,
     DeclaredLoss,
     Loss,
+    Metric,
     RangeSquaredLoss,
     ZeroOneLoss,
 )
+from skpacbayes.certificate.out_of_bag import OutOfBag
+from skpacbayes.certificate.theorems import Theorem
+from skpacbayes.certificate.value import Certificate, CertificateWarning
 
 __all__ = [
+    "Averaged",
+    "Budget",
+    "Candidate",
     "CappedSquaredLoss",
     "Certificate",
     "CertificateWarning",
     "Comparison",
     "CostLoss",
     "DeclaredLoss",
+    "Drawn",
+    "Fixed",
+    "Forecast",
     "Loss",
+    "Metric",
+    "OutOfBag",
     "RangeSquaredLoss",
+    "Sample",
+    "Split",
+    "Theorem",
     "ZeroOneLoss",
-    "certificate_of",
 ]

@@ -2,105 +2,158 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import asdict, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
-from skpacbayes._checks import check_flag, check_integer, check_number, check_option
-from skpacbayes.certificate._losses import (
+from skpacbayes._utils.constraints import (
+    COUNT,
+    FINITE,
+    FLAG,
+    NON_NEGATIVE,
+    UNIT,
+    Rule,
+    check,
+    check_parameters,
+    interval,
+    one_of,
+    whole_from,
+)
+from skpacbayes.certificate._statement import Statement
+from skpacbayes.certificate.metrics import (
     CappedSquaredLoss,
     CostLoss,
     DeclaredLoss,
+    Metric,
     RangeSquaredLoss,
     ZeroOneLoss,
 )
-from skpacbayes.certificate._methods import METHODS
+from skpacbayes.certificate.theorems import THEOREMS
 
-if TYPE_CHECKING:
-    from skpacbayes.certificate._certificate import Certificate
+_Stored = TypeVar("_Stored")
+_Certificate = TypeVar("_Certificate", bound=Statement)
 
-_FORMAT = "skpacbayes-certificate"
-_VERSION = 1
-_LOSSES = {
+_VERSION = 2
+_NEW_IN_VERSION_2 = {"copied_share": 0.0, "capped_share": None}
+_METRICS: dict[str, Any] = {
     "zero_one": ZeroOneLoss,
     "cost": CostLoss,
     "capped_squared": CappedSquaredLoss,
     "range_squared": RangeSquaredLoss,
     "declared": DeclaredLoss,
 }
-_KINDS = {loss: kind for kind, loss in _LOSSES.items()}
+_KINDS = {metric: kind for kind, metric in _METRICS.items()}
 # JSON has no infinity, so these are null when squared loss has no cap.
 _UNBOUNDED = ("bound", "nominal_bound", "empirical_risk", "clip")
+TEXT = Rule("text or None", lambda value: isinstance(value, str | None))
 
 
-def dumps(certificate: "Certificate") -> str:
-    """Write every field, as strict JSON."""
-    record = asdict(certificate)
-    loss = {"kind": _KINDS[type(certificate.loss)], **record["loss"]}
-    record.update(loss=_swap(loss, math.inf, None), terms=dict(certificate.terms))
-    return json.dumps(
-        {"format": _FORMAT, "version": _VERSION, **_swap(record, math.inf, None)},
-        indent=2,
-        allow_nan=False,
-    )
+def write_document(kind: str, version: int, record: dict[str, Any]) -> str:
+    """Write strict JSON that names its format."""
+    stamped = {"format": f"skpacbayes-{kind}", "version": version, **record}
+    return json.dumps(stamped, indent=2, allow_nan=False)
 
 
-def loads(text: str | bytes, cls: type["Certificate"]) -> "Certificate":
-    """Read a certificate, and refuse one whose bound its terms do not give."""
+def read_document(
+    text: str | bytes,
+    kind: str,
+    newest: int,
+    build: Callable[[dict[str, Any], int], _Stored],
+) -> _Stored:
+    """Return ``build(record, version)``, or raise a ``ValueError`` that says why."""
     try:
         record = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"The certificate is damaged: not JSON ({error}).") from error
-    if not isinstance(record, dict) or record.pop("format", None) != _FORMAT:
-        raise ValueError(f'This is no certificate: its "format" is not "{_FORMAT}".')
+        raise ValueError(f"The {kind} is damaged: not JSON ({error}).") from error
+    name = f"skpacbayes-{kind}"
+    if not isinstance(record, dict) or record.pop("format", None) != name:
+        raise ValueError(f'This is no {kind}: its "format" is not "{name}".')
     version = record.pop("version", None)
-    if isinstance(version, int) and version > _VERSION:
+    if isinstance(version, int) and version > newest:
         raise ValueError(
-            f"The certificate has the newer format version {version}, and this release "
-            f"reads version {_VERSION}. Upgrade skpacbayes."
+            f"The {kind} has the newer format version {version}, and this release "
+            f"reads version {newest}. Upgrade skpacbayes."
         )
     try:
-        check_integer("version", version)
-        certificate = _build(_swap(record, None, math.inf), cls)
-        _check(certificate)
-    except (ArithmeticError, AttributeError, TypeError, ValueError) as error:
-        raise ValueError(f"The certificate is damaged: {error}") from error
-    return certificate
+        check("version", version, COUNT)
+        return build(record, version)
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ValueError(f"The {kind} is damaged: {error}") from error
 
 
-def _build(record: dict[str, Any], cls: type["Certificate"]) -> "Certificate":
-    if odd := sorted(record.keys() ^ {field.name for field in fields(cls)}):
-        raise ValueError(f"the fields {odd} are missing or unknown.")
-    loss = _swap(record["loss"], None, math.inf)
-    kind = loss.pop("kind", None)
-    check_option("The kind of loss", kind, _LOSSES)
-    record.update(
-        loss=_LOSSES[kind](**loss),
-        terms=tuple(record["terms"].items()),
-        payments=tuple((choice, factor) for choice, factor in record["payments"]),
-    )
-    return cls(**record)
+def dumps(certificate: Statement) -> str:
+    """Write every field."""
+    record = {
+        field.name: getattr(certificate, field.name) for field in fields(Statement)
+    }
+    record.update(loss=_write_metric(certificate.loss), terms=dict(certificate.terms))
+    return write_document("certificate", _VERSION, _swap(record, math.inf, None))
 
 
-def _check(certificate: "Certificate") -> None:
-    for name in ("bound", "nominal_bound", "empirical_risk"):
-        check_number(
-            name, getattr(certificate, name), 0, certificate.loss.maximum, "[]"
+def loads(text: str | bytes, cls: type[_Certificate]) -> _Certificate:
+    """Read a certificate, and refuse one whose bound its terms do not give."""
+
+    def build(record: dict[str, Any], version: int) -> _Certificate:
+        record = _swap(record, None, math.inf)
+        if version == 1:
+            record = _NEW_IN_VERSION_2 | record
+        if odd := sorted(record.keys() ^ {field.name for field in fields(cls)}):
+            raise ValueError(f"the fields {odd} are missing or unknown.")
+        record.update(
+            loss=_read_metric(record["loss"]),
+            terms=tuple(record["terms"].items()),
+            payments=tuple((choice, factor) for choice, factor in record["payments"]),
         )
-    check_number("complexity", certificate.complexity)
-    check_integer("n", certificate.n, int(certificate.method != "trivial"))
-    check_number("delta", certificate.delta, 0, 1)
-    check_number("baseline", certificate.baseline, 0, ends="[)", also=(None,))
-    check_option("method", certificate.method, METHODS)
-    check_option("predictor", certificate.predictor, ("single", "vote", "gibbs"))
-    check_flag("valid", certificate.valid)
-    check_flag("grouped", certificate.grouped)
+        certificate = cls(**record)
+        _check(certificate)
+        return certificate
+
+    return read_document(text, "certificate", _VERSION, build)
+
+
+def _write_metric(metric: Any) -> dict[str, Any]:
+    """A user's own metric is stored as its name and range, and never as code."""
+    if type(metric) not in _KINDS:
+        metric = DeclaredLoss(metric.maximum, f"{metric.name}(y, prediction)")
+    return _swap({"kind": _KINDS[type(metric)], **asdict(metric)}, math.inf, None)
+
+
+def _read_metric(record: dict[str, Any]) -> Metric:
+    record = _swap(record, None, math.inf)
+    kind = record.pop("kind", None)
+    check("The kind of loss", kind, one_of(*_METRICS))
+    return _METRICS[kind](**record)
+
+
+def _check(certificate: Statement) -> None:
+    loss = interval(0, certificate.loss.maximum, "[]")
+    check_parameters(
+        vars(certificate),
+        bound=loss,
+        nominal_bound=loss,
+        empirical_risk=loss,
+        complexity=FINITE,
+        n=whole_from(int(certificate.method != "trivial")),
+        baseline=NON_NEGATIVE.or_one_of(None),
+        method=one_of(*THEOREMS),
+        predictor=one_of("single", "vote", "gibbs"),
+        valid=FLAG,
+        grouped=FLAG,
+        reason=TEXT,
+        label=TEXT,
+        copied_share=UNIT,
+        capped_share=UNIT.or_one_of(None),
+    )
     for name, term in certificate.terms:
-        check_number(name, term)
+        check(name, term, FINITE)
     for choice, factor in certificate.payments:
-        check_number(f"The payment for {choice}", factor, 1, ends="[)")
-    for text in (certificate.reason, certificate.label):
-        if not isinstance(text, str | None):
-            raise ValueError(f"its reason and label must be text; got {text!r}.")
+        check(f"The payment for {choice}", factor, interval(1, math.inf, "[)"))
     tilted_risk = dict(certificate.terms).get("tilted_risk", 0.0)
     if tilted_risk * certificate.loss.maximum > certificate.empirical_risk * (1 + 1e-9):
         raise ValueError("its empirical risk is below its tilted risk.")

@@ -1,7 +1,7 @@
 """The Gibbs posterior of any model, by tempered sequential Monte Carlo."""
 
-from skpacbayes.gibbs._posterior import Posterior, sample_posterior
-from skpacbayes.gibbs._priors import (
+from skpacbayes.gibbs.posterior import Posterior, sample_posterior
+from skpacbayes.gibbs.priors import (
     Gaussian,
     Mixture,
     Prior,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from skpacbayes._typing import Array, Floats
+from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.gibbs._weights import effective_size, fill_replacements
 
 Particles: TypeAlias = tuple[Array, ...]

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from skpacbayes._typing import Array, Floats
+from skpacbayes._utils.kernel import stop_if_cancelled
+from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.gibbs._cloud import Model, Particles
-from skpacbayes.gibbs._priors import Prior
 from skpacbayes.gibbs._risk import Risk
+from skpacbayes.gibbs.priors import Prior
 
 # Above this, correlations cost more to store and to apply than a pilot can repay.
 _MAX_CORRELATED = 100
@@ -76,6 +77,7 @@ class LatentModel(Model):
     ) -> int:
         n_accepted = 0
         for _ in range(n_moves):
+            stop_if_cancelled()
             n_accepted += self._move_jointly(rng, particles, lam, scale, tuning)
             self._move_one_coordinate(rng, particles, lam)
         return n_accepted

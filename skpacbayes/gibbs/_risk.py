@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skpacbayes._typing import Floats
+from skpacbayes._utils.typing import Floats
 
 # Losses in one call of a vectorised function: it bounds that function's memory.
 _BATCH = 2**20

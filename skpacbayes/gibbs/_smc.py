@@ -53,8 +53,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skpacbayes._parallel import progress, run_tasks
-from skpacbayes._typing import Floats
+from skpacbayes._utils.parallel import progress, run_tasks
+from skpacbayes._utils.typing import Floats
 from skpacbayes.gibbs._cloud import Cloud, Draws, Model, Particles, Step
 from skpacbayes.gibbs._weights import largest_increment
 

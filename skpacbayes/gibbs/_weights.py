@@ -6,8 +6,8 @@ overflows and the largest is exactly 1.
 
 import math
 
-from skpacbayes._kernel import kernel
-from skpacbayes._typing import Floats, Indices
+from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.typing import Floats, Indices
 
 
 @kernel

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skpacbayes._formula import formula
-from skpacbayes._ranges import POSITIVE, Numbers, interval
+from skpacbayes._utils.constraints import POSITIVE, Numbers, interval
+from skpacbayes._utils.formula import formula
 
 _EXPONENT = POSITIVE.of("The exponent p of the margin condition.")
 

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from scipy.special import exprel
 
-from skpacbayes._bisection import upper_end
-from skpacbayes._formula import formula
-from skpacbayes._ranges import (
+from skpacbayes._utils.bisection import upper_end
+from skpacbayes._utils.constraints import (
     REFERENCE_KL,
     Numbers,
 )
+from skpacbayes._utils.formula import formula
 from skpacbayes.theory._slow_rates import localisation_cost
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skpacbayes._formula import formula
-from skpacbayes._ranges import NON_NEGATIVE, UNIT, Numbers, interval
+from skpacbayes._utils.constraints import NON_NEGATIVE, UNIT, Numbers, interval
+from skpacbayes._utils.formula import formula
 from skpacbayes.theory._fast_rates import fast_bound
 
 

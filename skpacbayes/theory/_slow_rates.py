@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from skpacbayes._formula import formula
-from skpacbayes._ranges import (
+from skpacbayes._utils.constraints import (
     NATS,
     NON_NEGATIVE,
     POSITIVE,
@@ -13,6 +12,7 @@ from skpacbayes._ranges import (
     require,
     whole_from,
 )
+from skpacbayes._utils.formula import formula
 from skpacbayes.bounds._mcallester import linear_bound
 
 

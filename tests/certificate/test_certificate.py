@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import beta
+from skpacbayes.certificate._ways import certify_counted, certify_posterior
 
 from skpacbayes import Certificate, bounds
 from skpacbayes.certificate import (
@@ -17,14 +18,13 @@ from skpacbayes.certificate import (
     RangeSquaredLoss,
     ZeroOneLoss,
 )
-from skpacbayes.certificate._certificate import certify_nothing, issue
-from skpacbayes.certificate._regression import (
+from skpacbayes.certificate._caps import (
     loss_from_residuals,
     stated_loss,
     withhold_for_clip,
 )
-from skpacbayes.certificate._report import confidence, round_up
-from skpacbayes.certificate._ways import certify_counted, certify_posterior
+from skpacbayes.certificate._text import confidence, round_up
+from skpacbayes.certificate.value import certify_nothing, issue
 
 ERRORS = np.arange(200) < 20
 SQUARES = np.linspace(0, 2, 200) ** 2

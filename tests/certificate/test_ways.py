@@ -3,16 +3,7 @@
 import numpy as np
 import pytest
 from scipy.stats import binom
-
-from skpacbayes import bounds
-from skpacbayes.certificate import DeclaredLoss
 from skpacbayes.certificate._evidence import Evidence, certify_classes
-from skpacbayes.certificate._splits import (
-    best_of_folds,
-    encode_groups,
-    split_folds,
-    split_rows,
-)
 from skpacbayes.certificate._ways import (
     best_draw,
     certify_counted,
@@ -21,6 +12,15 @@ from skpacbayes.certificate._ways import (
     comparator_for_losses,
     comparator_for_risk,
     draws_complexity,
+)
+
+from skpacbayes import bounds
+from skpacbayes.certificate import DeclaredLoss
+from skpacbayes.certificate.candidate import (
+    best_of_folds,
+    encode_groups,
+    split_folds,
+    split_rows,
 )
 from tests.worlds import allowed_violations
 

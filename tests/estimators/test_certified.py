@@ -36,7 +36,7 @@ from sklearn.tree import (
 )
 
 from skpacbayes import CertifiedClassifier, CertifiedRegressor, certificate_of
-from skpacbayes.certificate._certificate import recomputed
+from skpacbayes.certificate.value import recomputed
 from tests.worlds import (
     ClassificationWorld,
     RegressionWorld,

@@ -25,8 +25,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import skpacbayes
 from skpacbayes import _parallel
-from skpacbayes._kernel import Cancelled, kernel
-from skpacbayes._parallel import progress, run_tasks
+from skpacbayes._utils.kernel import Cancelled, kernel
+from skpacbayes._utils.parallel import progress, run_tasks
 from tests.catalogue import ESTIMATORS, make_data, name_of
 
 PACKAGE = Path(skpacbayes.__file__).parent
@@ -89,13 +89,13 @@ def calling_modules():
 @pytest.mark.parametrize("n_jobs", [None, 1])
 def test_one_job_skips_joblib(n_jobs, prefer):
     [modules] = run_tasks(calling_modules, [()], n_jobs=n_jobs, label="", prefer=prefer)
-    assert modules[0] == "skpacbayes._parallel"
+    assert modules[0] == "skpacbayes._utils.parallel"
     assert "joblib.parallel" not in modules
 
 
 def test_the_stack_shows_a_worker():
     for modules in run_tasks(calling_modules, [()] * 2, n_jobs=2, label=""):
-        assert modules[:2] == ["skpacbayes._parallel", "sklearn.utils.parallel"]
+        assert modules[:2] == ["skpacbayes._utils.parallel", "sklearn.utils.parallel"]
 
 
 def test_a_dask_cluster_changes_nothing(expected):
@@ -291,7 +291,7 @@ sys.modules["ipywidgets"] = None
 from tqdm import TqdmWarning
 with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always", TqdmWarning)
-    from skpacbayes._parallel import progress
+    from skpacbayes._utils.parallel import progress
     list(progress(range(3), "", True))
 print("tqdm.notebook" in sys.modules, any(w.category is TqdmWarning for w in caught))
 """
@@ -358,7 +358,7 @@ def installed(tmp_path):
     """A copy of the package, with a kernel that calls one in another file."""
     package = tmp_path / "skpacbayes"
     shutil.copytree(PACKAGE, package, ignore=shutil.ignore_patterns("__pycache__"))
-    head = "from skpacbayes._kernel import kernel\n"
+    head = "from skpacbayes._utils.kernel import kernel\n"
     (package / "callee.py").write_text(head + "@kernel\ndef value():\n    return 1\n")
     (package / "caller.py").write_text(
         head + "from skpacbayes.callee import value\n"
@@ -401,7 +401,7 @@ def load_kernel(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
     source = tmp_path / "doubling.py"
     source.write_text(
-        "from skpacbayes._kernel import kernel\n"
+        "from skpacbayes._utils.kernel import kernel\n"
         "@kernel\ndef double(x):\n    return 2 * x\n"
     )
     return lambda: runpy.run_path(str(source), run_name="__main__")["double"]

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from skpacbayes import CertifiedClassifier, CertifiedRegressor, PACBayesMajorityVote
-from skpacbayes.wrappers import RelabelledClassifier
+from skpacbayes.relabelling import RelabelledClassifier
 
 X = np.random.default_rng(0).normal(size=(100, 2))
 y = (X[:, 0] > 0).astype(int)

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from skpacbayes import gibbs
-from skpacbayes.gibbs._priors import as_prior
+from skpacbayes.gibbs.priors import as_prior
 
 COVARIANCE = np.array([[2.0, -1.0], [-1.0, 1.0]])
 

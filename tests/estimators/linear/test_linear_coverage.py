@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.base import clone
+from skpacbayes.certificate._evidence import Evidence
 
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
-from skpacbayes.certificate._evidence import Evidence
-from skpacbayes.estimators._linear import _base, _gaussian, _gibbs
+from skpacbayes._learners.linear import _base, _gaussian, _gibbs
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
 DELTA = 0.2

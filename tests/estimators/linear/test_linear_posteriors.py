@@ -4,17 +4,17 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.special import logsumexp
 from scipy.stats import norm
+from skpacbayes._learners.linear.judge import keep_one_draw
+from skpacbayes._learners.linear.objective import Objective
 
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
+from skpacbayes._learners.linear import _sampler
+from skpacbayes._learners.linear.design import Design
+from skpacbayes._learners.linear.gaussian import _FAMILIES, COVARIANCES, Gaussian
+from skpacbayes._learners.linear.prior import Problem
+from skpacbayes._learners.linear.sampler import LinearModel
+from skpacbayes._learners.linear.scores import decide
 from skpacbayes.divergences import kl_gaussian
-from skpacbayes.estimators._linear import _sampler
-from skpacbayes.estimators._linear._design import Design
-from skpacbayes.estimators._linear._gaussian import _FAMILIES, COVARIANCES, Gaussian
-from skpacbayes.estimators._linear._judge import keep_one_draw
-from skpacbayes.estimators._linear._objective import Objective
-from skpacbayes.estimators._linear._prior import Problem
-from skpacbayes.estimators._linear._sampler import LinearModel
-from skpacbayes.estimators._linear._scores import decide
 from skpacbayes.gibbs._smc import Settings, plan_schedule, run_schedule, run_smc
 from tests.worlds import ClassificationWorld
 

@@ -7,16 +7,16 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 
-from skpacbayes.estimators._linear._design import Design
-from skpacbayes.estimators._linear._features import (
+from skpacbayes._learners.linear.design import Design
+from skpacbayes._learners.linear.features import (
     balance,
     fourier_features,
     landmark_features,
 )
-from skpacbayes.estimators._linear._logistic import fit_logistic
-from skpacbayes.estimators._linear._prior import data_free_prior, learn_prior
-from skpacbayes.estimators._linear._scores import score_models, softmax
-from skpacbayes.estimators._scaling import fit_scaling
+from skpacbayes._learners.linear.logistic import fit_logistic
+from skpacbayes._learners.linear.prior import data_free_prior, learn_prior
+from skpacbayes._learners.linear.scores import score_models, softmax
+from skpacbayes._learners.scaling import fit_scaling
 from tests.worlds import ClassificationWorld
 
 

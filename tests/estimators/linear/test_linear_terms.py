@@ -9,11 +9,11 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from skpacbayes._learners.linear.base import BaseLinearClassifier
 
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
-from skpacbayes.estimators._linear import _prior
-from skpacbayes.estimators._linear._base import BaseLinearClassifier
-from skpacbayes.estimators._linear._features import expand
+from skpacbayes._learners.linear import _prior
+from skpacbayes._learners.linear.features import expand
 from tests.worlds import ClassificationWorld
 
 GIBBS = GibbsLinearClassifier(n_particles=16, n_moves=10, random_state=0)

@@ -6,12 +6,12 @@ from numpy.testing import assert_allclose
 from scipy.special import log_softmax
 from scipy.stats import norm
 
-from skpacbayes.estimators._mlp import _kernels as kernels
-from skpacbayes.estimators._mlp._descent import DropoutNetwork
-from skpacbayes.estimators._mlp._network import as_layers, class_logits, with_ones
-from skpacbayes.estimators._mlp._priors import data_free_prior, training_inputs
-from skpacbayes.estimators._mlp._schedule import Settings
-from skpacbayes.estimators._mlp._variational import BoundDescent
+from skpacbayes._learners.network import kernels
+from skpacbayes._learners.network.descent import DropoutNetwork
+from skpacbayes._learners.network.network import as_layers, class_logits, with_ones
+from skpacbayes._learners.network.priors import data_free_prior, training_inputs
+from skpacbayes._learners.network.schedule import Settings
+from skpacbayes._learners.network.variational import BoundDescent
 
 N_ROWS = 6
 ROWS = np.arange(N_ROWS)

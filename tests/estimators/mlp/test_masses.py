@@ -10,14 +10,14 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 from sklearn.datasets import load_digits
 
+from skpacbayes._learners.network import _objective
+from skpacbayes._learners.network.network import choose_classes, to_network
+from skpacbayes._learners.network.priors import data_free_prior, training_inputs
+from skpacbayes._learners.network.schedule import Settings
+from skpacbayes._learners.network.stages import draw_in_stages, draw_part
+from skpacbayes._learners.network.units import choose_units, integers_code_length
+from skpacbayes._learners.network.variational import BoundDescent
 from skpacbayes.divergences import kl_gaussian
-from skpacbayes.estimators._mlp import _objective
-from skpacbayes.estimators._mlp._network import choose_classes, to_network
-from skpacbayes.estimators._mlp._priors import data_free_prior, training_inputs
-from skpacbayes.estimators._mlp._schedule import Settings
-from skpacbayes.estimators._mlp._stages import draw_in_stages, draw_part
-from skpacbayes.estimators._mlp._units import choose_units, integers_code_length
-from skpacbayes.estimators._mlp._variational import BoundDescent
 
 
 @pytest.fixture

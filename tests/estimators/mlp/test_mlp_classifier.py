@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesMLPClassifier
-from skpacbayes.certificate._splits import Split, split_rows
-from skpacbayes.estimators._mlp import _classifier, _fit
+from skpacbayes._learners.network import _classifier, _fit
+from skpacbayes.certificate.candidate import Split, split_rows
 
 DIGITS = load_digits(return_X_y=True)
 MOONS = make_moons(400, noise=0.15, random_state=0)

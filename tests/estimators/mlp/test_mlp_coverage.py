@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from skpacbayes.certificate._ways import certify_counted, certify_draw
 
 from skpacbayes import PACBayesMLPClassifier
-from skpacbayes.certificate._ways import certify_counted, certify_draw
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
 DELTA = 0.2

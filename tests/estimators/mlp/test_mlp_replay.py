@@ -11,10 +11,10 @@ from scipy.stats import norm
 from sklearn.datasets import load_digits
 
 from skpacbayes import PACBayesMLPClassifier
+from skpacbayes._learners.network import _classifier, _fit, _objective, _stages
+from skpacbayes._learners.network.network import as_layers
 from skpacbayes.bounds import maurer_bound
 from skpacbayes.divergences import kl_gaussian, kl_inverse_upper
-from skpacbayes.estimators._mlp import _classifier, _fit, _objective, _stages
-from skpacbayes.estimators._mlp._network import as_layers
 
 X, DIGITS = load_digits(n_class=3, return_X_y=True)
 SPIED = [

@@ -100,7 +100,7 @@ def test_fixed_settings_act():
 @pytest.mark.parametrize(("n_features", "caution"), [(20, 2.0), (200, 1.0)])
 def test_only_tall_data_is_sampled_with_caution(monkeypatch, n_features, caution):
     monkeypatch.setattr(
-        "skpacbayes.estimators._sparse._regressor.measure_caution", lambda _: 2.0
+        "skpacbayes._learners.sparse.regressor.measure_caution", lambda _: 2.0
     )
     X, y = data(150, n_features)
     model = regressor().fit(X, y)
@@ -235,7 +235,7 @@ def test_products_in_short_calls_change_nothing(monkeypatch, layout, shape):
     X[:, 6] = 1 - X[:, 1]
     reference = regressor().fit(X, y)
     for name in ("_PRODUCTS_PER_CALL", "_SPARSE_PRODUCTS_PER_CALL"):
-        monkeypatch.setattr(f"skpacbayes.estimators._sparse._design.{name}", 2000)
+        monkeypatch.setattr(f"skpacbayes._learners.sparse.design.{name}", 2000)
     model = regressor().fit(layout(X), y)
     assert_allclose(model.coef_, reference.coef_, atol=1e-6)
     assert model.r_hat_ == pytest.approx(reference.r_hat_)
@@ -255,8 +255,8 @@ def test_tall_and_very_sparse_input_gets_no_gram_matrix():
 
 
 def test_supports_too_large_to_decompose_are_certified(monkeypatch):
-    monkeypatch.setattr("skpacbayes.estimators._sparse._projection._MOST_STEPS", 2)
-    monkeypatch.setattr("skpacbayes.estimators._sparse._prior._MOST_DECOMPOSED", 2)
+    monkeypatch.setattr("skpacbayes._learners.sparse.projection._MOST_STEPS", 2)
+    monkeypatch.setattr("skpacbayes._learners.sparse.prior._MOST_DECOMPOSED", 2)
     X, y = data(1000, 6)
     model = regressor().fit(X, y)
     assert_allclose(model.coef_, model.posterior_mean_, atol=0.03)

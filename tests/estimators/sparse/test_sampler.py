@@ -8,12 +8,12 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.stats import truncnorm
 
-from skpacbayes.estimators._sparse._chain import Settings
-from skpacbayes.estimators._sparse._design import make_design
-from skpacbayes.estimators._sparse._hyperprior import LARGEST_SHAPE, NOISE_CEILING
-from skpacbayes.estimators._sparse._posterior import measure_caution
-from skpacbayes.estimators._sparse._sampler import Sampler
-from skpacbayes.estimators._sparse._sweep import Schedule
+from skpacbayes._learners.sparse.chain import Settings
+from skpacbayes._learners.sparse.design import make_design
+from skpacbayes._learners.sparse.hyperprior import LARGEST_SHAPE, NOISE_CEILING
+from skpacbayes._learners.sparse.posterior import measure_caution
+from skpacbayes._learners.sparse.sampler import Sampler
+from skpacbayes._learners.sparse.sweep import Schedule
 
 PAIRS = np.array([[0, 1], [1, 2]])
 NO_PAIRS = PAIRS[:0]
@@ -128,9 +128,7 @@ def test_caution_tempers_the_likelihood():
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 def test_unshortened_designs_match_enumeration(layout, monkeypatch):
-    monkeypatch.setattr(
-        "skpacbayes.estimators._sparse._design._MOST_FACTORED_COLUMNS", 0
-    )
+    monkeypatch.setattr("skpacbayes._learners.sparse.design._MOST_FACTORED_COLUMNS", 0)
     X, y = small_problem()
     found = sample(layout(X), y, Settings(), SCHEDULES["all"])
     assert found.design.stored.shape == (3, 120)

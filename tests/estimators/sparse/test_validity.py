@@ -10,16 +10,16 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.stats import multivariate_normal
+from skpacbayes.certificate._ways import certify_counted
 
 from skpacbayes import SparseExponentialWeightsRegressor
-from skpacbayes.certificate._certificate import recomputed
-from skpacbayes.certificate._ways import certify_counted
-from skpacbayes.estimators._sparse import _regressor
-from skpacbayes.estimators._sparse._chain import Settings
-from skpacbayes.estimators._sparse._cloud import draw_near
-from skpacbayes.estimators._sparse._design import make_design
-from skpacbayes.estimators._sparse._prior import DataFreePrior, LearntPrior
-from skpacbayes.estimators._sparse._split import choose_split
+from skpacbayes._learners.sparse import _regressor
+from skpacbayes._learners.sparse.chain import Settings
+from skpacbayes._learners.sparse.cloud import draw_near
+from skpacbayes._learners.sparse.design import make_design
+from skpacbayes._learners.sparse.prior import DataFreePrior, LearntPrior
+from skpacbayes._learners.sparse.split import choose_split
+from skpacbayes.certificate.value import recomputed
 from tests.worlds import RegressionWorld, allowed_violations, is_false
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
 
 from skpacbayes import GibbsThresholdClassifier, bounds
-from skpacbayes.certificate._certificate import recomputed
-from skpacbayes.estimators._threshold._single import _bisect
+from skpacbayes._learners.threshold.single import _bisect
+from skpacbayes.certificate.value import recomputed
 from tests.worlds import ClassificationWorld, allowed_violations
 
 MODES = [

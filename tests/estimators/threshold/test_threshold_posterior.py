@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.special import logsumexp, rel_entr, softmax
 
 from skpacbayes import GibbsThresholdClassifier, bounds
-from skpacbayes.estimators._threshold import _exact, _steps
+from skpacbayes._learners.threshold import _exact, _steps
 from tests.worlds import ClassificationWorld
 
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skpacbayes import bounds
-from skpacbayes.estimators._vote._out_of_bag import Record, certify, summarise, weigh
+from skpacbayes._learners.vote.out_of_bag import Record, certify, summarise, weigh
 
 METHODS = ["first_order", "tandem", "c_bound"]
 

@@ -4,7 +4,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 
 from skpacbayes import PACBayesMajorityVote
-from skpacbayes.certificate._certificate import recomputed
+from skpacbayes.certificate.value import recomputed
 from tests.worlds import ClassificationWorld, allowed_violations
 
 WORLD = ClassificationWorld()

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skpacbayes.estimators._vote import _simplex
-from skpacbayes.estimators._vote._simplex import SimplexModel
+from skpacbayes._learners.vote import _simplex
+from skpacbayes._learners.vote.simplex import SimplexModel
 from skpacbayes.gibbs._smc import Settings, run_smc
 
 LABELS = np.arange(12) % 3

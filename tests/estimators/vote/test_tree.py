@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from skpacbayes.estimators._vote import _tree
+from skpacbayes._learners.vote import _tree
 from skpacbayes.tree import RandomTreeClassifier
 
 AWKWARD = [0.0, 1.0, np.nextafter(1, 2), -1.7e308, 1.7e308, 5e-324, 1e8, np.nan]

@@ -21,10 +21,10 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from skpacbayes import PACBayesMajorityVote, bounds
-from skpacbayes.certificate._certificate import recomputed
-from skpacbayes.estimators._vote import _voters, _weights
-from skpacbayes.estimators._vote._voters import Trainer
-from skpacbayes.estimators._vote._weights import committee_code_lengths
+from skpacbayes._learners.vote import _voters, _weights
+from skpacbayes._learners.vote.voters import Trainer
+from skpacbayes._learners.vote.weights import committee_code_lengths
+from skpacbayes.certificate.value import recomputed
 from skpacbayes.tree import RandomTreeClassifier
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 

@@ -1,0 +1,1 @@
+"""Linear and kernel classifiers, with a Gibbs or a Gaussian posterior."""

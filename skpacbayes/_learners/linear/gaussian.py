@@ -1,0 +1,256 @@
+"""Fit a Gaussian posterior, in coordinates whose prior is standard normal."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import ndtr
+
+from skpacbayes._learners.linear.design import times_root
+from skpacbayes._learners.linear.prior import Prior, Problem
+from skpacbayes._utils.constraints import check_memory
+from skpacbayes._utils.parallel import progress
+from skpacbayes._utils.typing import Floats
+from skpacbayes.certificate.objective import Objective, Tangent
+
+_SEARCH_STEPS = 25  # for each scale of the prior
+_LOG_SPREAD_RANGE = -12.0, 3.0
+_LEARNING_RATE = 0.5
+_MOMENTUM = 0.7
+
+
+class Gaussian(NamedTuple):
+    """Independent scores, each with its own mean and the covariance ``root root'``."""
+
+    mean: Floats
+    root: Floats  # lower triangular, or a vector if diagonal
+
+    @property
+    def spreads(self) -> Floats:
+        return self.root if self.root.ndim == 1 else np.diag(self.root)
+
+    def kl(self) -> float:
+        """Return the divergence from the standard normal law."""
+        excess = np.sum(self.root**2) - np.sum(1 + 2 * np.log(self.spreads))
+        return float(np.sum(self.mean**2) + len(self.mean) * max(excess, 0.0)) / 2
+
+    def draw(self, rng: np.random.Generator, n_draws: int) -> tuple[Floats, Floats]:
+        """Return independent draws, and the logs of their masses ``prior / (N q)``."""
+        noise = rng.standard_normal((n_draws, *self.mean.shape))
+        z = self.mean + times_root(noise, self.root)
+        squares = np.einsum("ijk,ijk->i", noise - z, noise + z)
+        log_volume = len(self.mean) * np.log(self.spreads).sum()
+        return z, squares / 2 + log_volume - math.log(n_draws)
+
+
+class GaussianFit(NamedTuple):
+    gaussian: Gaussian
+    scale: float
+    lam: float
+    value: float
+    n_iter: int
+
+
+def at_scale(problem: Problem, scale: float) -> Problem:
+    return problem._replace(offsets=problem.offsets / scale)
+
+
+def search_scales(
+    problem: Problem, prior: Prior, objective: Objective, rng: np.random.Generator
+) -> GaussianFit:
+    """Return the best of short isotropic fits, one for each scale of the prior."""
+    mean = np.zeros_like(prior.centre) if prior.start is None else prior.start
+    start = Gaussian(mean, np.ones(mean.shape[1]))
+    fits = (
+        fit_gaussian(problem, scale, start, "isotropic", objective, _SEARCH_STEPS, rng)
+        for scale in prior.scales
+    )
+    return min(fits, key=lambda fit: fit.value)
+
+
+def fit_gaussian(
+    problem: Problem,
+    scale: float,
+    start: Gaussian,
+    covariance: str,
+    objective: Objective,
+    max_iter: int,
+    rng: np.random.Generator,
+    verbose: bool | int = False,
+) -> GaussianFit:
+    """Descend from an isotropic ``start``.
+
+    Two classes have a closed-form risk, and use L-BFGS. More classes use Adam, with the
+    reparameterised gradient.
+    """
+    family = _FAMILIES[covariance](at_scale(problem, scale), objective, rng)
+    descend = _quasi_newton if len(start.mean) == 1 else _adam
+    vector, n_iter = descend(family, family.pack(start), max_iter, verbose)
+    tangent = family.evaluate(vector)[0]
+    return GaussianFit(family.unpack(vector), scale, tangent.lam, tangent.value, n_iter)
+
+
+class _Isotropic:
+    """Gaussians as vectors: the mean, then the parameters of the covariance.
+
+    Log spreads are stretched so that the KL bends about equally in every direction.
+    """
+
+    def __init__(
+        self, problem: Problem, objective: Objective, rng: np.random.Generator
+    ) -> None:
+        self.problem, self.objective, self.rng = problem, objective, rng
+        self.n_scores, self.n_columns = len(problem.offsets), problem.design.n_columns
+        self.n_means = self.n_scores * self.n_columns
+        self.prepare()
+
+    def prepare(self) -> None:
+        self.n_spreads = 1
+        self.norms = self.problem.design.squared_norms()
+
+    @property
+    def stretch(self) -> float:
+        return math.sqrt(2 * self.n_means / self.n_spreads)
+
+    def pack(self, isotropic: Gaussian) -> Floats:
+        logs = np.log(isotropic.root[: self.n_spreads])
+        return np.append(isotropic.mean, self.stretch * logs)
+
+    def unpack(self, vector: Floats) -> Gaussian:
+        logs = vector[self.n_means : self.n_means + self.n_spreads] / self.stretch
+        spreads = np.exp(np.clip(logs, *_LOG_SPREAD_RANGE)) * np.ones(self.n_columns)
+        return Gaussian(vector[: self.n_means].reshape(self.n_scores, -1), spreads)
+
+    def variances(self, root: Floats) -> Floats:
+        return root[0] ** 2 * self.norms
+
+    def root_gradient(self, root: Floats, slopes: Floats) -> Floats:
+        """Differentiate ``slopes @ variances + KL`` in the covariance's parameters."""
+        variance = root[:1] ** 2
+        by_log = 2 * variance * (slopes @ self.norms) + self.n_means * (variance - 1)
+        return by_log / self.stretch
+
+    def evaluate(self, vector: Floats) -> tuple[Tangent, Floats]:
+        """Return the objective, and the gradient of ``lam * risk + KL``."""
+        mean, root = gaussian = self.unpack(vector)
+        design, offsets, _ = self.problem
+        variances = np.maximum(self.variances(root), 1e-100)
+        spreads = np.sqrt(variances)
+        scores = (offsets + design.dot(mean)) / spreads
+        risk, slopes = self.risk_and_slopes(scores)
+        tangent = self.objective.tangent(risk, gaussian.kl())
+        slopes *= tangent.lam
+        by_variance = np.einsum("ij,ij->j", slopes, scores) / (-2 * variances)
+        by_mean = design.pull_back(slopes / spreads) + mean
+        return tangent, np.append(by_mean, self.root_gradient(root, by_variance))
+
+    def risk_and_slopes(self, scores: Floats) -> tuple[float, Floats]:
+        """Return the Gibbs risk of scores with unit noise, and its gradient.
+
+        With more than two classes, both are unbiased estimates: the noise of the wrong
+        classes is drawn, and that of the right one integrated out.
+        """
+        labels = self.problem.labels
+        if self.n_scores == 1:
+            signs = 2.0 * labels - 1
+            risk, slopes = _tail(signs * scores[0])
+            return risk, (signs * slopes)[None]
+        rows = np.arange(labels.size)
+        noisy = scores + self.rng.standard_normal(scores.shape, dtype=np.float32)
+        noisy[labels, rows] = -np.inf
+        rivals = noisy.argmax(axis=0)
+        risk, by_margin = _tail(scores[labels, rows] - noisy[rivals, rows])
+        slopes = np.zeros_like(scores)
+        slopes[labels, rows], slopes[rivals, rows] = by_margin, -by_margin
+        return risk, slopes
+
+
+class _Diagonal(_Isotropic):
+    def prepare(self) -> None:
+        self.n_spreads = self.n_columns
+        self.squares = self.problem.design.squared()
+
+    def variances(self, root: Floats) -> Floats:
+        return self.squares.dot(root[None] ** 2)[0]
+
+    def root_gradient(self, root: Floats, slopes: Floats) -> Floats:
+        pull = 2 * self.squares.pull_back(slopes[None])[0]
+        return (root**2 * (pull + self.n_scores) - self.n_scores) / self.stretch
+
+
+class _Full(_Isotropic):
+    """The entries below the diagonal of the root come last."""
+
+    def prepare(self) -> None:
+        self.n_spreads = self.n_columns
+        # L-BFGS keeps some 25 copies of half a matrix.
+        n_numbers = self.n_columns * (
+            20 * self.n_columns + 2 * self.problem.labels.size
+        )
+        check_memory(8 * n_numbers, 'Use covariance="diag".')
+        self.below = np.tril_indices(self.n_columns, -1)
+
+    def pack(self, isotropic: Gaussian) -> Floats:
+        return np.append(super().pack(isotropic), np.zeros(self.below[0].size))
+
+    def unpack(self, vector: Floats) -> Gaussian:
+        mean, spreads = super().unpack(vector)
+        root = np.diag(spreads)
+        root[self.below] = vector[self.n_means + self.n_spreads :] / self.stretch
+        return Gaussian(mean, root)
+
+    def variances(self, root: Floats) -> Floats:
+        self.projections = self.problem.design.dot(root.T)
+        return np.einsum("ij,ij->j", self.projections, self.projections)
+
+    def root_gradient(self, root: Floats, slopes: Floats) -> Floats:
+        self.projections *= 2 * slopes
+        by_entry = self.problem.design.pull_back(self.projections).T
+        by_entry += self.n_scores * root
+        by_log = np.diag(by_entry) * np.diag(root) - self.n_scores
+        return np.append(by_log, by_entry[self.below]) / self.stretch
+
+
+_FAMILIES = {"isotropic": _Isotropic, "diag": _Diagonal, "full": _Full}
+COVARIANCES = tuple(_FAMILIES)
+
+
+def _tail(margins: Floats) -> tuple[float, Floats]:
+    """Return the mean chance that unit noise undoes a margin, and its gradient."""
+    margins = np.clip(margins, -12, 12)  # subnormal slopes would slow every product
+    slopes = np.exp(-0.5 * margins**2) / (-math.sqrt(2 * math.pi) * margins.size)
+    return float(ndtr(-margins).mean()), slopes
+
+
+def _quasi_newton(
+    family: _Isotropic, vector: Floats, max_iter: int, verbose: bool | int
+) -> tuple[Floats, int]:
+    def value_and_gradient(vector: Floats) -> tuple[float, Floats]:
+        tangent, gradient = family.evaluate(vector)
+        return tangent.value, tangent.slope * gradient
+
+    ticks = iter(progress(range(max_iter), "Posterior", verbose))
+    result = minimize(
+        value_and_gradient,
+        vector,
+        jac=True,
+        method="L-BFGS-B",
+        callback=lambda _: next(ticks, None),
+        options={"maxiter": max_iter, "maxfun": 2 * max_iter, "ftol": 1e-5},
+    )
+    return result.x, max(result.nit, 1)
+
+
+def _adam(
+    family: _Isotropic, vector: Floats, max_iter: int, verbose: bool | int
+) -> tuple[Floats, int]:
+    velocity, power = np.zeros((2, vector.size))
+    for step in progress(range(max_iter), "Posterior", verbose):
+        gradient = family.evaluate(vector)[1]
+        velocity += (1 - _MOMENTUM) * (gradient - velocity)
+        power += max(1 / (step + 1), 0.05) * (gradient**2 - power)
+        # Adding 1, the KL's curvature, turns small gradients into plain descent.
+        rate = _LEARNING_RATE * (1 - step / max_iter)
+        vector = vector - rate * velocity / (np.sqrt(power) + 1)
+    return vector, max_iter

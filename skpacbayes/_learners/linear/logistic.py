@@ -1,0 +1,155 @@
+"""Ridge logistic regression that finds its own ridge, by maximising the evidence."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from skpacbayes._learners.linear.design import Design
+from skpacbayes._learners.linear.scores import indicators, softmax
+from skpacbayes._utils.kernel import stop_if_cancelled
+from skpacbayes._utils.typing import Floats, Indices
+
+_MAX_NEWTON_STEPS = 30
+_MAX_CONJUGATE_STEPS = 25
+_MAX_HALVINGS = 20
+# A gain below this many nats is far inside the fit's own sampling error.
+_TOLERANCE = 0.25
+_MIN_RIDGE = 1e-4
+# The first ridge gives scores this prior variance, which saves wide data most steps.
+_FIRST_VARIANCE = 8
+# Keeps the intercept finite when a class has no row.
+_INTERCEPT_RIDGE = 0.01
+# Tall data starts from the fit to every eighth row, which saves most full passes.
+_THINNING = 8
+
+
+class LogisticFit(NamedTuple):
+    weights: Floats  # (n_scores, n_columns); two classes share one score
+    root: Floats  # root @ root.T inverts a score's Hessian; a vector if diagonal
+    ridge: float
+    log_evidence: float
+    expected_risk: float  # the error rate that the model expects of itself
+
+
+def fit_logistic(
+    design: Design, labels: Indices, n_classes: int, full: bool
+) -> LogisticFit:
+    """Fit by Newton's method, with one of MacKay's updates of the ridge at each step.
+
+    The last column of ``design`` is the intercept's. Unless ``full``, only the diagonal
+    of the Hessian is formed.
+    """
+    problem = _Problem(design, labels, n_classes, full)
+    weights = np.zeros((len(problem.targets), design.n_columns))
+    if design.n_rows > _THINNING * max(4 * design.n_columns, 200):
+        rows = np.arange(0, design.n_rows, _THINNING)
+        start = fit_logistic(design.take(rows), labels[rows], n_classes, full)
+        weights, ridge = start.weights, start.ridge
+    else:
+        mean_square = design.squared_norms().sum() / max(design.n_rows, 1)
+        ridge = float(np.clip(mean_square / _FIRST_VARIANCE, 1, design.n_rows + 1))
+    scores = design.dot(weights)
+    loss, chances = problem.evaluate(scores)
+    for _ in range(_MAX_NEWTON_STEPS):
+        stop_if_cancelled()
+        penalty = np.append(np.full(design.n_columns - 1, ridge), _INTERCEPT_RIDGE)
+        root, freedom = problem.curvature(chances, penalty)
+        gradient = design.pull_back(chances - problem.targets) + penalty * weights
+        step = problem.newton_step(gradient, chances, penalty, root)
+        change = design.dot(step)
+        before = loss + np.sum(penalty * weights**2) / 2
+        for _ in range(_MAX_HALVINGS):
+            loss, chances = problem.evaluate(scores - change)
+            after = loss + np.sum(penalty * (weights - step) ** 2) / 2
+            if after <= before + _TOLERANCE:
+                break
+            step, change = step / 2, change / 2
+        weights, scores = weights - step, scores - change
+        wanted = freedom / max(np.sum(weights[:, :-1] ** 2), 1e-300)
+        wanted = float(np.clip(wanted, _MIN_RIDGE, design.n_rows + 1))
+        if before - after < _TOLERANCE and 0.85 < wanted / ridge < 1 / 0.85:
+            break
+        ridge = float(np.clip(wanted, ridge / 4, ridge * 4))
+    spreads = root if root.ndim == 1 else np.diag(root)
+    occam = problem.n_free_scores * np.sum(np.log(spreads * np.sqrt(penalty)))
+    doubts = np.minimum(1 - chances.max(axis=0), chances.sum(axis=0))
+    expected_risk = (doubts.sum() + 1) / (design.n_rows + 2)
+    return LogisticFit(weights, root, ridge, float(occam - after), float(expected_risk))
+
+
+class _Problem:
+    """The logistic loss of fixed rows, and its derivatives."""
+
+    def __init__(
+        self, design: Design, labels: Indices, n_classes: int, full: bool
+    ) -> None:
+        self.design = design
+        self.targets = indicators(labels, n_classes)
+        self.n_free_scores = max(n_classes - 1, 1)
+        self.squares = None if full else design.squared()
+
+    def evaluate(self, scores: Floats) -> tuple[float, Floats]:
+        chances, log_totals = softmax(scores)
+        return log_totals.sum() - np.vdot(scores, self.targets), chances
+
+    def curvature(self, chances: Floats, penalty: Floats) -> tuple[Floats, float]:
+        """Return an inverse root of the Hessian and the effective degrees of freedom.
+
+        All scores share one Hessian, the mean of theirs.
+        """
+        row_weights = np.sum(chances * (1 - chances), axis=0) / self.n_free_scores
+        if self.squares is None:
+            hessian = self.design.gram(row_weights) + np.diag(penalty)
+            root = dtrtri(dpotrf(hessian)[0])[0]
+            freedom = np.sum(1 - penalty[:-1] * np.sum(root[:-1] ** 2, axis=1))
+        else:
+            by_column = np.maximum(self.squares.pull_back(row_weights[None])[0], 0)
+            variances = np.append(1 / penalty[:-1], 0)
+            by_row = np.maximum(row_weights * self.squares.dot(variances[None])[0], 0)
+            root = (by_column + penalty) ** -0.5
+            # Either diagonal, of X'X or of XX', overstates the freedom.
+            freedom = min(
+                np.sum(by_column[:-1] * root[:-1] ** 2), np.sum(by_row / (1 + by_row))
+            )
+        return root, self.n_free_scores * float(freedom)
+
+    def newton_step(
+        self, gradient: Floats, chances: Floats, penalty: Floats, root: Floats
+    ) -> Floats:
+        def precondition(residual: Floats) -> Floats:
+            return residual * root**2 if root.ndim == 1 else residual @ root @ root.T
+
+        def times_hessian(direction: Floats) -> Floats:
+            change = self.design.dot(direction)
+            change *= chances
+            change -= chances * change.sum(axis=0)
+            return self.design.pull_back(change) + penalty * direction
+
+        if root.ndim == 2 and len(gradient) == 1:
+            return precondition(gradient)
+        return _conjugate_gradients(times_hessian, precondition, gradient)
+
+
+def _conjugate_gradients(
+    multiply: Callable[[Floats], Floats],
+    precondition: Callable[[Floats], Floats],
+    residual: Floats,
+) -> Floats:
+    """Solve a linear system roughly: Newton's next step mends what is left."""
+    solution = np.zeros_like(residual)
+    direction = precondition(residual)
+    size = np.vdot(residual, direction)
+    goal = 0.01 * size + 1e-12
+    for _ in range(_MAX_CONJUGATE_STEPS):
+        if size <= goal:
+            break
+        product = multiply(direction)
+        length = size / np.vdot(direction, product)
+        solution += length * direction
+        residual = residual - length * product
+        smoothed = precondition(residual)
+        previous, size = size, np.vdot(residual, smoothed)
+        direction = smoothed + size / previous * direction
+    return solution

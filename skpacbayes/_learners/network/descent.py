@@ -1,0 +1,117 @@
+"""Ordinary training of one network, which becomes the centre of a learnt prior."""
+
+import math
+
+import numpy as np
+
+from skpacbayes._learners.network import kernels
+from skpacbayes._learners.network.network import as_layers, layer_shapes
+from skpacbayes._learners.network.schedule import (
+    Settings,
+    count_starts,
+    cut_into_batches,
+    falling_steps,
+    forgetting_rate,
+    refuse_diverged,
+)
+from skpacbayes._utils.parallel import progress
+from skpacbayes._utils.typing import Array, Floats, Indices
+
+_LABEL_SMOOTHING = 0.01
+# The largest rate, and the width up to which there is none.
+_INPUT_DROPOUT = 0.45, 32
+_HIDDEN_DROPOUT = 0.2, 128
+_DIVERGED = 1e3  # a sound fit keeps its mean loss and its weights to single digits
+
+
+class DropoutNetwork:
+    """A float32 network, and the gradient of its cross-entropy on a batch."""
+
+    def __init__(
+        self, inputs: Array, y: Indices, settings: Settings, rng: np.random.Generator
+    ) -> None:
+        self.inputs, self.y = inputs, y
+        shapes = layer_shapes(inputs.shape[1], settings.widths, settings.n_classes)
+        size = sum(map(math.prod, shapes))
+        self.weights = rng.standard_normal(size, np.float32)
+        self.gradient = np.empty_like(self.weights)
+        self.layers = as_layers(self.weights, shapes)
+        self.layer_gradients = as_layers(self.gradient, shapes)
+        for layer in self.layers:
+            layer /= math.sqrt(len(layer))
+        fan_ins = [len(layer) - 1 for layer in self.layers]
+        self.rates = [_dropout_rate(fan_ins[0], *_INPUT_DROPOUT)]
+        self.rates += [_dropout_rate(width, *_HIDDEN_DROPOUT) for width in fan_ins[1:]]
+        self.n_starts = count_starts(len(y))
+        self.uniforms = rng.random(self.n_starts + max(fan_ins), np.float32)
+        self.batch = np.arange(settings.rows_per_batch(*inputs.shape))
+        self.activations = [
+            np.ones((self.batch.size, fan_in + 1), np.float32) for fan_in in fan_ins
+        ]
+
+    def fill_gradient(self, rows: Indices, starts: Indices) -> float:
+        """Return the batch's summed loss, under the dropout that ``starts`` selects."""
+        values, picked, floor = self.inputs, rows, np.float32(-np.inf)
+        for layer, kept, rate, start in zip(
+            self.layers, self.activations, self.rates, starts, strict=True
+        ):
+            kernels.drop_out(values, picked, floor, self.uniforms, start, rate, kept)
+            values, picked, floor = kept @ layer, self.batch, np.float32(0)
+        loss = kernels.cross_entropy(values, self.y[rows], _LABEL_SMOOTHING)
+        for depth in reversed(range(len(self.layers))):
+            kept = self.activations[depth]
+            np.dot(kept.T, values, out=self.layer_gradients[depth])
+            if depth:
+                values = np.dot(values, self.layers[depth][:-1].T)
+                kernels.drop_out_backward(values, kept, self.rates[depth])
+        return loss
+
+
+def train_network(
+    inputs: Array, y: Indices, settings: Settings, rng: np.random.Generator
+) -> list[Floats]:
+    """Run Adam with dropout and weight decay for a fixed number of epochs."""
+    network = DropoutNetwork(inputs, y, settings, rng)
+    if len(y):
+        with np.errstate(over="ignore", invalid="ignore"):
+            _descend(network, settings, rng)
+    return [layer.astype(np.float64) for layer in network.layers]
+
+
+def _descend(
+    network: DropoutNetwork, settings: Settings, rng: np.random.Generator
+) -> None:
+    n_rows, batch_size = len(network.y), network.batch.size
+    # Adam moves every weight by about one step, and a unit feels the sum of the moves.
+    usual_step = min(0.03, 2.5 / max(map(len, network.layers)))
+    first_step = settings.learning_rate or usual_step
+    # The weights fade by 3 / sqrt(n) an epoch, since fewer rows need more restraint.
+    decay = min(3 * batch_size / n_rows**1.5, 0.02) / usual_step
+    moments = np.zeros((2, network.weights.size), np.float32)
+    n_steps = 0
+    for epoch in progress(range(settings.n_epochs), "prior", settings.verbose):
+        batches = cut_into_batches(rng.permutation(n_rows), batch_size)
+        steps = falling_steps(first_step, epoch, settings.n_epochs, len(batches))
+        shape = len(batches), len(network.layers), batch_size
+        starts = rng.integers(network.n_starts, size=shape)
+        loss = 0.0
+        for rows, start, step in zip(batches, starts, steps, strict=True):
+            loss += network.fill_gradient(rows, start)
+            n_steps += 1
+            kernels.adam_step(
+                network.weights,
+                network.gradient,
+                moments,
+                step,
+                np.float32(decay * step),
+                forgetting_rate(n_steps),
+            )
+        largest = np.abs(network.weights).max()  # the last step shows in no loss
+        if not (loss / batches.size < _DIVERGED and largest < _DIVERGED):
+            refuse_diverged()
+
+
+def _dropout_rate(fan_in: int, largest: float, narrow: int) -> np.float32:
+    """Only a wide layer is redundant enough: the rate is ``largest`` from 1024 on."""
+    share = math.log(max(fan_in / narrow, 1), 1024 / narrow)
+    return np.float32(largest * min(share, 1))

@@ -1,0 +1,221 @@
+"""The float32 element-wise steps of training, between its matrix products.
+
+Noise is read from a table, from a random start for each row: drawing it afresh would
+cost more than the products do. No certificate depends on the quality of this noise.
+"""
+
+import numpy as np
+
+from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.typing import Array, Indices
+
+# Plain literals would turn the arithmetic into float64.
+_ZERO, _HALF, _ONE, _TWO = (np.float32(value) for value in (0, 0.5, 1, 2))
+# Keeps divisions finite, and running means clear of the slow subnormal numbers.
+_TINY = np.float32(1e-12)
+_FORGETTING = np.float32(0.1)  # of Adam's mean gradient
+_FLOOR = np.float32(1e-8)
+# Gradients far below this many nats per standard deviation take plain natural steps,
+# so a weight that the data hardly feel stays at the prior and costs nothing.
+_POSTERIOR_FLOOR = np.float32(10.0)
+_PROBIT = 1.7  # the logistic function of 1.7 t is within 0.01 of the normal CDF of t
+_LARGEST_LOGIT = 30.0
+
+
+@kernel(reorder=True)
+def drop_out(
+    values: Array,
+    rows: Indices,
+    floor: float,
+    uniforms: Array,
+    starts: Indices,
+    rate: float,
+    out: Array,
+) -> None:
+    """Copy ``max(values[rows], floor)``, with a share ``rate`` of it set to zero."""
+    gain = _ONE / (_ONE - rate)
+    for i in range(rows.size):
+        source, target, draws = values[rows[i]], out[i], uniforms[starts[i] :]
+        for j in range(source.size):
+            value = max(source[j], floor) * gain
+            target[j] = value if draws[j] >= rate else _ZERO
+
+
+@kernel(reorder=True)
+def drop_out_backward(gradient: Array, outputs: Array, rate: float) -> None:
+    """Carry a gradient back through dropout and the ReLU, in place."""
+    gain = _ONE / (_ONE - rate)
+    for i in range(gradient.shape[0]):
+        for j in range(gradient.shape[1]):
+            value = gradient[i, j] * gain
+            gradient[i, j] = value if outputs[i, j] > _ZERO else _ZERO
+
+
+@kernel(reorder=True)
+def cross_entropy(scores: Array, y: Indices, smoothing: float) -> float:
+    """Return the summed loss, and overwrite the scores with the mean's gradient."""
+    n_rows, n_outputs = scores.shape
+    hidden_class = 1 if n_outputs == 1 else 0  # its score is 0
+    other = smoothing / (n_outputs + hidden_class)
+    loss = 0.0
+    for i in range(n_rows):
+        row, label = scores[i], y[i] - hidden_class
+        top = _ZERO if hidden_class else row[0]
+        for c in range(n_outputs):
+            top = max(top, row[c])
+        total = np.exp(-top) if hidden_class else _ZERO
+        for c in range(n_outputs):
+            loss -= (other + (1.0 - smoothing) * (c == label)) * row[c]
+            row[c] = np.exp(row[c] - top) + _TINY
+            total += row[c]
+        loss += top + np.log(total)
+        for c in range(n_outputs):
+            target = other + (1.0 - smoothing) * (c == label)
+            row[c] = (row[c] / total - target) / n_rows
+    return loss
+
+
+@kernel(reorder=True)
+def adam_step(
+    weights: Array,
+    gradient: Array,
+    moments: Array,
+    step: float,
+    decay: float,
+    forgetting: float,
+) -> None:
+    """Take a step of Adam, and shrink the weights by the share ``decay``."""
+    means, squares = moments[0], moments[1]
+    for i in range(weights.size):
+        slope = gradient[i] + _TINY
+        mean = means[i] + _FORGETTING * (slope - means[i])
+        square = squares[i] + forgetting * (slope * slope - squares[i])
+        means[i], squares[i] = mean, square
+        weights[i] -= step * mean / (np.sqrt(square) + _FLOOR) + decay * weights[i]
+
+
+@kernel(reorder=True)
+def sample_units(
+    means: Array,
+    variances: Array,
+    normals: Array,
+    starts: Indices,
+    outputs: Array,
+    squares: Array,
+) -> None:
+    """Draw Gaussian pre-activations, and store their ReLUs and the squares of those.
+
+    Each variance is overwritten with the derivative of the draw with respect to it.
+    """
+    for i in range(means.shape[0]):
+        draws = normals[starts[i] :]
+        for j in range(means.shape[1]):
+            deviation = np.sqrt(variances[i, j] + _TINY)
+            output = max(means[i, j] + deviation * draws[j], _ZERO)
+            outputs[i, j], squares[i, j] = output, output * output
+            variances[i, j] = _HALF * draws[j] / deviation
+
+
+@kernel(reorder=True)
+def sample_units_backward(
+    by_output: Array, by_square: Array, outputs: Array, means: Array, variances: Array
+) -> None:
+    """Overwrite what ``sample_units`` was given with the gradients by it."""
+    for i in range(means.shape[0]):
+        for j in range(means.shape[1]):
+            value = by_output[i, j] + _TWO * outputs[i, j] * by_square[i, j]
+            slope = value if outputs[i, j] > _ZERO else _ZERO
+            means[i, j] = slope
+            variances[i, j] *= slope
+
+
+@kernel(reorder=True)
+def smoothed_errors(
+    means: Array, variances: Array, y: Indices, weights: Array, tilt: float
+) -> Array:
+    """Return each row's chance p that Gaussian scores choose a wrong class, nearly.
+
+    The inputs are overwritten with the gradients of the weighted sum of
+    ``-log(1 - tilt p) / tilt``, which is p at tilt 0 and a cross-entropy at tilt 1.
+    """
+    n_rows, n_outputs = means.shape
+    chances = np.empty(n_rows)
+    margins, gains, odds = np.empty(n_outputs), np.empty(n_outputs), np.empty(n_outputs)
+    for i in range(n_rows):
+        label = y[i] if n_outputs > 1 else -1
+        sign = 1.0 if n_outputs > 1 else 1.0 - 2.0 * y[i]
+        own_mean = means[i, label] if n_outputs > 1 else _ZERO
+        own_variance = variances[i, label] if n_outputs > 1 else _ZERO
+        total = 0.0
+        for c in range(n_outputs):
+            gains[c] = sign * _PROBIT / np.sqrt(variances[i, c] + own_variance + _TINY)
+            margin = gains[c] * (means[i, c] - own_mean)
+            margins[c] = min(max(margin, -_LARGEST_LOGIT), _LARGEST_LOGIT)
+            odds[c] = 0.0 if c == label else np.exp(margins[c])
+            total += odds[c]
+        chances[i] = total / (1.0 + total)
+        slope = weights[i] / ((1.0 + total) * (1.0 + (1.0 - tilt) * total))
+        by_own_mean = by_own_variance = 0.0
+        for c in range(n_outputs):
+            by_mean = slope * odds[c] * gains[c]
+            by_variance = -0.5 * by_mean * margins[c] * gains[c] / _PROBIT**2
+            means[i, c], variances[i, c] = by_mean, by_variance
+            by_own_mean -= by_mean
+            by_own_variance += by_variance
+        if n_outputs > 1:
+            means[i, label], variances[i, label] = by_own_mean, by_own_variance
+    return chances
+
+
+@kernel(reorder=True)
+def add_kl_gradient(
+    shifts: Array, scales: Array, spreads: Array, by_mean: Array, by_variance: Array
+) -> None:
+    """Turn the loss's gradients into those of loss + KL, by shift and by log scale."""
+    for i in range(shifts.size):
+        spread, scale = spreads[i], scales[i]
+        by_mean[i] = spread * by_mean[i] + shifts[i]
+        curvature = _TWO * spread * spread * by_variance[i] + _ONE
+        by_variance[i] = curvature * scale * scale - _ONE
+
+
+@kernel(reorder=True)
+def posterior_step(
+    shifts: Array,
+    scales: Array,
+    by_shift: Array,
+    by_log_scale: Array,
+    moments: Array,
+    step: float,
+    forgetting: float,
+) -> None:
+    """Take a step of Adam, measured in the posterior's own standard deviations."""
+    means, squares, scale_squares = moments[0], moments[1], moments[2]
+    for i in range(shifts.size):
+        slope = by_shift[i] * scales[i] + _TINY
+        mean = means[i] + _FORGETTING * (slope - means[i])
+        square = squares[i] + forgetting * (slope * slope - squares[i])
+        means[i], squares[i] = mean, square
+        shifts[i] -= step * scales[i] * mean / (np.sqrt(square) + _POSTERIOR_FLOOR)
+    for i in range(shifts.size):
+        slope = by_log_scale[i] + _TINY
+        square = scale_squares[i] + forgetting * (slope * slope - scale_squares[i])
+        scale_squares[i] = square
+        change = _HALF * step * slope / (np.sqrt(square) + _POSTERIOR_FLOOR)
+        scales[i] = min(scales[i] * max(_ONE - change, _HALF), _TWO)
+
+
+@kernel(reorder=True)
+def fill_moments(
+    centres: Array,
+    spreads: Array,
+    shifts: Array,
+    scales: Array,
+    means: Array,
+    variances: Array,
+) -> None:
+    """Turn shifts and scales, in units of the prior's spread, into weights' moments."""
+    for i in range(shifts.size):
+        means[i] = centres[i] + spreads[i] * shifts[i]
+        deviation = spreads[i] * scales[i]
+        variances[i] = deviation * deviation

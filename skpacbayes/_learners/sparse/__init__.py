@@ -1,0 +1,1 @@
+"""Sparse regression by exponential weights."""

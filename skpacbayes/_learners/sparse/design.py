@@ -1,0 +1,210 @@
+"""Scaled columns, laid out for updates of one coefficient at a time."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg.lapack import dpstrf
+
+from skpacbayes._learners.scaling import Scaling, fit_scaling
+from skpacbayes._utils.kernel import kernel, read_only
+from skpacbayes._utils.typing import Floats, Indices, Matrix
+
+# A column's unit is its standard deviation, or this share of its range if that is more.
+# Otherwise a rare category, or a feature with one outlier, gets a huge slab.
+_LEAST_SHARE_OF_RANGE = 1 / 9
+_MOST_FACTORED_COLUMNS = 1500  # beyond this, the Gram matrix costs more than it saves
+_PER_ROW = 100  # entries that a row costs however sparse it is: one for each draw
+_BLOCK_SIZE = 2**22  # entries that one kernel call writes
+_PRODUCTS_PER_CALL = 10**10  # Ctrl-C waits for BLAS too
+_SPARSE_PRODUCTS_PER_CALL = 10**8  # and for SciPy, which is far slower
+_TILE = 16  # rows that are transposed together
+
+
+@dataclass(frozen=True)
+class Design:
+    """Columns ``Z`` and a target, centred and scaled over ``n_rows`` rows.
+
+    Row ``j`` of ``stored``, less ``offsets[j]``, is column ``j``: the offsets let a
+    sparse matrix stay sparse. Its sum of squares is ``squares[j]``. A tall
+    ``[Z, target]`` is replaced by a shorter matrix with the same inner products, which
+    are all that squared loss can see. ``X`` and ``rows`` refer to the raw data.
+    """
+
+    stored: Matrix
+    offsets: Floats
+    squares: Floats
+    target: Floats
+    n_rows: int
+    scaling: Scaling
+    target_mean: float
+    target_scale: float
+    X: Matrix
+    rows: Indices
+
+    @property
+    def n_columns(self) -> int:
+        return self.offsets.size
+
+    @property
+    def is_shortened(self) -> bool:
+        return self.target.size < self.n_rows
+
+    def subset(self, chosen: Indices) -> "Design":
+        """Return the design of some of the columns."""
+        return replace(
+            self,
+            stored=self.stored[chosen],
+            offsets=self.offsets[chosen],
+            squares=self.squares[chosen],
+            scaling=Scaling._make(part[chosen] for part in self.scaling),
+        )
+
+    def gram(self, chosen: Indices | slice = slice(None)) -> Floats:
+        """Return the inner products of some columns with all of them."""
+        left, right = self.stored[chosen], self.stored.T
+        if sparse.issparse(left):
+            products = np.outer(-self.n_rows * self.offsets[chosen], self.offsets)
+            by_row = left.T.tocsr()
+            for part in _short_calls(self.n_columns, left.nnz):
+                products[:, part] += (self.stored[part] @ by_row).toarray().T
+            return products
+        step = max(_PRODUCTS_PER_CALL // max(len(left) * self.n_columns, 1), 1)
+        products = left[:, :step] @ right[:step]
+        for start in range(step, len(right), step):
+            products += left[:, start : start + step] @ right[start : start + step]
+        return products
+
+    def combine(self, coef: Floats) -> Floats:
+        """Return ``coef @ Z.T``, for one or several rows of coefficients."""
+        return coef @ self.stored - np.asarray(coef @ self.offsets)[..., None]
+
+    def combine_draws(self, draws: Matrix) -> Floats:
+        """Do the same for the rows of a CSR matrix."""
+        n_draws, length = draws.shape[0], self.target.size
+        products = np.empty((n_draws, length))
+        for part in _short_calls(n_draws, length * draws.nnz // n_draws):
+            block = draws[part] @ self.stored
+            products[part] = block.toarray() if sparse.issparse(block) else block
+        products -= (draws @ self.offsets)[:, None]
+        return products
+
+    def combine_by_row(self, coef: Floats) -> Floats:
+        """Return ``Z @ coef`` with an entry for each raw row, even if shortened."""
+        columns, offset, scale, _ = self.scaling
+        slopes = coef / scale
+        return self.X[np.ix_(self.rows, columns)] @ slopes - offset @ slopes
+
+    def mean_square(self, coef: Floats) -> float:
+        """Return the mean square of the predictions of some rows of coefficients."""
+        return float(np.mean(np.sum(self.combine(coef) ** 2, axis=-1))) / self.n_rows
+
+    def to_user_units(self, coef: Floats, n_features: int) -> tuple[Floats, float]:
+        """Return a model's coefficients and intercept for the raw data."""
+        slopes = coef * self.target_scale
+        raw, intercept = self.scaling.to_user_units(
+            slopes, self.target_mean, n_features
+        )
+        return raw, float(intercept)
+
+    def draws_to_user_units(
+        self, draws: Matrix, n_features: int
+    ) -> tuple[Matrix, Floats]:
+        """Do the same for the rows of a CSR matrix, and keep it sparse."""
+        columns, offset, scale, _ = self.scaling
+        units = self.target_scale / scale
+        parts = draws.data * units[draws.indices], columns[draws.indices], draws.indptr
+        raw = sparse.csr_array(parts, shape=(draws.shape[0], n_features))
+        return raw, self.target_mean - draws @ (units * offset)
+
+
+def _short_calls(count: int, products_each: int) -> list[slice]:
+    """Cut a sparse product's rows into parts that Ctrl-C need not wait long for."""
+    step = max(_SPARSE_PRODUCTS_PER_CALL // max(products_each, 1), 1)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def make_design(X: Matrix, y: Floats, rows: Indices) -> Design:
+    """Scale the given rows by themselves alone, dropping constant columns."""
+    rows = np.sort(rows)
+    standard = fit_scaling(X, rows)
+    units = np.maximum(standard.scale, _LEAST_SHARE_OF_RANGE * standard.span)
+    scaling = standard._replace(scale=units)
+    squares = rows.size * (standard.scale / units) ** 2
+    lay_out = _lay_out_sparse if sparse.issparse(X) else _lay_out_dense
+    stored, offsets = lay_out(X, rows, scaling)
+    target, mean, scale = _standardise(y[rows])
+    design = Design(
+        stored, offsets, squares, target, rows.size, scaling, mean, scale, X, rows
+    )
+    return _shorten(design) if _gains_by_shortening(design) else design
+
+
+def _gains_by_shortening(design: Design) -> bool:
+    """The factor is dense, so it can be larger than a very sparse design."""
+    n_rows, n_columns = design.n_rows, design.n_columns
+    is_tall = 0 < n_columns <= min(_MOST_FACTORED_COLUMNS, n_rows // 2)
+    return is_tall and 2 * n_columns**2 <= max(design.stored.size, _PER_ROW * n_rows)
+
+
+def _standardise(y: Floats) -> tuple[Floats, float, float]:
+    """Return the standardised target, its mean and its scale, which may be 0."""
+    span = np.ptp(y)
+    if span == 0:
+        return np.zeros_like(y), float(y[0]), 0.0
+    unit = (y - y[0]) / span  # its squares can neither overflow nor vanish
+    mean, scale = unit.mean(), unit.std()
+    return (unit - mean) / scale, float(y[0] + mean * span), float(scale * span)
+
+
+def _lay_out_dense(X: Floats, rows: Indices, scaling: Scaling) -> tuple[Floats, Floats]:
+    X = read_only(X)
+    columns, offset, scale, _ = scaling
+    stored = np.empty((columns.size, rows.size))
+    step = max(_TILE, _BLOCK_SIZE // rows.size)
+    for start in range(0, columns.size, step):
+        part = slice(start, start + step)
+        _transpose(X, rows, columns[part], offset[part], scale[part], stored[part])
+    return stored, np.zeros(columns.size)
+
+
+@kernel
+def _transpose(
+    X: Floats,
+    rows: Indices,
+    columns: Indices,
+    offset: Floats,
+    scale: Floats,
+    out: Floats,
+) -> None:
+    for first in range(0, rows.size, _TILE):
+        last = first + _TILE if first + _TILE < rows.size else rows.size
+        for j in range(columns.size):
+            column, centre, factor = columns[j], offset[j], 1.0 / scale[j]
+            for i in range(first, last):
+                out[j, i] = (X[rows[i], column] - centre) * factor
+
+
+def _lay_out_sparse(
+    X: Matrix, rows: Indices, scaling: Scaling
+) -> tuple[Matrix, Floats]:
+    stored = sparse.csr_array(sparse.csr_array(X)[rows][:, scaling.columns].T)
+    stored.sort_indices()
+    counts = np.diff(stored.indptr)
+    # Only a column without zeros can have a huge offset, and centring it is free.
+    centres = np.where(counts == rows.size, scaling.offset, 0.0)
+    stored.data -= np.repeat(centres, counts)
+    stored.data /= np.repeat(scaling.scale, counts)
+    return stored, (scaling.offset - centres) / scaling.scale
+
+
+def _shorten(design: Design) -> Design:
+    """Replace ``[Z, target]`` by a Cholesky factor of its Gram matrix."""
+    gram = np.empty((design.n_columns + 1,) * 2)
+    gram[:-1, :-1] = design.gram()
+    gram[-1, :-1] = gram[:-1, -1] = design.stored @ design.target
+    gram[-1, -1] = design.target @ design.target
+    triangle, pivots, rank, _ = dpstrf(gram, lower=1)
+    factor = np.ascontiguousarray(np.tril(triangle)[np.argsort(pivots), :rank])
+    offsets = np.zeros(design.n_columns)
+    return replace(design, stored=factor[:-1], offsets=offsets, target=factor[-1])

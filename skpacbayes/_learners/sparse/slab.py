@@ -1,0 +1,129 @@
+"""The law of one coefficient ``t`` whose log-likelihood is quadratic.
+
+That is ``score * t - precision * t**2 / 2``. A slab of fixed width is uniform about 0.
+Otherwise it is uniform about ``centre`` or ``-centre``, and its half-width is
+``sqrt(spread)`` times the coefficient's own chi variable with 3 degrees of freedom.
+Integrating that width out leaves a normal law of variance ``spread``.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skpacbayes._learners.sparse.state import (
+    SCALE,
+    SHAPE,
+    Chain,
+    Problem,
+    assign,
+)
+from skpacbayes._utils.kernel import part_of_kernel
+from skpacbayes._utils.typing import Floats
+
+
+class Slab(NamedTuple):
+    """The terms that ignore the score. ``half_width`` is 0 unless it is fixed."""
+
+    precision: float
+    half_width: float
+    variance: float
+    pull: float
+    log_factor: float
+
+
+@part_of_kernel
+def centre_and_spread(scale: float, shape: float) -> tuple[float, float]:
+    """Split the slab's mean square between its centre and its variance."""
+    return shape * math.sqrt(scale), scale * (1 - shape * shape)
+
+
+@part_of_kernel
+def make_slab(precision: float, half_width: float, scalars: Floats) -> Slab:
+    centre, spread = centre_and_spread(scalars[SCALE], scalars[SHAPE])
+    variance = 1 / (precision + 1 / spread)
+    log_factor = (math.log(variance / spread / 4) - centre * centre / spread) / 2
+    return Slab(precision, half_width, variance, centre / spread, log_factor)
+
+
+@part_of_kernel
+def log_bayes_factor(slab: Slab, score: float) -> float:
+    """Return the logarithm of the likelihood's mean over the slab."""
+    if slab.half_width > 0:
+        root = math.sqrt(slab.precision)
+        peak, reach = abs(score) / root, slab.half_width * root
+        mass = _log_normal_mass(peak - reach, peak + reach)
+        return peak * peak / 2 + mass - math.log(reach * math.sqrt(2 / math.pi))
+    near, far_over_near = _both_sides(slab, score)
+    return near + math.log(1 + far_over_near)
+
+
+@part_of_kernel
+def inclusion_chance(slab: Slab, score: float, log_odds: float) -> float:
+    """Return the chance that the coefficient is not zero, given its prior log-odds."""
+    if slab.half_width > 0:
+        return 1 / (1 + math.exp(-log_odds - log_bayes_factor(slab, score)))
+    # Most of a fit is spent here, so spare it the logarithm.
+    near, far_over_near = _both_sides(slab, score)
+    return (1 + far_over_near) / (1 + far_over_near + math.exp(-log_odds - near))
+
+
+@part_of_kernel
+def _both_sides(slab: Slab, score: float) -> tuple[float, float]:
+    """Return the log Bayes factor of the nearer centre, and the other's over it."""
+    slope = abs(score) + slab.pull
+    near = slab.log_factor + slab.variance * slope * slope / 2
+    return near, math.exp(-2 * slab.variance * abs(score) * slab.pull)
+
+
+@part_of_kernel
+def include(
+    rng: np.random.Generator,
+    problem: Problem,
+    chain: Chain,
+    j: int,
+    slab: Slab,
+    score: float,
+) -> None:
+    """Draw coefficient ``j`` given that it is not zero."""
+    if slab.half_width > 0:
+        root = math.sqrt(slab.precision)
+        peak, reach = abs(score) / root, slab.half_width * root
+        drop = _truncated_normal(rng, peak - reach, peak + reach)
+        value = math.copysign(1.0, score) * (peak - drop) / root
+    else:
+        odds = math.exp(-2 * slab.variance * score * slab.pull)
+        chain.sides[j] = 1.0 if rng.random() * (1 + odds) < 1 else -1.0
+        value = slab.variance * (score + chain.sides[j] * slab.pull)
+        value += math.sqrt(slab.variance) * rng.standard_normal()
+    assign(problem, chain, j, value)
+
+
+@part_of_kernel
+def _log_normal_mass(low: float, high: float) -> float:
+    """Return ``log P(low < N(0, 1) < high)``, where ``low + high >= 0``."""
+    if high - low < 1e-7:  # the tails would cancel
+        return math.log((high - low) / math.sqrt(2 * math.pi)) - low * high / 2
+    if low < 35:  # erfc underflows near 38
+        tails = math.erfc(low / math.sqrt(2)) - math.erfc(high / math.sqrt(2))
+        return math.log(tails / 2)
+    near, far = low + 1 / low, high + 1 / high  # the reciprocals of Mills' ratios
+    between = 1 - near / far * math.exp((low - high) * (low + high) / 2)
+    return math.log(between / near / math.sqrt(2 * math.pi)) - low * low / 2
+
+
+@part_of_kernel
+def _truncated_normal(rng: np.random.Generator, low: float, high: float) -> float:
+    """Draw from N(0, 1) on ``[low, high]``, where ``low + high >= 0``, by rejection."""
+    mode, rate = low if low > 0 else 0.0, low if low > 1 else 1.0
+    while True:
+        if (high - low) * rate < 2:
+            value = low + (high - low) * rng.random()
+            log_acceptance = (mode - value) * (mode + value) / 2
+        elif low > 0:
+            value = low - math.log(1 - rng.random()) / rate
+            log_acceptance = -(value - rate) * (value - rate) / 2
+        else:
+            value, log_acceptance = rng.standard_normal(), 0.0
+        if not (value < low or value > high or rng.random() > math.exp(log_acceptance)):
+            return value

@@ -1,0 +1,1 @@
+"""The Gibbs posterior over thresholds on one feature."""

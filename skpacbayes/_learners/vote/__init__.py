@@ -1,0 +1,1 @@
+"""A weighted majority vote with a bound on its error."""

@@ -1,0 +1,93 @@
+"""Voters on bags of all the rows, and the weights that minimise an out-of-bag bound."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from skpacbayes import bounds
+from skpacbayes._learners.vote.voters import Batch, Recipe, Trainer
+from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes.certificate.candidate import split_rows
+from skpacbayes.certificate.out_of_bag import OutOfBag, Rates
+
+_LAMS_PER_ROW = np.geomspace(1e-3, 1e2, 200)
+_DIFFERENCE_STEP = 1e-8
+
+
+def fit_out_of_bag(
+    trainer: Trainer,
+    recipe: Recipe,
+    method: str,
+    lam: float | None,
+    level: float,
+    rng: np.random.Generator,
+) -> tuple[list[Any], Indices, OutOfBag, float | None]:
+    """Return the voters, the rows that count, their weighted errors, and ``lam``."""
+    rows = np.arange(trainer.labels.size)
+    counted = np.sort(split_rows(rows.size, 0.0, trainer.groups, rng).counted)
+    results = trainer.run(_fit, trainer.plan(recipe, rows, counted, rng), "Voters")
+    voters = [voter for batch, *_ in results for voter in batch]
+    outside, wrong = (np.vstack([result[k] for result in results]) for k in (1, 2))
+    errors = OutOfBag(method, outside, wrong, np.empty(0))
+    rates = errors.rates(np.ones(counted.size, bool))
+    weights, lam = weigh(rates, method, lam, level)
+    return voters, counted, replace(errors, weights=weights, known=rates), lam
+
+
+def weigh(
+    rates: Rates, method: str, lam: float | None, level: float
+) -> tuple[Floats, float | None]:
+    """Return the Gibbs posterior at ``lam``, or the weights of the lowest bound."""
+    risks = rates.risks - rates.risks.min()
+    if lam is not None or rates.n_pairs < 1:
+        return softmax(-(lam or 0.0) * risks), lam or 0.0
+    bound = _bound_of_terms(rates, method, level)
+    lams = np.append(0.0, rates.n * _LAMS_PER_ROW)
+    path = softmax(-lams[:, None] * risks, axis=1)
+    best = int(np.argmin(bound(*rates.under(path))))
+    if method == "first_order":  # its minimum is a Gibbs posterior
+        return path[best].copy(), float(lams[best])
+    return _descend(rates, bound, -lams[best] * risks), None
+
+
+def _fit(trainer: Trainer, batch: Batch) -> tuple[list[Any], Array, Array]:
+    voters, bags, votes = trainer.fit(batch)
+    outside = np.ones((len(bags), trainer.labels.size), bool)
+    for mask, bag in zip(outside, bags, strict=True):
+        mask[bag] = False
+    outside = outside.take(batch.counted, axis=1)
+    wrong = outside & (votes != trainer.labels[batch.counted])
+    return voters, np.packbits(outside, axis=1), np.packbits(wrong, axis=1)
+
+
+def _bound_of_terms(rates: Rates, method: str, delta: float) -> Callable[..., Any]:
+    _, n, _, n_pairs = rates
+    if method == "first_order":
+        return lambda risk, _, kl: bounds.first_order_bound(risk, kl, n, delta)
+    if method == "tandem":
+        return lambda _, rate, kl: bounds.tandem_bound(rate, kl, n_pairs, delta)
+    return lambda risk, rate, kl: bounds.c_bound(risk, rate, kl, n, n_pairs, delta)
+
+
+def _descend(rates: Rates, bound: Callable[..., Any], start: Floats) -> Floats:
+    """Minimise the log of the bound over the logits of the weights."""
+
+    def objective(logits: Floats) -> tuple[float, Floats]:
+        log_weights = log_softmax(logits)
+        weights = np.exp(log_weights)
+        terms = np.array(rates.under(weights))
+        steps = np.where(terms < 0.5, _DIFFERENCE_STEP, -_DIFFERENCE_STEP)
+        value, *moved = np.log(bound(*np.vstack([terms, terms + np.diag(steps)]).T))
+        slopes = (np.array(moved) - value) / steps
+        pulls = [rates.risks, 2 * rates.pair_rates @ weights, log_weights]
+        gradient = slopes @ pulls
+        return value, weights * (gradient - weights @ gradient)
+
+    options = {"maxiter": 100, "ftol": 1e-6, "gtol": 1e-7}
+    return softmax(
+        minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x
+    )

@@ -1,0 +1,370 @@
+"""Growing one randomised tree, and sending rows down it.
+
+Rows and positions are unsigned, which spares the test for a negative index.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.typing import Array, Floats, Indices
+
+# The right child follows the left one. A leaf has ``left == 0`` and keeps its class in
+# ``feature``. The lowest bit of a split's ``feature`` sends missing values right.
+NODE = np.dtype([("threshold", "f8"), ("feature", "u4"), ("left", "u4")])
+
+# Data, row indices and column starts, as in CSC, then flags. Dense columns have no row
+# indices. One that has two values stores only those, and a flag for each row to pick
+# between them, which keeps one-hot data in the cache.
+Columns = tuple[Floats, Array, Indices, Array]
+
+# Data, column indices and row starts, as in CSR, then a row of zeros to work in.
+SparseRows = tuple[Floats, Array, Indices, Floats]
+
+# Evenly spaced cuts: the range, their number, and a random shift in [0, 1). The shift
+# keeps cuts off the values, so that rounding in a scaler decides nothing.
+Grid = tuple[float, float, int, float]
+
+# For a node's rows: a column's values and their places, class codes, and spare room.
+# Last, each row's place in its node.
+Scratch = tuple[Floats, Array, Array, Array, Array]
+
+# The number of cuts, the fewest rows to split, and the number of features to try.
+Rules = tuple[int, int, int]
+
+# A binary search costs about as much as reading this many entries.
+_SEARCH_COST = 32
+
+
+@kernel
+def grow_nodes(
+    columns: Columns,
+    labels: Array,
+    n_classes: int,
+    rows: Array,
+    features: Indices,
+    scratch: Scratch,
+    rules: Rules,
+    rng: np.random.Generator,
+    nodes: Array,
+    n_nodes: Indices,
+    unfinished: Indices,
+    budget: int,
+) -> Indices:
+    """Fill the zeroed ``nodes`` until ``budget`` values are read; return what is left.
+
+    An unfinished node is its number, its span of ``rows``, which start sorted and get
+    reordered, and how many of the first ``features`` are known to be constant in it.
+    Other rows and other features have no effect at all.
+    """
+    values, places, codes, spare, place_of = scratch
+    n_cuts, min_rows, n_tries = rules
+    code_of, counts = np.full(n_classes, -1), np.empty(n_classes, np.int64)
+    histogram = np.empty((n_cuts + 1) * n_classes, np.int64)
+    pending = [(entry[0], entry[1], entry[2], entry[3]) for entry in unfinished]
+    while len(pending) > 0 and budget > 0:
+        node, start, stop, n_constant = pending.pop()
+        inside, size = rows[start:stop], stop - start
+        present = counts[: _count_classes(labels, inside, code_of, codes, counts)]
+        may_split = present.size > 1 and size >= min_rows
+        for i in range(size if columns[1].size else 0):
+            place_of[inside[i]] = i
+        best, effort = 0.0, 0
+        for position in range(n_constant, features.size if may_split else 0):
+            drawn = position + int(rng.random() * (features.size - position))
+            feature = features[drawn]
+            features[drawn], features[position] = features[position], feature
+            n_stored = (  # _gather itself counts references, so threads would contend
+                _gather_sparse(columns, feature, inside, place_of, values, places)
+                if columns[1].size
+                else _gather_dense(columns, feature, inside, values)
+            )
+            low, high, n_missing = _extent(values, n_stored, size)
+            if low < high or 0 < n_missing < size:
+                grid = low, high, n_cuts, rng.random()
+                nan_right = rng.random() < 0.5 or low == high
+                _bin(
+                    values[:n_stored],
+                    places,
+                    codes,
+                    present,
+                    grid,
+                    nan_right,
+                    histogram,
+                )
+                score, threshold = _best_cut(histogram, present, size, grid)
+                if score > best:
+                    best, nodes[node].threshold = score, threshold
+                    nodes[node].feature = 2 * feature + nan_right
+                effort += 3
+            else:  # a third of a try: wide sparse data has few others
+                features[position], features[n_constant] = features[n_constant], feature
+                n_constant, effort = n_constant + 1, effort + 1
+            if best and effort >= 3 * n_tries:
+                break
+        budget -= size * (1 + effort // 2)
+        if best == 0:
+            nodes[node].feature = labels[inside[_commonest(codes, present, rng)]]
+            continue
+        feature = np.int64(nodes[node].feature >> 1)
+        n_stored = _gather(columns, feature, inside, place_of, values, places)
+        middle = start + _partition(
+            nodes[node], values[:n_stored], places, inside, spare
+        )
+        nodes[node].left = n_nodes[0]
+        pending.append((n_nodes[0], start, middle, n_constant))
+        pending.append((n_nodes[0] + 1, middle, stop, n_constant))
+        n_nodes[0] += 2
+    return np.array([number for entry in pending for number in entry]).reshape(-1, 4)
+
+
+@kernel
+def fill_votes(nodes: Array, X: Floats, votes: Array) -> None:
+    """Write the class of each row's leaf.
+
+    All unfinished rows go down one level at a time, so no step waits for another, and
+    there is no branch to mispredict.
+    """
+    votes[:] = 0
+    active = np.arange(votes.size).astype(np.uint32)
+    n_active = np.uint64(votes.size if nodes[0].left else 0)
+    while n_active:
+        n_before, n_active = n_active, np.uint64(0)
+        for i in range(n_before):
+            row = active[i]
+            node = nodes[votes[row]]
+            right = _goes_right(node, X[row, np.uint32(node.feature >> 1)])
+            votes[row] = node.left + np.uint32(right)
+            active[n_active] = row
+            n_active += np.uint64(nodes[votes[row]].left != 0)
+    for row in range(votes.size):
+        votes[row] = nodes[votes[row]].feature
+
+
+@kernel
+def fill_sparse_votes(nodes: Array, X: SparseRows, votes: Array) -> None:
+    """Write the class of each row's leaf, laying out one row at a time."""
+    data, indices, starts, dense = X
+    for row in range(votes.size):
+        for entry in range(starts[row], starts[row + 1]):
+            dense[indices[entry]] += data[entry]
+        node = nodes[0]
+        while node.left:
+            # A branch, as rows mostly take the side of the zeros.
+            if _goes_right(node, dense[np.uint32(node.feature >> 1)]):
+                node = nodes[node.left + np.uint32(1)]
+            else:
+                node = nodes[node.left]
+        votes[row] = node.feature
+        for entry in range(starts[row], starts[row + 1]):
+            dense[indices[entry]] = 0.0
+
+
+@kernel
+def _goes_right(node: Any, value: float) -> bool:
+    return (value > node.threshold) | ((value != value) & (node.feature & 1 == 1))
+
+
+@kernel
+def _gather(
+    columns: Columns,
+    feature: int,
+    rows: Array,
+    place_of: Array,
+    values: Floats,
+    places: Array,
+) -> int:
+    """Copy and count a column's stored values at ``rows``; the others are zero.
+
+    ``places`` gets their positions in ``rows``. It starts as 0, 1, 2 and so on, which
+    dense columns leave alone. ``place_of`` is right for ``rows``, and stale elsewhere.
+    """
+    if columns[1].size == 0:
+        return _gather_dense(columns, feature, rows, values)
+    return _gather_sparse(columns, feature, rows, place_of, values, places)
+
+
+@kernel
+def _gather_dense(columns: Columns, feature: int, rows: Array, values: Floats) -> int:
+    data, _, starts, flags = columns
+    start = np.uint64(starts[feature])
+    flagged = starts[feature + 1] - starts[feature] < flags.shape[1]
+    for i in range(rows.size):
+        entry = flags[np.uint64(feature), rows[i]] if flagged else rows[i]
+        values[i] = data[start + entry]
+    return rows.size
+
+
+@kernel
+def _gather_sparse(
+    columns: Columns,
+    feature: int,
+    rows: Array,
+    place_of: Array,
+    values: Floats,
+    places: Array,
+) -> int:
+    data, indices, starts, _ = columns
+    start, stop = np.uint64(starts[feature]), np.uint64(starts[feature + 1])
+    scan, n_stored = stop - start < _SEARCH_COST * rows.size, 0
+    # One loop is empty. In branches, Numba would count references at each call.
+    for entry in range(start, stop if scan else start):
+        place = place_of[indices[entry]]
+        if place < rows.size and rows[place] == indices[entry]:
+            values[n_stored], places[n_stored] = data[entry], place
+            n_stored += 1
+    for i in range(0 if scan else rows.size):
+        low, span = start, stop - start
+        while span > 1:
+            half = span >> np.uint64(1)
+            low += half if indices[low + half] <= rows[i] else np.uint64(0)
+            span -= half
+        values[n_stored], places[n_stored] = data[low], i
+        n_stored += indices[low] == rows[i]
+    return n_stored
+
+
+@kernel
+def varying_features(
+    columns: Columns, features: Indices, rows: Array, scratch: Scratch
+) -> Indices:
+    """Keep the ``features`` that vary on ``rows``, and prepare ``scratch``."""
+    values, places, _, _, place_of = scratch
+    for i in range(rows.size):
+        places[i] = place_of[rows[i]] = i
+    n_varying = 0
+    for feature in features:
+        features[n_varying] = feature
+        # A few rows settle most columns.
+        for size in (min(64, rows.size), rows.size):
+            n_stored = _gather(columns, feature, rows[:size], place_of, values, places)
+            low, high, n_missing = _extent(values, n_stored, size)
+            if low < high or 0 < n_missing < size:
+                n_varying += 1
+                break
+    return features[:n_varying]
+
+
+@kernel
+def _extent(values: Floats, n_stored: int, n_rows: int) -> tuple[float, float, int]:
+    """Return the lowest and highest number, and the count of missing values."""
+    low, high = (0.0, 0.0) if n_stored < n_rows else (np.inf, -np.inf)
+    n_missing = 0
+    for i in range(n_stored):
+        value = values[i]
+        low = value if value < low else low
+        high = value if value > high else high
+        n_missing += value != value
+    return low, high, n_missing
+
+
+@kernel
+def _count_classes(
+    labels: Array, rows: Array, code_of: Indices, codes: Array, counts: Indices
+) -> int:
+    """Number the classes that are present from 0, and count each one's rows."""
+    n_present = 0
+    for i in range(rows.size):
+        label = labels[rows[i]]
+        if code_of[label] < 0:
+            code_of[label], counts[n_present] = n_present, 0
+            n_present += 1
+        codes[i] = code_of[label]
+        counts[codes[i]] += 1
+    for label in range(code_of.size):
+        code_of[label] = -1
+    return n_present
+
+
+@kernel
+def _bin(
+    values: Floats,
+    places: Array,
+    codes: Array,
+    counts: Indices,
+    grid: Grid,
+    nan_right: bool,
+    histogram: Indices,
+) -> None:
+    """Count each class between successive cuts."""
+    low, _, n_cuts, shift = grid
+    n_classes, density = counts.size, 1 / _half_width(grid)
+    nan_bin = n_cuts * nan_right
+    for cell in range((n_cuts + 1) * n_classes):
+        histogram[cell] = 0
+    for i in range(values.size):
+        position = (values[i] / 2 - low / 2) * density + shift
+        position = min(position, n_cuts) if position == position else nan_bin
+        histogram[np.uint64(int(position) * n_classes + codes[places[i]])] += 1
+    if values.size < counts.sum():  # the rows that are not stored are zeros
+        zero_bin = int(min(-low / 2 * density + shift, n_cuts))
+        for code in range(n_classes):
+            n_zeros = counts[code]
+            for cut in range(n_cuts + 1):
+                n_zeros -= histogram[np.uint64(cut * n_classes + code)]
+            histogram[zero_bin * n_classes + code] += n_zeros
+
+
+@kernel
+def _best_cut(
+    histogram: Indices, counts: Indices, n_rows: int, grid: Grid
+) -> tuple[float, float]:
+    """Return the highest Gini score, which is positive, and its threshold."""
+    low, high, n_cuts, shift = grid
+    best, best_cut = 1e-9, 0
+    for cut in range(n_cuts):
+        n_left = left_squares = right_squares = 0
+        for code in range(counts.size):
+            cell = np.uint64(cut * counts.size + code)
+            left = histogram[cell]
+            histogram[cell + np.uint64(counts.size)] += left
+            n_left += left
+            left_squares += left * left
+            right_squares += (counts[code] - left) ** 2
+        score = left_squares / n_left + right_squares / (n_rows - n_left)
+        if score > best:
+            best, best_cut = score, cut
+    if low == high:  # only the missing values go right
+        return best, np.inf
+    threshold = 2 * (low / 2 + (best_cut + 1 - shift) * _half_width(grid))
+    return best, threshold if low <= threshold < high else low
+
+
+@kernel
+def _half_width(grid: Grid) -> float:
+    """Halves cannot overflow, and the floor keeps the reciprocal finite."""
+    low, high, n_cuts, _ = grid
+    return max((high / 2 - low / 2) / n_cuts, 1e-300)
+
+
+@kernel
+def _commonest(codes: Array, counts: Indices, rng: np.random.Generator) -> int:
+    """Return the position of a row of the commonest class."""
+    best, best_code = 0.0, 0
+    for code in range(counts.size):
+        count = counts[code] + rng.random() / 2  # breaks ties
+        if count > best:
+            best, best_code = count, code
+    position = 0
+    while codes[position] != best_code:
+        position += 1
+    return position
+
+
+@kernel
+def _partition(
+    node: Any, values: Floats, places: Array, rows: Array, spare: Array
+) -> int:
+    """Put the left child's rows first, both sides still sorted; count the left ones."""
+    spare[: rows.size] = _goes_right(node, 0.0)
+    for i in range(values.size):
+        spare[places[i]] = _goes_right(node, values[i])
+    n_left = n_right = 0
+    for i in range(rows.size):
+        right = spare[i]
+        rows[np.uint64(n_left)] = spare[np.uint64(n_right)] = rows[i]
+        n_left, n_right = n_left + 1 - right, n_right + right
+    for i in range(n_right):
+        rows[np.uint64(n_left + i)] = spare[i]
+    return n_left

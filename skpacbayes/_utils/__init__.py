@@ -1,0 +1,1 @@
+"""Validation, kernels and parallel tasks: nothing here knows of certificates."""

@@ -1,0 +1,204 @@
+"""What both wrappers do: fit without each fold in turn, and propose every model."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.validation import check_is_fitted
+
+from skpacbayes._audit.inner_models import find_batch_effect, find_leak, is_pairwise
+from skpacbayes._learners.inner_models import (
+    check_fit_params,
+    check_model,
+    check_prefit_columns,
+    input_tags_of,
+    naming_part,
+)
+from skpacbayes._utils.constraints import FLAG, Constraint
+from skpacbayes._utils.inputs import check_raw_features, naming_columns
+from skpacbayes._utils.parallel import run_tasks
+from skpacbayes._utils.typing import Array, Indices, Matrix
+from skpacbayes.base import BaseCertified
+from skpacbayes.certificate import Budget, Candidate, Sample, Split
+from skpacbayes.certificate._core import Scored
+
+_Self = TypeVar("_Self", bound="Wrapper")
+_CURE = "raise cv, or fit it yourself and certify it on new rows with prefit=True"
+
+
+class Wrapper(BaseCertified):
+    """Certifies ``estimator`` on rows that it never saw."""
+
+    _constraints: ClassVar[dict[str, Constraint]] = {"prefit": FLAG}
+
+    estimator: Any
+    estimator_: Any
+    cv: int
+    prefit: bool
+    n_jobs: int | None
+    verbose: bool | int
+
+    def fit(
+        self: _Self,
+        X: Matrix,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        **params: Any,
+    ) -> _Self:
+        """Fit the model and certify it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Independent rows from one distribution, in any form that the model accepts.
+        y : array-like of shape (n_samples,)
+            The targets.
+        groups : array-like of shape (n_samples,), default=None
+            The subject of each row, where subjects are independent and rows are not.
+            The bound is then on the loss of a random row of a new subject.
+        **params : dict
+            Passed to the model's ``fit``. Those with a value for each row, such as
+            ``sample_weight``, are cut to its training rows, and never weigh on the
+            certificate. Those with other rows, such as ``eval_set``, are refused.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator. If ``fit`` fails, the estimator is left unfitted.
+        """
+        return self._fit(X, y, groups, params)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Request ``groups``, and whatever the model's ``fit`` requests.
+
+        Returns
+        -------
+        MetadataRouter
+            The routing of this object.
+        """
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if self.prefit:
+            return router
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def propose(
+        self, sample: Sample, budget: Budget, rng: np.random.Generator
+    ) -> Iterable[Candidate]:
+        """Return a model for each fold, or the finished model."""
+        if self.prefit:
+            return [self._propose_finished(sample, budget, rng)]
+        grouped = sample.groups is not None
+        params = check_fit_params(
+            self.estimator, sample.params, sample.X, grouped=grouped
+        )
+        sample, folds = replace(sample, params=params), sample.folds(self.cv, rng)
+        if len(folds) == 1 or is_pairwise(self.estimator):  # no row can be held out
+            rows = np.arange(sample.y.size)
+            model = self._train(sample, rows, rng)
+            return [
+                self._candidate(model, sample, Split(rows[:0], rows[:0]), budget, rng)
+            ]
+        share, streams = budget.one_of("folds", len(folds)), rng.spawn(len(folds))
+        return run_tasks(
+            self._propose_fold,
+            [(k + 1, sample, fold, share, streams[k]) for k, fold in enumerate(folds)],
+            n_jobs=self.n_jobs,
+            label="folds",
+            verbose=self.verbose,
+            prefer=None,  # the model may hold the GIL
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = input_tags_of([self.estimator])
+        return tags
+
+    @abstractmethod
+    def _train(self, sample: Sample, rows: Indices, rng: np.random.Generator) -> Any:
+        """Return a fresh model, fitted on ``rows``."""
+
+    @abstractmethod
+    def _candidate(
+        self,
+        model: Any,
+        sample: Sample,
+        split: Split,
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> Candidate:
+        """Say what to bound, for a model that never saw the split's counted rows."""
+
+    def _prefit_prior_fraction(self) -> float:
+        """Return the share of a finished model's new rows that cannot count."""
+        return 0.0
+
+    def _propose_fold(
+        self,
+        number: int,
+        sample: Sample,
+        fold: Split,
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> Candidate:
+        with naming_part(f"fold {number}", sample.X, _CURE):
+            model = self._train(sample, fold.prior, rng)
+            candidate = self._candidate(model, sample, fold, budget, rng)
+            # Here, so that workers share the predicting too.
+            return replace(
+                candidate, predictions=self._score(candidate, sample).predictions
+            )
+
+    def _propose_finished(
+        self, sample: Sample, budget: Budget, rng: np.random.Generator
+    ) -> Candidate:
+        if sample.params:
+            raise ValueError(
+                f"prefit=True trains nothing, so the fit parameters "
+                f"{list(sample.params)} have no use. Give them to the model's own fit."
+            )
+        check_prefit_columns(self.estimator, sample.X)
+        split = sample.split(self._prefit_prior_fraction(), rng)
+        # A copy, or refitting the original would change the certified model.
+        return self._candidate(deepcopy(self.estimator), sample, split, budget, rng)
+
+    def _find_fault(self, best: Scored) -> str | None:
+        """This follows the choice of fold, which would favour one that escaped it."""
+        grouped = best.sample.groups is not None
+        if reason := None if self.prefit else find_leak(self.estimator, grouped):
+            return reason
+        if best.predictions is None or best.rows.size == 0:
+            return None
+        predict = self._trial({}).predict
+        return find_batch_effect(predict, best.sample.X, best.rows, best.predictions)
+
+    def _check_parameters(self) -> None:
+        check_model("estimator", self.estimator)
+        super()._check_parameters()
+        if self.prefit:
+            try:
+                check_is_fitted(self.estimator)
+            except NotFittedError as error:
+                raise NotFittedError(
+                    "prefit=True needs a fitted estimator. Wrap it in FrozenEstimator "
+                    "to keep it fitted through clone. A class of your own needs an "
+                    "attribute such as classes_, or a __sklearn_is_fitted__ method."
+                ) from error
+
+    def _convert_features(self, X: Matrix, *, reset: bool) -> Matrix:
+        """Leave the checks of values to the inner model."""
+        return check_raw_features(self, X, reset=reset)
+
+    def _ask(self, method: str, X: Matrix) -> Array:
+        """Return what a method of the certified model gives for new rows."""
+        X = self.validate_features(X)
+        with naming_columns(X):
+            return getattr(self.estimator_, method)(X)

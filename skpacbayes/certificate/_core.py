@@ -1,0 +1,235 @@
+"""From candidates to certificates: score each, apply its theorem, keep the lowest.
+
+With probability 1 - delta all candidates' bounds hold at once, since each fails with
+probability at most its budget's level. So the lowest holds. Given the labels, the
+counted rows of one class are independent rows of that class, so the same candidate
+bounds each class's error too.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from skpacbayes._utils.typing import Array, Indices
+from skpacbayes.certificate._copies import Copies
+from skpacbayes.certificate.budget import Budget
+from skpacbayes.certificate.candidate import (
+    Averaged,
+    Candidate,
+    Drawn,
+    Fixed,
+    Sample,
+    Split,
+)
+from skpacbayes.certificate.metrics import ZERO_ONE, CappedSquaredLoss, Metric
+from skpacbayes.certificate.out_of_bag import OutOfBag
+from skpacbayes.certificate.theorems import Evidence, best_comparator_rate, find_terms
+from skpacbayes.certificate.value import Certificate, certify_nothing, issue
+
+_NO_CAP = (
+    "Squared loss needs a cap, and the prior rows gave no residual spread to set one "
+    "from. Pass clip or target_range."
+)
+_FEW_OF_CLASS = "Too few rows of this class count. Fit on more of them."
+_FEW_OUT_OF_BAG = (
+    "Too few rows lie outside the bags. Fit on more rows, or lower max_samples."
+)
+_FEW_WITHOUT_COPY = (
+    "Too few of the rows that count are free of copies, in some class or in all. Drop "
+    "the copies, or pass groups; to favour a class, use class_weight."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A candidate, and if it is one model, its predictions on the counted rows."""
+
+    candidate: Candidate
+    sample: Sample
+    predictions: Array | None
+
+    @property
+    def rows(self) -> Indices:
+        return self.candidate.split.counted
+
+    @property
+    def metric(self) -> Metric:
+        is_classifier = self.sample.classes is not None
+        default = ZERO_ONE if is_classifier else CappedSquaredLoss(math.inf)
+        return self.candidate.metric or default
+
+    @cached_property
+    def truths(self) -> Array:
+        return self.sample.targets(self.rows)
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        """The bound on all the counted rows."""
+        return self.certify()
+
+    def certify(self, kept: Indices | None = None) -> Certificate:
+        """Bound the metric, on the counted rows or on those at some positions."""
+        candidate, metric = self.candidate, self.metric
+        if math.isinf(metric.maximum):
+            return certify_nothing(candidate.budget.delta, loss=metric).withheld(
+                _NO_CAP
+            )
+        certificate = self._issue(metric, kept, candidate.budget, self._comparator_rate)
+        if self.predictions is not None and certificate.n:
+            is_capped = metric.is_capped(self.truths, self.predictions)
+            if is_capped is not None:
+                return replace(certificate, capped_share=float(is_capped.mean()))
+        return certificate
+
+    def certify_classes(self, kept: Indices | None = None) -> list[Certificate]:
+        """Bound each class's error rate, jointly, with the same mass and payments."""
+        assert self.sample.classes is not None
+        n_classes = len(self.sample.classes)
+        budget = self.candidate.budget.one_of("classes", n_classes)
+        kept = np.arange(self.rows.size) if kept is None else kept
+        labels = self.sample.y[self.rows[kept]].astype(np.min_scalar_type(n_classes))
+        ends = np.cumsum(np.bincount(labels, minlength=n_classes))
+        parts = np.split(kept[np.argsort(labels, kind="stable")], ends[:-1])
+        # A comparator was fitted to the risk of all the rows, so it is left out.
+        return [self._issue(ZERO_ONE, p, budget, None, _FEW_OF_CLASS) for p in parts]
+
+    def _issue(
+        self,
+        metric: Metric,
+        kept: Indices | None,
+        budget: Budget,
+        comparator_rate: float | None,
+        too_few: str | None = None,
+    ) -> Certificate:
+        predictor, reason = self.candidate.predictor, self.candidate.trivial_reason
+        if reason is not None or self.rows.size == 0:
+            return certify_nothing(
+                budget.delta, reason, loss=metric, predictor=predictor
+            )
+        evidence = self._evidence(metric, kept)._replace(
+            comparator_rate=comparator_rate
+        )
+        terms = find_terms(evidence)
+        if terms.method == "trivial":
+            is_bagged = isinstance(evidence.mass, OutOfBag)
+            reason = too_few or (_FEW_OUT_OF_BAG if is_bagged else None)
+        return issue(terms, budget, metric, predictor, reason)
+
+    def _evidence(self, metric: Metric, kept: Indices | None) -> Evidence:
+        mass, is_vote = self.candidate.mass, self.candidate.predictor == "vote"
+        if isinstance(mass, Fixed | Drawn):
+            losses = self._losses if metric is self.metric else self._errors
+            return Evidence.of_losses(losses if kept is None else losses[kept], mass)
+        size = self.rows.size if kept is None else kept.size
+        if isinstance(mass, Averaged):
+            total = mass.risk * size if kept is None else self._losses[kept].sum()
+            n = size - mass.leave_one_out
+            risk = min(metric.to_unit(float(total)) / max(n, 1), 1.0)
+            known = (("n_draws", mass.n_passes * size),) if mass.n_passes else ()
+            return Evidence(mass, mass.complexity, risk, n, None, is_vote, None, known)
+        selected = np.zeros(self.rows.size, bool)
+        selected[slice(None) if kept is None else kept] = True
+        rates = mass.rates(selected)
+        risk, pair_rate, kl = map(float, rates.under(mass.weights))
+        is_paired = is_vote and mass.method != "first_order"
+        pairs = ("pair_rate", pair_rate), ("n_pairs", rates.n_pairs)
+        return Evidence(mass, kl, risk, rates.n, None, is_vote, None, pairs * is_paired)
+
+    @cached_property
+    def _losses(self) -> Array:
+        mass = self.candidate.mass
+        if isinstance(mass, Averaged):
+            return mass.row_losses()
+        assert self.predictions is not None
+        return self.metric.unit_losses(self.truths, self.predictions)
+
+    @cached_property
+    def _errors(self) -> Array:
+        assert self.predictions is not None
+        return ZERO_ONE.unit_losses(self.truths, self.predictions)
+
+    @cached_property
+    def _comparator_rate(self) -> float | None:
+        forecast = self.candidate.forecast
+        if forecast is None:
+            return None
+        forecast = forecast._replace(losses=self.metric.to_unit(forecast.losses))
+        level = self.candidate.budget.level
+        return best_comparator_rate(forecast, self.rows.size, level)
+
+
+def lowest(scored: Sequence[Scored], budget: Budget) -> Scored:
+    """Return the candidate with the lowest bound, having checked that all may hold."""
+    budget.check_covers(one.candidate.budget for one in scored)
+    for split in {
+        id(one.candidate.split): one.candidate.split for one in scored
+    }.values():
+        _check_split(split, scored[0].sample)
+    return min(scored, key=_rank)
+
+
+def certify_all(
+    scored: Scored, copies: Copies | None, by_class: bool
+) -> tuple[Certificate, list[Certificate]]:
+    """Return a candidate's certificate and its classes', raised if copies flatter."""
+    whole = scored.certificate
+    classes = scored.certify_classes() if by_class else []
+    if copies is None or not whole.valid or scored.rows.size == 0:
+        return whole, classes
+    candidate, sample, rows = scored.candidate, scored.sample, scored.rows
+    is_fresh = copies.are_fresh(rows, candidate.split.prior)
+    unseen_share = 1 - candidate.split.prior.size / sample.y.size
+    if isinstance(candidate.mass, OutOfBag):
+        unseen_share = candidate.mass.share_outside(rows.size)
+        mass = candidate.mass.without_copies(copies.ids[rows])
+        scored = replace(scored, candidate=replace(candidate, mass=mass))
+    fresh = scored.certify_classes(np.flatnonzero(is_fresh)) if by_class else []
+    if sample.classes is not None:
+        is_fresh &= copies.rebalance(sample.y, unseen_share)[rows]
+    pairs = zip(
+        [whole, *classes],
+        [scored.certify(np.flatnonzero(is_fresh)), *fresh],
+        strict=True,
+    )
+    whole, *classes = (_larger(*pair, copies.share) for pair in pairs)
+    return whole, classes
+
+
+def certify_stated(
+    risk: float, complexity: float, predictor: str, n: int, loss: Metric, budget: Budget
+) -> Certificate:
+    """Certify weighted draws of a user's own model, of which only the risk is known."""
+    evidence = Evidence(Drawn(complexity), complexity, loss.to_unit(float(risk)), n)
+    return issue(find_terms(evidence), budget, loss, predictor)
+
+
+def _larger(usual: Certificate, fresh: Certificate, share: float) -> Certificate:
+    if fresh.bound <= usual.bound:
+        return replace(usual, copied_share=share)
+    reason = _FEW_WITHOUT_COPY if fresh.trivial else None
+    return replace(fresh, copied_share=share, reason=reason)
+
+
+def _rank(scored: Scored) -> tuple[bool, float]:
+    """Valid ones first, then by the share of the largest loss: caps may differ."""
+    certificate = scored.certificate
+    share = 1.0 if certificate.trivial else certificate.bound / certificate.loss.maximum
+    return not certificate.valid, share
+
+
+def _check_split(split: Split, sample: Sample) -> None:
+    prior, counted = _units(split, sample.groups)
+    is_taken = np.zeros(sample.y.size, bool)
+    is_taken[counted] = True
+    if np.count_nonzero(is_taken) < counted.size or is_taken[prior].any():
+        raise ValueError(
+            "A candidate counts a row or a group twice, or counts one of its prior. "
+            "Take splits from Sample.split or Sample.folds."
+        )
+
+
+def _units(split: Split, groups: Indices | None) -> Iterable[Indices]:
+    return split if groups is None else (groups[rows] for rows in split)

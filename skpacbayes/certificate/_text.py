@@ -1,0 +1,267 @@
+"""A certificate in words, as text and as HTML."""
+
+import math
+from collections.abc import Iterable
+from decimal import ROUND_CEILING, Context, Decimal
+from html import escape
+from textwrap import fill
+
+from skpacbayes.certificate._statement import Statement
+from skpacbayes.certificate.metrics import (
+    CappedSquaredLoss,
+    CostLoss,
+    DeclaredLoss,
+    RangeSquaredLoss,
+    ZeroOneLoss,
+)
+from skpacbayes.certificate.theorems import THEOREMS
+
+WIDTH = 88
+GREEN, GREY, RED = "#2a7f62", "#777", "#c0392b"
+CELL = 'style="text-align:left;vertical-align:top;padding:2px 12px 2px 0"'
+_PANEL = "margin:8px 0;padding:2px 12px;max-width:52em"
+_UPWARD = Context(prec=4, rounding=ROUND_CEILING)
+_PREDICTORS = {
+    "single": "the fitted model",
+    "vote": "the majority vote",
+    "gibbs": "the randomised predictor, drawn afresh for each row,",
+}
+_TERMS = {
+    "empirical risk": "observed",
+    "vote's factor": "from voters to their vote",
+    "finite sample": "for sampling error",
+    "complexity": "for learning from these rows",
+    "choices paid for": "for the choices below",
+}
+_OBSERVED_ON = {
+    "first_order": " for a random voter",
+    "c_bound": " for a random voter",
+    "tandem": " for a random pair of voters both erring",
+}
+# These payments make several bounds hold together, and pick no lucky model.
+_NO_SELECTION = {"classes", "comparators"}
+
+
+def round_up(bound: float) -> str:
+    """Write a bound to four significant figures, never below its value."""
+    if math.isinf(bound):
+        return str(bound)
+    return f"{float(_UPWARD.create_decimal(repr(float(bound)))) + 0.0:.10g}"
+
+
+def round_down(bound: float) -> str:
+    """Write a lower limit to four significant figures, never above its value."""
+    return f"{0.0 - float(round_up(-bound)):.10g}"
+
+
+def confidence(delta: float) -> str:
+    """Write ``1 - delta`` as a percentage, never above its value."""
+    # Past this, the subtraction below would round to 100.
+    risk = max(_UPWARD.create_decimal(repr(delta)), Decimal("1e-20"))
+    return f"{(100 * (1 - risk)).normalize():f}%"
+
+
+def percentage(share: float) -> str:
+    """Write a share to two or three figures, so that a small one is not 0%."""
+    return f"{100 * share:.{3 if share >= 0.1 else 2}g}%"
+
+
+def as_line(certificate: Statement) -> str:
+    """Return the short form that lists and dictionaries show."""
+    trivial = ", trivial=True" if certificate.valid and certificate.trivial else ""
+    return (
+        f"Certificate(bound={round_up(certificate.bound)}, delta={certificate.delta}, "
+        f"n={certificate.n}, method={certificate.method!r}, "
+        f"valid={certificate.valid}{trivial})"
+    )
+
+
+def as_text(certificate: Statement) -> str:
+    """Return the statement, then a line for each detail."""
+    return "\n".join(
+        [fill(statement(certificate), WIDTH), *indented(_details(certificate))]
+    )
+
+
+def as_html(certificate: Statement) -> str:
+    """Return the same report for a notebook."""
+    colour = RED if not certificate.valid else GREY if certificate.trivial else GREEN
+    return html_panel(statement(certificate), _details(certificate), colour)
+
+
+def indented(details: Iterable[tuple[str, str]]) -> list[str]:
+    """Return each text as a paragraph beside its name."""
+    return [
+        fill(text, WIDTH, initial_indent=f"  {name:<11}", subsequent_indent=" " * 13)
+        for name, text in details
+    ]
+
+
+def html_panel(
+    heading: str, rows: list[tuple[str, str]], colour: str, between: str = ""
+) -> str:
+    """Return a heading above a table of two columns, with all their text escaped."""
+    body = "".join(
+        f"<tr><th {CELL}>{escape(name)}</th><td {CELL}>{escape(text)}</td></tr>"
+        for name, text in rows
+    )
+    return (
+        f'<div style="border-left:4px solid {colour};{_PANEL}">'
+        f"<p><strong>{escape(heading)}</strong></p>{between}<table>{body}</table></div>"
+    )
+
+
+def statement(certificate: Statement) -> str:
+    """Return the sentence that the certificate proves."""
+    loss, subject = certificate.loss, _subject(certificate)
+    if not certificate.valid:
+        return f"Certificate withheld: no bound is proved on {subject.rstrip(',')}."
+    if certificate.trivial:
+        return (
+            f"Trivial certificate: it says nothing about {subject.rstrip(',')}. Its "
+            "bound is only the largest possible loss, which is true of every model."
+        )
+    limit = f"at most {round_up(certificate.bound)}"
+    if loss.greater_is_better:
+        limit = f"at least {round_down(loss.maximum - certificate.bound)}"
+    return (
+        f"With probability at least {confidence(certificate.delta)}, {subject} is "
+        f"{limit}."
+    )
+
+
+def why_trivial(certificate: Statement) -> str:
+    """Say why terms give no more than the largest loss, and what would help."""
+    cure = "Fit on more rows, or try a simpler model."
+    if certificate.complexity > 1:
+        cure = (
+            "Fit on more rows, or wrap the model in CertifiedClassifier or "
+            "CertifiedRegressor, whose held-out rows cost no complexity."
+        )
+    if certificate.capped_share:
+        cure += " A larger cap would also leave fewer errors at it."
+    return (
+        f"{certificate.n:,} counted rows are too few to prove anything at this error "
+        f"and complexity. {cure}"
+    )
+
+
+def assumptions(grouped: bool, has_labels: bool) -> str:
+    """Return all that a bound rests on."""
+    text = (
+        f"training and new {'groups' if grouped else 'rows'} are independent draws "
+        "from one distribution; nothing else (a seed, a setting, a feature) was chosen "
+        "on these rows"
+    )
+    return text + "; every possible label occurs in them" * has_labels
+
+
+def new_rows(grouped: bool) -> str:
+    """Name what a risk is a mean over."""
+    if grouped:
+        return (
+            "a random row of a new group (each group weighs the same, large or small)"
+        )
+    return "new rows"
+
+
+def paid_for(payments: Iterable[tuple[str, float]]) -> str:
+    """List union bounds."""
+    choices = (f"{choice} (delta / {factor:.4g})" for choice, factor in payments)
+    return "the choice among " + ", ".join(choices)
+
+
+def _subject(certificate: Statement) -> str:
+    risk, proviso = certificate.loss.in_words()
+    rows = new_rows(certificate.grouped)
+    if certificate.label is not None:
+        rows += f"{', given that it is' * certificate.grouped} of class "
+        rows += repr(certificate.label) + "," * certificate.grouped
+    subject = f"the {risk} of {_PREDICTORS[certificate.predictor]} on {rows}"
+    return f"{subject}, {proviso}," if proviso else subject
+
+
+def _details(certificate: Statement) -> list[tuple[str, str]]:
+    reason = certificate.reason
+    if certificate.trivial and not reason:  # as stored by version 0.1.0
+        reason = why_trivial(certificate)
+    details = [("Reason", reason)] if reason else []
+    details.append(("Loss", repr(certificate.loss)))
+    if certificate.copied_share:
+        details.append(("Copies", copies(certificate.copied_share)))
+    if certificate.method == "trivial":
+        return details
+    if not certificate.valid:
+        return [*details, ("Unproved", round_up(certificate.nominal_bound))]
+    details.append(("Observed", _observed(certificate)))
+    if certificate.capped_share is not None:
+        details.append(("Cap", _cap(certificate.capped_share)))
+    if certificate.trivial:
+        return details
+    details += [("Bound", _terms(certificate)), ("Method", _method(certificate))]
+    if certificate.payments:
+        details.append(("Paid for", paid_for(certificate.payments)))
+    numeric = CappedSquaredLoss | RangeSquaredLoss | DeclaredLoss
+    has_labels = not isinstance(certificate.loss, numeric)
+    details.append(("Assumes", assumptions(certificate.grouped, has_labels)))
+    if certificate.baseline is not None:
+        details.append(("Baseline", _baseline(certificate, certificate.baseline)))
+    return details
+
+
+def copies(share: float) -> str:
+    """Say how copied rows were allowed for."""
+    return (
+        f"{percentage(share)} of the rows are copies of others, too many for chance. "
+        "The bound is no lower than that of the rows without a copy in training, each "
+        "counted once. Drop the copies, or pass groups, for a tighter one."
+    )
+
+
+def _cap(share: float) -> str:
+    return (
+        f"{percentage(share)} of the counted rows are at the cap. The error without a "
+        "cap may exceed the bound."
+    )
+
+
+def _observed(certificate: Statement) -> str:
+    units = "groups" if certificate.grouped else "rows"
+    text = (
+        f"a mean loss (empirical risk) of {certificate.empirical_risk:.4g}"
+        f"{_OBSERVED_ON.get(certificate.method, '')}, on the {certificate.n:,} {units} "
+        "that count"
+    )
+    if certificate.complexity or dict(certificate.payments).keys() - _NO_SELECTION:
+        text += (
+            ". It is optimistic, since the model was chosen for doing well on them: "
+            "quote the bound"
+        )
+    return text
+
+
+def _terms(certificate: Statement) -> str:
+    terms = certificate.breakdown().items()
+    text = " + ".join(f"{term:.4g} {_TERMS[name]}" for name, term in terms)
+    return text.replace("+ -", "- ")
+
+
+def _method(certificate: Statement) -> str:
+    title = THEOREMS[certificate.method].title
+    if not certificate.complexity:
+        is_held_out = certificate.method in ("binomial", "chernoff")
+        return title + ", on rows that the model never saw" * is_held_out
+    return (
+        f"{title}; what the model learnt from the rows that count costs "
+        f"{certificate.complexity:.4g} nats of complexity"
+    )
+
+
+def _baseline(certificate: Statement, baseline: float) -> str:
+    constants = {ZeroOneLoss: "the commonest class", CostLoss: "the cheapest class"}
+    constant = constants.get(type(certificate.loss), "the mean")
+    verdict = "beats" if certificate.bound < baseline else "does not beat"
+    return (
+        f"the bound {verdict} always predicting {constant}, which scores "
+        f"{baseline:.4g} on the training rows"
+    )

@@ -1,0 +1,309 @@
+"""What a bound can be about, and the losses that the estimators certify."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skpacbayes._utils.constraints import INTERVAL, POSITIVE, check, interval
+from skpacbayes._utils.typing import Array, Floats
+
+
+class Metric(ABC):
+    """What a bound is about: each row's loss, which rows count, and the largest loss.
+
+    To write your own, set ``maximum`` and define ``__call__``. Fix both before you look
+    at the rows. Override :meth:`counts` for a mean over only some of them.
+
+    Attributes
+    ----------
+    maximum : float
+        Every loss, on any possible row, lies between 0 and this.
+    name : str
+        What a report calls it; by default, the name of the class.
+    greater_is_better : bool
+        If true, the metric is ``maximum`` minus the mean loss, as recall is.
+    uses_scores : bool
+        If true, ``y_pred`` is what ``predict_proba`` gives, and not ``predict``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skpacbayes.certificate import Metric
+    >>> class TooLow(Metric):
+    ...     maximum = 1.0
+    ...
+    ...     def __call__(self, y_true, y_pred):
+    ...         return np.asarray(y_pred) < np.asarray(y_true) - 10
+    >>> TooLow()([50, 20], [30, 25]).tolist()
+    [True, False]
+    """
+
+    greater_is_better: ClassVar[bool] = False
+    uses_scores: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def maximum(self) -> float:
+        """The largest value that the loss can take."""
+
+    @abstractmethod
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Array:
+        """Return each row's loss, in the units of the bound."""
+
+    def counts(self, y_true: Array, y_pred: Array) -> Array | None:
+        """Mark the rows that the mean is over, each by its own values; None is all."""
+        return None
+
+    def is_capped(self, y_true: Array, y_pred: Array) -> Array | None:
+        """Mark the rows whose loss a cap has lowered; None if there is no cap."""
+        return None
+
+    @property
+    def name(self) -> str:
+        """The key of this metric in a report."""
+        return type(self).__name__
+
+    def in_words(self) -> tuple[str, str]:
+        """Return what a sentence calls the risk, and any proviso that must follow."""
+        return f"mean of {self.name}", ""
+
+    def to_unit(self, losses: Any) -> Any:
+        """Map losses to [0, 1], where the risk is their mean."""
+        return losses / self.maximum
+
+    def from_unit(self, mean: float) -> float:
+        """Undo :meth:`to_unit`, which must be increasing."""
+        return mean * self.maximum
+
+    def unit_losses(self, y_true: Array, y_pred: Array) -> Array:
+        """Return each row's checked loss in [0, 1], as booleans if it is 0 or 1."""
+        losses = np.asarray(self(y_true, y_pred))
+        if losses.shape != (len(y_true),):
+            raise ValueError(
+                f"{self.name} must give one loss for each of {len(y_true)} rows; got "
+                f"the shape {losses.shape}."
+            )
+        if losses.dtype == bool and self.maximum == 1:
+            return losses
+        units = self.to_unit(losses.astype(np.float64, copy=False))
+        if np.isnan(units).any():
+            raise FloatingPointError(
+                f"No bound: a row's {self.name} is NaN. The predictions are not finite."
+            )
+        if units.size and not 0 <= units.min() <= units.max() <= 1 + 1e-12:
+            raise ValueError(
+                f"Every loss of {self.name} must lie in [0, {self.maximum:g}]; got "
+                f"values from {losses.min():g} to {losses.max():g}."
+            )
+        return np.minimum(units, 1.0, out=units)
+
+    def __repr__(self) -> str:
+        return f"{self.name}(y, prediction), in [0, {self.maximum:.6g}]"
+
+
+class Loss(Metric):
+    """A metric that is the mean loss over all rows, and prints as its formula."""
+
+
+@dataclass(frozen=True, repr=False)
+class ZeroOneLoss(Loss):
+    """1 for a wrong label and 0 for the right one: its mean is the error rate."""
+
+    @property
+    def maximum(self) -> float:
+        return 1.0
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        return np.not_equal(*_paired(y_true, y_pred)).astype(np.float64)
+
+    def unit_losses(self, y_true: Array, y_pred: Array) -> Array:
+        return np.not_equal(*_paired(y_true, y_pred))
+
+    def in_words(self) -> tuple[str, str]:
+        return "error rate", ""
+
+    def __repr__(self) -> str:
+        return "1[y != prediction]"
+
+
+@dataclass(frozen=True, repr=False)
+class CostLoss(Loss):
+    """The cost ``costs[i][j]`` of predicting ``labels[j]`` for a true ``labels[i]``.
+
+    A pandas DataFrame or a dict of dicts is read by its own labels, with the truth in
+    the rows or the outer keys.
+    """
+
+    labels: tuple[Any, ...]
+    costs: tuple[tuple[float, ...], ...]
+
+    def __post_init__(self) -> None:
+        size = len(self.labels)
+        object.__setattr__(self, "labels", tuple(np.asarray(self.labels).tolist()))
+        costs = np.asarray(_in_order(self.costs, self.labels))
+        if costs.shape != (size, size):
+            raise ValueError(
+                f"costs must be a matrix of shape {(size, size)}, a row and a column "
+                f"for each class; got {costs.shape}."
+            )
+        costs = costs.astype(np.float64)
+        if not (np.isfinite(costs).all() and costs.min() >= 0 and costs.max() > 0):
+            raise ValueError("costs must be finite, non-negative and not all zero.")
+        object.__setattr__(self, "costs", tuple(map(tuple, costs.tolist())))
+
+    @property
+    def maximum(self) -> float:
+        return max(map(max, self.costs))
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        truths, predictions = map(self._positions, _paired(y_true, y_pred))
+        return np.array(self.costs)[truths, predictions]
+
+    def in_words(self) -> tuple[str, str]:
+        return "mean cost", ""
+
+    def __repr__(self) -> str:
+        costs = [list(row) for row in self.costs]
+        return f"cost[y, prediction], with cost = {costs} for {list(self.labels)}"
+
+    def _positions(self, y: np.ndarray) -> np.ndarray:
+        seen, codes = np.unique(y, return_inverse=True)
+        if unknown := [label for label in seen.tolist() if label not in self.labels]:
+            raise ValueError(f"The cost matrix has no entry for the labels {unknown}.")
+        positions = [self.labels.index(label) for label in seen.tolist()]
+        return np.array(positions, dtype=np.intp)[codes].reshape(y.shape)
+
+
+@dataclass(frozen=True, repr=False)
+class CappedSquaredLoss(Loss):
+    """Squared error, capped at ``clip ** 2``. An infinite ``clip`` caps nothing."""
+
+    clip: float
+
+    def __post_init__(self) -> None:
+        check("clip", self.clip, interval(1e-150, math.inf, "[]"))
+        object.__setattr__(self, "clip", float(self.clip))
+
+    @property
+    def maximum(self) -> float:
+        return self.clip * self.clip
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        errors = np.subtract(*_paired(y_true, y_pred, np.float64))
+        return np.minimum(np.abs(errors), self.clip) ** 2
+
+    def is_capped(self, y_true: Array, y_pred: Array) -> Array:
+        return np.abs(np.subtract(*_paired(y_true, y_pred, np.float64))) > self.clip
+
+    def in_words(self) -> tuple[str, str]:
+        if math.isinf(self.clip):
+            return "mean squared error", ""
+        cap = f"each error capped at {self.clip:.4g} (its square at {self.maximum:.4g})"
+        return "capped mean squared error", f"with {cap}"
+
+    def __repr__(self) -> str:
+        if math.isinf(self.clip):
+            return "(y - prediction)^2"
+        return f"min((y - prediction)^2, {self.clip:.6g}^2)"
+
+
+@dataclass(frozen=True, repr=False)
+class RangeSquaredLoss(Loss):
+    """Squared error, once target and prediction are clipped to ``[low, high]``."""
+
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        check("target_range", (self.low, self.high), INTERVAL)
+        object.__setattr__(self, "low", float(self.low))
+        object.__setattr__(self, "high", float(self.high))
+
+    @property
+    def maximum(self) -> float:
+        return (self.high - self.low) * (self.high - self.low)
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        truths, predictions = (
+            np.clip(y, self.low, self.high) for y in _paired(y_true, y_pred, np.float64)
+        )
+        return (truths - predictions) ** 2
+
+    def is_capped(self, y_true: Array, y_pred: Array) -> Array:
+        return (y_true < self.low) | (y_true > self.high)
+
+    def in_words(self) -> tuple[str, str]:
+        ends = f"[{self.low:.6g}, {self.high:.6g}]"
+        return "mean squared error", f"with the target capped to the range {ends}"
+
+    def __repr__(self) -> str:
+        return f"(clip(y, {self.low:.6g}, {self.high:.6g}) - prediction)^2"
+
+
+@dataclass(frozen=True, repr=False)
+class DeclaredLoss(Loss):
+    """A user's own loss, of which only the name and the range are known."""
+
+    largest: float = 1.0
+    formula: str = "loss(model, row)"
+
+    def __post_init__(self) -> None:
+        check("The largest loss", self.largest, POSITIVE)
+        object.__setattr__(self, "largest", float(self.largest))
+
+    @property
+    def maximum(self) -> float:
+        return self.largest
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        raise TypeError("This loss lives in your own risk function; call that instead.")
+
+    def in_words(self) -> tuple[str, str]:
+        return "mean loss", ""
+
+    def __repr__(self) -> str:
+        return f"{self.formula}, in [0, {self.largest:.6g}]"
+
+
+ZERO_ONE = ZeroOneLoss()
+
+
+def _in_order(table: Any, labels: tuple[Any, ...]) -> Any:
+    """Arrange a table of costs, or one of its rows, by whatever labels it has."""
+    if isinstance(table, list | tuple):
+        return [_in_order(row, labels) for row in table]
+    if isinstance(table, Mapping):
+        names, entries = list(table), list(table.values())
+    elif hasattr(table, "iloc"):
+        names = table.index.tolist()
+        entries = [table.iloc[i] for i in range(len(table))]
+    elif hasattr(table, "columns"):
+        raise ValueError(
+            "costs has labels for its columns but none for its rows. Give a dict of "
+            "dicts, {true: {predicted: cost}}."
+        )
+    else:
+        return table
+    if len(names) != len(labels) or set(names) != set(labels):
+        raise ValueError(
+            f"costs must label its rows and columns by the classes {list(labels)}; got "
+            f"{names}. An array without labels is read in the order of the classes."
+        )
+    return [_in_order(entries[names.index(label)], labels) for label in labels]
+
+
+def _paired(
+    y_true: ArrayLike, y_pred: ArrayLike, dtype: Any = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Flatten single columns, which would broadcast against a vector to a square."""
+    truths, predictions = np.asarray(y_true, dtype), np.asarray(y_pred, dtype)
+    if truths.ndim == 2 and truths.shape[1] == 1:
+        truths = truths[:, 0]
+    if predictions.shape == (truths.size, 1):
+        predictions = predictions[:, 0]
+    return truths, predictions

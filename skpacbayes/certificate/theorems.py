@@ -1,0 +1,334 @@
+"""The theorem behind each value of ``Certificate.method``, for a loss in [0, 1].
+
+Each says when it applies, and the first that does is used. Which one that is follows
+from the kind of candidate, so no choice among them has to be paid for. Stored
+certificates are verified against these, so a method never changes its meaning.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from skpacbayes import bounds
+from skpacbayes._utils.bernoulli import upper_inverse
+from skpacbayes._utils.typing import Array, Floats
+from skpacbayes.certificate.candidate import Averaged, Drawn, Fixed, Forecast, Mass
+from skpacbayes.certificate.out_of_bag import OutOfBag
+
+# The part of delta that pays for estimating a Gibbs risk by sampling.
+_MONTE_CARLO_SHARE = 0.2
+# Below this, a tail probability would soon underflow.
+_SMALLEST_LEVEL = 1e-250
+# Covers the rounding of the sums that gave the terms, and of the change of units.
+_ROUND_UP = 1 + 1e-12
+# Candidates for comparator_lam / n. A larger one makes a single loss too costly.
+_COMPARATOR_RATES = np.geomspace(1e-4, 5.0, 80)
+# Enough of a forecast's losses to pick among those.
+_FORECAST_SIZE = 500
+
+
+class Evidence(NamedTuple):
+    """What some independent rows show of a candidate, with losses scaled to [0, 1]."""
+
+    mass: Mass
+    complexity: float
+    risk: float
+    n: int
+    losses: Array | None = None  # of one model; a posterior has only its risk
+    is_vote: bool = False  # of a posterior, whose risk is that of a random voter
+    comparator_rate: float | None = None
+    known: tuple[tuple[str, float], ...] = ()  # further terms, such as n_draws
+
+    @classmethod
+    def of_losses(
+        cls, losses: Array, mass: Fixed | Drawn, comparator_rate: float | None = None
+    ) -> "Evidence":
+        """Describe one model's losses.
+
+        A model that is named by a row is scored without it. The lowest loss is left
+        out, which covers that row whichever it is, and even if it is not among these.
+        """
+        if isinstance(mass, Fixed) and mass.leave_one_out and losses.size:
+            losses = np.delete(losses, np.argmin(losses))
+        total = np.count_nonzero(losses) if losses.dtype == bool else losses.sum()
+        risk = float(total) / max(losses.size, 1)
+        return cls(
+            mass, mass.complexity, risk, losses.size, losses, False, comparator_rate
+        )
+
+
+class Terms(NamedTuple):
+    """All that a theorem needs, other than the level."""
+
+    method: str
+    risk: float
+    complexity: float
+    n: int
+    further: tuple[tuple[str, float], ...] = ()
+
+    def bound(self, level: float) -> float:
+        """Return the bound in [0, 1], rounded upward."""
+        found = THEOREMS[self.method].bound(
+            self.risk, self.complexity, self.n, level, **dict(self.further)
+        )
+        return min(float(found) * _ROUND_UP, 1.0)
+
+
+class Theorem(ABC):
+    """A bound, and the kind of evidence for which it is true."""
+
+    method: ClassVar[str]
+    title: ClassVar[str]
+    vote_factor: ClassVar[int] = 1
+
+    @abstractmethod
+    def applies(self, evidence: Evidence) -> bool:
+        """Whether the theorem covers this evidence."""
+
+    @abstractmethod
+    def bound(self, risk: float, complexity: float, n: int, level: float) -> float:
+        """Return the bound that fails with probability at most ``level``."""
+
+    def terms(self, evidence: Evidence) -> Terms:
+        """Return the arguments of :meth:`bound`."""
+        _, complexity, risk, n, *_, known = evidence
+        return Terms(self.method, risk, complexity, n, known)
+
+    def slope(
+        self, risk: float, complexity: float, n: int, level: float, **terms: float
+    ) -> float:
+        """Return the nats of complexity that are worth one unit of empirical risk.
+
+        A Gibbs posterior minimises the bound where this is its own ``lam``.
+        """
+        step = 1e-6
+        here = self.bound(risk, complexity, n, level, **terms)
+        by_risk = self.bound(risk + step, complexity, n, level, **terms) - here
+        by_nats = self.bound(risk, complexity + n * step, n, level, **terms) - here
+        return n * by_risk / by_nats if by_nats > 0 else math.inf
+
+
+class Trivial(Theorem):
+    """No loss exceeds its maximum."""
+
+    method, title = "trivial", "the largest possible loss"
+
+    def applies(self, evidence: Evidence) -> bool:
+        counts = [evidence.n, *(n for name, n in evidence.known if name[:2] == "n_")]
+        return min(counts) < 1 or evidence.complexity == math.inf
+
+    def bound(self, risk: float, complexity: float, n: int, level: float) -> float:
+        return 1.0
+
+    def terms(self, evidence: Evidence) -> Terms:
+        return Terms(self.method, 1.0, 0.0, 0)
+
+
+class Binomial(Theorem):
+    """A fixed model's number of errors is binomial; a union covers its class."""
+
+    method, title = "binomial", "exact binomial tail"
+
+    def applies(self, evidence: Evidence) -> bool:
+        losses = evidence.losses
+        if not isinstance(evidence.mass, Fixed) or losses is None:
+            return False
+        return losses.dtype == bool
+
+    def bound(self, risk: float, complexity: float, n: int, level: float) -> float:
+        own_level = level * math.exp(-complexity)
+        if own_level < _SMALLEST_LEVEL:
+            return bounds.occam_bound(risk, complexity, n, level)
+        # The tolerance undoes the rounding of n_errors / n, and nothing more.
+        n_errors = math.ceil(risk * n * (1 - 1e-14))
+        return bounds.binomial_tail_bound(n_errors, n, own_level)
+
+
+class Chernoff(Theorem):
+    """The same for any loss in [0, 1], by Chernoff's bound."""
+
+    method, title = "chernoff", "Chernoff bound"
+
+    def applies(self, evidence: Evidence) -> bool:
+        return isinstance(evidence.mass, Fixed) and evidence.comparator_rate is None
+
+    def bound(self, risk: float, complexity: float, n: int, level: float) -> float:
+        return bounds.occam_bound(risk, complexity, n, level)
+
+
+class Catoni(Theorem):
+    """With eta = 1 - exp(-lam / n), prod (1 - eta loss) / (1 - eta R)^n has mean 1.
+
+    Markov's inequality and Donsker and Varadhan's then hold for any kind of mass. One
+    model's risk may give way to mean log(1 - eta loss) / log(1 - eta), the tilted risk,
+    which is smaller unless every loss is 0 or 1.
+    """
+
+    method, title = "catoni", "Catoni's bound, its comparator fixed beforehand"
+
+    def applies(self, evidence: Evidence) -> bool:
+        return evidence.comparator_rate is not None and not evidence.is_vote
+
+    def terms(self, evidence: Evidence) -> Terms:
+        rate, losses = evidence.comparator_rate, evidence.losses
+        further = evidence.known
+        if rate is not None:
+            further = ("comparator_lam", rate * evidence.n), *further
+            if losses is not None and losses.dtype != bool:
+                further += (("tilted_risk", float(_tilted_risk(losses, rate))),)
+        return super().terms(evidence)._replace(further=further)
+
+    def bound(
+        self, risk: float, complexity: float, n: int, level: float, **terms: float
+    ) -> float:
+        risk, level = pay_for_sampling(risk, level, terms.get("n_draws"))
+        if complexity < 0:  # the same budget, floored at 0, as 'bounds' takes it
+            level = min(math.exp(min(math.log(level) - complexity, 0.0)), 1 - 1e-12)
+        return bounds.catoni_2007_bound(
+            terms.get("tilted_risk", risk),
+            max(complexity, 0.0),
+            n,
+            level,
+            terms["comparator_lam"],
+        )
+
+
+class PacBayesKl(Theorem):
+    """exp(n kl(R_n || R)) has mean at most xi(n); then the same two inequalities."""
+
+    method, title = "kl", "PAC-Bayes-kl bound"
+
+    def applies(self, evidence: Evidence) -> bool:
+        return not evidence.is_vote
+
+    def bound(
+        self, risk: Any, complexity: Any, n: int, level: float, **terms: float
+    ) -> Any:
+        risk, level = pay_for_sampling(risk, level, terms.get("n_draws"))
+        budget = complexity + math.log(bounds.maurer_xi(n) / level)
+        return upper_inverse(risk, np.maximum(budget, 0.0) / n)
+
+    def slope(
+        self, risk: float, complexity: float, n: int, level: float, **terms: float
+    ) -> float:
+        bound = min(self.bound(risk, complexity, n, level, **terms), 1 - 1e-12)
+        return n * math.log(bound * (1 - risk) / (risk * (1 - bound)))
+
+
+class FirstOrder(Catoni):
+    """A wrong vote has at least half of the weight on wrong voters."""
+
+    method, title = "first_order", "twice the bound on a random voter's risk"
+    vote_factor = 2
+
+    def applies(self, evidence: Evidence) -> bool:
+        mass = evidence.mass
+        return isinstance(mass, Averaged) or _asks_for(mass, self.method)
+
+    def bound(
+        self, risk: float, complexity: float, n: int, level: float, **terms: float
+    ) -> float:
+        of_voter = super().bound if "comparator_lam" in terms else KL.bound
+        return 2 * of_voter(risk, complexity, n, level, **terms)
+
+
+class Tandem(Theorem):
+    """So two random voters both err with probability at least a quarter."""
+
+    method, title = "tandem", "four times the bound on the risk of a pair of voters"
+    vote_factor = 4
+
+    def applies(self, evidence: Evidence) -> bool:
+        return _asks_for(evidence.mass, self.method)
+
+    def terms(self, evidence: Evidence) -> Terms:
+        known = dict(evidence.known)
+        n_pairs = int(known["n_pairs"])
+        return Terms(self.method, known["pair_rate"], evidence.complexity, n_pairs)
+
+    def bound(self, risk: float, complexity: float, n: int, level: float) -> float:
+        return bounds.tandem_bound(risk, complexity, n, level)
+
+
+class CBound(Theorem):
+    """Cantelli's inequality for the margin of a vote between two classes."""
+
+    method, title = "c_bound", "C-bound"
+
+    def applies(self, evidence: Evidence) -> bool:
+        return _asks_for(evidence.mass, self.method)
+
+    def terms(self, evidence: Evidence) -> Terms:
+        known = dict(evidence.known)
+        further = ("disagreement", known["pair_rate"]), ("n_pairs", known["n_pairs"])
+        return super().terms(evidence)._replace(further=further)
+
+    def bound(
+        self, risk: float, complexity: float, n: int, level: float, **terms: float
+    ) -> float:
+        disagreement, n_pairs = terms["disagreement"], int(terms["n_pairs"])
+        return bounds.c_bound(risk, disagreement, complexity, n, n_pairs, level)
+
+
+KL = PacBayesKl()
+THEOREMS: dict[str, Theorem] = {
+    theorem.method: theorem
+    for theorem in (
+        Trivial(),
+        Binomial(),
+        Chernoff(),
+        Catoni(),
+        KL,
+        FirstOrder(),
+        Tandem(),
+        CBound(),
+    )
+}
+
+
+def find_terms(evidence: Evidence) -> Terms:
+    """Return the terms of the first theorem that applies."""
+    risk, complexity = evidence.risk, evidence.complexity
+    if math.isnan(risk) or math.isnan(complexity) or complexity == -math.inf:
+        raise FloatingPointError(
+            f"No certificate: its empirical risk is {risk} and its complexity "
+            f"{complexity}. The model's predictions or weights are not finite."
+        )
+    if not -1e-9 <= risk <= 1 + 1e-9:
+        raise ValueError(f"The mean loss is {risk:.6g} times its stated maximum.")
+    evidence = evidence._replace(risk=min(max(risk, 0.0), 1.0))
+    return next(t for t in THEOREMS.values() if t.applies(evidence)).terms(evidence)
+
+
+def best_comparator_rate(forecast: Forecast, n: int, level: float) -> float:
+    """Return the ``comparator_lam / n`` that suits a forecast of losses in [0, 1]."""
+    risks, complexity = forecast
+    if isinstance(risks, np.ndarray):
+        ordered = np.sort(risks)[:: -max(1, risks.size // _FORECAST_SIZE)]
+        # One more row of full loss guards against a lucky forecast.
+        risks = _tilted_risk(np.append(ordered, 1.0), _COMPARATOR_RATES)
+    n = max(n, 1)
+    lams = n * _COMPARATOR_RATES
+    guesses = bounds.catoni_2007_bound(risks, max(complexity, 0.0), n, level, lams)
+    return float(_COMPARATOR_RATES[np.argmin(guesses)])
+
+
+def pay_for_sampling(
+    risk: float, level: float, n_draws: float | None
+) -> tuple[float, float]:
+    """Bound a sampled Gibbs risk, and return what is left of the level."""
+    if n_draws is None:
+        return risk, level
+    share = level * _MONTE_CARLO_SHARE
+    return bounds.monte_carlo_risk_bound(risk, int(n_draws), share), level - share
+
+
+def _asks_for(mass: Mass, method: str) -> bool:
+    return isinstance(mass, OutOfBag) and mass.method == method
+
+
+def _tilted_risk(losses: Array, rate: float | Floats) -> Floats:
+    logs = np.log1p(np.expm1(-np.asarray(rate))[..., None] * losses)
+    return np.minimum(-logs.mean(axis=-1) / rate, 1.0)

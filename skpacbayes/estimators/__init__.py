@@ -1,1 +1,0 @@
-"""The estimators: each validates, delegates and names the results."""

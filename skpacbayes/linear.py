@@ -1,0 +1,386 @@
+"""Linear and kernel classifiers, from a sampled or a Gaussian posterior."""
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtr
+
+from skpacbayes._learners.linear.gaussian import at_scale, fit_gaussian, search_scales
+from skpacbayes._learners.linear.sampler import LinearModel
+from skpacbayes._learners.linear.scores import decide, score_models, score_spreads
+from skpacbayes._linear import BaseLinearClassifier, Posterior, Task, check_draws_memory
+from skpacbayes._utils.constraints import check_memory
+from skpacbayes._utils.typing import Array, Matrix, Seed
+from skpacbayes.gibbs._smc import Draws, Settings, Step, plan_schedule, run_schedule
+
+_AUTO_MOVES = 32, 512
+_ISLAND_SIZE = 64
+_MIN_TEMPERATURES = 12
+# Beyond this lam for each counted row, one more error already rules a particle out.
+_MAX_LAM_PER_ROW = 8
+
+
+class VariationalLinearClassifier(BaseLinearClassifier):
+    """Linear or kernel classifier from the Gaussian posterior with the lowest bound.
+
+    The posterior N(mu, U U') minimises the PAC-Bayes-kl bound on the 0-1 risk: in
+    closed form for two classes, and by reparameterised stochastic gradients for more.
+    Its prior is centred on a logistic fit to the prior rows, and shaped by its Hessian.
+
+    For i.i.d. rows, with probability at least ``1 - delta``, the error rate of
+    ``predict`` on new rows is at most ``certificate_.bound``, whether or not the
+    optimiser converged.
+
+    Parameters
+    ----------
+    delta : float, default=0.05
+        The chance that a certificate is false.
+    lam : float or "auto", default="auto"
+        With a number, the posterior minimises ``lam * risk + KL``, and the predictor
+        always comes from it. With "auto" it minimises the bound.
+    prior_fraction : float in [0, 1), default=0.75
+        The share of the rows that builds the prior and does not count in the bound.
+        With 0 the prior is data-free, and the features should have similar scales.
+    n_splits : int or "auto", default="auto"
+        The number of splits into prior rows and counted rows, of which the best is kept
+        and paid for. "auto" is ``1 / (1 - prior_fraction)``, rounded down, at most 10.
+    predictor : {"single", "vote"}, default="single"
+        "single" is one draw from the posterior or, with ``lam="auto"``, the prior's
+        centre if its bound is lower, as is usual at a high ``prior_fraction``. "vote"
+        is the posterior's majority vote, certified at twice the Gibbs bound.
+    covariance : {"isotropic", "diag", "full"}, default="diag"
+        The form of the posterior's covariance, in coordinates that whiten the prior.
+    kernel : {"linear", "rbf"}, default="linear"
+        "rbf" takes its landmarks and width from the prior rows. With a data-free prior
+        it uses random Fourier features, and pays for the width.
+    n_components : int, default=256
+        The largest number of kernel features.
+    n_draws : int, default=64
+        The number of draws that "single" is picked from. With more than two classes
+        they are stored, and they are the voters.
+    max_iter : int, default=200
+        The largest number of steps of the optimiser.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the splits and the draws.
+    n_jobs : int, default=None
+        The number of splits to fit at once. It changes no result.
+    verbose : bool, default=False
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The bound on the error rate of ``predict``.
+    gibbs_certificate_ : Certificate
+        The bound on the error rate of ``sample_predictions``.
+    class_certificates_ : dict
+        A bound on each class's own error rate. They hold jointly.
+    coef_ : ndarray of shape (n_scores, n_inputs)
+        The certified model, in the units of ``X``; for "vote", a multiple of the
+        posterior's mean. Two classes have one score, and more have one each. The inputs
+        are the features, or those of the kernel.
+    intercept_ : ndarray of shape (n_scores,)
+        The intercepts that go with ``coef_``.
+    posterior_mean_ : ndarray of shape (n_scores, n_inputs + 1)
+        Each score's mean ``mu``, with the intercept last.
+    posterior_root_ : {ndarray, sparse array} of shape (n_inputs + 1, rank)
+        The matrix ``U``, which all scores share. It is sparse for wide data.
+    particles_ : ndarray of shape (n_draws, n_scores, n_inputs + 1)
+        Only with more than two classes: the draws that stand for the posterior.
+    particle_weights_ : ndarray of shape (n_draws,)
+        Only with more than two classes: their equal weights.
+    lam_ : float
+        The inverse temperature at which the posterior is optimal.
+    n_iter_ : int
+        The number of steps that the optimiser took.
+    expansion_ : dict of ndarray
+        What defines the kernel's features; empty for the linear kernel.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of features seen by ``fit``.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if ``X`` had names that are all strings.
+
+    See Also
+    --------
+    GibbsLinearClassifier : Samples the Gibbs posterior of the same prior.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skpacbayes import VariationalLinearClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = VariationalLinearClassifier(random_state=0).fit(X, y)
+    >>> model.certificate_.bound < 0.1
+    True
+    >>> model.sample_predictions(X, n_draws=3).shape
+    (3, 569)
+    """
+
+    def __init__(
+        self,
+        *,
+        delta: float = 0.05,
+        lam: float | str = "auto",
+        prior_fraction: float = 0.75,
+        n_splits: int | str = "auto",
+        predictor: str = "single",
+        covariance: str = "diag",
+        kernel: str = "linear",
+        n_components: int = 256,
+        n_draws: int = 64,
+        max_iter: int = 200,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.delta = delta
+        self.lam = lam
+        self.prior_fraction = prior_fraction
+        self.n_splits = n_splits
+        self.predictor = predictor
+        self.covariance = covariance
+        self.kernel = kernel
+        self.n_components = n_components
+        self.n_draws = n_draws
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit_posterior(self, task: Task, rng: np.random.Generator) -> Posterior:
+        prior, problem, counted, objective = task
+        check_draws_memory(prior, self.n_draws, objective.n, "n_draws")
+        fit_rng, draw_rng = rng.spawn(2)
+        start, scale, *_ = search_scales(problem, prior, objective, fit_rng)
+        gaussian, _, self.lam_, _, self.n_iter_ = fit_gaussian(
+            problem,
+            scale,
+            start,
+            self.covariance,
+            objective,
+            self.max_iter,
+            fit_rng,
+            self.verbose,
+        )
+        self.posterior_mean_ = mean = prior.weights(gaussian.mean, scale)
+        self.posterior_root_ = prior.weights_root(gaussian.root, scale)
+        z, log_masses = gaussian.draw(draw_rng, self.n_draws)
+        draws = prior.weights(z, scale)
+        if len(mean) > 1:
+            weights = np.full(self.n_draws, 1 / self.n_draws)
+            return self._store_particles(task, draws, weights, log_masses)
+        margins = (2 * counted.labels - 1) * counted.scores(mean)[0]
+        if sparse.issparse(self.posterior_root_):
+            # Wide data: scoring each column of the root would fill a huge matrix.
+            variances = problem.design.scaled(gaussian.root).squared_norms()
+            spreads = scale * np.sqrt(variances)
+        else:
+            spreads = counted.spreads(self.posterior_root_)
+        errors = ndtr(-margins / spreads)
+        risks = counted.errors(draws).mean(axis=1)
+        return Posterior(mean, errors, gaussian.kl(), draws, risks, log_masses)
+
+    def _draw_classes(
+        self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
+    ) -> Array:
+        mean, root = self.posterior_mean_, self.posterior_root_
+        if len(mean) > 1:
+            return super()._draw_classes(X, shape, rng)
+        width = root.shape[1]
+        if shape[1] == 1:
+            check_memory(24.0 * shape[0] * mean.size, "Lower n_draws.")
+            models = mean + (rng.standard_normal((shape[0], width)) @ root.T)[:, None]
+            return self._map_rows(
+                lambda rows: decide(score_models(rows, models)), X, shape[0]
+            )
+        # A row's score is normal, so it is drawn in place of all the weights.
+        spreads = self._map_rows(partial(score_spreads, root=root), X, width)
+        means = self._map_rows(partial(score_models, weights=mean), X, width)
+        return (means + spreads * rng.standard_normal(shape) > 0).astype(np.intp)
+
+
+class GibbsLinearClassifier(BaseLinearClassifier):
+    """Linear or kernel classifier from the Gibbs posterior of the 0-1 loss.
+
+    Tempered sequential Monte Carlo samples ``prior * exp(-lam * risk)``. The prior is a
+    Gaussian, centred on a logistic fit to the prior rows and shaped by its Hessian.
+
+    For i.i.d. rows, with probability at least ``1 - delta``, the error rate of
+    ``predict`` on new rows is at most ``certificate_.bound``. The bound is about the
+    particles that are stored, so a sampler that mixes badly can only loosen it.
+
+    Parameters
+    ----------
+    delta : float, default=0.05
+        The chance that a certificate is false.
+    lam : float or "auto", default="auto"
+        The inverse temperature. With a number, the predictor always comes from the
+        posterior. "auto" takes the value at which a pilot run finds the lowest bound.
+    prior_fraction : float in [0, 1), default=0.75
+        The share of the rows that builds the prior and does not count in the bound.
+        With 0 the prior is data-free, and the features should have similar scales.
+    n_splits : int or "auto", default="auto"
+        The number of splits into prior rows and counted rows, of which the best is kept
+        and paid for. "auto" is ``1 / (1 - prior_fraction)``, rounded down, at most 10.
+    predictor : {"single", "vote"}, default="single"
+        "single" is one particle or, with ``lam="auto"``, the prior's centre if its
+        bound is lower, as is usual at a high ``prior_fraction``. "vote" is the
+        particles' weighted vote, certified at twice the Gibbs bound.
+    kernel : {"linear", "rbf"}, default="linear"
+        "rbf" takes its landmarks and width from the prior rows. With a data-free prior
+        it uses random Fourier features, and pays for the width.
+    n_components : int, default=256
+        The largest number of kernel features.
+    n_particles : int, default=256
+        The number of particles.
+    n_moves : int or "auto", default="auto"
+        Metropolis proposals for each particle at each temperature. "auto" is one for
+        each weight, but from 32 to 512.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the splits and the sampler.
+    n_jobs : int, default=None
+        The number of splits, or islands of particles, to run at once. It changes no
+        result.
+    verbose : bool, default=False
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The bound on the error rate of ``predict``.
+    gibbs_certificate_ : Certificate
+        The bound on the error rate of ``sample_predictions``.
+    class_certificates_ : dict
+        A bound on each class's own error rate. They hold jointly.
+    coef_ : ndarray of shape (n_scores, n_inputs)
+        The certified model, in the units of ``X``. For "vote" it is a multiple of the
+        particles' mean, which is not certified. Two classes have one score, and more
+        have one each. The inputs are the features, or those of the kernel.
+    intercept_ : ndarray of shape (n_scores,)
+        The intercepts that go with ``coef_``.
+    particles_ : ndarray of shape (n_particles, n_scores, n_inputs + 1)
+        Each particle's coefficients, with the intercept last.
+    particle_weights_ : ndarray of shape (n_particles,)
+        Their weights, which add up to 1.
+    lam_ : float
+        The inverse temperature of the particles.
+    path_ : dict of ndarray
+        For 0 and at least 12 temperatures up to a positive ``lam_``: "lam",
+        "log_partition", "empirical_risk", "effective_sample_size", the
+        "acceptance_rate" of the next moves, and the Gibbs "bound". These bounds are
+        diagnostics: they are not audited, and do not hold jointly.
+    expansion_ : dict of ndarray
+        What defines the kernel's features; empty for the linear kernel.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of features seen by ``fit``.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if ``X`` had names that are all strings.
+
+    See Also
+    --------
+    VariationalLinearClassifier : Fits a Gaussian posterior to the same prior, faster.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skpacbayes import GibbsLinearClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = GibbsLinearClassifier(random_state=0).fit(X, y)
+    >>> model.certificate_.bound < 0.1
+    True
+    >>> model.particles_.shape
+    (256, 1, 31)
+    """
+
+    def __init__(
+        self,
+        *,
+        delta: float = 0.05,
+        lam: float | str = "auto",
+        prior_fraction: float = 0.75,
+        n_splits: int | str = "auto",
+        predictor: str = "single",
+        kernel: str = "linear",
+        n_components: int = 256,
+        n_particles: int = 256,
+        n_moves: int | str = "auto",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.delta = delta
+        self.lam = lam
+        self.prior_fraction = prior_fraction
+        self.n_splits = n_splits
+        self.predictor = predictor
+        self.kernel = kernel
+        self.n_components = n_components
+        self.n_particles = n_particles
+        self.n_moves = n_moves
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit_posterior(self, task: Task, rng: np.random.Generator) -> Posterior:
+        prior, problem, _, objective = task
+        check_draws_memory(prior, self.n_particles, objective.n, "n_particles")
+        search_rng, sampler_rng = rng.spawn(2)
+        pilot_rng, final_rng = sampler_rng.spawn(2)
+        scale = prior.scales[0]
+        if len(prior.scales) > 1:
+            scale = search_scales(problem, prior, objective, search_rng).scale
+
+        def bound(pilot: Draws) -> float:
+            return objective.tangent(pilot.empirical_risk, pilot.complexity).value
+
+        model = LinearModel(at_scale(problem, scale))
+        settings = self._settings(prior.centre.size)
+        schedule = plan_schedule(
+            model,
+            pilot_rng,
+            _MAX_LAM_PER_ROW * objective.n if objective.lam is None else objective.lam,
+            settings,
+            bound=bound if objective.lam is None else None,
+            verbose=self.verbose,
+        )
+        n_parts = math.ceil(_MIN_TEMPERATURES / max(len(schedule), 1))
+        draws = run_schedule(
+            model,
+            final_rng,
+            _subdivide(schedule, n_parts),
+            settings,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
+        rates = draws.path["acceptance_rate"]
+        rates[1:] = np.repeat(rates[n_parts::n_parts], n_parts)
+        bounds = objective.bound(draws.path["empirical_risk"], draws.path_complexity)
+        self.lam_, self.path_ = draws.lam, {**draws.path, "bound": bounds}
+        particles = prior.weights(draws.particles[1], scale)
+        return self._store_particles(task, particles, draws.weights, draws.log_masses)
+
+    def _settings(self, n_weights: int) -> Settings:
+        auto = isinstance(self.n_moves, str)
+        return Settings(
+            n_particles=self.n_particles,
+            n_islands=min(max(self.n_particles // _ISLAND_SIZE, 1), 4),
+            n_moves=int(np.clip(n_weights, *_AUTO_MOVES) if auto else self.n_moves),
+            n_pilot_particles=min(self.n_particles, _ISLAND_SIZE),
+            ess_fraction=0.9,
+            target_acceptance=0.4,
+        )
+
+
+def _subdivide(schedule: list[Step], n_parts: int) -> list[Step]:
+    """Add temperatures to show in ``path_``. They need no moves, so cost little."""
+    steps: list[Step] = []
+    for step in schedule:
+        lams = np.linspace(steps[-1].lam if steps else 0, step.lam, n_parts + 1)[1:-1]
+        steps += [step._replace(lam=lam, n_moves=0) for lam in lams.tolist()] + [step]
+    return steps

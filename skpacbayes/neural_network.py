@@ -1,0 +1,280 @@
+"""A ReLU network, with a bound on the error of the very network that predicts."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from skpacbayes._learners.network.fit import (
+    MONTE_CARLO_PASSES,
+    TEMPERATURES,
+    fit_network,
+)
+from skpacbayes._learners.network.network import (
+    Network,
+    choose_classes,
+    class_probabilities,
+    layer_shapes,
+)
+from skpacbayes._learners.network.objective import MOST_DIRECTIONS
+from skpacbayes._learners.network.posterior import Posterior
+from skpacbayes._learners.network.schedule import Settings
+from skpacbayes._learners.scaling import SCALING_INVARIANCES
+from skpacbayes._utils.constraints import (
+    COUNT,
+    POSITIVE,
+    Constraint,
+    check,
+    check_memory,
+    finite_lam,
+    given,
+)
+from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
+from skpacbayes.base import BaseCertifiedClassifier, RandomisedPredictorMixin
+from skpacbayes.certificate import Averaged, Budget, Candidate, Drawn, Sample, Split
+from skpacbayes.certificate.objective import Objective
+
+# Of delta, under a learnt prior. A draw that wins has spent many nats, so three more
+# hardly show, while the prior's centre has spent none.
+_DRAW_SHARE = 0.05
+_ONE_CLASS = "The network was trained on fewer than two classes. Fit on more rows."
+
+
+class PACBayesMLPClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
+    r"""A ReLU network, with a bound on the error of the very network that predicts.
+
+    A Gaussian posterior over the weights is trained by minimising its PAC-Bayes bound,
+    and one network :math:`\theta` is drawn with a known density :math:`q`. For the
+    prior :math:`\pi` and :math:`n` i.i.d. rows that it has not seen, with probability
+    at least ``1 - delta``,
+
+    .. math::
+
+        \mathrm{kl}(R_n(\theta) \,\|\, R(\theta)) \le \frac{1}{n} \max\left(0,
+        \log\frac{q(\theta)}{\pi(\theta)} + \log\frac{\xi(n)}{\delta}\right).
+
+    A learnt prior is centred on a trained network, which shares ``delta`` with the draw
+    and has an exact binomial bound. The one with the lower bound is kept. No bound
+    needs training to have converged.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int or sequence of int, default=(100,)
+        The number of units in each hidden layer.
+    prior_fraction : float in [0, 1), default=0.8
+        The share of rows that train the prior and do not count in the bound. At 0 the
+        prior is data-free: it is centred on random initial weights, and the bound pays
+        for the choice of the features' units.
+    lam : float or "auto", default="auto"
+        The posterior minimises ``lam * empirical risk + KL``. "auto" minimises the
+        bound instead. With a number, ``predict`` always runs a draw and never the
+        prior's centre.
+    delta : float in (0, 1), default=0.05
+        The chance that a certificate is false.
+    max_iter : int or "auto", default="auto"
+        The number of epochs; there is no early stop. "auto" is 100, falling from 30,000
+        rows to 10 at 300,000. The posterior has a share ``1 - prior_fraction`` of that
+        number, and the draw up to five times as many as the posterior.
+    batch_size : int or "auto", default="auto"
+        The most rows in a batch. "auto" is from 32 to 256, by the size of the data.
+    learning_rate_init : float or "auto", default="auto"
+        Adam's first step for the prior's centre; it falls linearly to 0. Under a
+        data-free prior, the posterior's step is 100 times this many of its standard
+        deviations. Divergence raises ``ValueError``.
+    random_state : int, RandomState instance or None, default=None
+        Controls the split, the training and the draw.
+    verbose : bool, default=False
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The bound on the error of ``predict``.
+    gibbs_certificate_ : Certificate
+        The bound on the error of the randomised network of ``sample_predictions``.
+    class_certificates_ : dict
+        For each label, a bound on that class's own error. They hold jointly.
+    coefs_ : list of ndarray of shape (fan_in, fan_out)
+        The certified network's weights, for unscaled features. Two classes share one
+        output.
+    intercepts_ : list of ndarray of shape (fan_out,)
+        Its biases.
+    bound_curve_ : ndarray of shape (n_epochs,)
+        An estimate of the bound after each epoch of the posterior and of the draw. It
+        is a training diagnostic and **no certificate**.
+    posterior_ : dict
+        The arrays that define the Gaussian posterior.
+    lam_ : float
+        The value of ``lam`` at the end of training.
+    n_iter_ : int
+        The value of ``max_iter`` that was used.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of features seen by ``fit``.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if they are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skpacbayes import PACBayesMLPClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = PACBayesMLPClassifier(random_state=0).fit(X, y)
+    >>> model.certificate_.bound < 0.07
+    True
+    """
+
+    _constraints: ClassVar[dict[str, Constraint]] = {
+        "max_iter": COUNT.or_one_of("auto"),
+        "batch_size": COUNT.or_one_of("auto"),
+        "learning_rate_init": POSITIVE.or_one_of("auto"),
+    }
+
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] = (100,),
+        *,
+        prior_fraction: float = 0.8,
+        lam: float | str = "auto",
+        delta: float = 0.05,
+        max_iter: int | str = "auto",
+        batch_size: int | str = "auto",
+        learning_rate_init: float | str = "auto",
+        random_state: Seed = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.prior_fraction = prior_fraction
+        self.lam = lam
+        self.delta = delta
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.learning_rate_init = learning_rate_init
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict(self, X: Matrix) -> Array:
+        """Predict with the certified network.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The labels.
+        """
+        X = self.validate_features(X)
+        return self._labels(Network(self.coefs_, self.intercepts_).scores(X))
+
+    def predict_proba(self, X: Matrix) -> Floats:
+        """Return the softmax of the certified network's outputs.
+
+        The certificate covers which class is likeliest, and not how likely it is.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of ``classes_``.
+        """
+        X = self.validate_features(X)
+        scores = Network(self.coefs_, self.intercepts_).scores(X)
+        return class_probabilities(scores, len(self.classes_))
+
+    def propose(
+        self, sample: Sample, budget: Budget, rng: np.random.Generator
+    ) -> Iterable[Candidate]:
+        """Return a drawn network, a learnt prior's centre, and the posterior."""
+        X, y, is_learnt = sample.X, sample.y, self.prior_fraction > 0
+        split = sample.split(self.prior_fraction, rng.spawn(1)[0])
+        settings = self._settings(split, *X.shape)
+        objective = Objective(split.counted.size, budget.level, finite_lam(self.lam))
+        fit = fit_network(X, y, split, settings, self.prior_fraction, objective, rng)
+        self.posterior_ = fit.posterior.as_dict()
+        self.lam_, self.bound_curve_ = fit.lam, fit.bound_curve
+        self.n_iter_ = settings.n_epochs
+
+        has_two = np.unique(y[split.prior] if is_learnt else y).size > 1
+        candidate = partial(Candidate, trivial_reason=None if has_two else _ONE_CLASS)
+        mass = Averaged.of(fit.row_errors, fit.kl, n_passes=MONTE_CARLO_PASSES)
+        yield candidate({}, split, budget, mass, "gibbs")
+        if is_learnt:  # the shares ignore lam, so that tuning it stays free
+            held_out, budget = budget.split(
+                "kinds of model", 1 - _DRAW_SHARE, _DRAW_SHARE
+            )
+            if objective.lam is None:
+                yield candidate(_attributes(fit.centre), split, held_out)
+        calibration = 0.0 if is_learnt else math.log(TEMPERATURES.size)
+        yield candidate(
+            _attributes(fit.draw),
+            split,
+            budget,
+            Drawn(fit.log_ratio),
+            score_complexity=calibration,
+        )
+
+    def _draw_classes(
+        self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
+    ) -> Array:
+        posterior, (n_draws, n_models) = Posterior.from_dict(self.posterior_), shape
+        if n_models == 1:
+            scores = (posterior.draw_scores(X, rng) for _ in range(n_draws))
+            return np.array([choose_classes(s, len(self.classes_)) for s in scores])
+        rows = np.arange(X.shape[0])
+        return posterior.draw_classes(X, rows, len(self.classes_), n_draws, rng)
+
+    def _labels(self, scores: Floats) -> Array:
+        return self.classes_[choose_classes(scores, len(self.classes_))]
+
+    def _invariances(self, gibbs: bool) -> frozenset[str]:
+        return SCALING_INVARIANCES if self.prior_fraction > 0 else frozenset()
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        for width in self._widths():
+            check("Each of hidden_layer_sizes", width, COUNT)
+
+    def _widths(self) -> tuple[int, ...]:
+        sizes: Any = self.hidden_layer_sizes
+        is_many = isinstance(sizes, Iterable) and not isinstance(sizes, str)
+        return tuple(sizes) if is_many else (sizes,)
+
+    def _count_epochs(self, split: Split) -> int:
+        """A learnt prior may not even see how many rows the counted groups have."""
+        n_rows: float = len(split.counted)
+        if len(split.prior):
+            n_rows = len(split.prior) / self.prior_fraction
+        return int(given(self.max_iter) or min(max(round(3e6 / n_rows), 10), 100))
+
+    def _settings(self, split: Split, n_rows: int, n_features: int) -> Settings:
+        settings = Settings(
+            tuple(map(int, self._widths())),
+            len(self.classes_),
+            self._count_epochs(split),
+            given(self.batch_size),
+            given(self.learning_rate_init),
+            self.verbose,
+        )
+        shapes = layer_shapes(n_features, settings.widths, settings.n_classes)
+        check_memory(
+            4.0 * n_rows * (sum(shapes[0]) + MOST_DIRECTIONS)
+            + 32.0 * n_features * min(n_rows, MOST_DIRECTIONS)
+            + 24.0 * settings.rows_per_batch(n_rows, n_features) * sum(map(sum, shapes))
+            + 128.0 * sum(map(math.prod, shapes)),
+            "Lower hidden_layer_sizes or batch_size, or fit on fewer rows or features.",
+        )
+        return settings
+
+
+def _attributes(network: Network) -> dict[str, Any]:
+    return {"coefs_": network.coefs, "intercepts_": network.intercepts}

@@ -1,0 +1,70 @@
+"""The terms of a certificate, as a waterfall."""
+
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from skpacbayes._audit.workflows import certificate_of
+from skpacbayes.certificate import Certificate
+from skpacbayes.certificate._text import round_up, statement, why_trivial
+from skpacbayes.plotting._display import Display
+
+
+class CertificateDisplay(Display):
+    """The terms that add up to a bound, beside the loss of a constant prediction.
+
+    Parameters
+    ----------
+    certificate : Certificate
+        The certificate to draw. A withheld or trivial one shows only its reason.
+    """
+
+    def __init__(self, certificate: Certificate) -> None:
+        self.certificate = certificate
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, *, label: Any = None, ax: Axes | None = None
+    ) -> "CertificateDisplay":
+        """Draw the audited certificate of a fitted model.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted estimator, pipeline or search.
+        label : object, default=None
+            Draw the certificate of this class instead.
+        ax : matplotlib Axes, default=None
+            Where to draw. None opens a new figure.
+
+        Returns
+        -------
+        CertificateDisplay
+            The drawn display.
+        """
+        return cls(certificate_of(estimator, label=label)).plot(ax)
+
+    def _draw(self, ax: Axes) -> None:
+        certificate = self.certificate
+        # Labels and step names are the user's text, never mathematics.
+        ax.set_title(fill(statement(certificate), 56), fontsize=10, parse_math=False)
+        if certificate.trivial:
+            reason = fill(certificate.reason or why_trivial(certificate), 56)
+            ax.text(0.5, 0.5, reason, ha="center", va="center", parse_math=False)
+            ax.set_axis_off()
+            return
+        terms = certificate.breakdown()
+        sizes = np.array(list(terms.values()))
+        bars = ax.barh(list(terms), sizes, left=np.cumsum(sizes) - sizes, color="C0")
+        ax.bar_label(bars, [f"{size:.4g}" for size in sizes], padding=3)
+        total = ax.barh("bound", certificate.bound, color="C2")
+        ax.bar_label(total, [round_up(certificate.bound)], padding=3)
+        if certificate.baseline is not None:
+            name = "constant prediction"
+            ax.axvline(certificate.baseline, color="grey", ls="--", label=name)
+            ax.legend(loc="upper right")
+        ax.set_xlim(0, 1.2 * max(np.cumsum(sizes).max(), certificate.baseline or 0))
+        ax.set_xlabel(fill(repr(certificate.loss), 64), parse_math=False)
+        ax.yaxis.set_inverted(True)

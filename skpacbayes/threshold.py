@@ -1,0 +1,321 @@
+"""The lecture's first example: the Gibbs posterior over threshold rules."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+import numpy as np
+from sklearn.utils import Tags
+
+from skpacbayes._audit.steps import AFFINE, INCREASING, ONE_HOT
+from skpacbayes._learners.threshold.exact import solve_exactly
+from skpacbayes._learners.threshold.predictions import (
+    draw_labels,
+    read_columns,
+    tabulate_vote,
+    vote_shares,
+)
+from skpacbayes._learners.threshold.rules import Prior, Solution, make_rules
+from skpacbayes._learners.threshold.sampled import ThresholdModel, solve_by_sampling
+from skpacbayes._learners.threshold.single import median_rule
+from skpacbayes._learners.threshold.steps import transpose_by_class
+from skpacbayes._utils.constraints import (
+    FLAG,
+    INTERVAL,
+    Constraint,
+    check,
+    interval,
+    one_of,
+)
+from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
+from skpacbayes.base import BaseCertifiedClassifier, RandomisedPredictorMixin
+from skpacbayes.certificate import Averaged, Budget, Candidate, Fixed, Sample, Split
+from skpacbayes.certificate.objective import Objective
+
+
+class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
+    r"""The Gibbs posterior over rules "if ``x[j] <= t`` then class a, else class b".
+
+    The prior is uniform over features, pairs of distinct classes, and thresholds at
+    the training rows. The posterior weighs a rule by :math:`\exp(-\lambda R_n)`, with
+    :math:`R_n` its training error.
+
+    With :math:`n` i.i.d. rows, :math:`d` features and :math:`c` classes, the single
+    rule's error rate is at most the exact binomial bound for its errors out of
+    :math:`n - 1`, at level :math:`\delta / (n d c (c - 1) + c)`. The randomised
+    predictor has the PAC-Bayes-kl bound (Maurer, 2004), and the vote twice that.
+
+    Parameters
+    ----------
+    lam : float or "auto", default="auto"
+        The inverse temperature, from 0 to infinity. "auto" minimises the bound on the
+        randomised predictor, and infinity keeps only the rules with fewest errors.
+    delta : float, default=0.05
+        The chance that a certificate is false.
+    predictor : {"single", "vote"}, default="single"
+        Predict with one rule, or with the posterior's majority vote.
+    prior_range : (float, float), default=None
+        Spread the thresholds uniformly over this range instead. Choose it without
+        looking at the rows. A fitted scaler in front then voids the certificates.
+    increasing : bool, default=False
+        Allow only rules whose class a comes before class b in ``classes_``.
+    solver : {"exact", "metropolis"}, default="exact"
+        Compute the posterior, or sample it by tempered sequential Monte Carlo.
+    n_particles : int, default=2000
+        The number of draws, for ``solver="metropolis"``.
+    random_state : int, RandomState or None, default=None
+        Seeds the sampler and the choice of one row from each group. The exact solver
+        uses it only to thin a posterior of more than 65,536 rules to that size.
+    n_jobs : int, default=None
+        The number of threads, over columns or islands of particles.
+    verbose : bool, default=False
+        Show progress bars.
+
+    Attributes
+    ----------
+    feature_ : int
+        The single rule's feature: the likeliest under the posterior.
+    labels_ : ndarray of shape (2,)
+        Its classes at or below ``threshold_``, and above: that feature's likeliest
+        pair. If the threshold is the largest of the rows, both are the first class.
+    threshold_ : float
+        The posterior's median, given that feature and pair. With ``prior_range`` it is
+        rounded, within the 45% and 55% quantiles, to a point that is cheap to certify.
+    posterior_ : dict of ndarrays of shape (n_rules,)
+        Each stored rule's "feature", "weight", and "left" and "right" positions in
+        ``classes_``. Its threshold is uniform between "low" and "high".
+    lam_ : float
+        The inverse temperature used. The sampler stops at 64 times the number of rows.
+    path_ : dict of ndarrays
+        The "log_partition", "empirical_risk" and "bound" of the randomised predictor
+        along "lam". The sampler adds "effective_sample_size" and "acceptance_rate".
+    certificate_ : Certificate
+        The bound on the error rate of :meth:`predict`.
+    gibbs_certificate_ : Certificate
+        The bound on the error rate of a rule drawn from ``posterior_``.
+    class_certificates_ : dict
+        Each class's bound on its own error rate. They hold jointly.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if ``X`` had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skpacbayes import GibbsThresholdClassifier
+    >>> data = load_breast_cancer()
+    >>> model = GibbsThresholdClassifier().fit(data.data, data.target)
+    >>> print(data.feature_names[model.feature_], model.labels_)
+    worst perimeter [1 0]
+    >>> round(model.certificate_.bound, 2)
+    0.15
+    """
+
+    _constraints: ClassVar[dict[str, Constraint]] = {
+        "prior_range": INTERVAL,
+        "increasing": FLAG,
+        "solver": one_of("exact", "metropolis"),
+    }
+
+    def __init__(
+        self,
+        lam: float | str = "auto",
+        *,
+        delta: float = 0.05,
+        predictor: str = "single",
+        prior_range: tuple[float, float] | None = None,
+        increasing: bool = False,
+        solver: str = "exact",
+        n_particles: int = 2000,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.lam = lam
+        self.delta = delta
+        self.predictor = predictor
+        self.prior_range = prior_range
+        self.increasing = increasing
+        self.solver = solver
+        self.n_particles = n_particles
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def predict(self, X: Matrix) -> Array:
+        """Return the label of each row, by the certified predictor.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The labels.
+        """
+        X = self.validate_features(X)
+        if self._vote_ is None:
+            return self.labels_[self._sides(X)]
+        return self.classes_[vote_shares(self._vote_, X).argmax(axis=1)]
+
+    def predict_proba(self, X: Matrix) -> Floats:
+        """Return scores for the classes, of which the predicted one's is largest.
+
+        The vote gives the posterior's weight on each class. The single rule gives the
+        classes' training frequencies on the row's side of the threshold, with the
+        predicted class raised to first place if need be. No certificate covers these.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Each row sums to 1.
+        """
+        X = self.validate_features(X)
+        if self._vote_ is None:
+            return self._frequencies_[self._sides(X)]
+        return vote_shares(self._vote_, X)
+
+    def propose(
+        self, sample: Sample, budget: Budget, rng: np.random.Generator
+    ) -> Iterable[Candidate]:
+        """Return the single rule or the vote, and the randomised predictor."""
+        split_rng, solver_rng = rng.spawn(2)
+        X, y = sample.X, sample.y
+        split = Split(np.arange(0), np.arange(y.size))
+        if sample.groups is not None:
+            split = sample.split(0.0, split_rng)
+            X, y = X[split.counted], y[split.counted]
+        low, high = (0, 0) if self.prior_range is None else map(float, self.prior_range)
+        prior = Prior(
+            y.size,
+            X.shape[1],
+            len(self.classes_),
+            bool(self.increasing),
+            float(low),
+            float(high),
+        )
+        self._at_rows_ = prior.at_rows
+        self._vote_: dict[str, Array] | None = None
+        if prior.n_classes == 1:
+            return self._propose_one_class(split, budget)
+
+        solution = self._solve(X, y, prior, budget.level, solver_rng)
+        self.posterior_, self.lam_ = solution.rules, solution.lam
+        self.path_ = solution.path
+
+        def row_losses() -> Floats:
+            vote = self._vote_ or tabulate_vote(solution.rules, prior.n_classes)
+            return 1 - vote_shares(vote, X)[np.arange(y.size), y]
+
+        mass = Averaged(
+            solution.complexity, solution.risk, row_losses, None, prior.at_rows
+        )
+        gibbs = Candidate({}, split, budget, mass, "gibbs")
+        single = self._propose_single(X, y, prior, split, budget)
+        if self.predictor == "single":
+            return single, gibbs
+        self._vote_ = tabulate_vote(solution.rules, prior.n_classes)
+        return Candidate({}, split, budget, mass, "vote"), gibbs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # one rule names at most two classes
+        return tags
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.prior_range is not None:
+            low, high = map(float, self.prior_range)
+            check("The width of prior_range", high - low, interval(1e-100, 1e100))
+
+    def _draw_classes(
+        self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
+    ) -> Array:
+        return draw_labels(self.posterior_, X, shape, rng)
+
+    def _invariances(self, gibbs: bool) -> frozenset[str]:
+        # What was fitted decides, even if parameters have been set since.
+        if not self._at_rows_:
+            return frozenset()
+        counted = not gibbs and self._vote_ is None
+        return frozenset([AFFINE, INCREASING, *[ONE_HOT] * counted])
+
+    def _solve(
+        self,
+        X: Matrix,
+        y: Indices,
+        prior: Prior,
+        level: float,
+        rng: np.random.Generator,
+    ) -> Solution:
+        def bound(risks: Floats, complexities: Floats) -> Floats:
+            charged, n = prior.charge(risks)
+            return Objective(n, level).bound(charged, complexities)
+
+        lam = None if self.lam == "auto" else float(self.lam)
+        effort = rng, self.n_jobs, self.verbose
+        borders = np.append(0, np.cumsum(np.bincount(y, minlength=prior.n_classes)))
+        columns = transpose_by_class(X, y, borders)
+        if self.solver == "exact":
+            return solve_exactly(columns, borders, prior, lam, bound, *effort)
+        model = ThresholdModel(columns, borders, prior)
+        return solve_by_sampling(model, int(self.n_particles), lam, bound, *effort)
+
+    def _propose_single(
+        self, X: Matrix, y: Indices, prior: Prior, split: Split, budget: Budget
+    ) -> Candidate:
+        rule = median_rule(self.posterior_, prior)
+        self.feature_, self.threshold_ = rule.feature, rule.threshold
+        sides = self._sides(X)
+        # With no row above it, a one-hot column's level may be one that does not count.
+        is_constant = prior.at_rows and not sides.any()
+        labels = np.array([rule.left, rule.left if is_constant else rule.right])
+        self.labels_ = self.classes_[labels]
+        self._frequencies_ = _side_frequencies(sides, y, labels, prior.n_classes)
+        return Candidate(
+            {},
+            split,
+            budget,
+            Fixed(rule.code_length, leave_one_out=prior.at_rows),
+            predictions=self.labels_[sides],
+            score_complexity=np.inf,  # the frequencies come from the rows that count
+        )
+
+    def _propose_one_class(self, split: Split, budget: Budget) -> list[Candidate]:
+        zero = np.zeros(1)
+        self.posterior_ = make_rules(zero, zero, zero, zero, zero, np.ones(1))
+        self.feature_, self.threshold_ = 0, 0.0
+        self.labels_, self._frequencies_ = self.classes_[[0, 0]], np.ones((2, 1))
+        self.lam_ = 0.0 if self.lam == "auto" else float(self.lam)
+        self.path_ = dict.fromkeys(["lam", "log_partition", "empirical_risk"], zero)
+        self.path_["bound"] = np.ones(1)
+        reason = "The rows hold one class only. Fit on rows of every class."
+        return [
+            Candidate({}, split, budget, predictor=predictor, trivial_reason=reason)
+            for predictor in (self.predictor, "gibbs")
+        ]
+
+    def _sides(self, X: Matrix) -> Indices:
+        return (read_columns(X, [self.feature_])[:, 0] > self.threshold_).astype(
+            np.intp
+        )
+
+
+def _side_frequencies(
+    sides: Indices, y: Indices, labels: Indices, n_classes: int
+) -> Floats:
+    """Return each side's class frequencies, with its own label strictly first."""
+    counts = np.bincount(sides * n_classes + y, minlength=2 * n_classes).reshape(2, -1)
+    for side, label in enumerate(labels):
+        runner_up = np.delete(counts[side], label).max()
+        counts[side, label] = max(counts[side, label], runner_up + 1)
+    return counts / counts.sum(axis=1, keepdims=True)

@@ -1,0 +1,425 @@
+"""A weighted majority vote, with a bound on its error."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.utils import Tags
+from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
+
+from skpacbayes._audit.inner_models import find_batch_effect, find_leak, is_pairwise
+from skpacbayes._audit.steps import AFFINE, ONE_HOT
+from skpacbayes._learners.inner_models import check_model, input_tags_of
+from skpacbayes._learners.vote.direct import fit_best_fold
+from skpacbayes._learners.vote.out_of_bag import fit_out_of_bag
+from skpacbayes._learners.vote.voters import (
+    Recipe,
+    Trainer,
+    tally,
+    vote_in_blocks,
+)
+from skpacbayes._learners.vote.weights import CountedVotes
+from skpacbayes._utils.constraints import (
+    COUNT,
+    Constraint,
+    check_memory,
+    finite_lam,
+    interval,
+    one_of,
+)
+from skpacbayes._utils.inputs import check_raw_features
+from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
+from skpacbayes.base import BaseCertifiedClassifier, RandomisedPredictorMixin
+from skpacbayes.certificate import (
+    Averaged,
+    Budget,
+    Candidate,
+    Drawn,
+    Fixed,
+    Sample,
+    Split,
+)
+from skpacbayes.certificate._core import Scored
+from skpacbayes.certificate.objective import Objective, draws_complexity
+from skpacbayes.tree import (
+    RandomTreeClassifier,
+    as_columns,
+    count_varying,
+    validate_features,
+)
+
+# The default trees of each bound, and the share of the rows in their bags. Folds take
+# turns, so choosing the fold also chooses the kind of tree, at no cost: few cuts suit
+# smooth boundaries, and many with larger leaves suit noisy labels. The first-order
+# bound rewards only accurate voters, and the others also diverse ones.
+_DEFAULT_VOTERS = {
+    "direct": [(RandomTreeClassifier(2), 1.0), (RandomTreeClassifier(16, 5), 0.8)],
+    "first_order": [(RandomTreeClassifier(32, feature_power=2 / 3), 0.5)],
+    "tandem": [(RandomTreeClassifier(8), 0.5)],
+    "c_bound": [(RandomTreeClassifier(8), 0.5)],
+}
+# A bootstrap's share of distinct rows; out of bag, pairs need rows left in common.
+_DIRECT_BAG, _OUT_OF_BAG_BAG = 0.63, 0.5
+# A smaller pilot picks folds at random. On a small table, whole forests cost little.
+_LEAST_PILOT_SHARE, _SMALL_ROWS, _SMALL_COLUMNS = 0.25, 3000, 250
+_N_CHECKED_ROWS = 400
+# Of a fold's delta: for equal weights, for a committee of some, and for the rest.
+_SHARES = 0.9, 0.05, 0.05
+
+
+class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
+    """A weighted majority vote, by default of random trees, with a bound on its error.
+
+    With probability ``1 - delta`` over i.i.d. rows and the fit's own randomness, the
+    error rate of ``predict`` on new data is at most ``certificate_.bound``.
+
+    The default bound counts the vote's own errors on the best of ``cv`` folds, which
+    its voters never saw. Its prior on the weights puts 0.9 on equal weights, 0.05 on
+    committees of some voters, and 0.05 on the simplex, where it samples a Gibbs
+    posterior.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        The model to fit on each bag. None means
+        :class:`~skpacbayes.tree.RandomTreeClassifier`.
+    estimators : list of classifiers, or of (name, classifier), default=None
+        Different models to vote over, instead of ``estimator``.
+    n_estimators : int, default=100
+        The number of voters, unless ``estimators`` is given.
+    bound : {"direct", "first_order", "tandem", "c_bound"}, default="direct"
+        The last three use each voter's errors outside its bag, and hold out no fold.
+        They bound the vote by twice a voter's risk, by four times the risk that a pair
+        errs together, or, for two classes, by the C-bound. They are far looser.
+    lam : float or "auto", default="auto"
+        The inverse temperature of the Gibbs posterior: on the weights for "direct",
+        and else on the voters. "auto" takes the weights with the lowest bound.
+    max_samples : float or "auto", default="auto"
+        The share of the rows, or groups, in a bag, drawn without replacement. "auto" is
+        0.5 out of bag. For "direct" it is 0.63 for ``estimator``, 1 for
+        ``estimators``, and 0.8 or 1 for the default trees.
+    cv : int, default=4
+        The number of random folds of the direct bound.
+    delta : float, default=0.05
+        The largest chance that the certificate is false.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the folds, the bags, the sampler, and any voter whose own seed is None.
+    n_jobs : int, default=None
+        The number of voters to fit at once.
+    verbose : bool, default=False
+        Show progress bars.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The bound on the error rate of ``predict``. It is withheld if a voter has a
+        frozen or prefit part, takes pairwise input, or is seen not to predict
+        deterministically, row by row.
+    gibbs_certificate_ : Certificate
+        The bound for one voter drawn by its weight, as in ``sample_predictions``.
+    class_certificates_ : dict
+        For each label, a bound on that class's error rate. They hold jointly.
+    estimators_ : list of classifiers
+        The fitted voters. A model whose bag held one class is a ``DummyClassifier``,
+        and one that refused a gap in its bag's labels is inside a
+        :class:`~skpacbayes.relabelling.RelabelledClassifier`.
+    weights_ : ndarray of shape (n_voters,)
+        Their weights, which sum to 1.
+    lam_ : float or None
+        The inverse temperature. "auto" gives 0 for equal weights, and None for weights
+        that no temperature gave: a committee, or a second-order bound's minimum.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of columns, if ``X`` has columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if they are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skpacbayes import PACBayesMajorityVote
+    >>> X, y = load_digits(return_X_y=True)
+    >>> PACBayesMajorityVote(random_state=0).fit(X, y).certificate_.bound < 0.06
+    True
+    """
+
+    _constraints: ClassVar[dict[str, Constraint]] = {
+        "n_estimators": COUNT,
+        "bound": one_of(*_DEFAULT_VOTERS),
+        "max_samples": interval(0, 1, "(]").or_one_of("auto"),
+    }
+
+    estimators_: list[Any]
+    weights_: Floats
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        estimators: Sequence[Any] | None = None,
+        n_estimators: int = 100,
+        bound: str = "direct",
+        lam: float | str = "auto",
+        max_samples: float | str = "auto",
+        cv: int = 4,
+        delta: float = 0.05,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.estimator = estimator
+        self.estimators = estimators
+        self.n_estimators = n_estimators
+        self.bound = bound
+        self.lam = lam
+        self.max_samples = max_samples
+        self.cv = cv
+        self.delta = delta
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def predict(self, X: Matrix) -> Array:
+        """Return the label with the most weight; the first of ``classes_`` in a tie.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Anything that the voters accept.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A label for each row.
+        """
+        return np.concatenate(
+            [self.classes_[shares.argmax(axis=1)] for shares in self._tally(X)]
+        )
+
+    def predict_proba(self, X: Matrix) -> Floats:
+        """Return the share of the weight that votes for each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Anything that the voters accept.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        return np.concatenate(list(self._tally(X)))
+
+    def propose(
+        self, sample: Sample, budget: Budget, rng: np.random.Generator
+    ) -> Iterable[Candidate]:
+        """Fit the voters; return their weighted vote, and a random voter."""
+        self._check_problem(sample.y.size)
+        trainer = Trainer(
+            sample.X,
+            sample.y.astype(np.uint32),
+            self.classes_,
+            sample.groups,
+            as_columns(sample.X) if self._own_trees_ else None,
+            self.n_jobs,
+            self.verbose,
+        )
+        recipes, folds = self._recipes(), sample.folds(self.cv, rng)
+        if len(folds) == 1 or any(map(is_pairwise, self._models())):
+            whole = recipes[0]._replace(bag_fraction=1.0)  # nothing can be held out
+            return self._propose_out_of_bag(trainer, whole, "first_order", budget, rng)
+        if self.bound != "direct":
+            return self._propose_out_of_bag(
+                trainer, recipes[0], self.bound, budget, rng
+            )
+
+        share = self._pilot_share(trainer)
+        pick, self.estimators_, votes = fit_best_fold(
+            trainer, recipes, folds, share, rng
+        )
+        fold, budget = folds[pick], budget.one_of("folds", len(folds))
+        counted = CountedVotes(
+            votes, trainer.labels[fold.counted], len(self.classes_), self.verbose
+        )
+        vote = self._weigh(counted, sample, fold, budget, rng.spawn(len(folds))[pick])
+        weights, is_wrong = vote.model["weights_"], votes != counted.labels
+        kl = draws_complexity(weights, np.full(weights.size, -math.log(weights.size)))
+        risk = float(weights @ is_wrong.mean(axis=1))
+        mass = Averaged(
+            max(kl, 0.0), risk, lambda: np.einsum("i,ij", weights, is_wrong)
+        )
+        return vote, Candidate({}, fold, budget, mass, "gibbs")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = input_tags_of(self._models())
+        tags.classifier_tags.multi_class = self.bound != "c_bound"
+        return tags
+
+    def _tally(self, X: Matrix) -> Iterator[Floats]:
+        X = self.validate_features(X)
+        used = np.flatnonzero(self.weights_)
+        voters = [self.estimators_[k] for k in used]
+        for votes in vote_in_blocks(voters, X, self.classes_, self._own_trees_):
+            yield tally(votes, self.weights_[used], len(self.classes_))
+
+    def _models(self) -> list[Any]:
+        """Return the different models that vote."""
+        if self.estimators is None:
+            return [
+                RandomTreeClassifier() if self.estimator is None else self.estimator
+            ]
+        return [m[-1] if isinstance(m, tuple) else m for m in self.estimators]
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        name = "estimator" if self.estimators is None else "Each of estimators"
+        if self.estimators is not None:
+            if self.estimator is not None:
+                raise ValueError("Give estimator or estimators, not both.")
+            if not (isinstance(self.estimators, list | tuple) and self.estimators):
+                raise ValueError("estimators must be a non-empty list of classifiers.")
+        for model in self._models():
+            check_model(name, model)
+            if is_regressor(model):
+                raise ValueError(f"{name} must be a classifier; got {model!r}.")
+
+    def _convert_features(self, X: Matrix, *, reset: bool) -> Matrix:
+        if reset:
+            # A subclass of the tree may do anything, so it is fitted like any model.
+            self._own_trees_ = self.estimators is None and (
+                type(self._models()[0]) is RandomTreeClassifier
+            )
+        if self._own_trees_:
+            return validate_features(self, X, reset=reset)
+        return check_raw_features(self, X, reset=reset)
+
+    def _invariances(self, gibbs: bool) -> frozenset[str]:
+        return frozenset({AFFINE, ONE_HOT} if self._own_trees_ else ())
+
+    def _draw_classes(
+        self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
+    ) -> Array:
+        drawn = rng.choice(self.weights_.size, shape, p=self.weights_)
+        used, places = np.unique(drawn, return_inverse=True)
+        votes = self._votes([self.estimators_[k] for k in used], X)
+        return np.take_along_axis(votes, places.reshape(shape), axis=0)
+
+    def _votes(self, voters: Sequence[Any], X: Matrix) -> Array:
+        blocks = vote_in_blocks(voters, X, self.classes_, self._own_trees_)
+        return np.hstack([list(block) for block in blocks])
+
+    def _check_problem(self, n_rows: int) -> None:
+        if self.bound == "c_bound" and len(self.classes_) > 2:
+            raise ValueError(
+                'Only binary classification is supported with bound="c_bound". Use '
+                '"direct" or "tandem".'
+            )
+        n_voters = len(self.estimators) if self.estimators else int(self.n_estimators)
+        n_bytes = n_voters * (1000 + 8 * n_rows)  # votes, and trees of a modest size
+        if self.bound in ("tandem", "c_bound"):
+            n_bytes += 64 * n_voters**2
+        check_memory(n_bytes, "Lower n_estimators.")
+
+    def _propose_out_of_bag(
+        self,
+        trainer: Trainer,
+        recipe: Recipe,
+        method: str,
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> list[Candidate]:
+        self.estimators_, rows, mass, self.lam_ = fit_out_of_bag(
+            trainer, recipe, method, finite_lam(self.lam), budget.level, rng
+        )
+        self.weights_, split = mass.weights, Split(rows[:0], rows)
+        return [Candidate({}, split, budget, mass, kind) for kind in ("vote", "gibbs")]
+
+    def _weigh(
+        self,
+        counted: CountedVotes,
+        sample: Sample,
+        fold: Split,
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> Candidate:
+        """Return the best of equal weights, a committee and sampled weights."""
+
+        def vote(
+            ballots: Array, lam: float | None, share: Budget, mass: Fixed | Drawn
+        ) -> Candidate:
+            weights = ballots / ballots.sum()
+            predictions = self.classes_[counted.predict(weights)]
+            model = {"weights_": weights, "lam_": lam}
+            return Candidate(model, fold, share, mass, "vote", predictions=predictions)
+
+        for_equal, for_committee, for_sampled = budget.split(
+            "kinds of weights", *_SHARES
+        )
+        lam = finite_lam(self.lam)
+        candidates = [vote(np.ones(len(counted.votes)), lam or 0.0, for_equal, Fixed())]
+        objective = Objective(fold.counted.size, for_sampled.level, lam)
+        if lam is None:
+            members, length, least_risk = counted.best_committee(for_committee.level)
+            candidates.append(vote(members, None, for_committee, Fixed(length)))
+        best = self._lowest(candidates, sample, budget)
+        if (
+            lam is None
+            and counted.best_hope(least_risk, objective) >= best.certificate.bound
+        ):
+            return best.candidate  # skipping the sampler is always safe
+        draws = counted.sample_ballots(objective, rng)
+        kept = objective.best(draws.risks, -draws.log_masses)
+        mass = Drawn(-draws.log_masses[kept])
+        drawn = vote(draws.particles[1][kept], draws.lam, for_sampled, mass)
+        if lam is None:
+            return self._lowest([*candidates, drawn], sample, budget).candidate
+        # At a given lam, equal weights stay while they outweigh the sampled part.
+        log_odds = math.log(_SHARES[0] / _SHARES[2]) - draws.log_partition
+        is_equal = log_odds >= lam * best.certificate.empirical_risk
+        return best.candidate if is_equal else drawn
+
+    def _recipes(self) -> list[Recipe]:
+        """Return the voters of each fold in turn."""
+        direct = self.bound == "direct"
+        if self.estimators is not None:
+            recipes = [Recipe(self._models(), 1.0 if direct else _OUT_OF_BAG_BAG)]
+        else:
+            kinds = _DEFAULT_VOTERS[self.bound]
+            if self.estimator is not None:
+                kinds = [(self.estimator, _DIRECT_BAG if direct else _OUT_OF_BAG_BAG)]
+            recipes = [Recipe([model] * self.n_estimators, bag) for model, bag in kinds]
+        if isinstance(self.max_samples, str):
+            return recipes
+        return [recipe._replace(bag_fraction=self.max_samples) for recipe in recipes]
+
+    def _pilot_share(self, trainer: Trainer) -> float:
+        """Return the share of each fold's voters that takes part in picking one."""
+        if self.estimators is not None:
+            return 1.0
+        if trainer.columns is None:
+            return _LEAST_PILOT_SHARE
+        n_rows = trainer.labels.size
+        width = max(count_varying(trainer.columns, n_rows) / _SMALL_COLUMNS, 1.0)
+        affordable = _SMALL_ROWS / (n_rows * width**0.5)  # a node tries sqrt(columns)
+        return min(max(affordable, _LEAST_PILOT_SHARE), 1.0)
+
+    def _find_fault(self, best: Scored) -> str | None:
+        if self._own_trees_:
+            return None
+        for model in self._models():
+            if reason := find_leak(model, best.sample.groups is not None):
+                return reason
+        X, rows = best.sample.X, best.rows[:_N_CHECKED_ROWS]
+        votes = partial(
+            self._votes, list(itertools.compress(self.estimators_, self.weights_))
+        )
+        return find_batch_effect(
+            lambda X: votes(X).T, X, rows, votes(take_rows(X, rows)).T
+        )
