@@ -1,6 +1,5 @@
 """Linear and kernel classifiers, from a sampled or a Gaussian posterior."""
 
-import math
 from functools import partial
 
 import numpy as np
@@ -13,13 +12,10 @@ from skpacbayes._learners.linear.scores import decide, score_models, score_sprea
 from skpacbayes._linear import BaseLinearClassifier, Posterior, Task, check_draws_memory
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.typing import Array, Matrix, Seed
-from skpacbayes.gibbs._smc import Draws, Settings, Step, plan_schedule, run_schedule
+from skpacbayes.gibbs._smc import Settings, run_smc
 
 _AUTO_MOVES = 32, 512
 _ISLAND_SIZE = 64
-_MIN_TEMPERATURES = 12
-# Beyond this lam for each counted row, one more error already rules a particle out.
-_MAX_LAM_PER_ROW = 8
 
 
 class VariationalLinearClassifier(BaseLinearClassifier):
@@ -269,7 +265,7 @@ class GibbsLinearClassifier(BaseLinearClassifier):
     lam_ : float
         The inverse temperature of the particles.
     path_ : dict of ndarray
-        For 0 and at least 12 temperatures up to a positive ``lam_``: "lam",
+        For each temperature of the sampler, from 0 to ``lam_``: "lam",
         "log_partition", "empirical_risk", "effective_sample_size", the
         "acceptance_rate" of the next moves, and the Gibbs "bound". These bounds are
         diagnostics: they are not audited, and do not hold jointly.
@@ -331,37 +327,18 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         prior, problem, _, objective = task
         check_draws_memory(prior, self.n_particles, objective.n, "n_particles")
         search_rng, sampler_rng = rng.spawn(2)
-        pilot_rng, final_rng = sampler_rng.spawn(2)
         scale = prior.scales[0]
         if len(prior.scales) > 1:
             scale = search_scales(problem, prior, objective, search_rng).scale
-
-        def bound(pilot: Draws) -> float:
-            return objective.tangent(pilot.empirical_risk, pilot.complexity).value
-
-        model = LinearModel(at_scale(problem, scale))
-        settings = self._settings(prior.centre.size)
-        schedule = plan_schedule(
-            model,
-            pilot_rng,
-            _MAX_LAM_PER_ROW * objective.n if objective.lam is None else objective.lam,
-            settings,
-            bound=bound if objective.lam is None else None,
-            verbose=self.verbose,
-        )
-        n_parts = math.ceil(_MIN_TEMPERATURES / max(len(schedule), 1))
-        draws = run_schedule(
-            model,
-            final_rng,
-            _subdivide(schedule, n_parts),
-            settings,
+        draws = run_smc(
+            LinearModel(at_scale(problem, scale)),
+            sampler_rng,
+            objective,
+            self._settings(prior.centre.size),
             n_jobs=self.n_jobs,
             verbose=self.verbose,
         )
-        rates = draws.path["acceptance_rate"]
-        rates[1:] = np.repeat(rates[n_parts::n_parts], n_parts)
-        bounds = objective.bound(draws.path["empirical_risk"], draws.path_complexity)
-        self.lam_, self.path_ = draws.lam, {**draws.path, "bound": bounds}
+        self.lam_, self.path_ = draws.lam, draws.path
         particles = prior.weights(draws.particles[1], scale)
         return self._store_particles(task, particles, draws.weights, draws.log_masses)
 
@@ -375,12 +352,3 @@ class GibbsLinearClassifier(BaseLinearClassifier):
             ess_fraction=0.9,
             target_acceptance=0.4,
         )
-
-
-def _subdivide(schedule: list[Step], n_parts: int) -> list[Step]:
-    """Add temperatures to show in ``path_``. They need no moves, so cost little."""
-    steps: list[Step] = []
-    for step in schedule:
-        lams = np.linspace(steps[-1].lam if steps else 0, step.lam, n_parts + 1)[1:-1]
-        steps += [step._replace(lam=lam, n_moves=0) for lam in lams.tolist()] + [step]
-    return steps

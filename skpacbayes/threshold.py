@@ -257,18 +257,15 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         level: float,
         rng: np.random.Generator,
     ) -> Solution:
-        def bound(risks: Floats, complexities: Floats) -> Floats:
-            charged, n = prior.charge(risks)
-            return Objective(n, level).bound(charged, complexities)
-
         lam = None if self.lam == "auto" else float(self.lam)
+        objective = Objective(prior.n_charged, level, lam)
         effort = rng, self.n_jobs, self.verbose
         borders = np.append(0, np.cumsum(np.bincount(y, minlength=prior.n_classes)))
         columns = transpose_by_class(X, y, borders)
         if self.solver == "exact":
-            return solve_exactly(columns, borders, prior, lam, bound, *effort)
+            return solve_exactly(columns, borders, prior, objective, *effort)
         model = ThresholdModel(columns, borders, prior)
-        return solve_by_sampling(model, int(self.n_particles), lam, bound, *effort)
+        return solve_by_sampling(model, int(self.n_particles), objective, *effort)
 
     def _propose_single(
         self, X: Matrix, y: Indices, prior: Prior, split: Split, budget: Budget

@@ -1,20 +1,72 @@
-"""Metropolis moves on the standard normal numbers behind a prior."""
+"""A user's risk function and prior, as a model for the sampler.
 
-from typing import NamedTuple
+Particles are the standard normal numbers behind the prior, so the same two Metropolis
+moves serve every prior. Both are preconditioned Crank-Nicolson (pCN) steps, which leave
+a Gaussian invariant: one moves all the numbers, around a Gaussian fitted to the pilot,
+and the other moves one number.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.kernel import stop_if_cancelled
+from skpacbayes._utils.metropolis import metropolis_accepts
 from skpacbayes._utils.typing import Array, Floats
-from skpacbayes.gibbs._cloud import Model, Particles
-from skpacbayes.gibbs._risk import Risk
+from skpacbayes.gibbs._smc import Model, Particles
 from skpacbayes.gibbs.priors import Prior
 
+# Losses in one call of a vectorised function: it bounds that function's memory.
+_BATCH = 2**20
+# The rounding that a mean of valid losses may carry, relative to the largest loss.
+_ROUNDING = 1e-12
 # Above this, correlations cost more to store and to apply than a pilot can repay.
 _MAX_CORRELATED = 100
 # Moves of one coordinate are this much wider than the prior, to reach its rare parts.
 _REACH = 2.5
+
+
+@dataclass(frozen=True)
+class Risk:
+    """Calls ``function`` from Python, compiled or not, so no kernel's cache sees it."""
+
+    function: Callable[..., Any]
+    data: tuple[Any, ...]
+    n_rows: int
+    max_loss: float
+    vectorized: bool
+
+    def __call__(self, parameters: Floats) -> Floats:
+        batches = row_blocks(len(parameters), self.n_rows, _BATCH)
+        return np.concatenate([self._batch(parameters[batch]) for batch in batches])
+
+    def _batch(self, parameters: Floats) -> Floats:
+        function, data, size = self.function, self.data, len(parameters)
+        parameters = np.array(parameters, order="C")  # the function may write to it
+        if self.vectorized:
+            values = np.asarray(function(parameters, *data), np.float64)
+        else:
+            values = np.array(
+                [function(theta, *data) for theta in parameters], np.float64
+            )
+        if values.shape not in [(size,), (size, self.n_rows)]:
+            shape = values.shape if self.vectorized else values.shape[1:]
+            raise ValueError(
+                f"risk must give each parameter its mean loss, or its {self.n_rows} "
+                f"losses, one for each row; it returned shape {shape}."
+            )
+        slack = _ROUNDING * self.max_loss
+        for value in (values.min(), values.max()):
+            if not -slack <= value <= self.max_loss + slack:
+                raise ValueError(
+                    f"risk returned {value}, but every loss must be a number from 0 to "
+                    f"max_loss={self.max_loss:g}. Cap the loss, or declare its range."
+                )
+        return np.clip(values.reshape(size, -1).mean(axis=1), 0, self.max_loss)
 
 
 class Reference(NamedTuple):
@@ -39,10 +91,9 @@ class LatentModel(Model):
     """Particles are their empirical risks and their normal numbers."""
 
     move_cost = 1.0  # the moves are Python loops, which Ctrl-C can always stop
-    max_scale = 1.0
 
     def __init__(self, risk: Risk, prior: Prior) -> None:
-        self.risk, self.prior = risk, prior
+        self.risk, self.prior, self.risk_unit = risk, prior, risk.max_loss
 
     def draw_prior(self, rng: np.random.Generator, n_particles: int) -> Particles:
         latent = rng.standard_normal((n_particles, self.prior.n_latent))
@@ -95,7 +146,7 @@ class LatentModel(Model):
         white = reference.whiten(latent)
         # Random lengths serve regions that are narrower or wider than the average.
         lengths = np.minimum(1.0, scale * np.exp(rng.uniform(-1, 1, (len(latent), 1))))
-        moved = _autoregress(rng, white, lengths)
+        moved = _crank_nicolson(rng, white, lengths)
         proposed = reference.colour(moved)
         squares = latent**2 - proposed**2 + moved**2 - white**2
         return self._accept(rng, particles, lam, proposed, squares.sum(axis=1) / 2)
@@ -107,9 +158,10 @@ class LatentModel(Model):
         proposed = particles[1].copy()
         size, dimension = proposed.shape
         chosen = np.arange(size), rng.integers(dimension, size=size)
+        # Three in seven are fresh draws; the rest go down to 2% of the prior's width.
         lengths = np.minimum(1.0, np.exp(rng.uniform(-4, 3, size)))
         old = proposed[chosen]
-        new = proposed[chosen] = _REACH * _autoregress(rng, old / _REACH, lengths)
+        new = proposed[chosen] = _REACH * _crank_nicolson(rng, old / _REACH, lengths)
         log_ratios = (old**2 - new**2) * (1 - _REACH**-2) / 2
         self._accept(rng, particles, lam, proposed, log_ratios)
 
@@ -122,15 +174,16 @@ class LatentModel(Model):
         log_ratios: Floats,
     ) -> int:
         risks, latent = particles
-        allowance = log_ratios + rng.standard_exponential(risks.size)
         proposed_risks = self.risk(self.parameters(proposed))
-        accepted = lam * (proposed_risks - risks) <= allowance
+        accepted = metropolis_accepts(
+            log_ratios - lam * (proposed_risks - risks),
+            rng.standard_exponential(risks.size),
+        )
         risks[accepted], latent[accepted] = proposed_risks[accepted], proposed[accepted]
         return int(np.count_nonzero(accepted))
 
 
-def _autoregress(rng: np.random.Generator, values: Floats, lengths: Array) -> Floats:
+def _crank_nicolson(rng: np.random.Generator, values: Floats, lengths: Array) -> Floats:
     """Take a step that is reversible for the standard normal distribution."""
-    return np.sqrt(1 - lengths**2) * values + lengths * rng.standard_normal(
-        values.shape
-    )
+    noise = rng.standard_normal(values.shape)
+    return np.sqrt(1 - lengths**2) * values + lengths * noise

@@ -1,77 +1,61 @@
-"""Tempered sequential Monte Carlo, whose draws carry masses that certify them.
+"""Tempered sequential Monte Carlo (SMC), whose draws carry masses that certify them.
 
-A pilot run adapts temperatures, proposals and move counts. The certifying run replays
-them from fresh prior draws, on its own stream, so that its masses
-``u_i = Z W_i exp(lam E_i)`` satisfy ``E sum_i u_i f(theta_i) = E_pi f`` however badly
-the moves mix.
+The target is the Gibbs posterior ``pi exp(-lam R_n) / Z``. Its normaliser Z, the
+marginal likelihood, is the partition function of ``path["log_partition"]``. Particles
+start as draws of the prior pi, and follow a rising schedule of ``lam`` (Del Moral,
+Doucet and Jasra, 2006). At each step they are
 
-To plug a model in, inherit from ``Model``. Particles are a tuple of C-ordered arrays
-with a leading particle axis: float64 energies first, then parameters and any caches,
-which are all resampled together. ``move`` is usually one call to a ``@kernel``.
+1. *reweighted* by ``exp(-increment R_n)``, whose mean multiplies the estimate of Z;
+2. *resampled* in proportion to those weights;
+3. *moved* by Metropolis steps that leave the current posterior invariant.
 
->>> class Quadratic(Model):  # prior N(0, 1), energy theta^2 / 2
-...     move_cost = 10
-...
+With final weights W, the masses ``u_i = Z W_i exp(lam R_n(theta_i))`` then satisfy
+``E sum_i u_i f(theta_i) = E_pi f`` for every f, however badly the moves mix. That is
+all that a PAC-Bayes proof asks of a prior, so the bound covers these very particles,
+with ``sum_i W_i log(W_i / u_i)`` in the place of the KL divergence.
+
+The identity fails if the schedule or the proposals adapt to the particles. So a *pilot*
+run adapts them, and the certifying run replays them from fresh draws, on its own
+stream. It may be split into *islands*, independent runs with equal shares of the mass.
+
+>>> class Quadratic(Model):  # prior N(0, 1), risk theta^2 / 2
 ...     def draw_prior(self, rng, n_particles):
 ...         theta = rng.standard_normal(n_particles)
 ...         return theta**2 / 2, theta
 ...
-...     def tune(self, particles, lam):  # optional; sees the pilot's cloud only
-...         return particles[1].std()
-...
 ...     def move(self, rng, particles, lam, scale, tuning, n_moves):
-...         energies, theta = particles
-...         n_accepted = 0
-...         for _ in range(n_moves):
-...             new = theta + scale * tuning * rng.standard_normal(theta.size)
-...             rise = (1 + lam) * (new**2 / 2 - energies)
-...             accept = rise < rng.exponential(size=theta.size)
-...             theta[accept], energies[accept] = new[accept], new[accept] ** 2 / 2
-...             n_accepted += accept.sum()
-...         return n_accepted
->>> rng = np.random.default_rng(0)
->>> draws = run_smc(Quadratic(), rng, 99.0, Settings(n_particles=2000, n_islands=2))
->>> abs(draws.log_partition - math.log(0.1)) < 0.1
-True
-
-Certify with ``draws.risks``, ``draws.weights`` and ``draws.log_masses``. To choose
-``lam``, pass the largest value worth trying and a ``bound`` to minimise:
-
->>> def bound(draws):
-...     return draws.empirical_risk + draws.complexity / 20
->>> 5 < run_smc(Quadratic(), rng, 1e4, Settings(), bound=bound).lam < 80
-True
-
-``draws.path`` has an entry for each temperature, from 0. Its bounds follow from
-``draws.path["empirical_risk"]`` and ``draws.path_complexity``.
+...         risks, theta = particles
+...         theta[:] = rng.standard_normal(theta.size) / math.sqrt(1 + lam)  # exact
+...         risks[:] = theta**2 / 2
+...         return n_moves * theta.size
+>>> objective = Objective(n=100, level=0.05, lam=99.0)
+>>> draws = run_smc(Quadratic(), np.random.default_rng(0), objective, Settings(2000))
+>>> round(math.exp(draws.log_partition), 2)  # 1 / sqrt(1 + lam)
+0.1
 """
 
-import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from skpacbayes._utils.parallel import progress, run_tasks
 from skpacbayes._utils.typing import Floats
-from skpacbayes.gibbs._cloud import Cloud, Draws, Model, Particles, Step
-from skpacbayes.gibbs._weights import largest_increment
+from skpacbayes.certificate.objective import Objective
+from skpacbayes.gibbs._particles import (
+    Model,
+    Particles,
+    ParticleSystem,
+    Step,
+    largest_increment,
+)
 
-__all__ = [
-    "Draws",
-    "Model",
-    "Particles",
-    "Settings",
-    "Step",
-    "plan_schedule",
-    "run_schedule",
-    "run_smc",
-]
+__all__ = ["Draws", "Model", "Particles", "Settings", "run_smc"]
 
-# Caps the ratio of successive temperatures, lest ties hide rare states of low energy.
+# Caps the ratio of successive temperatures, lest ties hide rare states of low risk.
 _MAX_GROWTH = 2.0
-# The pilot gives up on a lower bound this far beyond the best temperature so far.
+# The pilot's bounds are noisy, so it goes on this far beyond the best lam so far.
 _OVERSHOOT = 1.5
 
 
@@ -82,81 +66,57 @@ class Settings:
     n_particles: int = 256  # over all islands
     n_islands: int = 1  # at most one for each particle
     n_moves: int = 10  # proposals for each particle at each temperature
-    max_moves: int = 0  # if larger, moves are added up to it where few are accepted
     n_pilot_particles: int = 64
-    n_pilot_moves: int | None = None  # None means n_moves
     ess_fraction: float = 0.8  # below 1; nearer to 1 gives more temperatures
     target_acceptance: float = 0.3
     max_steps: int = 200  # temperatures; a fixed lam is always reached within them
+    # Ends a search for lam. At 8, one more error already divides a weight by 3000.
+    max_lam_per_row: float = 8.0
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Weighted particles, with masses u such that E sum_i u_i f(theta_i) = E_pi f."""
+
+    particles: Particles
+    weights: Floats
+    log_masses: Floats
+    complexity: float  # sum_i weights_i log(weights_i / u_i)
+    path: dict[str, Floats]  # diagnostics at each lam of the schedule, from 0
+
+    @property
+    def risks(self) -> Floats:
+        return self.particles[0]
+
+    @property
+    def empirical_risk(self) -> float:
+        return float(self.weights @ self.risks)
+
+    @property
+    def lam(self) -> float:
+        return float(self.path["lam"][-1])
+
+    @property
+    def log_partition(self) -> float:
+        return float(self.path["log_partition"][-1])
 
 
 def run_smc(
     model: Model,
     rng: np.random.Generator,
-    lam: float,
-    settings: Settings,
-    *,
-    bound: Callable[[Draws], float] | None = None,
-    n_jobs: int | None = None,
-    verbose: bool | int = False,
-) -> Draws:
-    """Sample pi exp(-lam E), at a finite ``lam >= 0``.
-
-    With ``bound``, stop instead at the temperature up to ``lam`` where the pilot's
-    draws gave it the lowest value.
-    """
-    pilot, final = rng.spawn(2)
-    schedule = plan_schedule(model, pilot, lam, settings, bound=bound, verbose=verbose)
-    return run_schedule(
-        model, final, schedule, settings, n_jobs=n_jobs, verbose=verbose
-    )
-
-
-def plan_schedule(
-    model: Model,
-    rng: np.random.Generator,
-    lam: float,
-    settings: Settings,
-    *,
-    bound: Callable[[Draws], float] | None = None,
-    verbose: bool | int = False,
-) -> list[Step]:
-    """Run the pilot, and return nothing of it but the steps to replay."""
-    cloud = Cloud(model, rng, settings.n_pilot_particles)
-    n_moves = settings.n_pilot_moves or settings.n_moves
-    schedule: list[Step] = []
-    scale = min(1.0, model.max_scale)
-    lowest_bound, n_best = math.inf, 0
-    for n_done in progress(itertools.count(), "Pilot", verbose):
-        if cloud.lam >= lam or n_done == settings.max_steps:
-            break
-        n_left = math.inf if bound else settings.max_steps - n_done
-        cloud.temper(_next_lam(cloud, float(lam), settings.ess_fraction, n_left))
-        step = Step(cloud.lam, scale, model.tune(cloud.particles, cloud.lam), n_moves)
-        schedule.append(_adapt(step, cloud.move(step), settings, model.max_scale))
-        scale = schedule[-1].scale
-        value = bound(cloud.draws()) if bound else 0.0
-        if not value > lowest_bound:
-            lowest_bound, n_best = value, len(schedule)
-        elif n_done > n_best and cloud.lam > _OVERSHOOT * schedule[n_best - 1].lam:
-            break
-    return schedule[:n_best]
-
-
-def run_schedule(
-    model: Model,
-    rng: np.random.Generator,
-    schedule: Sequence[Step],
+    objective: Objective,
     settings: Settings,
     *,
     n_jobs: int | None = None,
     verbose: bool | int = False,
 ) -> Draws:
-    """Replay a schedule on independent islands, each with an equal share of mass."""
+    """Sample at a finite ``objective.lam``, or with None where the bound is lowest."""
+    pilot_rng, final_rng = rng.spawn(2)
+    schedule = _run_pilot(model, pilot_rng, objective, settings, verbose)
     n_islands = min(settings.n_islands, settings.n_particles)
     tasks = [
-        (model, stream, schedule, (settings.n_particles + k) // n_islands)
-        for k, stream in enumerate(rng.spawn(n_islands))
+        (model, stream, schedule, (settings.n_particles + k) // n_islands, settings)
+        for k, stream in enumerate(final_rng.spawn(n_islands))
     ]
     if n_islands == 1:
         islands = [_run_island(*tasks[0], verbose)]
@@ -164,28 +124,7 @@ def run_schedule(
         islands = run_tasks(
             _run_island, tasks, n_jobs=n_jobs, label="Islands", verbose=verbose
         )
-    return _pool(islands, np.array([0.0, *(step.lam for step in schedule)]))
-
-
-def _next_lam(cloud: Cloud, target: float, ess_fraction: float, n_left: float) -> float:
-    """Go as far as the weights allow, and far enough to arrive in ``n_left`` steps."""
-    if n_left == 1:
-        return target
-    limit = min(target, _MAX_GROWTH * cloud.lam) if cloud.lam else target
-    room = limit - cloud.lam
-    increment = largest_increment(cloud.excess, room, ess_fraction * cloud.size)
-    lam = limit if increment >= room else cloud.lam + increment
-    on_time = cloud.lam ** (1 - 1 / n_left) * target ** (1 / n_left)
-    return min(target, max(lam, on_time))
-
-
-def _adapt(step: Step, acceptance: float, settings: Settings, max_scale: float) -> Step:
-    """Correct the scale and the number of moves by the pilot's acceptance rate."""
-    ratio = (acceptance + 0.02) / (settings.target_acceptance + 0.02)
-    # The power damps the correction, which would oscillate in high dimension.
-    scale = min(max_scale, max(1e-12, step.scale * ratio**0.75))
-    wanted = min(settings.max_moves, round(settings.n_moves / ratio))
-    return Step(step.lam, float(scale), step.tuning, max(settings.n_moves, wanted))
+    return _pool(islands, schedule, objective, model.risk_unit)
 
 
 def _run_island(
@@ -193,51 +132,112 @@ def _run_island(
     rng: np.random.Generator,
     schedule: Sequence[Step],
     size: int,
+    settings: Settings,
     verbose: bool | int = False,
-) -> tuple[Draws, Floats]:
-    """Return the final draws, and a row of diagnostics for each temperature."""
-    cloud = Cloud(model, rng, size)
-
-    def describe(effective_size: float, acceptance: float) -> tuple[float, ...]:
-        risk = model.risks(cloud.particles).sum() / size
-        state = cloud.level, cloud.lowest, cloud.complexity
-        return *state, risk, effective_size, acceptance
-
-    history = [describe(size, 1.0)]
+) -> tuple[Particles, Floats, Floats]:
+    """Return the particles, their log masses, and a row of history for each lam."""
+    system = ParticleSystem(model, rng, size)
+    history = [(*_state(system), size, 1.0)]
     for step in progress(schedule, "Tempering", verbose):
-        history.append(describe(cloud.temper(step.lam), cloud.move(step)))
-    return cloud.draws(), np.array(history)
+        effective_sample_size = system.reweight_and_resample(step.lam)
+        acceptance_rate = system.move(step, settings.n_moves)
+        history.append((*_state(system), effective_sample_size, acceptance_rate))
+    return system.particles, system.log_masses, np.array(history)
 
 
-def _pool(islands: Sequence[tuple[Draws, Floats]], lams: Floats) -> Draws:
+def _run_pilot(
+    model: Model,
+    rng: np.random.Generator,
+    objective: Objective,
+    settings: Settings,
+    verbose: bool | int,
+) -> list[Step]:
+    """Adapt a schedule, and return nothing of the run but the steps to replay."""
+    searching = objective.lam is None
+    largest = settings.max_lam_per_row * objective.n / model.risk_unit
+    target = float(largest if objective.lam is None else objective.lam)
+    system = ParticleSystem(model, rng, settings.n_pilot_particles)
+    schedule: list[Step] = []
+    scale, best_value, best_lam = min(1.0, model.max_scale), math.inf, target
+    # As a bare iterator, so that no progress bar shows this limit as its total.
+    for n_left in progress(iter(range(settings.max_steps, 0, -1)), "Pilot", verbose):
+        if system.lam >= target:
+            break
+        lam = _next_lam(system, target, settings, math.inf if searching else n_left)
+        system.reweight_and_resample(lam)
+        step = Step(lam, scale, model.tune(system.particles, lam))
+        acceptance_rate = system.move(step, settings.n_moves)
+        scale = min(_adapt_scale(scale, acceptance_rate, settings), model.max_scale)
+        schedule.append(step._replace(scale=scale))
+        if searching:
+            risk = system.empirical_risk / model.risk_unit
+            value = objective.tangent(risk, system.complexity).value
+            if value <= best_value:
+                best_value, best_lam = value, lam
+            elif lam > _OVERSHOOT * best_lam and schedule[-2].lam > best_lam:
+                break  # two steps in a row were worse
+    return [step for step in schedule if step.lam <= best_lam]
+
+
+def _next_lam(
+    system: ParticleSystem, target: float, settings: Settings, n_left: float
+) -> float:
+    """Go as far as the weights allow, and far enough to arrive in ``n_left`` steps."""
+    if n_left == 1:
+        return target
+    limit = min(target, _MAX_GROWTH * system.lam) if system.lam else target
+    room, size = limit - system.lam, settings.ess_fraction * system.size
+    increment = largest_increment(system.gaps, room, size)
+    lam = limit if increment >= room else system.lam + increment
+    on_time = system.lam ** (1 - 1 / n_left) * target ** (1 / n_left)
+    return min(target, max(lam, on_time))
+
+
+def _adapt_scale(scale: float, acceptance_rate: float, settings: Settings) -> float:
+    """Lengthen the proposals if more are accepted than the target, or shorten them."""
+    # The offset keeps a rate of 0 from ending all moves, and the power damps the
+    # correction, which would oscillate in high dimension.
+    ratio = (acceptance_rate + 0.02) / (settings.target_acceptance + 0.02)
+    return float(max(1e-12, scale * ratio**0.75))
+
+
+def _state(system: ParticleSystem) -> tuple[float, ...]:
+    log_z = system.shifted_log_z, system.min_risk
+    return *log_z, system.complexity, system.empirical_risk
+
+
+def _pool(
+    islands: Sequence[tuple[Particles, Floats, Floats]],
+    schedule: Sequence[Step],
+    objective: Objective,
+    risk_unit: float,
+) -> Draws:
     """Join islands, weighting each by its own estimate of Z."""
-    parts, histories = zip(*islands, strict=True)
-    levels, lowest, complexities, risks, sizes, acceptances = np.transpose(
+    particles, log_masses, histories = zip(*islands, strict=True)
+    # Each of these has a row for each island and a column for each lam.
+    log_zs, min_risks, complexities, risks, sample_sizes, rates = np.transpose(
         histories, (2, 0, 1)
     )
-    levels = levels - lams * (lowest - lowest.min(axis=0))
-    log_total = np.logaddexp.reduce(levels, axis=0)
-    log_shares = levels - log_total
+    lams = np.array([0.0, *(step.lam for step in schedule)])
+    min_risk, log_count = min_risks.min(axis=0), math.log(len(islands))
+    log_zs = log_zs - lams * (min_risks - min_risk)  # now all are shifted alike
+    log_total = np.logaddexp.reduce(log_zs, axis=0)
+    log_shares = log_zs - log_total
     shares = np.exp(log_shares)
-    log_count = math.log(len(parts))
-    path = {
-        "lam": lams,
-        "log_partition": log_total - log_count - lams * lowest.min(axis=0),
-        "empirical_risk": np.sum(shares * risks, axis=0),
-        "effective_sample_size": sizes.sum(axis=0),
-        "acceptance_rate": acceptances.mean(axis=0),
-    }
-    path_complexity = np.sum(shares * (complexities + log_shares + log_count), axis=0)
-    arrays = zip(*(part.particles for part in parts), strict=True)
-    weights = [part.weights * shares[k, -1] for k, part in enumerate(parts)]
+    risk = np.sum(shares * risks, axis=0)
+    complexity = np.sum(shares * (complexities + log_shares + log_count), axis=0)
+    sizes = [part.size for part in log_masses]
     return Draws(
-        particles=tuple(np.concatenate(pieces) for pieces in arrays),
-        risks=np.concatenate([part.risks for part in parts]),
-        weights=np.concatenate(weights),
-        log_masses=np.concatenate([part.log_masses for part in parts]) - log_count,
-        lam=float(lams[-1]),
-        log_partition=float(path["log_partition"][-1]),
-        complexity=float(path_complexity[-1]),
-        path=path,
-        path_complexity=path_complexity,
+        particles=tuple(map(np.concatenate, zip(*particles, strict=True))),
+        weights=np.repeat(shares[:, -1] / sizes, sizes),
+        log_masses=np.concatenate(log_masses) - log_count,
+        complexity=float(complexity[-1]),
+        path={
+            "lam": lams,
+            "log_partition": log_total - log_count - lams * min_risk,
+            "empirical_risk": risk,
+            "effective_sample_size": sample_sizes.sum(axis=0),
+            "acceptance_rate": rates.mean(axis=0),
+            "bound": objective.bound(risk / risk_unit, complexity),
+        },
     )

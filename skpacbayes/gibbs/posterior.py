@@ -24,13 +24,12 @@ from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.metrics import DeclaredLoss
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.certificate.value import Certificate
-from skpacbayes.gibbs._latent import LatentModel
-from skpacbayes.gibbs._risk import Risk
+from skpacbayes.gibbs._latent import LatentModel, Risk
 from skpacbayes.gibbs._smc import Draws, Settings, run_smc
 from skpacbayes.gibbs.priors import as_prior
 
-# The most that lam * max_loss / n may be under "auto". No bound gains from more.
-_LARGEST_RATE = 30.0
+# A real-valued risk may be tiny, and the best lam / n grows like -log(risk).
+_MAX_LAM_PER_ROW = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +190,7 @@ def sample_posterior(
         n_islands=int(n_islands),
         n_moves=int(n_moves),
         n_pilot_particles=max(int(n_particles) // 2, 8),
+        max_lam_per_row=_MAX_LAM_PER_ROW,
     )
     checked = Risk(risk, data, _count_rows(data), float(max_loss), bool(vectorized))
     model = LatentModel(checked, as_prior(prior))
@@ -198,20 +198,9 @@ def sample_posterior(
     size = 80.0 * (n_particles + 50) * (model.prior.n_latent + 1)
     check_memory(size, "Lower n_particles.")
 
-    objective, stated = Objective(checked.n_rows, delta), finite_lam(lam)
-
-    def bound(draws: Draws) -> float:
-        return objective.bound(draws.empirical_risk / max_loss, draws.complexity)
-
-    found = run_smc(
-        model,
-        make_stream(random_state, checked.n_rows),
-        _LARGEST_RATE * checked.n_rows / max_loss if stated is None else stated,
-        settings,
-        bound=bound if stated is None else None,
-        n_jobs=n_jobs,
-        verbose=verbose,
-    )
+    objective = Objective(checked.n_rows, delta, finite_lam(lam))
+    rng = make_stream(random_state, checked.n_rows)
+    found = run_smc(model, rng, objective, settings, n_jobs=n_jobs, verbose=verbose)
     return _conclude(found, model, objective)
 
 
@@ -239,8 +228,6 @@ def _conclude(found: Draws, model: LatentModel, objective: Objective) -> Posteri
             "deterministic, and score each parameter on its own."
         )
     best = objective.best(risks / risk.max_loss, -found.log_masses)
-    path_risks = found.path["empirical_risk"] / risk.max_loss
-    bounds = risk.max_loss * objective.bound(path_risks, found.path_complexity)
     # One event covers every weighting of the draws, so neither pays for the other.
     loss, budget = DeclaredLoss(risk.max_loss), Budget(objective.level)
     certify = partial(certify_stated, n=risk.n_rows, loss=loss, budget=budget)
@@ -253,5 +240,5 @@ def _conclude(found: Draws, model: LatentModel, objective: Objective) -> Posteri
         draws=draws,
         weights=found.weights,
         risks=risks,
-        path={**found.path, "bound": bounds},
+        path={**found.path, "bound": risk.max_loss * found.path["bound"]},
     )

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from skpacbayes import gibbs
-from skpacbayes.gibbs._latent import LatentModel, Reference
+from skpacbayes.gibbs._latent import LatentModel, Reference, Risk
 
 
 @pytest.mark.parametrize("scale", [1e-9, 0.3, 1.0])
@@ -13,7 +13,8 @@ def test_moves_keep_their_target_under_a_wrong_reference(root, scale):
 
     At the smallest scale only the moves of one coordinate go anywhere.
     """
-    model = LatentModel(lambda thetas: thetas[:, 0] ** 2 / 2, gibbs.Gaussian([0, 0]))
+    risk = Risk(lambda thetas: thetas[:, 0] ** 2 / 2, (), 1, 1e6, vectorized=True)
+    model = LatentModel(risk, gibbs.Gaussian([0, 0]))
     rng = np.random.default_rng(0)
     start = rng.standard_normal((20_000, 2)) * [0.5, 1]
     particles = model.risk(start), start.copy()

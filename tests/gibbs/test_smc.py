@@ -1,4 +1,6 @@
+from contextvars import copy_context
 from dataclasses import replace
+from threading import Event
 
 import numpy as np
 import pytest
@@ -7,28 +9,34 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 
-from skpacbayes.gibbs import _cloud
-from skpacbayes.gibbs._smc import Model, Settings, plan_schedule, run_schedule, run_smc
-from skpacbayes.gibbs._weights import fill_replacements
+from skpacbayes._utils.kernel import STOPS, Cancelled
+from skpacbayes.certificate.objective import Objective
+from skpacbayes.gibbs import _particles
+from skpacbayes.gibbs._smc import Model, Settings, run_smc
 
 PRIOR = np.array([0.4, 0.3, 0.15, 0.1, 0.05])
-ENERGIES = np.array([0.9, 0.5, 0.7, 0.3, 0.1])
+RISKS = np.array([0.9, 0.5, 0.7, 0.3, 0.1])
 STARVED = Settings(n_particles=4, n_islands=2, n_moves=1, n_pilot_particles=4)
+
+
+def sample(model, lam, effort, seed=0, **options):
+    rng = np.random.default_rng(seed)
+    return run_smc(model, rng, Objective(100, 0.05, lam), effort, **options)
 
 
 class Ring(Model):
     """States on a ring, with moves to a neighbour."""
 
-    def __init__(self, energies=ENERGIES, prior=PRIOR):
-        self.energies, self.prior = energies, prior
+    def __init__(self, risks=RISKS, prior=PRIOR):
+        self.risks, self.prior = risks, prior
         self.longest_call = 0
 
     def draw_prior(self, rng, n_particles):
         states = np.searchsorted(np.cumsum(self.prior), rng.random(n_particles))
-        return self.energies[states], states
+        return self.risks[states], states
 
     def move(self, rng, particles, lam, scale, tuning, n_moves):
-        energies, states = particles
+        risks, states = particles
         self.longest_call = max(self.longest_call, n_moves * states.size)
         n_accepted = 0
         for _ in range(n_moves):
@@ -36,30 +44,29 @@ class Ring(Model):
             accept = self.rise(states, new, lam) < rng.exponential(size=states.size)
             states[accept] = new[accept]
             n_accepted += accept.sum()
-        energies[:] = self.energies[states]
+        risks[:] = self.risks[states]
         return n_accepted
 
     def rise(self, old, new, lam):
         log_odds = np.log(self.prior[old] / self.prior[new])
-        return log_odds + lam * (self.energies[new] - self.energies[old])
+        return log_odds + lam * (self.risks[new] - self.risks[old])
 
 
 class RingThatForgetsItsPrior(Ring):
     def rise(self, old, new, lam):
-        return lam * (self.energies[new] - self.energies[old])
+        return lam * (self.risks[new] - self.risks[old])
 
 
 @pytest.mark.parametrize(
     ("model", "unbiased"), [(Ring(), True), (RingThatForgetsItsPrior(), False)]
 )
 def test_masses_are_unbiased_for_the_prior(model, unbiased):
-    rng = np.random.default_rng(0)
     masses = []
-    for _ in range(30):
-        schedule = plan_schedule(model, rng, 4.0, STARVED)
+    for seed in range(30):
         # Sixty islands of two particles each.
-        many = replace(STARVED, n_particles=120, n_islands=60)
-        draws = run_schedule(model, rng, schedule, many)
+        draws = sample(
+            model, 4.0, replace(STARVED, n_particles=120, n_islands=60), seed
+        )
         masses.append(np.bincount(draws.particles[1], np.exp(draws.log_masses), 5))
     error = np.std(masses, axis=0) / np.sqrt(len(masses))
     assert np.all(np.abs(np.mean(masses, axis=0) - PRIOR) < 4 * error) == unbiased
@@ -73,20 +80,23 @@ def test_the_pilot_and_each_island_start_from_draws_of_their_own():
             starts.append(rng.random())
             return super().draw_prior(rng, n_particles)
 
-    run_smc(Watched(), np.random.default_rng(0), 4.0, STARVED)
+    sample(Watched(), 4.0, STARVED)
     assert len(set(starts)) == 1 + STARVED.n_islands
 
 
 def test_path_follows_the_enumerated_posterior():
     effort = Settings(n_particles=20_000, n_islands=3, n_moves=5)
-    draws = run_smc(Ring(), np.random.default_rng(0), 12.0, effort)
-    logits = np.log(PRIOR) - np.outer(draws.path["lam"], ENERGIES)
+    draws = sample(Ring(), 12.0, effort)
+    logits = np.log(PRIOR) - np.outer(draws.path["lam"], RISKS)
     log_partition = logsumexp(logits, axis=1)
-    risk = np.exp(logits - log_partition[:, None]) @ ENERGIES
+    risk = np.exp(logits - log_partition[:, None]) @ RISKS
     kl = -log_partition - draws.path["lam"] * risk
     assert_allclose(draws.path["log_partition"], log_partition, atol=0.05)
     assert_allclose(draws.path["empirical_risk"], risk, atol=0.01)
-    assert_allclose(draws.path_complexity, kl, atol=0.05)
+    assert_allclose(draws.complexity, kl[-1], atol=0.05)
+    assert_allclose(
+        draws.path["bound"], Objective(100, 0.05).bound(risk, kl), atol=0.01
+    )
     assert draws.weights.size == 20_000
 
 
@@ -101,7 +111,7 @@ def test_every_run_arrives_within_its_budget(lam, n_particles, n_islands, max_st
     effort = replace(
         STARVED, n_particles=n_particles, n_islands=n_islands, max_steps=max_steps
     )
-    draws = run_smc(Ring(), np.random.default_rng(0), lam, effort)
+    draws = sample(Ring(), lam, effort)
     assert draws.lam == lam
     assert draws.path["lam"].size <= max_steps + 1
     assert_allclose(draws.weights.sum(), 1)
@@ -113,43 +123,59 @@ def test_every_run_arrives_within_its_budget(lam, n_particles, n_islands, max_st
 
 
 def test_a_huge_lam_loses_no_precision_in_the_masses():
-    draws = run_smc(
-        Ring(), np.random.default_rng(0), 1e30, Settings(2000, max_steps=20)
-    )
+    draws = sample(Ring(), 1e30, Settings(2000, max_steps=20))
     assert_allclose(np.exp(draws.log_masses).sum(), PRIOR[-1], rtol=0.3)
 
 
 def test_the_pilot_stops_near_the_lowest_bound():
-    def bound(draws):
-        return abs(np.log(draws.lam / 7))
+    risks, lams = RISKS / 10 + 0.2, np.geomspace(1, 800, 200)
+    prior = np.array([0.4, 0.3, 0.15, 0.145, 0.005])
+    logits = np.log(prior) - np.outer(lams, risks)
+    log_partition = logsumexp(logits, axis=1)
+    risk = np.exp(logits - log_partition[:, None]) @ risks
+    exact = Objective(100, 0.05).bound(risk, -log_partition - lams * risk)
+    effort = Settings(n_pilot_particles=4000, ess_fraction=0.98)
+    draws = sample(Ring(risks, prior), None, effort)
+    assert 1 / 1.5 < draws.lam / lams[exact.argmin()] < 1.5
 
-    draws = run_smc(Ring(), np.random.default_rng(0), 1e9, Settings(), bound=bound)
-    assert 7 / 1.5 < draws.lam < 7 * 1.5
+
+def test_a_cancelled_run_stops_between_two_calls_to_move():
+    stop, calls = Event(), []
+
+    class Cancelling(Ring):
+        move_cost = _particles._WORK_PER_CALL
+
+        def move(self, *args):
+            calls.append(stop.set())
+            return 0
+
+    context = copy_context()
+    context.run(STOPS.set, (stop,))
+    with pytest.raises(Cancelled):
+        context.run(sample, Cancelling(), 1.0, STARVED)
+    assert len(calls) == 1
 
 
 def test_draws_do_not_depend_on_n_jobs():
     effort = Settings(n_islands=4)
-    one, two = (
-        run_smc(Ring(), np.random.default_rng(0), 9.0, effort, n_jobs=n_jobs)
-        for n_jobs in (1, 2)
-    )
+    one, two = (sample(Ring(), 9.0, effort, n_jobs=n_jobs) for n_jobs in (1, 2))
     assert_array_equal(one.log_masses, two.log_masses)
 
 
 def test_costly_moves_are_made_in_short_calls():
     model = Ring()
-    model.move_cost = _cloud._WORK_PER_CALL / 3
-    run_smc(model, np.random.default_rng(0), 1.0, replace(STARVED, n_moves=7))
+    model.move_cost = _particles._WORK_PER_CALL / 3
+    sample(model, 1.0, replace(STARVED, n_moves=7))
     assert model.longest_call == 3
 
 
-def test_a_nan_energy_is_an_error():
+def test_a_nan_risk_is_an_error():
     with pytest.raises(ValueError, match="NaN"):
-        run_smc(Ring(ENERGIES * np.nan), np.random.default_rng(0), 1.0, STARVED)
+        sample(Ring(RISKS * np.nan), 1.0, STARVED)
 
 
 def test_verbose_shows_a_bar(capsys):
-    run_smc(Ring(), np.random.default_rng(0), 1.0, Settings(), verbose=True)
+    sample(Ring(), 1.0, Settings(), verbose=True)
     assert "Tempering" in capsys.readouterr().err
 
 
@@ -160,7 +186,7 @@ def test_resampling_is_unbiased(others):
     vacated, parents = np.empty((2, weights.size), dtype=np.intp)
     counts = np.zeros(weights.size)
     for uniform in (np.arange(200) + 0.5) / 200:
-        count = fill_replacements(weights, uniform, vacated, parents)
+        count = _particles.resample_systematically(weights, uniform, vacated, parents)
         ancestors = np.arange(weights.size)
         ancestors[vacated[:count]] = parents[:count]
         counts += np.bincount(ancestors, minlength=weights.size) / 200

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skpacbayes._learners.threshold.rules import Bound, Prior, Solution, make_rules
+from skpacbayes._learners.threshold.rules import Prior, Solution, make_rules
 from skpacbayes._learners.threshold.steps import (
     Steps,
     narrow,
@@ -24,7 +24,7 @@ from skpacbayes._learners.threshold.sweeps import (
 )
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
-from skpacbayes.certificate.objective import draws_complexity
+from skpacbayes.certificate.objective import Objective, draws_complexity
 
 # A posterior with more rules than this is stored as a systematic sample of this size.
 MAX_RULES = 2**16
@@ -54,13 +54,12 @@ def solve_exactly(
     columns: Matrix,
     borders: Indices,
     prior: Prior,
-    lam: float | None,
-    bound: Bound,
+    objective: Objective,
     rng: np.random.Generator,
     n_jobs: int | None,
     verbose: bool | int,
 ) -> Solution:
-    """Return the posterior at ``lam``, or with None where ``bound`` is lowest."""
+    """Return the posterior at ``objective.lam``, or where the bound is lowest."""
 
     def run(function: Callable[..., Any], tasks: list[Any], label: str) -> list[Any]:
         return run_tasks(function, tasks, n_jobs=n_jobs, label=label, verbose=verbose)
@@ -72,7 +71,7 @@ def solve_exactly(
         _tally, [(group, borders, prior) for group in groups], label="Counting"
     )
     spectrum = _pool([share.spectrum for share in shares])
-    lam, path = _trace_path(spectrum, prior, lam, bound)
+    lam, path = _trace_path(spectrum, prior, objective)
     factors, rates = _plan_picks(spectrum, prior, lam)
 
     phases = rng.random(prior.n_features)
@@ -128,12 +127,13 @@ def _pool(parts: list[Spectrum]) -> Spectrum:
 
 
 def _trace_path(
-    spectrum: Spectrum, prior: Prior, lam: float | None, bound: Bound
+    spectrum: Spectrum, prior: Prior, objective: Objective
 ) -> tuple[float, dict[str, Floats]]:
     """Return ``lam``, chosen if it is None, and a path that passes through it."""
     n_points = math.ceil(2 * math.log2(prior.largest_lam))
     grid = np.append(0.0, prior.largest_lam ** np.linspace(0, 1, n_points))
-    path = _evaluate(spectrum, prior, grid, bound)
+    path = _evaluate(spectrum, prior, grid, objective)
+    lam = objective.lam
     if lam is None:
         best = int(np.argmin(path["bound"]))
         around = grid[max(0, best - 1) : best + 2]
@@ -142,7 +142,7 @@ def _trace_path(
         lams = np.array([lam])
     if lam == math.inf:
         return lam, path
-    finer = _evaluate(spectrum, prior, lams, bound)
+    finer = _evaluate(spectrum, prior, lams, objective)
     best = int(np.argmin(finer["bound"]))
     order = np.unique(np.append(grid, lams[best]), return_index=True)[1]
     return float(lams[best]), {
@@ -151,7 +151,7 @@ def _trace_path(
 
 
 def _evaluate(
-    spectrum: Spectrum, prior: Prior, lams: Floats, bound: Bound
+    spectrum: Spectrum, prior: Prior, lams: Floats, objective: Objective
 ) -> dict[str, Floats]:
     per_error = lams / prior.n_rows
     total, excess = _moments(spectrum.masses, per_error)
@@ -161,7 +161,7 @@ def _evaluate(
         "lam": lams,
         "log_partition": level - per_error * spectrum.fewest,
         "empirical_risk": risks,
-        "bound": bound(risks, -level - per_error * excess),
+        "bound": objective.bound(risks / prior.risk_unit, -level - per_error * excess),
     }
 
 

@@ -1,7 +1,6 @@
 """The prior over threshold rules, and a posterior as a weighted list of them."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,7 +8,9 @@ import numpy as np
 from skpacbayes._utils.typing import Array, Floats
 
 Rules: TypeAlias = dict[str, Array]
-Bound: TypeAlias = Callable[[Floats, Floats], Floats]  # of risks and complexities
+
+# Beyond this lam / n, one more error divides a weight by over 1e27.
+MAX_LAM_PER_ROW = 64.0
 
 
 class Prior(NamedTuple):
@@ -40,16 +41,17 @@ class Prior(NamedTuple):
 
     @property
     def largest_lam(self) -> float:
-        """Beyond this, one more error divides a weight by over 1e27."""
-        return 64.0 * self.n_rows
+        return MAX_LAM_PER_ROW * self.n_rows
 
-    def charge(self, risks: Floats | float) -> tuple[Floats, int]:
-        """Return the risks and the number of rows that a bound may use.
+    @property
+    def n_charged(self) -> int:
+        """A threshold at a row is scored on the others, but answers for every error."""
+        return max(self.n_rows - self.at_rows, 1)
 
-        A threshold at a row is scored on the other rows, but answers for every error.
-        """
-        n = self.n_rows - self.at_rows
-        return np.minimum(np.multiply(risks, self.n_rows / max(n, 1)), 1.0), n
+    @property
+    def risk_unit(self) -> float:
+        """The error rate on all the rows that counts as 1 in the bound."""
+        return self.n_charged / self.n_rows
 
 
 class Solution(NamedTuple):

@@ -6,11 +6,17 @@ import numpy as np
 from scipy import sparse
 
 from skpacbayes._learners.threshold.metropolis import move_rules, score_rules
-from skpacbayes._learners.threshold.rules import Bound, Prior, Solution, make_rules
+from skpacbayes._learners.threshold.rules import (
+    MAX_LAM_PER_ROW,
+    Prior,
+    Solution,
+    make_rules,
+)
 from skpacbayes._learners.threshold.steps import sort_block
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.typing import Indices, Matrix
-from skpacbayes.gibbs._smc import Draws, Model, Particles, Settings, run_smc
+from skpacbayes.certificate.objective import Objective
+from skpacbayes.gibbs._smc import Model, Particles, Settings, run_smc
 
 
 class ThresholdModel(Model):
@@ -20,14 +26,13 @@ class ThresholdModel(Model):
     """
 
     move_cost = 300
-    max_scale = 1.0
 
     def __init__(self, columns: Matrix, borders: Indices, prior: Prior) -> None:
         advice = 'Use solver="exact", which needs less.'
         check_memory(16.0 * prior.n_rows * prior.n_features, advice)
         dense = columns.toarray() if sparse.issparse(columns) else columns
         by_class = np.asarray(sort_block(dense, borders))
-        self.prior = prior
+        self.prior, self.risk_unit = prior, prior.risk_unit
         self.data = np.sort(by_class), by_class, borders, prior.low, prior.high
 
     def draw_prior(self, rng: np.random.Generator, n_particles: int) -> Particles:
@@ -59,17 +64,12 @@ class ThresholdModel(Model):
 def solve_by_sampling(
     model: ThresholdModel,
     n_particles: int,
-    lam: float | None,
-    bound: Bound,
+    objective: Objective,
     rng: np.random.Generator,
     n_jobs: int | None,
     verbose: bool | int,
 ) -> Solution:
-    """Return draws at ``lam``, or with None where the pilot's ``bound`` is lowest."""
-
-    def bound_of(draws: Draws) -> float:
-        return bound(np.array([draws.empirical_risk]), np.array([draws.complexity]))[0]
-
+    """Return draws at ``objective.lam``, or where the pilot's bound is lowest."""
     check_memory(200.0 * n_particles, "Lower n_particles.")
     settings = Settings(
         n_particles=n_particles,
@@ -77,24 +77,17 @@ def solve_by_sampling(
         n_pilot_particles=max(2, n_particles // 4),
         ess_fraction=0.9,
         target_acceptance=0.2,  # half of the proposals are long jumps, seldom accepted
+        max_lam_per_row=MAX_LAM_PER_ROW,
     )
-    largest = model.prior.largest_lam
-    draws = run_smc(
-        model,
-        rng,
-        largest if lam is None else min(lam, largest),
-        settings,
-        bound=bound_of if lam is None else None,
-        n_jobs=n_jobs,
-        verbose=verbose,
-    )
+    if objective.lam is not None:
+        objective = objective._replace(lam=min(objective.lam, model.prior.largest_lam))
+    draws = run_smc(model, rng, objective, settings, n_jobs=n_jobs, verbose=verbose)
     _, thresholds, _, choices = draws.particles
     features, left, right = choices.T
-    bounds = bound(draws.path["empirical_risk"], draws.path_complexity)
     return Solution(
         make_rules(features, thresholds, thresholds, left, right, draws.weights),
         draws.empirical_risk,
         draws.complexity,
         draws.lam,
-        {**draws.path, "bound": bounds},
+        draws.path,
     )

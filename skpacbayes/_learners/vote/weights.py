@@ -62,17 +62,9 @@ class CountedVotes(NamedTuple):
             n_pilot_particles=16,
             n_moves=min(20 + 2 * len(self.votes), 500),
             max_steps=100,
+            max_lam_per_row=_LARGEST_LAM_PER_ROW,
         )
-        if objective.lam is not None:
-            return run_smc(model, rng, objective.lam, settings, verbose=self.verbose)
-        return run_smc(
-            model,
-            rng,
-            _LARGEST_LAM_PER_ROW * objective.n,
-            settings,
-            bound=lambda draws: objective.bound(draws.empirical_risk, draws.complexity),
-            verbose=self.verbose,
-        )
+        return run_smc(model, rng, objective, settings, verbose=self.verbose)
 
 
 def committee_code_lengths(n_voters: int) -> Floats:
