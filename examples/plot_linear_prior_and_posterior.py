@@ -29,7 +29,7 @@ grid = np.meshgrid(np.linspace(-1.7, 2.7, 250), np.linspace(-1.3, 1.8, 250))
 points = np.column_stack([axis.ravel() for axis in grid])
 _, ax = plt.subplots(layout="constrained")
 ax.scatter(*X.T, c=np.where(y, "tab:orange", "tab:blue"), s=10)
-for labels in gibbs.sample_predictions(points, n_draws=15, random_state=0):
+for labels in gibbs.sample_predictions(points, 15, random_state=0, same_model=True):
     ax.contour(*grid, labels.reshape(250, 250), [0.5], colors="0.6", linewidths=0.5)
 ax.contour(*grid, gibbs.decision_function(points).reshape(250, 250), [0], colors="k")
 _ = ax.set_title(f"Test error {1 - gibbs.score(X_new, y_new):.1%}")

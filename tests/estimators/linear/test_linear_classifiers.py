@@ -16,9 +16,9 @@ from skpacbayes import (
     VariationalLinearClassifier,
     certificate_of,
 )
-from tests.worlds import ClassificationWorld
+from tests.sampling import DistinctRows, assert_fresh_or_shared_models
 
-WORLD = ClassificationWorld(4, signal=3)
+WORLD = DistinctRows(4, signal=3)
 X, Y = WORLD.sample(120, 0)
 RNG = np.random.default_rng(0)
 AWKWARD = {
@@ -69,7 +69,7 @@ def test_awkward_data_gets_a_valid_certificate(model, case, mode):
 @pytest.mark.parametrize("mode", MODES, ids=str)
 @pytest.mark.parametrize(("n_features", "n_classes"), [(4, 2), (4, 3), (150, 2)])
 def test_sparse_and_dense_rows_give_one_model(model, n_features, n_classes, mode):
-    X, y = ClassificationWorld(n_features, n_classes, signal=4).sample(100, 0)
+    X, y = DistinctRows(n_features, n_classes, signal=4).sample(100, 0)
     X = np.maximum(X, 0)
     dense = model.set_params(**mode).fit(X, y)
     other = clone(model).fit(sparse.csc_matrix(X), y)
@@ -146,7 +146,7 @@ def test_one_row_of_a_group_counts(model, prior_fraction, n):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_certified_errors_are_those_of_predict(model, n_classes):
-    X, y = ClassificationWorld(n_classes=n_classes).sample(300, 0)
+    X, y = DistinctRows(n_classes=n_classes).sample(300, 0)
     model.set_params(prior_fraction=0).fit(X + 1, y)
     assert model.certificate_.empirical_risk == pytest.approx(1 - model.score(X + 1, y))
     scores = (X + 1) @ model.coef_.T + model.intercept_
@@ -155,7 +155,7 @@ def test_the_certified_errors_are_those_of_predict(model, n_classes):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_vote_is_the_commonest_sampled_prediction(model, n_classes):
-    X, y = ClassificationWorld(n_classes=n_classes).sample(100, 0)
+    X, y = DistinctRows(n_classes=n_classes).sample(100, 0)
     model.set_params(prior_fraction=0, predictor="vote").fit(X, y)
     draws = model.sample_predictions(X, 4000, 0)
     shares = np.array([np.mean(draws == label, axis=0) for label in model.classes_])
@@ -185,7 +185,7 @@ def test_threads_and_pickles_change_nothing(model, capsys):
     threaded = clone(model).set_params(n_jobs=2, verbose=True).fit(X, Y)
     assert "folds" in capsys.readouterr().err
     stored = pickle.dumps(threaded)
-    assert b"_linear" not in stored
+    assert b"skpacbayes._" not in stored
     assert pickle.loads(stored).certificate_ == model.fit(X, Y).certificate_
     assert_array_equal(pickle.loads(stored).predict_proba(X), model.predict_proba(X))
 
@@ -244,3 +244,25 @@ def test_a_bad_parameter_is_named(kind, name, value):
 def test_a_request_beyond_memory_is_refused(model, name):
     with pytest.raises(MemoryError, match=name):
         model.fit(np.random.default_rng(0).normal(size=(8, 20_000)), np.arange(8) % 2)
+
+
+@pytest.mark.parametrize("prior_fraction", [0, 0.5])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_lam_runs_from_the_prior_to_the_fewest_errors(model, n_classes, prior_fraction):
+    X, y = DistinctRows(n_classes=n_classes, signal=4).sample(120, 0)
+    model.set_params(prior_fraction=prior_fraction)
+    fits = [clone(model).set_params(lam=lam).fit(X, y) for lam in (0, 10.0, np.inf)]
+    assert all(fit.certificate_.valid and fit.certificate_.verify() for fit in fits)
+    prior, middle, fewest = (fit.gibbs_certificate_ for fit in fits)
+    assert fits[0].lam_ == 0
+    assert prior.complexity == pytest.approx(0, abs=0.05)
+    assert fewest.empirical_risk < min(prior.empirical_risk, middle.empirical_risk)
+    assert middle.complexity < fewest.complexity < np.inf
+
+
+@pytest.mark.parametrize("mode", [{}, {"kernel": "rbf", "n_components": 12}], ids=str)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_each_row_meets_a_fresh_model_unless_told_otherwise(model, n_classes, mode):
+    X, y = DistinctRows(n_classes=n_classes).sample(60, 0)
+    model.set_params(prior_fraction=0, lam=1.0, **mode).fit(X, y)
+    assert_fresh_or_shared_models(model, X[0])

@@ -5,10 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.base import clone
-from skpacbayes.certificate._evidence import Evidence
 
-from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
-from skpacbayes._learners.linear import _base, _gaussian, _gibbs
+from skpacbayes import (
+    GibbsLinearClassifier,
+    VariationalLinearClassifier,
+    _linear,
+    linear,
+)
+from skpacbayes._learners.linear.gaussian import Gaussian
+from skpacbayes.certificate import Budget
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
 DELTA = 0.2
@@ -50,28 +55,28 @@ def count_violations(model, world, n_rows, n_runs):
 
 
 def leak_counted_rows(monkeypatch):
-    learn = _base.learn_prior
+    learn = _linear.learn_prior
     monkeypatch.setattr(
-        _base,
+        _linear,
         "learn_prior",
         lambda X, y, rows, *others: learn(X, y, np.arange(len(y)), *others),
     )
 
 
 def treat_particles_as_a_finite_class(monkeypatch):
-    run = _gibbs.run_schedule
+    run = linear.run_schedule
 
     def run_without_masses(*arguments, **options):
         draws = run(*arguments, **options)
         return replace(draws, log_masses=np.log(draws.weights))
 
-    monkeypatch.setattr(_gibbs, "run_schedule", run_without_masses)
+    monkeypatch.setattr(linear, "run_schedule", run_without_masses)
 
 
 def forget_the_density_ratio(monkeypatch):
-    draw = _gaussian.Gaussian.draw
+    draw = Gaussian.draw
     monkeypatch.setattr(
-        _gaussian.Gaussian,
+        Gaussian,
         "draw",
         lambda self, rng, n: (draw(self, rng, n)[0], np.full(n, -np.log(n))),
     )
@@ -109,5 +114,6 @@ def test_every_mode_is_covered(model, mode, world):
 def test_the_best_fold_must_be_paid_for(monkeypatch):
     world, allowed = ClassificationWorld(2, signal=0), allowed_violations(400, DELTA)
     assert count_violations(HASTY, world, 400, 400).max() <= allowed
-    monkeypatch.setattr(Evidence, "paying", lambda self, choice, factor: self)
+    monkeypatch.setattr(Budget, "one_of", lambda self, choice, n_options: self)
+    monkeypatch.setattr(Budget, "check_covers", lambda self, budgets: None)
     assert count_violations(HASTY, world, 400, 400)[0] > allowed

@@ -4,24 +4,24 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.special import logsumexp
 from scipy.stats import norm
-from skpacbayes._learners.linear.judge import keep_one_draw
-from skpacbayes._learners.linear.objective import Objective
 
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
-from skpacbayes._learners.linear import _sampler
+from skpacbayes._learners.linear import sampler
+from skpacbayes._learners.linear.counted import keep_one_draw
 from skpacbayes._learners.linear.design import Design
 from skpacbayes._learners.linear.gaussian import _FAMILIES, COVARIANCES, Gaussian
 from skpacbayes._learners.linear.prior import Problem
 from skpacbayes._learners.linear.sampler import LinearModel
 from skpacbayes._learners.linear.scores import decide
+from skpacbayes.certificate.objective import Objective
 from skpacbayes.divergences import kl_gaussian
 from skpacbayes.gibbs._smc import Settings, plan_schedule, run_schedule, run_smc
-from tests.worlds import ClassificationWorld
+from tests.sampling import DistinctRows
 
 
 def make_problem(n_classes, n_columns=3, offset=1.0, n_rows=30):
     rng = np.random.default_rng(0)
-    X, y = ClassificationWorld(n_columns, n_classes, signal=4).sample(n_rows, 0)
+    X, y = DistinctRows(n_columns, n_classes, signal=4).sample(n_rows, 0)
     order = np.argsort(y)
     offsets = offset * rng.normal(size=(n_classes if n_classes > 2 else 1, n_rows))
     return Problem(Design.of(X[order]), offsets, y[order])
@@ -38,7 +38,7 @@ def assert_mean(values, expected):
 
 
 def test_log_partition_matches_the_integral_over_angles():
-    X, y = ClassificationWorld(1, signal=3).sample(200, 0)
+    X, y = DistinctRows(1, signal=3).sample(200, 0)
     angles = (np.arange(40_000) + 0.5) * 2 * np.pi / 40_000
     scores = np.cos(angles)[:, None] * X.T + np.sin(angles)[:, None]
     risks = np.mean((scores > 0) != y, axis=1)
@@ -113,7 +113,7 @@ def test_a_move_without_proposals_keeps_the_prior(offset):
 @pytest.mark.parametrize("cache_size", [2**22, 64])
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_moves_keep_the_risks_exact(n_classes, cache_size, monkeypatch):
-    monkeypatch.setattr(_sampler, "_CACHE_SIZE", cache_size)
+    monkeypatch.setattr(sampler, "_CACHE_SIZE", cache_size)
     problem, rng = make_problem(n_classes), np.random.default_rng(0)
     draws = run_smc(LinearModel(problem), rng, 30.0, Settings(20, n_moves=17))
     assert_allclose(draws.risks, risks_of(problem, draws.particles[1]))
@@ -127,7 +127,7 @@ def test_gradients_match_finite_differences(covariance, n_classes, lam):
 
     def family():  # the same noise in every evaluation
         rng = np.random.default_rng(1)
-        return _FAMILIES[covariance](problem, Objective(lam, 30, 0.05), rng)
+        return _FAMILIES[covariance](problem, Objective(30, 0.05, lam), rng)
 
     vector = family().pack(Gaussian(np.zeros((len(problem.offsets), 3)), np.ones(3)))
     vector += 0.3 * np.random.default_rng(2).normal(size=vector.size)
@@ -138,7 +138,7 @@ def test_gradients_match_finite_differences(covariance, n_classes, lam):
 
 def test_the_stochastic_risk_is_unbiased():
     problem, rng = make_problem(4), np.random.default_rng(0)
-    family = _FAMILIES["isotropic"](problem, Objective(1.0, 30, 0.05), rng)
+    family = _FAMILIES["isotropic"](problem, Objective(30, 0.05, 1.0), rng)
     noisy = problem.offsets + rng.standard_normal((20_000, 4, 30))
     estimates = [family.risk_and_slopes(problem.offsets)[0] for _ in range(300)]
     assert_mean(estimates, np.mean(decide(noisy) != problem.labels))
@@ -170,7 +170,7 @@ def test_keeping_one_draw_preserves_each_mass_and_beats_the_best():
 @pytest.mark.parametrize("covariance", COVARIANCES)
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_the_closed_form_risk_is_that_of_the_sampled_predictions(kernel, covariance):
-    X, y = ClassificationWorld().sample(100, 0)
+    X, y = DistinctRows().sample(100, 0)
     model = VariationalLinearClassifier(
         prior_fraction=0, covariance=covariance, kernel=kernel, n_components=20
     )
@@ -181,7 +181,7 @@ def test_the_closed_form_risk_is_that_of_the_sampled_predictions(kernel, covaria
 
 @pytest.mark.parametrize("n_features", [4, 150])
 def test_the_stored_gaussian_has_the_certified_divergence(n_features):
-    X, y = ClassificationWorld(n_features).sample(100, 0)
+    X, y = DistinctRows(n_features).sample(100, 0)
     model = VariationalLinearClassifier(prior_fraction=0, random_state=0).fit(X, y)
     root = model.posterior_root_ @ np.eye(n_features + 1)
     standard = np.zeros(n_features + 1), np.eye(n_features + 1)
@@ -190,7 +190,7 @@ def test_the_stored_gaussian_has_the_certified_divergence(n_features):
 
 
 def test_richer_posteriors_give_lower_bounds():
-    X, y = ClassificationWorld(signal=4).sample(600, 0)
+    X, y = DistinctRows(signal=4).sample(600, 0)
     models = [
         *(VariationalLinearClassifier(covariance=form) for form in COVARIANCES),
         GibbsLinearClassifier(),
@@ -204,7 +204,7 @@ def test_richer_posteriors_give_lower_bounds():
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("kind", [GibbsLinearClassifier, VariationalLinearClassifier])
 def test_the_automatic_lam_has_the_lowest_bound(kind, n_classes):
-    X, y = ClassificationWorld(n_classes=n_classes, signal=4).sample(400, 0)
+    X, y = DistinctRows(n_classes=n_classes, signal=4).sample(400, 0)
     model = kind(prior_fraction=0, random_state=0).fit(X, y)
     bound, lam = model.gibbs_certificate_.bound, model.lam_
     for factor in (1 / 6, 6):

@@ -91,7 +91,7 @@ def test_the_payments_for_all_units_add_up_to_at_most_one():
         data_free_prior(4.0**power * X, y, np.arange(20), 2, None, None)
         for power in range(-40, 41)
     ]
-    assert 0.95 < sum(1 / prior.payments[0][1] for prior in priors) <= 1
+    assert 0.95 < sum(1 / prior.n_widths for prior in priors) <= 1
 
 
 def test_kernel_features_reproduce_the_kernel():

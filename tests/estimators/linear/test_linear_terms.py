@@ -9,12 +9,13 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from skpacbayes._learners.linear.base import BaseLinearClassifier
 
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
-from skpacbayes._learners.linear import _prior
+from skpacbayes._learners.linear import prior as priors
 from skpacbayes._learners.linear.features import expand
-from tests.worlds import ClassificationWorld
+from skpacbayes._linear import BaseLinearClassifier
+from skpacbayes.bounds import maurer_bound
+from tests.sampling import DistinctRows
 
 GIBBS = GibbsLinearClassifier(n_particles=16, n_moves=10, random_state=0)
 VARIATIONAL = VariationalLinearClassifier(max_iter=30, random_state=0)
@@ -41,14 +42,14 @@ def fit(monkeypatch):
 def law_of(task):
     """What must be fixed before the counted rows are seen."""
     weights = task.prior.weights(np.ones_like(task.prior.centre), 1.0)
-    return weights.tolist(), task.judge.comparators, sorted(task.counted.rows)
+    return weights.tolist(), task.prior.expected_risk, sorted(task.counted.rows)
 
 
 @both
 @pytest.mark.parametrize("mode", [{}, RBF], ids=str)
 @pytest.mark.parametrize("n_features", [4, 150])
 def test_the_prior_ignores_lam_and_the_counted_rows(fit, model, n_features, mode):
-    X, y = ClassificationWorld(n_features).sample(80, 0)
+    X, y = DistinctRows(n_features).sample(80, 0)
     task = fit(model, X, y, n_splits=1, **mode)[1]
     X[task.counted.rows], y[task.counted.rows] = 1e3 * X[task.counted.rows] + 7, 0
     assert law_of(fit(model, X, y, n_splits=1, lam=9.0, **mode)[1]) == law_of(task)
@@ -61,9 +62,9 @@ def test_the_prior_ignores_lam_and_the_counted_rows(fit, model, n_features, mode
 def test_all_counted_rows_count_however_few_guide(
     fit, monkeypatch, model, n_classes, mode, lam
 ):
-    monkeypatch.setattr(_prior, "_ROWS_PER_COMPONENT", 1)
-    monkeypatch.setattr(_prior, "_MIN_GUIDING_ROWS", 15)
-    X, y = ClassificationWorld(n_classes=n_classes).sample(160, 0)
+    monkeypatch.setattr(priors, "_ROWS_PER_COMPONENT", 1)
+    monkeypatch.setattr(priors, "_MIN_GUIDING_ROWS", 15)
+    X, y = DistinctRows(n_classes=n_classes).sample(160, 0)
     model, task = fit(model, X, y, lam=lam, **mode)
     X, y = X[task.counted.rows], y[task.counted.rows]
     assert len(task.problem.labels) == (15 if mode else 40)
@@ -81,8 +82,8 @@ def test_all_counted_rows_count_however_few_guide(
     ("n_features", "mode"), [(4, {"covariance": "full"}), (150, {}), (4, RBF)]
 )
 def test_a_gaussian_is_certified_as_stored(fit, monkeypatch, n_features, mode, scale):
-    monkeypatch.setattr(_prior, "_SCALES", (scale,))
-    X, y = ClassificationWorld(n_features).sample(100, 0)
+    monkeypatch.setattr(priors, "_SCALES", (scale,))
+    X, y = DistinctRows(n_features).sample(100, 0)
     model, (prior, _, counted, *_) = fit(VARIATIONAL, X, y, lam=80.0, n_draws=1, **mode)
     identity = np.eye(model.posterior_root_.shape[1])
     mean, root = model.posterior_mean_[0], model.posterior_root_ @ identity
@@ -112,7 +113,7 @@ def test_a_gaussian_is_certified_as_stored(fit, monkeypatch, n_features, mode, s
 def test_particles_are_certified_by_their_own_log_partition(n_classes, prior_fraction):
     model = clone(GIBBS).set_params(lam=70.0, prior_fraction=prior_fraction)
     model.set_params(n_particles=130)
-    model.fit(*ClassificationWorld(n_classes=n_classes).sample(100, 0))
+    model.fit(*DistinctRows(n_classes=n_classes).sample(100, 0))
     for found in (model.certificate_, model.gibbs_certificate_):
         free_energy = 70 * found.empirical_risk + found.complexity
         assert free_energy == pytest.approx(-model.path_["log_partition"][-1])
@@ -121,7 +122,7 @@ def test_particles_are_certified_by_their_own_log_partition(n_classes, prior_fra
 @both
 @pytest.mark.parametrize("mode", [{}, RBF], ids=str)
 def test_a_data_free_unit_is_paid_for(model, mode):
-    X, y = ClassificationWorld(1).sample(60, 0)
+    X, y = DistinctRows(1).sample(60, 0)
     model = clone(model).set_params(prior_fraction=0, **mode).fit(4.0**6 * X, y)
     for found in (model.certificate_, model.gibbs_certificate_):
         assert found.level <= 0.05 / (1.5 * 7 * 8)
@@ -148,14 +149,17 @@ def test_levels_that_the_rows_lack_change_nothing(model, n_columns, mode):
 
 
 def test_the_default_path_is_long_enough_to_draw():
-    X, y = ClassificationWorld().sample(400, 0)
+    X, y = DistinctRows().sample(400, 0)
     model = GibbsLinearClassifier(random_state=0).fit(X, y)
     path = model.path_
     assert len(path["lam"]) > 12
     assert np.all(np.diff(path["lam"]) > 0)
     assert np.all(path["acceptance_rate"] > 0)
-    last = model.lam_, model.gibbs_certificate_.bound
-    assert_allclose((path["lam"][-1], path["bound"][-1]), last)
+    found = model.gibbs_certificate_
+    kl_bound = maurer_bound(
+        found.empirical_risk, found.complexity, found.n, found.level
+    )
+    assert_allclose((path["lam"][-1], path["bound"][-1]), (model.lam_, kl_bound))
 
 
 def test_rare_words_do_not_drown_common_ones():

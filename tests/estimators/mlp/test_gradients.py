@@ -12,6 +12,7 @@ from skpacbayes._learners.network.network import as_layers, class_logits, with_o
 from skpacbayes._learners.network.priors import data_free_prior, training_inputs
 from skpacbayes._learners.network.schedule import Settings
 from skpacbayes._learners.network.variational import BoundDescent
+from skpacbayes.certificate.objective import Objective
 
 N_ROWS = 6
 ROWS = np.arange(N_ROWS)
@@ -72,7 +73,7 @@ def test_gradient_of_the_bound_objective(widths, n_classes, tilt):
     settings = Settings(widths, n_classes, 1, None, None, 0)
     prior = data_free_prior(X, ROWS, settings, rng)
     inputs = training_inputs(X, ROWS, prior.scaling)
-    descent = BoundDescent(inputs, y, prior, settings, None, 0.05, rng)
+    descent = BoundDescent(inputs, y, prior, settings, Objective(N_ROWS, 0.05), rng)
     descent.shifts[:] = rng.standard_normal(descent.shifts.size)
     descent.scales[:] = rng.uniform(0.3, 1.2, descent.scales.size)
     objective, weights = descent.objective, rng.uniform(1, 5, N_ROWS)

@@ -10,20 +10,21 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 from sklearn.datasets import load_digits
 
-from skpacbayes._learners.network import _objective
+from skpacbayes._learners.network import objective
 from skpacbayes._learners.network.network import choose_classes, to_network
 from skpacbayes._learners.network.priors import data_free_prior, training_inputs
 from skpacbayes._learners.network.schedule import Settings
 from skpacbayes._learners.network.stages import draw_in_stages, draw_part
 from skpacbayes._learners.network.units import choose_units, integers_code_length
 from skpacbayes._learners.network.variational import BoundDescent
+from skpacbayes.certificate.objective import Objective
 from skpacbayes.divergences import kl_gaussian
 
 
 @pytest.fixture
 def two_directions(monkeypatch):
     """Leave some directions of the first layer outside the basis."""
-    monkeypatch.setattr(_objective, "MOST_DIRECTIONS", 2)
+    monkeypatch.setattr(objective, "MOST_DIRECTIONS", 2)
 
 
 def make_descent(n_rows, n_features, widths, n_classes, lam, seed=0):
@@ -35,7 +36,11 @@ def make_descent(n_rows, n_features, widths, n_classes, lam, seed=0):
     choices = Settings(widths, n_classes, 1, None, None, 0)
     prior = data_free_prior(X, rows, choices, rng)
     inputs, rng = training_inputs(X, rows, prior.scaling), np.random.default_rng(seed)
-    return X, y, BoundDescent(inputs, y, prior, choices, lam, 0.05, rng)
+    return (
+        X,
+        y,
+        BoundDescent(inputs, y, prior, choices, Objective(n_rows, 0.05, lam), rng),
+    )
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
@@ -105,8 +110,8 @@ def test_sampling_units_has_the_law_of_sampling_weights(n_classes):
         to_network(posterior.draw(rng), posterior.scaling, 4) for _ in range(3000)
     )
     risks = [np.mean(choose_classes(n.scores(X), n_classes) != y) for n in networks]
-    n_errors = posterior.count_errors(X, y, np.arange(50), n_classes, 2000, rng)
-    assert n_errors / 100_000 == pytest.approx(np.mean(risks), abs=0.007)
+    classes = posterior.draw_classes(X, np.arange(50), n_classes, 2000, rng)
+    assert np.mean(classes != y) == pytest.approx(np.mean(risks), abs=0.007)
 
 
 @pytest.mark.usefixtures("two_directions")
@@ -117,8 +122,8 @@ def test_training_sees_the_noise_outside_the_basis():
     descent.fill_moments()
     no_noise = np.empty((0, 50), np.intp)
     chances = descent.objective.fill_gradients(rows, no_noise, np.ones(50), 0.0)
-    n_errors = descent.posterior().count_errors(X, y, rows, 2, 1000, rng)
-    assert chances.mean() == pytest.approx(n_errors / 50_000, abs=0.015)
+    classes = descent.posterior().draw_classes(X, rows, 2, 1000, rng)
+    assert chances.mean() == pytest.approx(np.mean(classes != y[rows]), abs=0.015)
 
 
 def test_code_lengths_are_those_of_a_probability():
@@ -149,10 +154,10 @@ def test_the_members_that_data_can_reach_have_a_mass_of_at_most_one(change):
 
 def test_each_row_meets_networks_of_its_own():
     """On twin rows, the count is binomial only if no noise is shared."""
-    X, y, descent = make_descent(20, 3, (4,), 2, lam=1.0)
+    X, _, descent = make_descent(20, 3, (4,), 2, lam=1.0)
     posterior, rng = descent.posterior(), np.random.default_rng(0)
     twins = np.zeros(100, np.intp)
-    counts = [posterior.count_errors(X, y, twins, 2, 4, rng) for _ in range(300)]
+    counts = [posterior.draw_classes(X, twins, 2, 4, rng).sum() for _ in range(300)]
     risk = np.mean(counts) / 400
     assert np.var(counts) == pytest.approx(400 * risk * (1 - risk), rel=0.3)
 

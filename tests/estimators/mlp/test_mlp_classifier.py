@@ -7,14 +7,16 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.datasets import load_digits, make_moons
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesMLPClassifier
-from skpacbayes._learners.network import _classifier, _fit
-from skpacbayes.certificate.candidate import Split, split_rows
+from skpacbayes._learners.network import fit
+from skpacbayes.certificate import Sample, Split
+from tests.sampling import assert_fresh_or_shared_models
 
 DIGITS = load_digits(return_X_y=True)
 MOONS = make_moons(400, noise=0.15, random_state=0)
@@ -27,15 +29,15 @@ def make(widths=16, **parameters):
     )
 
 
-def spy_on(monkeypatch, name, module=_fit):
+def spy_on(monkeypatch, name, owner=fit):
     """Record what a step of the fit returns."""
-    results, function = [], getattr(module, name)
+    results, function = [], getattr(owner, name)
 
     def spy(*arguments):
         results.append(function(*arguments))
         return results[-1]
 
-    monkeypatch.setattr(module, name, spy)
+    monkeypatch.setattr(owner, name, spy)
     return results
 
 
@@ -68,7 +70,7 @@ def test_certificate_counts_the_errors_of_predict_off_the_prior_rows(
     parameters, monkeypatch
 ):
     X, y = DIGITS
-    splits = spy_on(monkeypatch, "split_rows", _classifier)
+    splits = spy_on(monkeypatch, "split", Sample)
     model = make(max_iter=6, **parameters).fit(X, y)
     rows, certificate = splits[0].counted, model.certificate_
     assert certificate.n == model.gibbs_certificate_.n == len(y) - len(splits[0].prior)
@@ -102,8 +104,8 @@ def test_the_grid_of_priors_is_paid_for(monkeypatch):
 
 def test_learnt_prior_ignores_lam_and_the_rows_that_count(monkeypatch):
     X, y = (array.copy() for array in MOONS)
-    split = split_rows(len(y), 0.8, None, np.random.default_rng(0))
-    monkeypatch.setattr(_classifier, "split_rows", lambda *_: split)
+    split = Sample(X, y).split(0.8, np.random.default_rng(0))
+    monkeypatch.setattr(Sample, "split", lambda *_: split)
     priors = spy_on(monkeypatch, "learn_prior")
     make().fit(X, y)
     X[split.counted], y[split.counted] = 1e200 * X[split.counted], 0
@@ -113,7 +115,7 @@ def test_learnt_prior_ignores_lam_and_the_rows_that_count(monkeypatch):
 
 def test_automatic_epochs_ignore_the_sizes_of_the_groups_that_count(monkeypatch):
     split = Split(np.arange(40), np.arange(40, 50))
-    monkeypatch.setattr(_classifier, "split_rows", lambda *_: split)
+    monkeypatch.setattr(Sample, "split", lambda *_: split)
     for n_rows in (50, 60_000):
         X, y = (np.resize(array, (n_rows, *array.shape[1:])) for array in MOONS)
         model = make(max_iter="auto").fit(
@@ -190,6 +192,25 @@ def test_extreme_lam_is_no_divergence(prior_fraction, lam):
     assert make(prior_fraction=prior_fraction, lam=lam).fit(*MOONS).certificate_.valid
 
 
+@pytest.mark.parametrize("prior_fraction", [0, 0.1])
+def test_lam_runs_from_the_prior_to_the_fewest_errors(prior_fraction):
+    model = make(prior_fraction=prior_fraction, max_iter=100)
+    fits = [clone(model).set_params(lam=lam).fit(*MOONS) for lam in (0, 50.0, np.inf)]
+    assert all(fit.certificate_.valid and fit.certificate_.verify() for fit in fits)
+    prior, middle, fewest = (fit.gibbs_certificate_ for fit in fits)
+    assert fits[0].lam_ == 0
+    assert fewest.empirical_risk < middle.empirical_risk < prior.empirical_risk
+    assert prior.complexity < middle.complexity < fewest.complexity < np.inf
+    if prior_fraction:  # a data-free prior has a price of its own
+        assert prior.complexity == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_each_row_meets_a_fresh_network_unless_told_otherwise(n_classes):
+    X, y = load_digits(n_class=n_classes, return_X_y=True)
+    assert_fresh_or_shared_models(make(prior_fraction=0, lam=1.0).fit(X, y), X[0])
+
+
 @BOTH_PRIORS
 def test_one_class_gives_a_trivial_certificate(prior_fraction):
     X = MOONS[0]
@@ -228,7 +249,7 @@ def test_sampled_networks_have_the_gibbs_risk_and_survive_a_pickle():
     X, y = MOONS[0], np.array(["no", "yes"])[MOONS[1]]
     model = make(prior_fraction=0).fit(X, y)
     stored = pickle.dumps(model)
-    assert b"_mlp" not in stored
+    assert b"skpacbayes._" not in stored
     assert b"Scaling" not in stored
     draws = pickle.loads(stored).sample_predictions(X, 300, random_state=0)
     assert_array_equal(draws, model.sample_predictions(X, 300, random_state=0))
@@ -253,7 +274,7 @@ def test_an_offset_at_the_limit_of_float64_leaves_both_bounds_true(prior_fractio
         ("hidden_layer_sizes", "wide"),
         ("hidden_layer_sizes", 2.5),
         ("prior_fraction", 1),
-        ("lam", 0),
+        ("lam", -1),
         ("max_iter", 0),
         ("batch_size", 0.5),
         ("learning_rate_init", np.nan),

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from skpacbayes.certificate._ways import certify_counted, certify_draw
 
 from skpacbayes import PACBayesMLPClassifier
+from skpacbayes.bounds import binomial_tail_bound, disintegrated_kl_bound
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
 DELTA = 0.2
@@ -21,10 +21,10 @@ def fits(world, n_rows, n_runs, **parameters):
 @pytest.mark.parametrize(
     ("parameters", "broken_twin"),
     [
-        ({"max_iter": 40}, lambda errors: certify_counted(errors, DELTA)),
+        ({"max_iter": 40}, lambda errors: binomial_tail_bound(errors.sum(), 60, DELTA)),
         (
             {"max_iter": 10, "prior_fraction": 0, "lam": 1e3},
-            lambda errors: certify_draw(errors, 0.0, DELTA),
+            lambda errors: disintegrated_kl_bound(errors.mean(), 0.0, 60, DELTA),
         ),
     ],
     ids=["twin counts the prior rows", "twin forgets the density ratio"],
@@ -33,7 +33,7 @@ def test_overfitting_noise_gives_no_false_bound(parameters, broken_twin):
     n_false = n_false_twins = 0
     for model, errors in fits(NOISE, 60, 80, **parameters):
         n_false += is_false(model.certificate_, model, NOISE)
-        n_false_twins += is_false(broken_twin(errors), model, NOISE)
+        n_false_twins += broken_twin(errors) < NOISE.risk(model.predict(NOISE.X))
     assert n_false <= allowed_violations(80, DELTA) < n_false_twins
 
 
@@ -48,8 +48,8 @@ def test_memorising_coin_flips_is_charged_in_full(widths):
     certificate = model.certificate_
     assert certificate.empirical_risk < 0.06
     assert 0.5 < certificate.bound < model.gibbs_certificate_.bound
-    twin = certify_draw(model.predict(X) != y, -certificate.complexity / 2, 0.05)
-    assert twin.bound < 0.5
+    half_charged = certificate.empirical_risk, certificate.complexity / 2
+    assert disintegrated_kl_bound(*half_charged, len(y)) < 0.5
 
 
 @pytest.mark.slow

@@ -11,20 +11,22 @@ from scipy.stats import norm
 from sklearn.datasets import load_digits
 
 from skpacbayes import PACBayesMLPClassifier
-from skpacbayes._learners.network import _classifier, _fit, _objective, _stages
+from skpacbayes._learners.network import fit as fitting
+from skpacbayes._learners.network import objective, stages
 from skpacbayes._learners.network.network import as_layers
 from skpacbayes.bounds import maurer_bound
+from skpacbayes.certificate import Sample
 from skpacbayes.divergences import kl_gaussian, kl_inverse_upper
 
 X, DIGITS = load_digits(n_class=3, return_X_y=True)
 SPIED = [
-    (_classifier, "split_rows"),
-    (_fit, "learn_prior"),
-    (_fit, "data_free_prior"),
-    (_fit, "BoundDescent"),
-    (_fit.Posterior, "count_errors"),
-    (_stages, "draw_tail"),
-    (_stages, "draw_part"),
+    (Sample, "split"),
+    (fitting, "learn_prior"),
+    (fitting, "data_free_prior"),
+    (fitting, "BoundDescent"),
+    (fitting.Posterior, "draw_classes"),
+    (stages, "draw_tail"),
+    (stages, "draw_part"),
 ]
 
 
@@ -42,7 +44,7 @@ def fit(request):
         return recorded
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_objective, "MOST_DIRECTIONS", 20)
+        patch.setattr(objective, "MOST_DIRECTIONS", 20)
         for owner, name in SPIED:
             patch.setattr(owner, name, spy(name, getattr(owner, name)))
         model = PACBayesMLPClassifier(
@@ -115,8 +117,10 @@ def test_gibbs_bound_pays_for_the_whole_kl_and_for_its_sampling(fit):
     kl = kl_gaussian(means, covariance, centres, np.diag(spreads**2))
     assert certificate.complexity == pytest.approx(kl + prior.code_length)
 
-    (((*_, rows, _, n_passes, _), n_errors),) = calls["count_errors"]
+    (((*_, rows, _, n_passes, _), classes),) = calls["draw_classes"]
     n_draws = n_passes * len(rows)
-    risk = kl_inverse_upper(n_errors / n_draws, np.log(1 / 0.01) / n_draws)
+    risk = kl_inverse_upper(
+        np.mean(classes != DIGITS[rows]), np.log(1 / 0.01) / n_draws
+    )
     expected = maurer_bound(risk, certificate.complexity, len(rows), 0.04)
     assert certificate.bound == pytest.approx(expected)
