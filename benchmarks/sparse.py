@@ -13,7 +13,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LassoCV
 from sklearn.model_selection import KFold, train_test_split
 from sklearn.preprocessing import StandardScaler
-from skpacbayes.certificate._ways import certify_counted
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import (
@@ -25,6 +24,7 @@ from benchmarks.common import (
     print_row,
 )
 from skpacbayes import SparseExponentialWeightsRegressor
+from skpacbayes.divergences import kl_inverse_upper
 
 # Rows, columns, non-zero coefficients, correlation of neighbours, signal over noise.
 CASES = {
@@ -185,9 +185,9 @@ def compare_bounds(X, y, seed, risk):
         X, y, test_size=0.2, random_state=seed
     )
     held = ours(seed).fit(X_fit, y_fit)
-    held_bound = certify_counted(
-        loss(y_out, held.predict(X_out)), 0.05, loss=loss
-    ).bound
+    held_risk = loss(y_out, held.predict(X_out)).mean() / loss.maximum
+    nats_per_row = -np.log(model.delta) / y_out.size  # Chernoff's bound
+    held_bound = loss.maximum * kl_inverse_upper(held_risk, nats_per_row)
     figures = [model.certificate_.bound, risk(*linear_parts(model), loss)]
     figures += [held_bound, risk(*linear_parts(held), loss)]
     return np.array(figures) / risk(np.zeros(X.shape[1]), y.mean(), loss)

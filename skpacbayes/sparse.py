@@ -58,6 +58,7 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
     ----------
     lam : float or "auto", default="auto"
         The inverse temperature: larger values fit the training rows more closely.
+        0 samples the prior, and infinity leaves no room for noise.
         "auto" samples it too, as ``n_samples * Var(y) / (2 * noise variance)``, and
         lowers it where the rows of a group are alike or, with more rows than features,
         where influential rows are noisier than the rest.
@@ -317,9 +318,8 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
         self.noise_std_ = design.target_scale * float(
             np.sqrt(posterior.energies.mean())
         )
-        self.lam_ = _number(self.lam) or float(
-            np.mean(design.n_rows / (2 * posterior.noises))
-        )
+        sampled_lam = np.mean(design.n_rows / (2 * posterior.noises))
+        self.lam_ = float(sampled_lam if isinstance(self.lam, str) else self.lam)
         self.energy_trace_ = posterior.energies
         self.r_hat_ = posterior.r_hat if design.target_scale > 0 else 1.0
         if self.r_hat_ > _WORRYING_R_HAT:

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skpacbayes import SparseExponentialWeightsRegressor, certificate_of
-from tests.worlds import RegressionWorld
+from tests.worlds import RegressionWorld, is_false
 
 tolerant = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -97,11 +97,34 @@ def test_fixed_settings_act():
     )
 
 
+@tolerant
+@pytest.mark.parametrize("n_features", [30, 300])
+def test_lam_of_zero_samples_the_prior(n_features):
+    world = RegressionWorld(n_features)
+    X, y = world.sample(200, 0)
+    model = regressor(lam=0, inclusion_probability=0.2, slab_width=1.0).fit(X, y)
+    assert model.lam_ == 0
+    assert_allclose(model.inclusion_probabilities_, 0.2, atol=1e-5)
+    assert not is_false(model.certificate_, model, world)
+    # The draws of the prior are wide, but the model stays near their mean of 0.
+    assert abs(regressor(lam=0).fit(X, y).score(X, y)) < 0.2
+    assert model.intercept_ == pytest.approx(y.mean(), abs=y.std())
+
+
+@tolerant
+def test_infinite_lam_is_least_squares():
+    world = RegressionWorld(5)
+    X, y = world.sample(200, 0)
+    model = regressor(lam=np.inf).fit(X, y)
+    assert model.lam_ == np.inf
+    assert_allclose(model.coef_, LinearRegression().fit(X, y).coef_, atol=0.01)
+    assert model.certificate_.valid
+    assert not is_false(model.certificate_, model, world)
+
+
 @pytest.mark.parametrize(("n_features", "caution"), [(20, 2.0), (200, 1.0)])
 def test_only_tall_data_is_sampled_with_caution(monkeypatch, n_features, caution):
-    monkeypatch.setattr(
-        "skpacbayes._learners.sparse.regressor.measure_caution", lambda _: 2.0
-    )
+    monkeypatch.setattr("skpacbayes.sparse.measure_caution", lambda _: 2.0)
     X, y = data(150, n_features)
     model = regressor().fit(X, y)
     by_noise = 150 * y.var() / (2 * model.noise_std_**2)
@@ -199,7 +222,7 @@ def test_results_ignore_n_jobs_and_survive_a_pickle(capsys):
     model = regressor(n_jobs=2, verbose=True).fit(X, y)
     assert "chains" in capsys.readouterr().err
     saved = pickle.dumps(model)
-    assert b"._sparse" not in saved
+    assert b"_learners" not in saved
     assert_array_equal(pickle.loads(saved).predict(X), regressor().fit(X, y).predict(X))
 
 
@@ -291,7 +314,7 @@ def test_constant_features_give_a_certified_mean():
     st.fixed_dictionaries(
         {},
         optional={
-            "lam": st.sampled_from([1e-12, 1.0, 1e15]),
+            "lam": st.sampled_from([0, 1e-12, 1.0, 1e15, np.inf]),
             "inclusion_probability": st.sampled_from([1e-300, 0.5, 1]),
             "slab_width": st.sampled_from([1e-12, 1.0, 1e12]),
             "prior_fraction": st.sampled_from([0, 0.01, 0.99]),
@@ -317,8 +340,8 @@ def test_odd_problems_fit(n_rows, n_features, layout, unit, parameters, seed):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("lam", 0),
-        ("lam", np.inf),
+        ("lam", -1),
+        ("lam", np.nan),
         ("inclusion_probability", 0),
         ("slab_width", np.nan),
         ("clip", -1),

@@ -10,17 +10,16 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.stats import multivariate_normal
-from skpacbayes.certificate._ways import certify_counted
 
 from skpacbayes import SparseExponentialWeightsRegressor
-from skpacbayes._learners.sparse import _regressor
+from skpacbayes import sparse as estimator_module
 from skpacbayes._learners.sparse.chain import Settings
 from skpacbayes._learners.sparse.cloud import draw_near
 from skpacbayes._learners.sparse.design import make_design
 from skpacbayes._learners.sparse.prior import DataFreePrior, LearntPrior
 from skpacbayes._learners.sparse.split import choose_split
-from skpacbayes.certificate.value import recomputed
-from tests.worlds import RegressionWorld, allowed_violations, is_false
+from skpacbayes.bounds import binomial_tail_bound
+from tests.worlds import RegressionWorld, allowed_violations, is_false, unpaid_bound
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -106,13 +105,13 @@ def replay(monkeypatch):
     seen = {}
 
     def watch(name):
-        original = getattr(_regressor, name)
+        original = getattr(estimator_module, name)
 
         def watched(*args):
             seen[name] = args, original(*args)
             return seen[name][1]
 
-        monkeypatch.setattr(_regressor, name, watched)
+        monkeypatch.setattr(estimator_module, name, watched)
 
     watch("choose_split")
     watch("draw_model")
@@ -175,7 +174,7 @@ def test_given_the_split_a_fit_settles_nothing_by_the_other_rows(
         X, y = X + X[3 * groups], y + y[3 * groups]
     model, split, prior, _ = replay(layout(X), y, groups, **parameters)
     monkeypatch.setattr(
-        _regressor, "choose_split", lambda *_: (split, paid_splits(model))
+        estimator_module, "choose_split", lambda *_: (split, paid_splits(model))
     )
     others = np.setdiff1d(np.arange(120), split.prior)
     X[others], y[others] = 9 * X[others, ::-1] ** 3, 5 - y[others] ** 2
@@ -228,9 +227,9 @@ def test_the_choice_of_split_must_be_paid_for():
         rng = np.random.default_rng(seed)
         errors = (rng.random(400) < 0.3).astype(float)
         split, n_splits = choose_split(errors, 0.5, None, rng)
-        certificate = certify_counted(errors[split.counted], 0.05)
-        unpaid += certificate.bound < 0.3
-        paid += certificate.paying("splits", n_splits).bound < 0.3
+        counts = errors[split.counted].sum(), split.counted.size
+        unpaid += binomial_tail_bound(*counts, 0.05) < 0.3
+        paid += binomial_tail_bound(*counts, 0.05 / n_splits) < 0.3
     assert paid <= allowed_violations(200, 0.05) < unpaid
 
 
@@ -249,7 +248,8 @@ def test_an_overfitted_model_is_covered_only_thanks_to_its_complexity():
         world, 80, 40, inclusion_probability=1, slab_width=4.0, clip=1.5, n_sweeps=20
     ):
         honest += is_false(model.certificate_, model, world)
-        broken += is_false(recomputed(model.certificate_, complexity=0.0), model, world)
+        risk = world.risk(model.predict(world.X), model.certificate_.loss)
+        broken += unpaid_bound(model.certificate_) < risk
     assert honest <= allowed_violations(40, 0.2) < broken
 
 
