@@ -100,7 +100,7 @@ def _dense(part: Matrix) -> Floats:
 def _moved(X: Matrix, j: int, sources: Indices) -> Matrix:
     """Return a copy in which each row takes column ``j`` from another row."""
     if hasattr(X, "with_columns"):  # polars
-        return X.with_columns(X[:, j].gather(sources))
+        return X.with_columns(X[:, int(j)].gather(sources))
     if hasattr(X, "isetitem"):  # pandas
         moved = X.copy()
         moved.isetitem(j, X.iloc[sources, j].array)
