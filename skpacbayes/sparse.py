@@ -8,18 +8,17 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from skpacbayes._learners.scaling import SCALING_INVARIANCES
-from skpacbayes._learners.sparse.certify import draw_model
-from skpacbayes._learners.sparse.chain import Settings
-from skpacbayes._learners.sparse.design import make_design
-from skpacbayes._learners.sparse.groups import measure_redundancy
-from skpacbayes._learners.sparse.posterior import (
-    Posterior,
-    measure_caution,
+from skpacbayes._learners.sparse.design import design_effect, make_design
+from skpacbayes._learners.sparse.predictor import draw_model
+from skpacbayes._learners.sparse.prior import DataFreePrior, LearntPrior, choose_split
+from skpacbayes._learners.sparse.sampler import (
+    LONGEST_ROUND,
+    Sampler,
+    Settings,
+    Summary,
+    leverage_temperature,
     predict_draws,
 )
-from skpacbayes._learners.sparse.prior import DataFreePrior, LearntPrior
-from skpacbayes._learners.sparse.sampler import LONGEST_ROUND, Sampler
-from skpacbayes._learners.sparse.split import choose_split
 from skpacbayes._utils.constraints import (
     COUNT,
     Constraint,
@@ -38,7 +37,8 @@ _NO_SPREAD = (
 )
 # The posterior at this lam is the prior, to working accuracy.
 _LEAST_LAM = 1e-12
-_WORRYING_R_HAT = 1.2
+_WORRYING_R_HAT = 1.2  # the customary limit of Brooks and Gelman (1998)
+# A chain's trace, its state and totals, and its Python objects.
 _BYTES_PER_SWEEP, _BYTES_PER_COLUMN, _BYTES_PER_CHAIN = 48, 150, 20_000
 
 
@@ -46,8 +46,8 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
     """Sparse linear regression by exponential weights, with a bound on its error.
 
     The Gibbs posterior is a spike-and-uniform prior times ``exp(-lam * MSE / Var(y))``.
-    Several Markov chains sample it on all the rows. ``coef_`` is one draw from a small
-    normal cloud about a sparse model that predicts like the posterior mean.
+    Several Markov chains sample it on all the rows. ``coef_`` is one draw from a narrow
+    normal law about a sparse model that predicts like the posterior mean.
 
     For i.i.d. rows from any distribution, with probability at least ``1 - delta``, the
     mean of ``min((y - predict(x))**2, clip**2)`` on new data is at most
@@ -212,23 +212,22 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
         """Return one draw from near the posterior mean."""
         X, y, groups = sample.X, sample.y, sample.groups
         loss = stated_loss(self.clip, self.target_range)
-        n_rows, n_features = X.shape
-        pilot_rng, chain_rng, split_rng, prior_rng, cloud_rng = rng.spawn(5)
-        design = make_design(X, y, np.arange(n_rows))
+        rows = np.arange(y.size)
+        pilot_rng, chain_rng, split_rng, prior_rng, draw_rng = rng.spawn(5)
+        design = make_design(X, y, rows)
         self._check_memory(design.n_columns)
         # The pilot, and so the split, the prior and the loss, know nothing of lam.
-        redundancy = measure_redundancy(X, y, groups, np.arange(n_rows), pilot_rng)
-        settings = self._settings(redundancy)
-        pilot = Sampler(design, settings, pilot_rng, verbose=self.verbose).explore()
-        posterior = self._sample(pilot, settings, X, y, chain_rng)
+        settings = self._settings(design_effect(X, y, groups, rows, pilot_rng))
+        pilot = Sampler(design, settings, pilot_rng, verbose=self.verbose).run_pilot()
+        posterior = self._sample(pilot, settings, y, chain_rng)
         self._describe(posterior, chain_rng)
-        coef, intercept = design.to_user_units(pilot.mean, n_features)
+        coef, intercept = design.to_user_units(pilot.mean)
         split, n_splits = choose_split(
             y - X @ coef - intercept, self.prior_fraction, groups, split_rng
         )
         prior = self._make_prior(X, y, groups, split.prior, prior_rng)
         is_dense = self.inclusion_probability == 1
-        model = draw_model(posterior, prior, is_dense, n_features, cloud_rng)
+        model = draw_model(posterior, prior, is_dense, draw_rng)
         forecast = None
         if isinstance(prior, LearntPrior):
             loss = loss or loss_from_residuals(prior.residuals)
@@ -258,29 +257,24 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
         )
         check_memory(self.n_chains * size, "Lower n_chains or n_sweeps.")
 
-    def _settings(self, redundancy: float) -> Settings:
+    def _settings(self, temperature: float) -> Settings:
         """Return the settings that do not involve ``lam``."""
         return Settings(
             inclusion=_number(self.inclusion_probability),
             half_width=_number(self.slab_width) / 2,
-            caution=redundancy,
+            temperature=temperature,
         )
 
     def _sample(
-        self,
-        pilot: Posterior,
-        settings: Settings,
-        X: Matrix,
-        y: Floats,
-        rng: np.random.Generator,
-    ) -> Posterior:
+        self, pilot: Summary, settings: Settings, y: Floats, rng: np.random.Generator
+    ) -> Summary:
         if (lam := finite_lam(self.lam)) is not None:
             settings = settings._replace(noise=y.size / (2 * max(lam, _LEAST_LAM)))
         elif pilot.design.n_columns < y.size:
-            # On wide data caution feeds on itself: a warmer chain drops features, which
-            # raises the noise, which warms it further.
-            caution = measure_caution(pilot.errors(X, y, np.arange(y.size)))
-            settings = settings._replace(caution=settings.caution * caution)
+            # On wide data this would feed on itself: a warmer chain drops features,
+            # which raises the noise, which warms it further.
+            factor = leverage_temperature(pilot.errors(y, np.arange(y.size)))
+            settings = settings._replace(temperature=settings.temperature * factor)
         sampler = Sampler(pilot.design, settings, rng, self.n_jobs, self.verbose)
         return sampler.sample(pilot, self.n_chains, int(_number(self.n_sweeps)) or None)
 
@@ -297,20 +291,18 @@ class SparseExponentialWeightsRegressor(BaseCertifiedRegressor):
             return DataFreePrior(X.shape[1])
         if rows.size < 3 or np.ptp(y[rows]) == 0:
             return None
-        settings = self._settings(measure_redundancy(X, y, groups, rows, rng))
+        settings = self._settings(design_effect(X, y, groups, rows, rng))
         return LearntPrior(X, y, rows, settings, rng, self.verbose)
 
-    def _describe(self, posterior: Posterior, rng: np.random.Generator) -> None:
+    def _describe(self, posterior: Summary, rng: np.random.Generator) -> None:
         """Name what the chains found, and warn if they disagree."""
-        design, n_features = posterior.design, self.n_features_in_
-        self.inclusion_probabilities_ = np.zeros(n_features)
+        design = posterior.design
+        self.inclusion_probabilities_ = np.zeros(self.n_features_in_)
         self.inclusion_probabilities_[design.scaling.columns] = posterior.inclusion
         self.posterior_mean_, self.posterior_intercept_ = design.to_user_units(
-            posterior.mean, n_features
+            posterior.mean
         )
-        self.coef_draws_, intercepts = design.draws_to_user_units(
-            posterior.draws, n_features
-        )
+        self.coef_draws_, intercepts = design.draws_to_user_units(posterior.draws)
         level_std = design.target_scale * np.sqrt(
             posterior.noises.mean() / design.n_rows
         )

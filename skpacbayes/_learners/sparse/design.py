@@ -1,12 +1,15 @@
 """Scaled columns, laid out for updates of one coefficient at a time."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg.lapack import dpstrf
 
 from skpacbayes._learners.scaling import Scaling, fit_scaling
+from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.kernel import kernel, read_only
 from skpacbayes._utils.typing import Floats, Indices, Matrix
 
@@ -15,10 +18,10 @@ from skpacbayes._utils.typing import Floats, Indices, Matrix
 _LEAST_SHARE_OF_RANGE = 1 / 9
 _MOST_FACTORED_COLUMNS = 1500  # beyond this, the Gram matrix costs more than it saves
 _PER_ROW = 100  # entries that a row costs however sparse it is: one for each draw
-_BLOCK_SIZE = 2**22  # entries that one kernel call writes
-_PRODUCTS_PER_CALL = 10**10  # Ctrl-C waits for BLAS too
-_SPARSE_PRODUCTS_PER_CALL = 10**8  # and for SciPy, which is far slower
-_TILE = 16  # rows that are transposed together
+# Ctrl-C waits for a call, so each does under a second's work; SciPy is the slowest.
+_ENTRIES_PER_CALL, _PRODUCTS_PER_CALL, _SPARSE_PRODUCTS_PER_CALL = 2**22, 10**10, 10**8
+_TILE = 16  # rows that are transposed together, to fill whole cache lines
+_DIRECTIONS = 16  # averaged in the design effect, which need only be rough
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Design:
         return self.offsets.size
 
     @property
-    def is_shortened(self) -> bool:
+    def is_factored(self) -> bool:
         return self.target.size < self.n_rows
 
     def subset(self, chosen: Indices) -> "Design":
@@ -66,14 +69,11 @@ class Design:
         if sparse.issparse(left):
             products = np.outer(-self.n_rows * self.offsets[chosen], self.offsets)
             by_row = left.T.tocsr()
-            for part in _short_calls(self.n_columns, left.nnz):
+            for part in row_blocks(self.n_columns, left.nnz, _SPARSE_PRODUCTS_PER_CALL):
                 products[:, part] += (self.stored[part] @ by_row).toarray().T
             return products
-        step = max(_PRODUCTS_PER_CALL // max(len(left) * self.n_columns, 1), 1)
-        products = left[:, :step] @ right[:step]
-        for start in range(step, len(right), step):
-            products += left[:, start : start + step] @ right[start : start + step]
-        return products
+        parts = row_blocks(len(right), len(left) * self.n_columns, _PRODUCTS_PER_CALL)
+        return reduce(iadd, (left[:, part] @ right[part] for part in parts))
 
     def combine(self, coef: Floats) -> Floats:
         """Return ``coef @ Z.T``, for one or several rows of coefficients."""
@@ -83,45 +83,36 @@ class Design:
         """Do the same for the rows of a CSR matrix."""
         n_draws, length = draws.shape[0], self.target.size
         products = np.empty((n_draws, length))
-        for part in _short_calls(n_draws, length * draws.nnz // n_draws):
+        cost = length * draws.nnz // n_draws
+        for part in row_blocks(n_draws, cost, _SPARSE_PRODUCTS_PER_CALL):
             block = draws[part] @ self.stored
             products[part] = block.toarray() if sparse.issparse(block) else block
         products -= (draws @ self.offsets)[:, None]
         return products
 
     def combine_by_row(self, coef: Floats) -> Floats:
-        """Return ``Z @ coef`` with an entry for each raw row, even if shortened."""
-        columns, offset, scale, _ = self.scaling
-        slopes = coef / scale
-        return self.X[np.ix_(self.rows, columns)] @ slopes - offset @ slopes
+        """Return ``Z @ coef`` with an entry for each raw row, even if factored."""
+        slopes, level = self.scaling.to_user_units(coef, 0.0, self.X.shape[1])
+        columns = self.scaling.columns
+        return self.X[np.ix_(self.rows, columns)] @ slopes[columns] + level
 
     def mean_square(self, coef: Floats) -> float:
         """Return the mean square of the predictions of some rows of coefficients."""
         return float(np.mean(np.sum(self.combine(coef) ** 2, axis=-1))) / self.n_rows
 
-    def to_user_units(self, coef: Floats, n_features: int) -> tuple[Floats, float]:
+    def to_user_units(self, coef: Floats) -> tuple[Floats, float]:
         """Return a model's coefficients and intercept for the raw data."""
-        slopes = coef * self.target_scale
         raw, intercept = self.scaling.to_user_units(
-            slopes, self.target_mean, n_features
+            coef * self.target_scale, self.target_mean, self.X.shape[1]
         )
         return raw, float(intercept)
 
-    def draws_to_user_units(
-        self, draws: Matrix, n_features: int
-    ) -> tuple[Matrix, Floats]:
+    def draws_to_user_units(self, draws: Matrix) -> tuple[Matrix, Floats]:
         """Do the same for the rows of a CSR matrix, and keep it sparse."""
-        columns, offset, scale, _ = self.scaling
-        units = self.target_scale / scale
-        parts = draws.data * units[draws.indices], columns[draws.indices], draws.indptr
-        raw = sparse.csr_array(parts, shape=(draws.shape[0], n_features))
-        return raw, self.target_mean - draws @ (units * offset)
-
-
-def _short_calls(count: int, products_each: int) -> list[slice]:
-    """Cut a sparse product's rows into parts that Ctrl-C need not wait long for."""
-    step = max(_SPARSE_PRODUCTS_PER_CALL // max(products_each, 1), 1)
-    return [slice(start, start + step) for start in range(0, count, step)]
+        units, used = self.target_scale / self.scaling.scale, draws.indices
+        parts = draws.data * units[used], self.scaling.columns[used], draws.indptr
+        raw = sparse.csr_array(parts, shape=(draws.shape[0], self.X.shape[1]))
+        return raw, self.target_mean - draws @ (units * self.scaling.offset)
 
 
 def make_design(X: Matrix, y: Floats, rows: Indices) -> Design:
@@ -137,10 +128,37 @@ def make_design(X: Matrix, y: Floats, rows: Indices) -> Design:
     design = Design(
         stored, offsets, squares, target, rows.size, scaling, mean, scale, X, rows
     )
-    return _shorten(design) if _gains_by_shortening(design) else design
+    return _factor(design) if _gains_by_factoring(design) else design
 
 
-def _gains_by_shortening(design: Design) -> bool:
+def design_effect(
+    X: Matrix,
+    y: Floats,
+    groups: Indices | None,
+    rows: Indices,
+    rng: np.random.Generator,
+) -> float:
+    """Return Kish's design effect: how many rows are worth one independent row.
+
+    That is the variance of a slope when whole groups are sampled, over that when rows
+    are, along random directions. It is the groups' size if their rows are copies, and 1
+    if either the features or the targets vary freely within them.
+    """
+    if groups is None or np.ptp(y[rows]) == 0:
+        return 1.0
+    scaling = fit_scaling(X, rows)
+    columns, scale = scaling.columns, scaling.scale
+    directions = rng.standard_normal((columns.size, _DIRECTIONS)) / scale[:, None]
+    features = X[np.ix_(rows, columns)] @ directions
+    targets = (y[rows] - y[rows].mean()) / np.ptp(y[rows])
+    scores = (features - features.mean(axis=0)) * targets[:, None]
+    scores -= scores.mean(axis=0)
+    by_group = sum(np.sum(np.bincount(groups[rows], score) ** 2) for score in scores.T)
+    by_row = np.sum(scores**2)
+    return float(by_group / by_row) if by_group > by_row else 1.0
+
+
+def _gains_by_factoring(design: Design) -> bool:
     """The factor is dense, so it can be larger than a very sparse design."""
     n_rows, n_columns = design.n_rows, design.n_columns
     is_tall = 0 < n_columns <= min(_MOST_FACTORED_COLUMNS, n_rows // 2)
@@ -158,12 +176,11 @@ def _standardise(y: Floats) -> tuple[Floats, float, float]:
 
 
 def _lay_out_dense(X: Floats, rows: Indices, scaling: Scaling) -> tuple[Floats, Floats]:
+    """Return ``scaling.transform(X[rows]).T`` in C order, in one pass over ``X``."""
     X = read_only(X)
-    columns, offset, scale, _ = scaling
+    columns, offset, scale = scaling.columns, scaling.offset, scaling.scale
     stored = np.empty((columns.size, rows.size))
-    step = max(_TILE, _BLOCK_SIZE // rows.size)
-    for start in range(0, columns.size, step):
-        part = slice(start, start + step)
+    for part in row_blocks(columns.size, rows.size, _ENTRIES_PER_CALL, _TILE):
         _transpose(X, rows, columns[part], offset[part], scale[part], stored[part])
     return stored, np.zeros(columns.size)
 
@@ -198,7 +215,7 @@ def _lay_out_sparse(
     return stored, (scaling.offset - centres) / scaling.scale
 
 
-def _shorten(design: Design) -> Design:
+def _factor(design: Design) -> Design:
     """Replace ``[Z, target]`` by a Cholesky factor of its Gram matrix."""
     gram = np.empty((design.n_columns + 1,) * 2)
     gram[:-1, :-1] = design.gram()

@@ -1,7 +1,9 @@
-"""The certificate's prior over linear models. It is built from the prior rows alone.
+"""The certificate's prior over linear models, and the choice of its rows.
 
-It draws a support, then normal coefficients on it. Both steps are mixtures with fixed
-shares, so the density is known exactly, however poorly the prior rows were sampled.
+It is built from the prior rows alone. It draws a support, then normal coefficients on
+it. Both steps are mixtures with fixed shares, so the density is known exactly, however
+poorly the prior rows were sampled. A mixture of k laws costs at most log k nats more
+than the best of them, which is why the grids below are coarse and wide.
 """
 
 import math
@@ -11,35 +13,59 @@ import numpy as np
 from scipy.special import betaln, logit
 
 from skpacbayes._learners.scaling import Scaling, no_scaling
-from skpacbayes._learners.sparse.chain import Settings
+from skpacbayes._learners.sparse.conditionals import SCALE
 from skpacbayes._learners.sparse.design import make_design
-from skpacbayes._learners.sparse.sampler import Sampler
-from skpacbayes._learners.sparse.state import SCALE
+from skpacbayes._learners.sparse.sampler import Sampler, Settings
 from skpacbayes._utils.typing import Floats, Indices, Matrix
+from skpacbayes.certificate.candidate import Split, split_rows
 
-_SWEEPS, _DRAWS = 150, 30
-_LARGEST_LEVERAGE = 0.8
-_MOST_DECOMPOSED = 2000  # a larger support gets independent coefficients
+# Small blocks leave the prior with much noisier rows, which undoes the gain.
+_FEWEST_BLOCKS, _MOST_BLOCKS, _ROWS_PER_BLOCK = 4, 10, 400
+_SWEEPS, _DRAWS = 150, 30  # one short chain will do, as the mixtures blur its findings
+_LARGEST_LEVERAGE = 0.8  # near 1, a leave-one-out residual cannot be estimated
+_MOST_DECOMPOSED = 2000  # the cost is cubic, so a larger support goes without its axes
 _ROUNDING = 1e-12  # of an eigenvalue, per row; more would shrink a fine contrast
-_PLAIN_SHARE = 1 / 16
-_RIVAL_SHARE = 0.1
-_INCLUSION_RANGE = 1e-9, 0.995
-# The log-odds of inclusion are ``slope * those on the prior rows + shift``.
-_SLOPES_AND_SHIFTS = np.array(
-    [
-        (0.7, -0.7),
-        (0.7, 0.5),
-        (1.0, -1.0),
-        (1.0, 0.0),
-        (1.0, 1.0),
-        (1.5, 0.0),
-        (1.5, 1.5),
-        (2.5, 2.5),
-    ]
-)
-_RIDGES = np.array([1 / 64, 1 / 8, 1.0, 4.0])
+_PLAIN_SHARE = 1 / 16  # of the data-free law: 0.06 nats, in case the prior rows mislead
+_PARTNER_SHARE = 0.1  # of a column's chance: more rows may prefer one that resembles it
+_INCLUSION_RANGE = 1e-9, 0.995  # no column is ruled out or in
+# The log-odds of inclusion are ``slope * those on the prior rows + shift``: more rows
+# may make them sharper or vaguer, and the model larger or smaller.
+_SLOPES = np.array([0.7, 0.7, 1.0, 1.0, 1.0, 1.5, 1.5, 2.5])
+_SHIFTS = np.array([-0.7, 0.5, -1.0, 0.0, 1.0, 0.0, 1.5, 2.5])
+_RIDGES = np.array([1 / 64, 1 / 8, 1.0, 4.0])  # times the slab's; more rows shrink less
+# Times the ridge's covariance: finest near 1, where the final model is expected.
 _INFLATIONS = np.array([0.2, 0.35, 0.6, 1.0, 2.0, 8.0, 1e3])
-_ANY_SIZE = 4.0 ** np.arange(-25, 26)
+_ANY_SIZE = 4.0 ** np.arange(-25, 26)  # variances, for units that nobody has stated
+
+
+def choose_split(
+    residuals: Floats,
+    prior_fraction: float,
+    groups: Indices | None,
+    rng: np.random.Generator,
+) -> tuple[Split, int]:
+    """Return the split whose counted rows have the smallest capped ``residuals``, and
+    the number of splits that it was chosen from, which the certificate must pay for.
+
+    The rows, or groups, are dealt at random into equal blocks, and any few blocks may
+    count. Paying for that choice costs less than the luck of a single split.
+    """
+    sizes = np.abs(residuals)
+    # For normal errors, 2.5 mean sizes are the default cap of 2 standard deviations.
+    losses = np.minimum(sizes / (2.5 * sizes.mean() or 1.0), 1.0) ** 2
+    units = split_rows(losses.size, 0.0, groups, rng).counted
+    n_counted = max(units.size - round(prior_fraction * units.size), 1)
+    n_chosen = min(
+        max(n_counted // _ROWS_PER_BLOCK, _FEWEST_BLOCKS), _MOST_BLOCKS, n_counted
+    )
+    size, n_always = divmod(n_counted, n_chosen)
+    n_blocks = (units.size - n_always) // size
+    blocks = units[n_always : n_always + n_blocks * size].reshape(n_blocks, size)
+    best = np.argsort(losses[blocks].sum(axis=1), kind="stable")[:n_chosen]
+    counted = np.concatenate([units[:n_always], *blocks[np.sort(best)]])
+    subjects = np.arange(losses.size) if groups is None else groups
+    prior = np.flatnonzero(~np.isin(subjects, subjects[counted]))
+    return Split(prior, counted), math.comb(n_blocks, n_chosen)
 
 
 @dataclass(frozen=True)
@@ -117,31 +143,28 @@ class LearntPrior(DataFreePrior):
         self.scaling, self.n_rows = design.scaling, design.n_rows
         self.target_mean, self.target_scale = design.target_mean, design.target_scale
         sampler = Sampler(design, settings, rng, verbose=verbose)
-        pilot = sampler.explore()
-        found = sampler.run(pilot.chains, sampler.planner.plan(pilot), _SWEEPS, _DRAWS)
-        self.mean, self.noise = found.mean, float(found.noises.mean())
-        self.ridge = self.noise / found.chains[0].scalars[SCALE]
-        # More rows may well prefer a column that resembles a likely one.
-        pairs, inclusion = sampler.planner.plan(found).pairs, found.inclusion.copy()
-        np.maximum.at(inclusion, pairs, _RIVAL_SHARE * inclusion[pairs[:, ::-1]])
+        pilot = sampler.run_pilot()
+        summary = sampler.run(pilot.chains, sampler.schedule(pilot), _SWEEPS, _DRAWS)
+        self.mean, self.noise = summary.mean, float(summary.noises.mean())
+        self.ridge = self.noise / summary.chains[0].scalars[SCALE]
+        pairs, inclusion = sampler.schedule(summary).pairs, summary.inclusion.copy()
+        np.maximum.at(inclusion, pairs, _PARTNER_SHARE * inclusion[pairs[:, ::-1]])
         self.inclusion = np.clip(inclusion, *_INCLUSION_RANGE)
-        # The posterior's spread over the noise is the mean leverage of a row.
-        leverage = found.spread / self.noise + 1 / design.n_rows
-        leverage = min(settings.caution * leverage, _LARGEST_LEVERAGE)  # of its group
-        errors = found.errors(X, y, rows).mean(axis=1)
+        # The posterior's variance over the noise is the mean leverage of a row.
+        leverage = summary.prediction_variance / self.noise + 1 / design.n_rows
+        leverage *= settings.temperature  # its whole group is left out
+        leverage = min(leverage, _LARGEST_LEVERAGE)
+        errors = summary.errors(y, rows).mean(axis=1)
         self.residuals = errors * design.target_scale / (1 - leverage)
+        # A few nats for the mixtures, and one or two for each coefficient.
         self.expected_complexity = 4 + 1.5 * float(inclusion.sum())
 
     def log_support_mass(self, support: Indices) -> float:
         """Mix the data-free mass with independent inclusions."""
-        slopes, shifts = _SLOPES_AND_SHIFTS.T[:, :, None]
-        log_odds = slopes * logit(self.inclusion) + shifts
-        masses = log_odds[:, support].sum(axis=1) - np.log1p(np.exp(log_odds)).sum(
-            axis=1
-        )
-        learnt = np.logaddexp.reduce(masses) + math.log(
-            (1 - _PLAIN_SHARE) / masses.size
-        )
+        log_odds = np.outer(_SLOPES, logit(self.inclusion)) + _SHIFTS[:, None]
+        normalisers = np.log1p(np.exp(log_odds)).sum(axis=1)
+        learnt = np.logaddexp.reduce(log_odds[:, support].sum(axis=1) - normalisers)
+        learnt += math.log((1 - _PLAIN_SHARE) / _SLOPES.size)
         plain = super().log_support_mass(support) + math.log(_PLAIN_SHARE)
         return float(np.logaddexp(learnt, plain))
 

@@ -122,13 +122,13 @@ def test_infinite_lam_is_least_squares():
     assert not is_false(model.certificate_, model, world)
 
 
-@pytest.mark.parametrize(("n_features", "caution"), [(20, 2.0), (200, 1.0)])
-def test_only_tall_data_is_sampled_with_caution(monkeypatch, n_features, caution):
-    monkeypatch.setattr("skpacbayes.sparse.measure_caution", lambda _: 2.0)
+@pytest.mark.parametrize(("n_features", "temperature"), [(20, 2.0), (200, 1.0)])
+def test_only_tall_data_is_tempered_by_leverage(monkeypatch, n_features, temperature):
+    monkeypatch.setattr("skpacbayes.sparse.leverage_temperature", lambda _: 2.0)
     X, y = data(150, n_features)
     model = regressor().fit(X, y)
     by_noise = 150 * y.var() / (2 * model.noise_std_**2)
-    assert model.lam_ == pytest.approx(by_noise / caution, rel=0.1)
+    assert model.lam_ == pytest.approx(by_noise / temperature, rel=0.1)
 
 
 def test_standard_deviation_covers_new_targets_and_grows_far_away():
@@ -278,7 +278,7 @@ def test_tall_and_very_sparse_input_gets_no_gram_matrix():
 
 
 def test_supports_too_large_to_decompose_are_certified(monkeypatch):
-    monkeypatch.setattr("skpacbayes._learners.sparse.projection._MOST_STEPS", 2)
+    monkeypatch.setattr("skpacbayes._learners.sparse.predictor._MOST_STEPS", 2)
     monkeypatch.setattr("skpacbayes._learners.sparse.prior._MOST_DECOMPOSED", 2)
     X, y = data(1000, 6)
     model = regressor().fit(X, y)

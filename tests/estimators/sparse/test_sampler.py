@@ -8,12 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.stats import truncnorm
 
-from skpacbayes._learners.sparse.chain import Settings
+from skpacbayes._learners.sparse.conditionals import NOISE_CEILING
 from skpacbayes._learners.sparse.design import make_design
-from skpacbayes._learners.sparse.hyperprior import LARGEST_SHAPE, NOISE_CEILING
-from skpacbayes._learners.sparse.posterior import measure_caution
-from skpacbayes._learners.sparse.sampler import Sampler
-from skpacbayes._learners.sparse.sweep import Schedule
+from skpacbayes._learners.sparse.moves import LARGEST_SHAPE, Schedule
+from skpacbayes._learners.sparse.sampler import Sampler, Settings, leverage_temperature
 
 PAIRS = np.array([[0, 1], [1, 2]])
 NO_PAIRS = PAIRS[:0]
@@ -46,7 +44,7 @@ def sufficient_statistics(X, y):
 
 def sample(X, y, settings, schedule, n_sweeps=60_000):
     sampler = Sampler(design_of(X, y), settings, np.random.default_rng(0))
-    return sampler.run(sampler.start(1), schedule, n_sweeps, n_draws=4000)
+    return sampler.run([sampler.start()], schedule, n_sweeps, n_draws=4000)
 
 
 def midpoints(low, high, size):
@@ -64,7 +62,7 @@ def exact_uniform(X, y, noise, inclusion, half_width):
     return weights @ points / weights.sum(), weights @ (points != 0) / weights.sum()
 
 
-def exact_adaptive(X, y, caution):
+def exact_adaptive(X, y, temperature):
     gram, slopes = sufficient_statistics(X, y)
     n = len(y)
     chance, share, shape, noise = (
@@ -78,7 +76,7 @@ def exact_adaptive(X, y, caution):
     )
     scale = share**2 / (1 - share**2) / (3 * chance)  # squared, to resolve small ones
     centre, spread = shape * np.sqrt(scale), scale * (1 - shape**2)
-    base = share * noise ** (-(n / 2 - 1) / caution) * np.exp(-n / (2 * noise))
+    base = share * noise ** (-(n / 2 - 1) / temperature) * np.exp(-n / (2 * noise))
     total, mean, inclusion = 0.0, np.zeros(3), np.zeros(3)
     for sides in map(np.array, product([-1, 0, 1], repeat=3)):
         on, size = sides != 0, np.count_nonzero(sides)
@@ -116,9 +114,9 @@ def test_adaptive_prior_matches_enumeration(moves):
     assert_matches(found, *exact_adaptive(X, y, 1.0))
 
 
-def test_caution_tempers_the_likelihood():
+def test_temperature_tempers_the_likelihood():
     X, y = small_problem()
-    found = sample(X, y, Settings(caution=2.0), SCHEDULES["all"])
+    found = sample(X, y, Settings(temperature=2.0), SCHEDULES["all"])
     mean, inclusion = exact_adaptive(X, y, 2.0)
     assert_matches(found, mean, inclusion)
     assert_allclose(found.inclusion, inclusion, atol=0.015)
@@ -127,7 +125,7 @@ def test_caution_tempers_the_likelihood():
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-def test_unshortened_designs_match_enumeration(layout, monkeypatch):
+def test_unfactored_designs_match_enumeration(layout, monkeypatch):
     monkeypatch.setattr("skpacbayes._learners.sparse.design._MOST_FACTORED_COLUMNS", 0)
     X, y = small_problem()
     found = sample(layout(X), y, Settings(), SCHEDULES["all"])
@@ -135,7 +133,7 @@ def test_unshortened_designs_match_enumeration(layout, monkeypatch):
     assert_matches(found, *exact_adaptive(X, y, 1.0))
 
 
-def test_blocks_keep_the_prior_with_more_coefficients_than_anchors():
+def test_blocks_keep_the_prior_with_more_coefficients_than_a_block_holds():
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((8, 40)), rng.standard_normal(8)
     only_blocks = Schedule(np.zeros(40), NO_PAIRS, 1.0)
@@ -160,11 +158,11 @@ def test_a_slab_that_misses_the_peak_gives_a_truncated_normal(noise, sign):
     assert 0.6 - sign * found.mean[0] == pytest.approx(gap, rel=0.07)
 
 
-def test_caution_rises_only_where_influential_rows_are_noisy():
+def test_temperature_rises_only_where_influential_rows_are_noisy():
     rng = np.random.default_rng(0)
     wobbles = 0.01 * rng.standard_normal((2000, 50))
     wobbles[:200] *= 5
     noises = rng.standard_normal((2000, 1))
-    assert measure_caution(noises + wobbles) < 1.15
+    assert leverage_temperature(noises + wobbles) < 1.15
     noises[:200] *= 2
-    assert measure_caution(noises + wobbles) > 2
+    assert leverage_temperature(noises + wobbles) > 2

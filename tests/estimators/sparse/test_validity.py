@@ -13,11 +13,10 @@ from scipy.stats import multivariate_normal
 
 from skpacbayes import SparseExponentialWeightsRegressor
 from skpacbayes import sparse as estimator_module
-from skpacbayes._learners.sparse.chain import Settings
-from skpacbayes._learners.sparse.cloud import draw_near
 from skpacbayes._learners.sparse.design import make_design
-from skpacbayes._learners.sparse.prior import DataFreePrior, LearntPrior
-from skpacbayes._learners.sparse.split import choose_split
+from skpacbayes._learners.sparse.predictor import draw_near
+from skpacbayes._learners.sparse.prior import DataFreePrior, LearntPrior, choose_split
+from skpacbayes._learners.sparse.sampler import Settings
 from skpacbayes.bounds import binomial_tail_bound
 from tests.worlds import RegressionWorld, allowed_violations, is_false, unpaid_bound
 
@@ -45,7 +44,7 @@ def test_mass_is_the_prior_over_the_law_of_the_returned_models(is_learnt):
     part = make_design(X, y, np.arange(200)).subset(support)
 
     class SameProbes:
-        """Holds the probes, and so the cloud, fixed from draw to draw."""
+        """Holds the probes, and so the law q, fixed from draw to draw."""
 
         rng = np.random.default_rng(0)
 
@@ -54,15 +53,13 @@ def test_mass_is_the_prior_over_the_law_of_the_returned_models(is_learnt):
             noises[0] = self.rng.standard_normal(shape[1])
             return noises
 
-    draws = [draw_near(values, part, prior, 1e-3, 4, SameProbes()) for _ in range(1500)]
+    draws = [draw_near(values, part, prior, 1e-3, SameProbes()) for _ in range(1500)]
     coefs = np.array([draw.coef for draw in draws])
     intercepts = np.array([draw.intercept for draw in draws])
     levels = intercepts + coefs @ prior.scaling.offset - prior.target_mean
     points = np.column_stack([(coefs * prior.scaling.scale)[:, support], levels])
     points /= prior.target_scale
-    log_cloud = multivariate_normal(points.mean(axis=0), np.cov(points.T)).logpdf(
-        points
-    )
+    log_q = multivariate_normal(points.mean(axis=0), np.cov(points.T)).logpdf(points)
     mixture = prior.given_support(support)
     rotation = mixture.from_axes(np.eye(3))
     log_laws = [
@@ -73,12 +70,12 @@ def test_mass_is_the_prior_over_the_law_of_the_returned_models(is_learnt):
         for mean, variances in zip(mixture.means, mixture.variances, strict=True)
     ]
     log_prior = np.logaddexp.reduce(log_laws) - math.log(len(log_laws))
-    expected = log_prior + prior.log_support_mass(support) - log_cloud
+    expected = log_prior + prior.log_support_mass(support) - log_q
     errors = np.array([draw.log_mass for draw in draws]) - expected
     assert abs(errors.mean()) < 0.1
     assert errors.std() < 0.15
 
-    coef, intercept = part.to_user_units(values, 4)
+    coef, intercept = part.to_user_units(values)
     moves = (coefs - coef) @ X.T + (intercepts - intercept)[:, None]
     assert np.mean(moves**2) / y.var() == pytest.approx(1e-3, rel=0.4)
 

@@ -1,9 +1,9 @@
-"""The law of one coefficient ``t`` whose log-likelihood is quadratic.
+"""A chain's state, and the law of one coefficient ``t`` given all the rest.
 
-That is ``score * t - precision * t**2 / 2``. A slab of fixed width is uniform about 0.
-Otherwise it is uniform about ``centre`` or ``-centre``, and its half-width is
-``sqrt(spread)`` times the coefficient's own chi variable with 3 degrees of freedom.
-Integrating that width out leaves a normal law of variance ``spread``.
+Its log-likelihood is ``score * t - precision * t**2 / 2``. A slab of fixed width is
+uniform about 0. Otherwise it is uniform about ``centre`` or ``-centre``, and its
+half-width is ``sqrt(spread)`` times the coefficient's own chi variable with 3 degrees
+of freedom. Integrating that width out leaves a normal law of variance ``spread``.
 """
 
 import math
@@ -11,15 +11,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skpacbayes._learners.sparse.state import (
-    SCALE,
-    SHAPE,
-    Chain,
-    Problem,
-    assign,
-)
 from skpacbayes._utils.kernel import part_of_kernel
-from skpacbayes._utils.typing import Floats
+from skpacbayes._utils.typing import Array, Floats, Indices
+
+# Places in ``Chain.scalars``: the residual's shift, the noise variance, the chance of
+# inclusion, the slab's mean square, and the slab's centre over the root of that.
+SHIFT, NOISE, INCLUSION, SCALE, SHAPE = range(5)
+# Limits of the noise variance, over the target's: an exact fit would drive it to 0,
+# and a few rows leave its flat prior improper.
+NOISE_FLOOR, NOISE_CEILING = 1e-12, 4.0
+
+
+class Problem(NamedTuple):
+    """A ``Design`` in CSR form, then the sampler's ``Settings``.
+
+    A column that fills its rows needs no ``indices``, so a dense design has none.
+    """
+
+    values: Floats
+    indices: Array
+    starts: Indices
+    offsets: Floats
+    squares: Floats
+    n_rows: float
+    noise: float
+    inclusion: float
+    half_width: float
+    temperature: float
+
+
+class Chain(NamedTuple):
+    """A chain's state. The true residual is ``residual + scalars[SHIFT]``.
+
+    ``sides`` says about which of its two centres, -1 or 1, each non-zero coefficient's
+    slab lies. A column is visited when its ``credit`` reaches 1.
+    """
+
+    coef: Floats
+    sides: Floats
+    residual: Floats
+    scalars: Floats
+    credit: Floats
 
 
 class Slab(NamedTuple):
@@ -30,6 +62,51 @@ class Slab(NamedTuple):
     variance: float
     pull: float
     log_factor: float
+
+
+@part_of_kernel
+def dot_column(problem: Problem, j: int, vector: Floats) -> float:
+    """Multiply by a column as it is stored, without its offset."""
+    start = np.uintp(problem.starts[j])  # unsigned indices let the loops vectorise
+    count = np.uintp(problem.starts[j + 1]) - start
+    total = 0.0
+    if count == vector.size:
+        for i in range(count):
+            total += problem.values[start + i] * vector[i]
+    else:
+        for i in range(start, start + count):
+            total += problem.values[i] * vector[problem.indices[i]]
+    return total
+
+
+@part_of_kernel
+def add_column(problem: Problem, j: int, multiple: float, vector: Floats) -> None:
+    """Add a multiple of a column as it is stored."""
+    start = np.uintp(problem.starts[j])
+    count = np.uintp(problem.starts[j + 1]) - start
+    if count == vector.size:
+        for i in range(count):
+            vector[i] += multiple * problem.values[start + i]
+    else:
+        for i in range(start, start + count):
+            vector[problem.indices[i]] += multiple * problem.values[i]
+
+
+@part_of_kernel
+def score_column(problem: Problem, chain: Chain, j: int) -> float:
+    """Return the slope of the log-likelihood in coefficient ``j``, at 0."""
+    product = dot_column(problem, j, chain.residual)
+    product += chain.scalars[SHIFT] * problem.offsets[j] * problem.n_rows
+    return (product + chain.coef[j] * problem.squares[j]) / chain.scalars[NOISE]
+
+
+@part_of_kernel
+def assign(problem: Problem, chain: Chain, j: int, value: float) -> None:
+    """Set a coefficient, and keep the residual up to date."""
+    change = value - chain.coef[j]
+    chain.coef[j] = value
+    chain.scalars[SHIFT] += change * problem.offsets[j]
+    add_column(problem, j, -change, chain.residual)
 
 
 @part_of_kernel
@@ -114,7 +191,10 @@ def _log_normal_mass(low: float, high: float) -> float:
 
 @part_of_kernel
 def _truncated_normal(rng: np.random.Generator, low: float, high: float) -> float:
-    """Draw from N(0, 1) on ``[low, high]``, where ``low + high >= 0``, by rejection."""
+    """Draw from N(0, 1) on ``[low, high]``, where ``low + high >= 0``.
+
+    This is rejection from a uniform, an exponential or a normal law (Robert, 1995).
+    """
     mode, rate = low if low > 0 else 0.0, low if low > 1 else 1.0
     while True:
         if (high - low) * rate < 2:

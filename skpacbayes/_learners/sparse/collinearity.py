@@ -1,4 +1,4 @@
-"""Near dependences among a few of many columns, by matching pursuit on a sketch."""
+"""Columns that can stand in for each other: correlated pairs, and near dependences."""
 
 import math
 from typing import NamedTuple
@@ -7,9 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from skpacbayes._learners.sparse.design import Design
+from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.typing import Array, Floats, Indices
 
+# Each pair costs two column products in every sweep, so only the largest coefficients
+# get pairs. A less correlated column seldom wins a swap.
+_MOST_PAIRED, _PAIRS_EACH, _LEAST_CORRELATION = 48, 6, 0.6
+_NEGLIGIBLE = 0.05  # of the largest coefficient: swapping it moves no prediction much
 _SKETCH_ROWS = 48  # a correlation of 0.7 then stands out among thousands of columns
 _BUCKETS = 1024  # for the rows of a sparse design, so that rare columns seldom collide
 _NEIGHBOURS = 6  # a total of more parts resembles none of them beyond chance
@@ -22,8 +27,35 @@ _ALL_PURSUED = 1024  # up to this many columns, all that beat chance are afforda
 _CHANCE_REMAINDER = 0.6  # about what the best of many unrelated columns leaves
 _CELL = 2048  # columns that are compared in all pairs; a power of 2, for the keys
 _CHILD_SHARE = 0.55  # the overlap parts a correlation of 0.99 once in 50 splits
-_GROUPS_AT_ONCE = 1024  # bounds the memory where nearly every column has a twin
 _STRIP = 64  # columns whose correlations are held at once, to stay in the cache
+
+
+class CorrelatedPairs:
+    """Finds the columns that correlate with a model's, and searches once for each."""
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+        self._partners: dict[int, list[int]] = {}
+
+    def of(self, coef: Floats) -> Indices:
+        """Pair the columns that matter most with those that could replace them."""
+        sizes = np.abs(coef)
+        notable = np.flatnonzero(sizes > _NEGLIGIBLE * sizes.max(initial=0.0))
+        largest = notable[np.argsort(-sizes[notable])[:_MOST_PAIRED]].tolist()
+        if new := [j for j in largest if j not in self._partners]:
+            self._search(np.array(new))
+        pairs = {(min(j, k), max(j, k)) for j in largest for k in self._partners[j]}
+        return np.array(sorted(pairs), np.intp).reshape(-1, 2)
+
+    def _search(self, columns: Indices) -> None:
+        norms = np.sqrt(self._design.squares)
+        for j, products in zip(columns, self._design.gram(columns), strict=True):
+            cosines = np.abs(products) / (norms * norms[j])
+            cosines[j] = 0.0
+            # Ties must fall the same way for dense, sparse and rescaled features.
+            alike = np.flatnonzero(cosines > _LEAST_CORRELATION + 1e-7)
+            order = np.argsort(-cosines[alike].round(6), kind="stable")
+            self._partners[j] = alike[order[:_PAIRS_EACH]].tolist()
 
 
 class Combinations(NamedTuple):
@@ -38,21 +70,27 @@ class Combinations(NamedTuple):
 
 
 def find_near_dependences(design: Design) -> Combinations | None:
-    """Return combinations of a few columns that nearly cancel, if there are any."""
+    """Return combinations of a few columns that nearly cancel, if any.
+
+    This is orthogonal matching pursuit on a sketch of the rows: a column is regressed
+    on its nearest neighbour, then also on the one nearest to the remainder, and so on.
+    """
     sketch = _sketch(design)
     norms = np.sqrt(np.einsum("ji,ji->j", sketch, sketch)) + np.finfo(float).tiny
-    rough = np.divide(sketch, norms[:, None], out=np.empty(sketch.shape, np.float32))
-    nearest, likeness = _nearest_neighbours(rough)
+    unit_sketch = np.divide(
+        sketch, norms[:, None], out=np.empty(sketch.shape, np.float32)
+    )
+    nearest, cosines = _nearest_neighbours(unit_sketch)
     count = min(max(int(_SHARE_PURSUED * norms.size), _FEWEST_PURSUED), _MOST_PURSUED)
-    n_close = np.count_nonzero(1 - likeness**2 < _LARGEST_REMAINDER)
+    n_close = np.count_nonzero(1 - cosines**2 < _LARGEST_REMAINDER)
     if norms.size <= _ALL_PURSUED:
-        n_beyond_chance = np.count_nonzero(1 - likeness**2 < _CHANCE_REMAINDER)
+        n_beyond_chance = np.count_nonzero(1 - cosines**2 < _CHANCE_REMAINDER)
         count = max(count, int(n_beyond_chance - n_close))
-    firsts = np.argsort(-likeness)[: n_close + count]
+    firsts = np.argsort(-cosines)[: n_close + count]
     chosen, before = np.column_stack([firsts, nearest[firsts]]), np.inf
     found = []
     while True:
-        weights, left = _cancel(sketch, norms, chosen)
+        weights, left = _regress(sketch, norms, chosen)
         shares = np.einsum("ji,ji->j", left, left) + _ROUNDING
         if (close := shares < _LARGEST_REMAINDER).any():
             weights *= norms[chosen[:, :1]] / norms[chosen]
@@ -66,7 +104,7 @@ def find_near_dependences(design: Design) -> Combinations | None:
         best = best[np.argsort(shares[best])]
         # Many close pairs must not crowd out the totals, which start far from close.
         best = np.append(best[close[best]][:count], best[~close[best]][:count])
-        further = _most_alike(left[best].astype(np.float32), rough, chosen[best])
+        further = _most_alike(left[best].astype(np.float32), unit_sketch, chosen[best])
         chosen = np.column_stack([chosen[best], further])
         before = shares[best]
     if not found:
@@ -107,19 +145,19 @@ def _sketch(design: Design) -> Floats:
 def _nearest_neighbours(sketch: Array) -> tuple[Indices, Array]:
     """Return each column's most correlated other, and the size of that correlation."""
     n_columns = len(sketch)
-    nearest, likeness = np.zeros(n_columns, np.intp), np.full(n_columns, -1, np.float32)
+    nearest, cosines = np.zeros(n_columns, np.intp), np.full(n_columns, -1, np.float32)
     for cell in _cells(sketch, np.arange(n_columns)):
         part = sketch[cell]
         # Each key is a correlation with the other's place in its last bits.
         keys = np.zeros(cell.size, np.int32)
-        for start in range(0, cell.size, _STRIP):
-            products = part[start : start + _STRIP] @ part[: start + _STRIP].T
-            _raise_keys(products.view(np.int32), start, keys)
+        for strip in row_blocks(cell.size, 1, _STRIP):
+            products = part[strip] @ part[: strip.stop].T
+            _raise_keys(products.view(np.int32), strip.start, keys)
         sizes = keys.view(np.float32)
-        better = sizes > likeness[cell]
+        better = sizes > cosines[cell]
         nearest[cell[better]] = cell[keys[better] % _CELL]
-        likeness[cell[better]] = sizes[better]
-    return nearest, likeness
+        cosines[cell[better]] = sizes[better]
+    return nearest, cosines
 
 
 @kernel
@@ -152,22 +190,20 @@ def _cells(sketch: Array, columns: Indices, depth: int = 0) -> list[Indices]:
 def _most_alike(queries: Array, sketch: Array, barred: Indices) -> Indices:
     """Return the column most correlated with each query, bar those in its row."""
     best = np.empty(len(queries), np.intp)
-    for start in range(0, len(queries), _STRIP):
-        part = slice(start, start + _STRIP)
-        likeness = queries[part] @ sketch.T
-        np.put_along_axis(np.abs(likeness, out=likeness), barred[part], -1.0, axis=1)
-        best[part] = likeness.argmax(axis=1)
+    for part in row_blocks(len(queries), 1, _STRIP):
+        cosines = queries[part] @ sketch.T
+        np.put_along_axis(np.abs(cosines, out=cosines), barred[part], -1.0, axis=1)
+        best[part] = cosines.argmax(axis=1)
     return best
 
 
-def _cancel(sketch: Floats, norms: Floats, chosen: Indices) -> tuple[Floats, Floats]:
+def _regress(sketch: Floats, norms: Floats, chosen: Indices) -> tuple[Floats, Floats]:
     """Regress each row's first column on its others, all at unit length.
 
     Return the weights and the remainders.
     """
     weights, left = np.ones(chosen.shape), np.empty((len(chosen), sketch.shape[1]))
-    for start in range(0, len(chosen), _GROUPS_AT_ONCE):
-        part = slice(start, start + _GROUPS_AT_ONCE)
+    for part in row_blocks(len(chosen), chosen.shape[1] * sketch.shape[1]):
         groups = sketch[chosen[part]] / norms[chosen[part], None]
         gram = groups @ groups.transpose(0, 2, 1) + _ROUNDING * np.eye(chosen.shape[1])
         weights[part, 1:] = -np.linalg.solve(gram[:, 1:, 1:], gram[:, 1:, :1])[..., 0]
