@@ -5,34 +5,31 @@ unless its formula says so. To pick the best of G bounds, or of G values of some
 that a bound needs fixed, pass ``delta / G`` to each.
 """
 
-from skpacbayes.bounds._catoni import (
-    catoni_2007_bound,
-    catoni_bound,
-    catoni_derandomised_bound,
-)
 from skpacbayes.bounds._comparator import comparator_bound, comparator_log_moment
-from skpacbayes.bounds._confidence import maurer_xi
-from skpacbayes.bounds._gibbs import gibbs_posterior, log_partition
 from skpacbayes.bounds._kl import (
     disintegrated_kl_bound,
     dziugaite_roy_bound,
+    empirical_bernstein_bound,
     maurer_bound,
+    maurer_xi,
     seeger_bound,
     split_kl_bound,
+    thiemann_bound,
+    thiemann_lambda,
+    tolstikhin_seldin_bound,
 )
-from skpacbayes.bounds._mcallester import (
+from skpacbayes.bounds._linear import (
+    catoni_2007_bound,
+    catoni_bound,
+    catoni_derandomised_bound,
+    gibbs_posterior,
+    log_partition,
     log_partition_bound,
     mcallester_bound,
     mcallester_lambda,
     mcallester_lambda_bound,
 )
 from skpacbayes.bounds._sample_size import required_sample_size
-from skpacbayes.bounds._second_order import (
-    empirical_bernstein_bound,
-    thiemann_bound,
-    thiemann_lambda,
-    tolstikhin_seldin_bound,
-)
 from skpacbayes.bounds._single import (
     binomial_tail_bound,
     monte_carlo_risk_bound,

@@ -22,7 +22,7 @@ from skpacbayes._utils.constraints import (
 )
 from skpacbayes._utils.formula import formula
 from skpacbayes._utils.typing import Floats
-from skpacbayes.bounds._confidence import xi
+from skpacbayes.bounds._kl import xi
 
 Comparator: TypeAlias = Callable[[Numbers, Numbers], Numbers]
 

@@ -15,7 +15,7 @@ from skpacbayes._utils.constraints import (
     whole_from,
 )
 from skpacbayes._utils.formula import formula
-from skpacbayes.bounds._confidence import kl_budget
+from skpacbayes.bounds._kl import kl_budget
 
 _PAIR_ROWS = whole_from(1).of("Least number of rows that both of two voters never saw.")
 _VOTER_ROWS = whole_from(1).of("Least number of rows that a voter never saw.")

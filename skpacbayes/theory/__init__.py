@@ -5,19 +5,17 @@ The excess risk is the true risk R minus the least risk in the class. Arguments
 broadcast as in NumPy, and scalars give a float.
 """
 
-from skpacbayes.theory._conditions import (
-    convex_loss_constant,
-    hard_margin_constant,
-    margin_constant,
-    margin_gamma,
-)
 from skpacbayes.theory._fast_rates import (
     bernstein_lambda,
     bernstein_oracle_bound,
     bernstein_prior_mass_bound,
+    convex_loss_constant,
     general_bernstein_lambda,
     general_bernstein_oracle_bound,
     general_bernstein_rate,
+    hard_margin_constant,
+    margin_constant,
+    margin_gamma,
 )
 from skpacbayes.theory._information import (
     finite_erm_bound,

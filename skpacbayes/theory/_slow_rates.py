@@ -13,7 +13,7 @@ from skpacbayes._utils.constraints import (
     whole_from,
 )
 from skpacbayes._utils.formula import formula
-from skpacbayes.bounds._mcallester import linear_bound
+from skpacbayes.bounds._linear import linear_bound
 
 
 @formula(
