@@ -14,15 +14,16 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.inner_models import find_batch_effect, find_leak, is_pairwise
-from skpacbayes._learners.inner_models import (
+from skpacbayes._learners.inner_models import naming_part
+from skpacbayes._learners.model_checks import (
     check_fit_params,
     check_model,
     check_prefit_columns,
     input_tags_of,
-    naming_part,
 )
+from skpacbayes._utils.columns import naming_columns
 from skpacbayes._utils.constraints import FLAG, Constraint
-from skpacbayes._utils.inputs import check_raw_features, naming_columns
+from skpacbayes._utils.inputs import check_raw_features
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Indices, Matrix
 from skpacbayes.base import BaseCertified

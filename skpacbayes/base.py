@@ -49,6 +49,7 @@ from skpacbayes._audit.workflows import (
 )
 from skpacbayes._utils import inputs
 from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.columns import column_names, count_rows
 from skpacbayes._utils.constraints import (
     COUNT,
     FLAG,
@@ -297,7 +298,7 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
                 X = transform_through(callers.estimators, raw)
                 return predict(self._convert_features(X, reset=False))
 
-            columns, names = find_row_numbers(as_table(raw)), inputs.column_names(raw)
+            columns, names = find_row_numbers(as_table(raw)), column_names(raw)
             if reason := find_use_of_row_number(predict_raw, raw, columns, names):
                 return reason
         columns = find_row_numbers(table)
@@ -422,7 +423,7 @@ class RandomisedPredictorMixin(metaclass=ABCMeta):
         ndarray of shape (n_draws, n_samples)
             The labels.
         """
-        X, n_rows = self.validate_features(X), inputs.count_rows(X)
+        X, n_rows = self.validate_features(X), count_rows(X)
         check("n_draws", n_draws, COUNT)
         check("same_model", same_model, FLAG)
         check_memory(32.0 * n_draws * (n_rows + 1), "Lower n_draws.")

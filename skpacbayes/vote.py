@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing as take_rows  # documented, despite its
 
 from skpacbayes._audit.inner_models import find_batch_effect, find_leak, is_pairwise
 from skpacbayes._audit.steps import AFFINE, ONE_HOT
-from skpacbayes._learners.inner_models import check_model, input_tags_of
+from skpacbayes._learners.model_checks import check_model, input_tags_of
 from skpacbayes._learners.vote.direct import fit_best_fold
 from skpacbayes._learners.vote.out_of_bag import fit_out_of_bag
 from skpacbayes._learners.vote.voters import (

@@ -16,7 +16,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 
 from skpacbayes._learners.inner_models import fit_classifier_on_rows, fit_on_rows
-from skpacbayes._utils.inputs import encode_labels, explaining
+from skpacbayes._utils.errors import explaining
+from skpacbayes._utils.inputs import encode_labels
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes._wrapper import Wrapper
 from skpacbayes.base import BaseCertifiedClassifier, BaseCertifiedRegressor

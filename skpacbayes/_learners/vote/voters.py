@@ -10,7 +10,7 @@ from sklearn.utils import _safe_indexing as take_rows  # documented, despite its
 
 from skpacbayes._learners.inner_models import fit_classifier_on_rows, naming_part
 from skpacbayes._tree_kernels import Columns
-from skpacbayes._utils.inputs import naming_columns
+from skpacbayes._utils.columns import naming_columns
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
