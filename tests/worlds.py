@@ -2,6 +2,10 @@
 
 A world has finitely many feature rows, each with its own law of the target. So the risk
 of any predictor is a finite sum, and one call of ``predict`` gives it.
+
+Samples differ from those rows in the last digits of the last column. Otherwise a row
+drawn twice would pass for a copy, and the raised bound could hide a false one. Only a
+boundary through a row can tell, and it moves the risk by less than that row's mass.
 """
 
 import numpy as np
@@ -30,7 +34,7 @@ class ClassificationWorld:
         rng = np.random.default_rng([seed, 1])
         rows = rng.integers(len(self.X), size=n)
         below = self.probabilities[rows].cumsum(axis=1)[:, :-1] < rng.random((n, 1))
-        return self.X[rows], below.sum(axis=1)
+        return _distinct(self.X[rows], rng), below.sum(axis=1)
 
     def risk(self, predictions, loss=None, label=None):
         """The mean risk of predictions for ``X``, of shape ([n_draws,] size)."""
@@ -56,10 +60,16 @@ class RegressionWorld:
     def sample(self, n, seed):
         rng = np.random.default_rng([seed, 1])
         rows = rng.integers(len(self.X), size=n)
-        return self.X[rows], self.mean[rows] + rng.choice(self.noises, n)
+        y = self.mean[rows] + rng.choice(self.noises, n)
+        return _distinct(self.X[rows], rng), y
 
     def risk(self, predictions, loss):
         return loss(self.mean + self.noises[:, None], predictions).mean()
+
+
+def _distinct(X, rng):
+    X[:, -1] *= 1 + 1e-9 * rng.uniform(-1, 1, len(X))
+    return X
 
 
 def is_false(certificate, model, world):
@@ -70,7 +80,7 @@ def is_false(certificate, model, world):
 
 
 def unpaid_bound(certificate):
-    """The broken twin of any bound: what its rows alone give, with nothing paid for."""
+    """The broken twin of any bound: what its rows give, with nothing paid for."""
     terms = certificate.breakdown()
     return sum(
         terms[name] for name in terms.keys() - {"complexity", "choices paid for"}

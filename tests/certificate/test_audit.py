@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -255,6 +257,39 @@ def test_a_pipeline_must_be_the_one_that_fitted_the_estimator():
     assert "Fit the pipeline again" in withheld(model).reason
     assert certificate_of(model.fit(X, Y)).valid
     withheld(model.set_params(standardscaler="passthrough"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda step: step.fit(2 * X),
+        lambda step: step.partial_fit(X + 1),
+        lambda step: step.set_params(with_mean=False),
+    ],
+)
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_step_that_has_changed_since_is_noticed(change, nested):
+    step = StandardScaler()
+    model = fitted(
+        make_column_transformer((step, [0, 1, 2, 3])) if nested else step, STUMP
+    )
+    model = pickle.loads(pickle.dumps(model))
+    assert certificate_of(model).valid
+    change(model[0].transformers_[0][1] if nested else model[0])
+    assert "refitted since" in withheld(model).reason
+    assert certificate_of(model.fit(X, Y)).valid
+
+
+@pytest.mark.parametrize("kind", [Normalizer, RobustScaler, Pipeline, GridSearchCV])
+def test_a_known_type_with_an_unknown_parameter_is_withheld(kind, monkeypatch):
+    pipeline = make_pipeline(Normalizer(), RobustScaler(), STUMP)
+    search = GridSearchCV(pipeline, {}, cv=2).fit(X, Y)
+    assert certificate_of(search).valid
+    get_params = kind.get_params
+    monkeypatch.setattr(
+        kind, "get_params", lambda self, deep=True: get_params(self, deep) | {"trim": 0}
+    )
+    assert f"{kind.__name__} has the parameter 'trim'" in withheld(search).reason
 
 
 def test_a_subclass_may_not_change_what_is_certified():

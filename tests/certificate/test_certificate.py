@@ -8,42 +8,59 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import beta
-from skpacbayes.certificate._ways import certify_counted, certify_posterior
+from sklearn.dummy import DummyRegressor
 
-from skpacbayes import Certificate, bounds
+from skpacbayes import Certificate, CertifiedRegressor, bounds
 from skpacbayes.certificate import (
+    Averaged,
+    Budget,
     CappedSquaredLoss,
     CostLoss,
     DeclaredLoss,
+    Drawn,
+    Forecast,
     RangeSquaredLoss,
     ZeroOneLoss,
 )
-from skpacbayes.certificate._caps import (
-    loss_from_residuals,
-    stated_loss,
-    withhold_for_clip,
-)
 from skpacbayes.certificate._text import confidence, round_up
+from skpacbayes.certificate.theorems import Terms
 from skpacbayes.certificate.value import certify_nothing, issue
+from tests.scripted import ScriptedClassifier, ScriptedRegressor, on_all_rows
 
-ERRORS = np.arange(200) < 20
-SQUARES = np.linspace(0, 2, 200) ** 2
+
+def made(method, risk, complexity, n, loss=None, predictor="single", **further):
+    terms = Terms(method, risk, complexity, n, tuple(further.items()))
+    return issue(terms, Budget(0.05), loss or ZeroOneLoss(), predictor)
+
+
+def of_residuals(residuals, **options):
+    model = ScriptedRegressor(on_all_rows(**options))
+    return model.fit(residuals[:, None], 0 * residuals).certificate_
+
+
+RESIDUALS = np.linspace(0, 2.2, 200)
+HELD_OUT = made("binomial", 0.1, 0.0, 200)
 EVERY_KIND = {
-    "binomial": certify_counted(ERRORS, 0.05, code_length=3.0).paying("folds", 5),
-    "chernoff": certify_counted(SQUARES, 0.05, loss=RangeSquaredLoss(-1, 1)),
-    "catoni": certify_counted(
-        SQUARES, 0.05, loss=CappedSquaredLoss(2), comparator_lam=90
+    "binomial": made("binomial", 0.1, 3.0, 200).paying("folds", 5),
+    "chernoff": made("chernoff", 0.3, 0.0, 200, RangeSquaredLoss(-1, 1)),
+    "catoni": of_residuals(
+        RESIDUALS,
+        metric=CappedSquaredLoss(2),
+        mass=Drawn(1.0),
+        forecast=Forecast(0.9, 1.0),
     ),
-    "cost": certify_counted(ERRORS, 0.1, loss=CostLoss(("a", "b"), [[0, 1], [5, 0]])),
-    "kl": certify_posterior(0.3, -1.0, 200, 0.05, loss=DeclaredLoss(2), n_draws=999),
-    "first_order": certify_posterior(0.1, 4.0, 200, 0.05, predictor="vote"),
-    "tandem": issue("tandem", 0.02, 1.0, 900, 0.05, predictor="vote"),
-    "c_bound": issue(
-        "c_bound", 0.2, 1, 9000, 0.05, predictor="vote", disagreement=0.25, n_pairs=4000
+    "held-out regressor": of_residuals(RESIDUALS, metric=CappedSquaredLoss(2)),
+    "cost": made("chernoff", 0.1, 0, 200, CostLoss(("a", "b"), [[0, 1], [5, 0]])),
+    "kl": made("kl", 0.3, -1.0, 200, DeclaredLoss(2), "gibbs", n_draws=999),
+    "first_order": made("first_order", 0.1, 4.0, 200, predictor="vote"),
+    "tandem": made("tandem", 0.02, 1.0, 900, predictor="vote"),
+    "c_bound": made(
+        "c_bound", 0.2, 1, 9000, predictor="vote", disagreement=0.25, n_pairs=4000
     ),
+    "copies": dataclasses.replace(HELD_OUT, copied_share=0.25),
     "trivial": certify_nothing(0.05),
-    "withheld": certify_counted(ERRORS, 0.05).withheld("A step leaked."),
-    "no cap": withhold_for_clip(0.05),
+    "withheld": HELD_OUT.withheld("A step leaked."),
+    "no cap": of_residuals(RESIDUALS),
 }
 every_kind = pytest.mark.parametrize("certificate", EVERY_KIND.values(), ids=EVERY_KIND)
 
@@ -82,8 +99,7 @@ def test_counting_is_the_beta_quantile():
 
 
 def test_a_mass_too_small_for_floats_still_gives_a_bound():
-    errors = np.zeros(100_000)
-    bound = certify_counted(errors, 0.05, code_length=2000.0).bound
+    bound = made("binomial", 0.0, 2000.0, 100_000).bound
     assert bound == pytest.approx(-math.expm1(-(2000 + math.log(20)) / 100_000))
 
 
@@ -91,35 +107,40 @@ def test_a_mass_too_small_for_floats_still_gives_a_bound():
 def test_the_error_count_survives_division(n, share):
     n_errors = int(share * n)
     exact = bounds.binomial_tail_bound(n_errors, n, 0.05)
-    bound = issue("binomial", n_errors / n, 0.0, n, 0.05).bound
+    bound = made("binomial", n_errors / n, 0.0, n).bound
     assert exact <= bound <= exact * (1 + 1e-11)
 
 
-@pytest.mark.parametrize("comparator_lam", [None, 50.0])
-def test_only_the_whole_budget_is_floored(comparator_lam):
+@pytest.mark.parametrize(
+    ("method", "terms"), [("kl", {}), ("catoni", {"comparator_lam": 50.0})]
+)
+def test_only_the_whole_budget_is_floored(method, terms):
     low, lower, lowest, floor = (
-        certify_posterior(0.1, kl, 100, 0.05, comparator_lam=comparator_lam).bound
-        for kl in (0.0, -2.0, -50.0, -5000.0)
+        made(method, 0.1, kl, 100, **terms).bound for kl in (0.0, -2.0, -50.0, -5000.0)
     )
     assert low > lower > lowest == floor >= 0.1
 
 
 @pytest.mark.parametrize("terms", [(math.nan, 1.0), (0.1, math.nan), (0.1, -math.inf)])
 def test_nan_never_becomes_a_bound(terms):
+    risk, complexity = terms
+    mass = Averaged.of(np.full(4, risk), complexity)
     with pytest.raises(FloatingPointError, match="not finite"):
-        certify_posterior(*terms, 100, 0.05)
+        ScriptedClassifier(on_all_rows(mass=mass, predictor="vote")).fit(
+            np.eye(4), [0, 1, 0, 1]
+        )
 
 
 def test_a_nan_loss_never_becomes_a_bound():
-    loss = CappedSquaredLoss(1)
+    predictions = np.append(RESIDUALS[1:], math.nan)
     with pytest.raises(FloatingPointError):
-        certify_counted(loss([0, 1], [0, math.nan]), 0.05, loss=loss)
+        of_residuals(RESIDUALS, metric=CappedSquaredLoss(1), predictions=predictions)
 
 
 def test_a_withheld_certificate_keeps_only_the_nominal_figure():
     withheld = EVERY_KIND["withheld"]
     assert (withheld.valid, withheld.bound) == (False, 1.0)
-    assert withheld.nominal_bound == certify_counted(ERRORS, 0.05).bound
+    assert withheld.nominal_bound == HELD_OUT.bound
     assert "withheld" in str(withheld)
     assert "A step leaked." in str(withheld)
     with pytest.raises(ValueError, match="A step leaked"):
@@ -141,7 +162,8 @@ def test_a_withheld_certificate_keeps_only_the_nominal_figure():
         ({"loss": 3}, "damaged"),
         ({"valid": "yes"}, "valid must be"),
         ({"surplus": 1}, "surplus"),
-        ({"version": 2}, "Upgrade skpacbayes"),
+        ({"version": 99}, "Upgrade skpacbayes"),
+        ({"copied_share": 2}, "copied_share must be"),
         ({"version": None}, "version must be"),
         ({"format": "other"}, "no certificate"),
     ],
@@ -150,6 +172,14 @@ def test_damaged_json_is_refused(change, message):
     record = json.loads(EVERY_KIND["binomial"].to_json()) | change
     with pytest.raises(ValueError, match=message):
         Certificate.from_json(json.dumps(record))
+
+
+def test_json_of_version_1_is_read():
+    record = json.loads(HELD_OUT.to_json()) | {"version": 1}
+    old_fields = """format version bound empirical_risk complexity n delta method
+    predictor loss valid reason nominal_bound terms payments baseline label grouped"""
+    old = {name: record[name] for name in old_fields.split()}
+    assert Certificate.from_json(json.dumps(old)) == HELD_OUT
 
 
 def test_a_risk_that_the_bound_does_not_use_is_checked_too():
@@ -183,8 +213,8 @@ def test_the_report_says_what_a_reader_needs():
         "at least 95%",
         "error rate of the fitted model",
         round_up(certificate.bound),
-        "0.1 empirical risk",
-        "folds (5)",
+        "(empirical risk) of 0.1",
+        "folds (delta / 5)",
         "independent draws",
         "beats always predicting the commonest class",
     ]:
@@ -195,7 +225,7 @@ def test_the_report_says_what_a_reader_needs():
 def test_html_escapes_the_users_text():
     hostile = "<script>alert(1)</script>"
     loss = CostLoss((hostile, "b"), [[0, 1], [1, 0]])
-    certificate = certify_counted(ERRORS, 0.05, loss=loss).withheld(hostile)
+    certificate = made("chernoff", 0.1, 0.0, 200, loss).withheld(hostile)
     html = dataclasses.replace(certificate, label=hostile)._repr_html_()
     assert "<script>" not in html
     assert html.count("&lt;script&gt;") == 3
@@ -227,11 +257,11 @@ def test_losses():
 
 
 def test_the_regression_loss():
-    assert stated_loss("auto", None) is None
-    assert stated_loss(3, None) == CappedSquaredLoss(3)
-    assert stated_loss("auto", (0, 5)) == RangeSquaredLoss(0, 5)
-    with pytest.raises(ValueError, match="only one"):
-        stated_loss(3, (0, 5))
-    assert loss_from_residuals(np.array([3.0, -3.0])).clip == pytest.approx(6)
-    for useless in ([], [0.0, 0.0], [1.0, math.nan]):
-        assert loss_from_residuals(np.array(useless)) is None
+    def loss_of(scale=1.0, **options):
+        model = CertifiedRegressor(DummyRegressor(), random_state=0, **options)
+        return model.fit(RESIDUALS[:, None], scale * RESIDUALS).certificate_.loss
+
+    assert loss_of(clip=3) == CappedSquaredLoss(3)
+    assert loss_of(target_range=(0, 5)) == RangeSquaredLoss(0, 5)
+    assert loss_of().clip > RESIDUALS.std()
+    assert loss_of(1024.0).clip == pytest.approx(1024 * loss_of().clip)

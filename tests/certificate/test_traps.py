@@ -20,7 +20,7 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from skpacbayes import CertifiedClassifier, GibbsThresholdClassifier, certificate_of
-from skpacbayes.certificate import _splits
+from skpacbayes.certificate import candidate
 from tests.worlds import allowed_violations
 
 DELTA = 0.2
@@ -83,7 +83,7 @@ TRAPS = {
     "SimpleImputer": (gaps_in_positives, SimpleImputer(), certified(RidgeClassifier())),
     "RandomOverSampler": (
         rare_noise,
-        RandomOverSampler(random_state=0),
+        RandomOverSampler(shrinkage=1e-3, random_state=0),  # exact copies are caught
         certified(TREE, 5),
     ),
 }
@@ -130,6 +130,7 @@ def test_repeated_subjects():
     n_false = n_false_by_rows = 0
     for rng in np.random.default_rng(0).spawn(N_RUNS):
         X, y = rng.standard_normal((40, 5))[groups], rng.integers(2, size=40)[groups]
+        X += 1e-3 * rng.standard_normal(X.shape)  # alike, but no copies
         n_false += certified(TREE).fit(X, y, groups=groups).certificate_.bound < 0.5
         unrouted = certificate_of(search.fit(X, y, groups=groups))
         assert not unrouted.valid
@@ -140,7 +141,9 @@ def test_repeated_subjects():
 @pytest.mark.parametrize("shuffled", [True, False])
 def test_rows_sorted_by_label(shuffled, monkeypatch):
     if not shuffled:
-        monkeypatch.setattr(_splits, "_shuffle", lambda n, *_: (np.arange(n), None, n))
+        monkeypatch.setattr(
+            candidate, "_shuffle", lambda n, *_: (np.arange(n), None, n)
+        )
     n_false = 0
     for seed, rng in enumerate(np.random.default_rng(0).spawn(N_RUNS)):
         X, y = rare_noise(rng, 200)

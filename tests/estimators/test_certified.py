@@ -36,12 +36,12 @@ from sklearn.tree import (
 )
 
 from skpacbayes import CertifiedClassifier, CertifiedRegressor, certificate_of
-from skpacbayes.certificate.value import recomputed
 from tests.worlds import (
     ClassificationWorld,
     RegressionWorld,
     allowed_violations,
     is_false,
+    unpaid_bound,
 )
 
 WORLD = ClassificationWorld()
@@ -226,6 +226,7 @@ def test_groups_reach_an_inner_search_that_needs_them(routing, cv):
 
 def test_groups_keep_repeated_subjects_out_of_the_count():
     X, y = (np.repeat(part, 4, axis=0) for part in NOISE.sample(100, 0))
+    X += 1e-3 * np.random.default_rng(0).standard_normal(X.shape)  # alike, not copies
     model = CertifiedClassifier(KNeighborsClassifier(1), random_state=0)
     assert is_false(model.fit(X, y).certificate_, model, NOISE)
     model.fit(X, y, groups=np.arange(400) // 4)
@@ -237,7 +238,7 @@ def test_a_prefit_model_counts_one_row_of_each_group():
     assert model.fit(X, y, groups=np.arange(200) // 4).certificate_.n == 50
 
 
-def test_the_cap_comes_from_groups_that_the_rehearsal_never_saw():
+def test_the_cap_comes_from_groups_that_the_pilot_never_saw():
     X, y = (np.repeat(part, 10, axis=0) for part in LINE.sample(100, 0))
     model = CertifiedRegressor(DecisionTreeRegressor(), random_state=0)
     certificate = model.fit(X, y, groups=np.arange(1000) // 10).certificate_
@@ -317,7 +318,7 @@ def test_prefit_needs_a_fitted_model():
         CertifiedClassifier(GaussianNB(), prefit=True).fit(X, y)
 
 
-def test_the_cap_and_comparator_ignore_the_rows_that_count():
+def test_the_cap_ignores_the_rows_that_count():
     X, y = LINE.sample(200, 0)
     model = CertifiedRegressor(Mean(), cv=2, random_state=0)
     seen = {}
@@ -331,7 +332,8 @@ def test_the_cap_and_comparator_ignore_the_rows_that_count():
         seen[change] = model.certificate_
     assert seen[1.0].empirical_risk > seen[0.5].empirical_risk
     assert seen[1.0].loss == seen[0.5].loss
-    assert seen[1.0].terms[0] == seen[0.5].terms[0]
+    comparators = [dict(c.terms).get("comparator_lam") for c in seen.values()]
+    assert comparators[0] == comparators[1]
 
 
 def test_a_model_that_interpolates_still_gets_a_wide_cap():
@@ -378,5 +380,6 @@ def test_coverage_needs_the_payment_for_the_folds(model, world):
         model.set_params(delta=delta, cv=20, random_state=seed)
         certificate = model.fit(*world.sample(600, seed)).certificate_
         n_false += is_false(certificate, model, world)
-        n_false_unpaid += is_false(recomputed(certificate, payments=()), model, world)
+        risk = world.risk(model.predict(world.X), certificate.loss)
+        n_false_unpaid += unpaid_bound(certificate) < risk
     assert n_false <= allowed_violations(n_runs, delta) < n_false_unpaid

@@ -200,7 +200,7 @@ def test_groups_count_once_each(estimator):
         np.repeat(X, 10, axis=0), np.repeat(y, 10), groups=groups
     )
     assert 0 < model.certificate_.n <= 100
-    assert "new groups" in " ".join(str(model.certificate_).split())
+    assert "a new group" in " ".join(str(model.certificate_).split())
 
 
 @every_estimator
@@ -226,13 +226,13 @@ def test_routing_brings_groups_through_a_search(estimator):
 def test_a_failed_refit_leaves_nothing_behind(estimator, error, monkeypatch):
     X, y = make_data(estimator)
     model = clone(estimator).fit(X, y)
-    fit = type(model)._fit
+    propose = type(model).propose
 
     def fail_at_the_end(*args):
-        fit(*args)
+        list(propose(*args))
         raise error
 
-    monkeypatch.setattr(type(model), "_fit", fail_at_the_end)
+    monkeypatch.setattr(type(model), "propose", fail_at_the_end)
     with pytest.raises(error):
         model.fit(X, y)
     assert vars(model).keys() == vars(clone(estimator)).keys()

@@ -24,7 +24,7 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import skpacbayes
-from skpacbayes import _parallel
+from skpacbayes._utils import parallel, pickling
 from skpacbayes._utils.kernel import Cancelled, kernel
 from skpacbayes._utils.parallel import progress, run_tasks
 from tests.catalogue import ESTIMATORS, make_data, name_of
@@ -161,8 +161,8 @@ class ThreadBlas(ProcessBlas, threading.local):
 def test_blas_is_restored_when_the_first_in_is_first_out(
     kind, n_jobs, error, monkeypatch
 ):
-    libraries = [kind()] if kind else _parallel._libraries()
-    monkeypatch.setattr(_parallel, "_libraries", lambda: libraries)
+    libraries = [kind()] if kind else parallel._libraries()
+    monkeypatch.setattr(parallel, "_libraries", lambda: libraries)
     first_in, second_in, first_out = (threading.Event() for _ in range(3))
     seen = []
 
@@ -241,6 +241,15 @@ def press_ctrl_c():
     signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background jobs ignore Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize(
     "step",
@@ -349,8 +358,20 @@ def test_pickles_name_only_public_classes(estimator):
     stored = pickle.dumps(clone(estimator).fit(*make_data(estimator)))
     Recorder(BytesIO(stored)).load()
     ours = {name for name in names if name.startswith("skpacbayes")}
-    assert f"skpacbayes.{name_of(estimator)}" in ours
+    assert f"{type(estimator).__module__}.{name_of(estimator)}" in ours
     assert not [name for name in ours if "._" in name]
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=name_of)
+def test_a_pickle_states_its_format_and_a_newer_one_is_refused(estimator, monkeypatch):
+    model = clone(estimator).fit(*make_data(estimator))
+    assert model.__getstate__()["_skpacbayes_format"] == pickling.FORMAT
+    assert vars(pickle.loads(pickle.dumps(model))).keys() == vars(model).keys()
+    with monkeypatch.context() as later_release:
+        later_release.setattr(pickling, "FORMAT", pickling.FORMAT + 1)
+        stored = pickle.dumps(model)
+    with pytest.raises(ValueError, match=r"newer format .* Upgrade skpacbayes"):
+        pickle.loads(stored)
 
 
 @pytest.fixture
