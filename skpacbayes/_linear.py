@@ -8,27 +8,26 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy.special import log_softmax
 
-from skpacbayes._learners.linear.counted import CountedRows, keep_one_draw
-from skpacbayes._learners.linear.design import row_blocks
-from skpacbayes._learners.linear.features import expand
-from skpacbayes._learners.linear.gaussian import COVARIANCES
 from skpacbayes._learners.linear.prior import (
-    Prior,
-    Problem,
+    LinearPrior,
+    WhitenedRows,
     data_free_prior,
-    guiding_rows,
     learn_prior,
+    posterior_rows,
 )
 from skpacbayes._learners.linear.scores import (
-    SHARPNESSES,
-    best_sharpness,
+    LOGIT_SCALES,
+    CountedRows,
     decide,
+    input_blocks,
     linear_scores,
     score_models,
     softmax,
     vote_shares,
 )
+from skpacbayes._learners.linear.variational import COVARIANCES
 from skpacbayes._learners.scaling import SCALING_INVARIANCES
 from skpacbayes._utils.constraints import (
     COUNT,
@@ -51,8 +50,7 @@ from skpacbayes.certificate import (
 )
 from skpacbayes.certificate.objective import Objective, draws_complexity
 
-_MAX_AUTO_SPLITS = 10
-_CALIBRATION_ROWS = 2000
+_MAX_AUTO_SPLITS = 10  # each one costs a logistic fit, and a share of delta
 # A learnt prior leaves the posterior little to add, in nats.
 _EXPECTED_COMPLEXITY = 1.0
 _ONE_CLASS = "The training rows have one class. Fit on rows of every class."
@@ -61,13 +59,13 @@ _ONE_CLASS = "The training rows have one class. Fit on rows of every class."
 class Task(NamedTuple):
     """All that is settled before a posterior is fitted."""
 
-    prior: Prior
-    problem: Problem
-    counted: CountedRows
+    prior: LinearPrior
+    whitened: WhitenedRows  # the rows that it is fitted to
+    counted: CountedRows  # the rows that it is scored on
     objective: Objective
 
 
-class Posterior(NamedTuple):
+class PosteriorSummary(NamedTuple):
     """A fitted posterior, as its certificates need it."""
 
     mean: Floats
@@ -118,7 +116,9 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         y : ndarray of shape (n_samples,)
             The predicted labels.
         """
-        return self._labels(decide(self._scores(X)))
+        choices = decide(self._scores(X))
+        # Fitted on one class, a model still has a score for an absent second one.
+        return self.classes_.take(choices, mode="clip")
 
     def decision_function(self, X: Matrix) -> Floats:
         """Return the linear scores, or for a vote of particles their shares.
@@ -186,7 +186,7 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         )
         proposals = [replace(whole, predictor="gibbs")]
         if self.predictor == "vote":
-            model = self._model(_calibrate(posterior.mean, task.counted), prior)
+            model = self._model(task.counted.calibrate(posterior.mean), prior)
             model["_counts_votes_"] = hasattr(self, "particles_")
             proposals.append(replace(whole, model=model, predictor="vote"))
         else:
@@ -200,7 +200,7 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         yield from (replace(one, forecast=f) for one in proposals for f in forecasts)
 
     @abstractmethod
-    def _fit_posterior(self, task: Task, rng: np.random.Generator) -> Posterior:
+    def _fit_posterior(self, task: Task, rng: np.random.Generator) -> PosteriorSummary:
         """Set ``lam_`` and the attributes that describe the posterior."""
 
     def _draw_classes(
@@ -211,8 +211,8 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         used, places = np.unique(drawn, return_inverse=True)
         places = np.broadcast_to(places.reshape(shape), (shape[0], X.shape[0]))
         models, parts = self.particles_[used], []
-        for block in row_blocks(X.shape[0], models[..., 0].size + 64):
-            choices = decide(score_models(expand(X[block], self.expansion_), models))
+        for block, inputs in input_blocks(X, self.expansion_, models[..., 0].size):
+            choices = decide(score_models(inputs, models))
             parts.append(np.take_along_axis(choices, places[:, block], axis=0))
         return np.hstack(parts)
 
@@ -237,7 +237,7 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         splits: list[Split],
         budget: Budget,
         rng: np.random.Generator,
-    ) -> tuple[Prior, Candidate]:
+    ) -> tuple[LinearPrior, Candidate]:
         """Return the prior whose centre has the lowest bound, and that centre."""
         X, y = sample.X, sample.y
         options = max(len(self.classes_), 2), self._n_components()
@@ -261,7 +261,7 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
     def _n_components(self) -> int | None:
         return self.n_components if self.kernel == "rbf" else None
 
-    def _model(self, weights: Floats, prior: Prior) -> dict[str, Any]:
+    def _model(self, weights: Floats, prior: LinearPrior) -> dict[str, Any]:
         return {
             "coef_": weights[:, :-1].copy(),
             "intercept_": weights[:, -1].copy(),
@@ -270,24 +270,24 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         }
 
     def _set_task(
-        self, sample: Sample, rows: Indices, prior: Prior, level: float
+        self, sample: Sample, rows: Indices, prior: LinearPrior, level: float
     ) -> Task:
-        X, y, guides = sample.X, sample.y, guiding_rows(rows, self._n_components())
-        rows, guides = (i[np.argsort(y[i], kind="stable")] for i in (rows, guides))
+        X, y, fitted = sample.X, sample.y, posterior_rows(rows, self._n_components())
+        rows, fitted = (i[np.argsort(y[i], kind="stable")] for i in (rows, fitted))
         return Task(
             prior,
-            prior.problem(X, y, guides),
+            prior.whiten(X, y, fitted),
             CountedRows(X, y, rows, prior.features.expansion),
             Objective(rows.size, level, finite_lam(self.lam)),
         )
 
     def _store_particles(
         self, task: Task, particles: Floats, weights: Floats, log_masses: Floats
-    ) -> Posterior:
+    ) -> PosteriorSummary:
         """Make some weighted draws the posterior."""
         self.particles_, self.particle_weights_ = particles, weights
         errors = task.counted.errors(particles)
-        return Posterior(
+        return PosteriorSummary(
             mean=np.tensordot(weights, particles, 1),
             errors=np.einsum("i,ij->j", weights, errors),
             complexity=draws_complexity(weights, log_masses),
@@ -300,20 +300,20 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         self,
         common: Candidate,
         task: Task,
-        posterior: Posterior,
+        posterior: PosteriorSummary,
         sample: Sample,
         rng: np.random.Generator,
     ) -> Candidate:
-        kept, log_mass = keep_one_draw(
+        kept, log_mass = resample_one(
             rng, posterior.risks, posterior.log_masses, self.lam_
         )
-        model = self._model(_calibrate(posterior.draws[kept], task.counted), task.prior)
+        model = self._model(task.counted.calibrate(posterior.draws[kept]), task.prior)
         return replace(
             common,
             model=model,
             mass=Drawn(-log_mass),
             predictions=self._predict_rows(model, sample, task.counted.rows),
-            score_complexity=math.log(SHARPNESSES.size),
+            score_complexity=math.log(LOGIT_SCALES.size),
         )
 
     def _scores(self, X: Matrix) -> Floats:
@@ -335,22 +335,25 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
     def _map_rows(
         self, function: Callable[[Matrix], Array], X: Matrix, width: int
     ) -> Array:
-        blocks = row_blocks(X.shape[0], width + 64)
-        parts = [function(expand(X[block], self.expansion_)) for block in blocks]
-        return np.concatenate(parts, axis=-1)
-
-    def _labels(self, choices: Indices) -> Array:
-        # Fitted on one class, a model still has a score for an absent second one.
-        return self.classes_.take(choices, mode="clip")
+        blocks = input_blocks(X, self.expansion_, width)
+        return np.concatenate([function(inputs) for _, inputs in blocks], axis=-1)
 
 
-def check_draws_memory(prior: Prior, n_draws: int, n_rows: int, name: str) -> None:
+def check_draws_memory(
+    prior: LinearPrior, n_draws: int, n_rows: int, name: str
+) -> None:
     n_weights = len(prior.centre) * prior.features.basis.shape[0]
     check_memory(n_draws * (40 * n_weights + 3 * n_rows), f"Lower {name}.")
 
 
-def _calibrate(weights: Floats, counted: CountedRows) -> Floats:
-    """Give the weights a length that suits the softmax; the 0-1 loss leaves it open."""
-    step = math.ceil(counted.rows.size / _CALIBRATION_ROWS)
-    scores = counted.scores(weights)[:, ::step]
-    return weights * best_sharpness(scores, counted.labels[::step])
+def resample_one(
+    rng: np.random.Generator, risks: Floats, log_masses: Floats, lam: float
+) -> tuple[int, float]:
+    """Resample one draw towards the Gibbs posterior, and return it with its log mass.
+
+    Dividing its mass by its chance keeps ``E[u f(draw)]`` as it was, and makes
+    ``lam * risk - log(mass)`` no larger than that of the best of the draws.
+    """
+    log_chances = log_softmax(log_masses - lam * (risks - risks.min()))
+    kept = int(rng.choice(risks.size, p=np.exp(log_chances)))
+    return kept, float(log_masses[kept] - log_chances[kept])

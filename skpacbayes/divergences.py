@@ -21,6 +21,7 @@ from skpacbayes._utils.constraints import (
     whole_from,
 )
 from skpacbayes._utils.formula import formula
+from skpacbayes._utils.gaussian import kl_from_standard_normal
 from skpacbayes._utils.typing import Floats
 
 __all__ = [
@@ -236,7 +237,7 @@ def kl_gaussian_diag(
     """
     shift = (posterior_mean - prior_mean) / np.sqrt(prior_var)
     log_ratio = np.log(posterior_var) - np.log(prior_var)
-    return _total(_spread_cost(log_ratio) + np.square(shift)) / 2
+    return kl_from_standard_normal(shift, log_ratio)
 
 
 @formula(
@@ -283,7 +284,7 @@ def kl_gaussian(
     shift = (whitening @ (posterior_mean - prior_mean)[..., None])[..., 0]
     coupling = np.square(np.tril(whitening @ (root - prior_root), -1)).sum(axis=-1)
     log_ratio = 2 * (_log_diagonal(root) - _log_diagonal(prior_root))
-    return _total(_spread_cost(log_ratio) + coupling + np.square(shift)) / 2
+    return kl_from_standard_normal(shift, log_ratio, coupling)
 
 
 @formula(
@@ -383,11 +384,6 @@ def mutual_information(joint: Numbers) -> Numbers:
 def _total(terms: Numbers) -> Numbers:
     """Sum over the last axis; rounding must not make a divergence negative."""
     return np.maximum(np.atleast_1d(terms).sum(axis=-1), 0.0)
-
-
-def _spread_cost(log_ratio: Numbers) -> Numbers:
-    """Return v - 1 - log(v) for the ratio v of two variances."""
-    return np.expm1(log_ratio) - log_ratio
 
 
 def _root(name: str, covariance: Floats) -> Numbers:

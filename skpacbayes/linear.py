@@ -3,19 +3,33 @@
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 from scipy.special import ndtr
 
-from skpacbayes._learners.linear.gaussian import at_scale, fit_gaussian, search_scales
-from skpacbayes._learners.linear.sampler import LinearModel
-from skpacbayes._learners.linear.scores import decide, score_models, score_spreads
-from skpacbayes._linear import BaseLinearClassifier, Posterior, Task, check_draws_memory
+from skpacbayes._learners.linear.sampler import LinearGibbsModel
+from skpacbayes._learners.linear.scores import (
+    decide,
+    score_models,
+    score_spreads,
+    spreads_width,
+)
+from skpacbayes._learners.linear.variational import fit_gaussian, search_scales
+from skpacbayes._linear import (
+    BaseLinearClassifier,
+    PosteriorSummary,
+    Task,
+    check_draws_memory,
+)
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.typing import Array, Matrix, Seed
 from skpacbayes.gibbs._smc import Settings, run_smc
 
+# A few weights need several sweeps at each temperature; many cannot afford a whole one.
 _AUTO_MOVES = 32, 512
-_ISLAND_SIZE = 64
+# Islands run in parallel, but smaller or more of them give a noisier estimate of Z.
+_ISLAND_SIZE, _MAX_ISLANDS = 64, 4
+# Short steps in lam keep that estimate steady, and with it the bound.
+_ESS_FRACTION = 0.9
+_TARGET_ACCEPTANCE = 0.4  # near the 0.44 that is best for moves in one dimension
 
 
 class VariationalLinearClassifier(BaseLinearClassifier):
@@ -147,13 +161,13 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit_posterior(self, task: Task, rng: np.random.Generator) -> Posterior:
-        prior, problem, counted, objective = task
+    def _fit_posterior(self, task: Task, rng: np.random.Generator) -> PosteriorSummary:
+        prior, whitened, counted, objective = task
         check_draws_memory(prior, self.n_draws, objective.n, "n_draws")
         fit_rng, draw_rng = rng.spawn(2)
-        start, scale, *_ = search_scales(problem, prior, objective, fit_rng)
+        start, scale, *_ = search_scales(whitened, prior, objective, fit_rng)
         gaussian, _, self.lam_, _, self.n_iter_ = fit_gaussian(
-            problem,
+            whitened,
             scale,
             start,
             self.covariance,
@@ -170,15 +184,9 @@ class VariationalLinearClassifier(BaseLinearClassifier):
             weights = np.full(self.n_draws, 1 / self.n_draws)
             return self._store_particles(task, draws, weights, log_masses)
         margins = (2 * counted.labels - 1) * counted.scores(mean)[0]
-        if sparse.issparse(self.posterior_root_):
-            # Wide data: scoring each column of the root would fill a huge matrix.
-            variances = problem.design.scaled(gaussian.root).squared_norms()
-            spreads = scale * np.sqrt(variances)
-        else:
-            spreads = counted.spreads(self.posterior_root_)
-        errors = ndtr(-margins / spreads)
+        errors = ndtr(-margins / counted.spreads(self.posterior_root_))
         risks = counted.errors(draws).mean(axis=1)
-        return Posterior(mean, errors, gaussian.kl(), draws, risks, log_masses)
+        return PosteriorSummary(mean, errors, gaussian.kl(), draws, risks, log_masses)
 
     def _draw_classes(
         self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
@@ -186,14 +194,15 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         mean, root = self.posterior_mean_, self.posterior_root_
         if len(mean) > 1:
             return super()._draw_classes(X, shape, rng)
-        width = root.shape[1]
         if shape[1] == 1:
             check_memory(24.0 * shape[0] * mean.size, "Lower n_draws.")
-            models = mean + (rng.standard_normal((shape[0], width)) @ root.T)[:, None]
+            noise = rng.standard_normal((shape[0], root.shape[1]))
+            models = mean + (noise @ root.T)[:, None]
             return self._map_rows(
                 lambda rows: decide(score_models(rows, models)), X, shape[0]
             )
         # A row's score is normal, so it is drawn in place of all the weights.
+        width = spreads_width(X, root)
         spreads = self._map_rows(partial(score_spreads, root=root), X, width)
         means = self._map_rows(partial(score_models, weights=mean), X, width)
         return (means + spreads * rng.standard_normal(shape) > 0).astype(np.intp)
@@ -267,8 +276,8 @@ class GibbsLinearClassifier(BaseLinearClassifier):
     path_ : dict of ndarray
         For each temperature of the sampler, from 0 to ``lam_``: "lam",
         "log_partition", "empirical_risk", "effective_sample_size", the
-        "acceptance_rate" of the next moves, and the Gibbs "bound". These bounds are
-        diagnostics: they are not audited, and do not hold jointly.
+        "acceptance_rate" of the next moves, and the PAC-Bayes-kl "bound". These bounds
+        are diagnostics: they are not audited, and do not hold jointly.
     expansion_ : dict of ndarray
         What defines the kernel's features; empty for the linear kernel.
     classes_ : ndarray of shape (n_classes,)
@@ -323,15 +332,15 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit_posterior(self, task: Task, rng: np.random.Generator) -> Posterior:
-        prior, problem, _, objective = task
+    def _fit_posterior(self, task: Task, rng: np.random.Generator) -> PosteriorSummary:
+        prior, whitened, _, objective = task
         check_draws_memory(prior, self.n_particles, objective.n, "n_particles")
         search_rng, sampler_rng = rng.spawn(2)
         scale = prior.scales[0]
         if len(prior.scales) > 1:
-            scale = search_scales(problem, prior, objective, search_rng).scale
+            scale = search_scales(whitened, prior, objective, search_rng).scale
         draws = run_smc(
-            LinearModel(at_scale(problem, scale)),
+            LinearGibbsModel(whitened.at_scale(scale)),
             sampler_rng,
             objective,
             self._settings(prior.centre.size),
@@ -346,9 +355,9 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         auto = isinstance(self.n_moves, str)
         return Settings(
             n_particles=self.n_particles,
-            n_islands=min(max(self.n_particles // _ISLAND_SIZE, 1), 4),
+            n_islands=min(max(self.n_particles // _ISLAND_SIZE, 1), _MAX_ISLANDS),
             n_moves=int(np.clip(n_weights, *_AUTO_MOVES) if auto else self.n_moves),
             n_pilot_particles=min(self.n_particles, _ISLAND_SIZE),
-            ess_fraction=0.9,
-            target_acceptance=0.4,
+            ess_fraction=_ESS_FRACTION,
+            target_acceptance=_TARGET_ACCEPTANCE,
         )

@@ -8,19 +8,19 @@ from typing import Any, ClassVar
 import numpy as np
 
 from skpacbayes._learners.network.fit import (
+    LOGIT_SCALES,
     MONTE_CARLO_PASSES,
-    TEMPERATURES,
     fit_network,
 )
 from skpacbayes._learners.network.network import (
+    GaussianNetwork,
     Network,
     choose_classes,
     class_probabilities,
     layer_shapes,
 )
-from skpacbayes._learners.network.objective import MOST_DIRECTIONS
-from skpacbayes._learners.network.posterior import Posterior
-from skpacbayes._learners.network.schedule import Settings
+from skpacbayes._learners.network.training import TrainingSettings
+from skpacbayes._learners.network.variational import MOST_DIRECTIONS
 from skpacbayes._learners.scaling import SCALING_INVARIANCES
 from skpacbayes._utils.constraints import (
     COUNT,
@@ -39,6 +39,9 @@ from skpacbayes.certificate.objective import Objective
 # Of delta, under a learnt prior. A draw that wins has spent many nats, so three more
 # hardly show, while the prior's centre has spent none.
 _DRAW_SHARE = 0.05
+# Automatic epochs: a small sample gets the most, and a large one about so many row
+# visits, since the number of steps matters more than the number of passes.
+_AUTO_EPOCHS, _AUTO_ROW_VISITS = (10, 100), 3e6
 _ONE_CLASS = "The network was trained on fewer than two classes. Fit on more rows."
 
 
@@ -170,7 +173,8 @@ class PACBayesMLPClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
             The labels.
         """
         X = self.validate_features(X)
-        return self._labels(Network(self.coefs_, self.intercepts_).scores(X))
+        scores = Network(self.coefs_, self.intercepts_).scores(X)
+        return self.classes_[choose_classes(scores, len(self.classes_))]
 
     def predict_proba(self, X: Matrix) -> Floats:
         """Return the softmax of the certified network's outputs.
@@ -214,7 +218,7 @@ class PACBayesMLPClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
             )
             if objective.lam is None:
                 yield candidate(_attributes(fit.centre), split, held_out)
-        calibration = 0.0 if is_learnt else math.log(TEMPERATURES.size)
+        calibration = 0.0 if is_learnt else math.log(LOGIT_SCALES.size)
         yield candidate(
             _attributes(fit.draw),
             split,
@@ -226,15 +230,15 @@ class PACBayesMLPClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
     def _draw_classes(
         self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
     ) -> Array:
-        posterior, (n_draws, n_models) = Posterior.from_dict(self.posterior_), shape
+        posterior, (n_draws, n_models) = (
+            GaussianNetwork.from_dict(self.posterior_),
+            shape,
+        )
         if n_models == 1:
             scores = (posterior.draw_scores(X, rng) for _ in range(n_draws))
             return np.array([choose_classes(s, len(self.classes_)) for s in scores])
         rows = np.arange(X.shape[0])
         return posterior.draw_classes(X, rows, len(self.classes_), n_draws, rng)
-
-    def _labels(self, scores: Floats) -> Array:
-        return self.classes_[choose_classes(scores, len(self.classes_))]
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         return SCALING_INVARIANCES if self.prior_fraction > 0 else frozenset()
@@ -254,10 +258,11 @@ class PACBayesMLPClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         n_rows: float = len(split.counted)
         if len(split.prior):
             n_rows = len(split.prior) / self.prior_fraction
-        return int(given(self.max_iter) or min(max(round(3e6 / n_rows), 10), 100))
+        automatic = np.clip(round(_AUTO_ROW_VISITS / n_rows), *_AUTO_EPOCHS)
+        return int(given(self.max_iter) or automatic)
 
-    def _settings(self, split: Split, n_rows: int, n_features: int) -> Settings:
-        settings = Settings(
+    def _settings(self, split: Split, n_rows: int, n_features: int) -> TrainingSettings:
+        settings = TrainingSettings(
             tuple(map(int, self._widths())),
             len(self.classes_),
             self._count_epochs(split),

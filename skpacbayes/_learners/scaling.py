@@ -11,12 +11,13 @@ import numpy as np
 from scipy import sparse
 
 from skpacbayes._audit.steps import AFFINE, ONE_HOT
+from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.kernel import kernel, read_only
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 SCALING_INVARIANCES = frozenset({AFFINE, ONE_HOT})
 
-_BLOCK_SIZE = 2**22  # entries that one kernel call reads
+_KERNEL_BLOCK = 2**22  # entries that one kernel call reads, while Ctrl-C waits
 
 # Rounding leaves a column on a few neighbouring points of a binary grid. A sum of a
 # thousand terms strays over about 50. Honest float32 data can be nearly that narrow.
@@ -41,12 +42,23 @@ class Scaling(NamedTuple):
     def transform(self, X: Matrix, dtype: type = np.float64) -> Array:
         """Return the standardised columns as a new, dense, C-ordered array."""
         out: Array = np.empty((X.shape[0], self.columns.size), dtype)
-        step = max(1, _BLOCK_SIZE // 16 // X.shape[1])
-        for start in range(0, X.shape[0], step):
-            block = X[start : start + step][:, self.columns]
+        for rows in row_blocks(*X.shape):
+            block = X[rows][:, self.columns]
             centred = (block.toarray() if sparse.issparse(X) else block) - self.offset
-            np.divide(centred, self.scale, out=out[start : start + step])
+            np.divide(centred, self.scale, out=out[rows])
         return out
+
+    def towards_range(self, weight: float = 0.5) -> "Scaling":
+        """Scale by a geometric mean of the standard deviation and the range.
+
+        The deviation alone (``weight=0``) blows up a rare level or a rarely lit pixel.
+        The range alone keeps those light, but flattens a column with outliers.
+        """
+        return self._replace(scale=self.scale * (self.span / self.scale) ** weight)
+
+    def times(self, factor: float) -> "Scaling":
+        """Multiply every scaled column by one factor."""
+        return self._replace(scale=self.scale / factor)
 
     def to_user_units(
         self, coef: Floats, intercept: Floats | float, n_features: int
@@ -93,9 +105,8 @@ def varies_by_rounding(X: Matrix, rows: Indices, low: Floats, high: Floats) -> A
     )
     marked = (spans > 0) & is_narrow & (spans / _MOST_DOUBLE_STEPS <= steps)
     suspects = np.flatnonzero(marked)
-    count = max(1, _BLOCK_SIZE // 16 // len(rows))
-    for start in range(0, suspects.size, count):
-        part = suspects[start : start + count]
+    for block in row_blocks(suspects.size, len(rows)):
+        part = suspects[block]
         values = (
             X[:, part].toarray()[rows] if sparse.issparse(X) else X[rows[:, None], part]
         )
@@ -130,9 +141,8 @@ def _dense_moments(X: Floats, rows: Indices) -> Floats:
     # Sums about a row of the data lose nothing to a large offset.
     origin = X[rows[0]].copy()
     sums = np.stack([origin, origin, np.zeros_like(origin), np.zeros_like(origin)])
-    step = max(1, _BLOCK_SIZE // X.shape[1])
-    for start in range(0, len(rows), step):
-        _accumulate(X, rows[start : start + step], origin, *sums)
+    for block in row_blocks(len(rows), X.shape[1], _KERNEL_BLOCK):
+        _accumulate(X, rows[block], origin, *sums)
     with np.errstate(over="ignore", invalid="ignore"):
         shift = sums[2] / len(rows)
         sums[2:] = origin + shift, sums[3] / len(rows) - shift * shift

@@ -111,3 +111,11 @@ def test_rounding_is_judged_on_the_given_rows_alone():
     X = with_total()[0]
     X[1, -1] = 2.0
     assert fit_scaling(X, ROWS).columns.tolist() == [0, 1]
+
+
+def test_a_rare_level_is_blown_up_less_by_its_range():
+    X = np.eye(100)[:, :1]
+    scaling = fit_scaling(X, np.arange(100))
+    heights = [np.ptp(scaling.towards_range(w).transform(X)) for w in (0, 0.5, 1)]
+    assert_allclose(heights, [1 / X.std(), X.std() ** -0.5, 1])
+    assert_allclose(scaling.times(3).transform(X), 3 * scaling.transform(X))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -9,15 +10,99 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag, solve_triangular
 
-from skpacbayes._learners.linear.design import Design, row_blocks
 from skpacbayes._learners.scaling import Scaling, no_scaling
+from skpacbayes._utils.blocks import CACHED_BLOCK, row_blocks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
+# Blocks of rows for matrix products. With fewer rows, reading the weights would take
+# longer than multiplying by them. Half the usual size, as both factors share the cache.
+product_blocks = partial(row_blocks, size=CACHED_BLOCK // 2, fewest=256)
 # Plain arrays that turn X into the inputs of ``coef_``; empty for the linear kernel.
 Expansion: TypeAlias = dict[str, Array]
 
 # Keeps the kernel matrix of repeated landmarks positive definite.
 _JITTER = 1e-6
+# In standard deviations. Centring a sparse column later than its product would cancel
+# digits, and a column whose mean is this large has hardly any zeros to keep.
+_LARGE_OFFSET = 30
+
+
+@dataclass(frozen=True)
+class Design:
+    """The design matrix ``values - offset``, which stays sparse though centred."""
+
+    values: Matrix
+    offset: Floats
+
+    @classmethod
+    def of(cls, values: Matrix) -> "Design":
+        return cls(values, np.zeros(values.shape[1]))
+
+    @property
+    def n_rows(self) -> int:
+        return self.values.shape[0]
+
+    @property
+    def n_columns(self) -> int:
+        return self.values.shape[1]
+
+    def dot(self, weights: Floats) -> Floats:
+        """Return the scores, shape (k, n_rows), of weights of shape (k, n_columns)."""
+        scores = np.ascontiguousarray(weights @ self.values.T)
+        if self.offset.any():
+            scores -= (weights @ self.offset)[:, None]
+        return scores
+
+    def transpose_dot(self, slopes: Floats) -> Floats:
+        """Return ``slopes @ matrix``: from a gradient by scores, that by weights."""
+        return slopes @ self.values - slopes.sum(axis=1)[:, None] * self.offset
+
+    def gram(self, row_weights: Floats) -> Floats:
+        """Return the sum of the rows' outer products, under non-negative weights."""
+        gram = np.zeros((self.n_columns, self.n_columns))
+        roots = np.sqrt(row_weights)[:, None]
+        for rows in product_blocks(self.n_rows, self.n_columns):
+            block = self.take(rows).dense() * roots[rows]
+            gram += block.T @ block
+        return gram
+
+    def dense(self) -> Floats:
+        values = self.values.toarray() if sparse.issparse(self.values) else self.values
+        return values - self.offset if self.offset.any() else values
+
+    def take(self, rows: slice | Indices) -> "Design":
+        return Design(self.values[rows], self.offset)
+
+    def take_columns(self, columns: slice) -> "Design":
+        return Design(self.values[:, columns], self.offset[columns])
+
+    def squared(self) -> "Design":
+        """Return the design whose entries are the squares of this one's."""
+        if not sparse.issparse(self.values):
+            return Design.of(self.dense() ** 2)
+        values = self.values.copy()
+        values.data *= values.data - 2 * self.offset[values.indices]
+        return Design(values, -(self.offset**2))
+
+    def squared_norms(self) -> Floats:
+        """Return the squared length of each row."""
+        if sparse.issparse(self.values):
+            return self.squared().dot(np.ones((1, self.n_columns)))[0]
+        values = self.dense()
+        return np.einsum("ij,ij->i", values, values)
+
+    def scaled(self, factors: Floats) -> "Design":
+        """Multiply each column by its factor."""
+        if not sparse.issparse(self.values):
+            return Design(self.values * factors, self.offset * factors)
+        values = self.values.copy()
+        values.data *= factors[values.indices]
+        return Design(values, self.offset * factors)
+
+
+def times_root(draws: Floats, root: Floats) -> Floats:
+    """Return ``draws @ root.T``, where a vector stands for a diagonal matrix."""
+    return draws * root if root.ndim == 1 else draws @ root.T
 
 
 class Features(NamedTuple):
@@ -40,14 +125,10 @@ def expand(X: Matrix, expansion: Expansion) -> Matrix:
 
 
 def balance(scaling: Scaling, by_range: bool = False) -> Scaling:
-    """Scale by the geometric mean of deviation and range, to a mean variance of 1.
-
-    The deviation alone would blow up rare levels. The range alone, ``by_range``, keeps
-    rare words as light as they are in counts, but shrinks the bulk of a long tail.
-    """
-    variances = (scaling.scale / scaling.span) ** (2 if by_range else 1)
-    mean_variance = variances.sum() / max(variances.size, 1)
-    return scaling._replace(scale=scaling.scale * np.sqrt(mean_variance / variances))
+    """Scale partly or wholly by the range, and then to a mean variance of 1."""
+    blended = scaling.towards_range(1.0 if by_range else 0.5)
+    variances = (scaling.scale / blended.scale) ** 2
+    return blended.times(variances.mean() ** -0.5) if variances.size else blended
 
 
 def linear_features(scaling: Scaling, n_features: int) -> Features:
@@ -73,7 +154,7 @@ def landmark_features(X: Matrix, scaling: Scaling, gamma: float) -> Features:
 
     The landmarks are the rows of ``X``.
     """
-    scaling = scaling._replace(scale=scaling.scale / math.sqrt(gamma))
+    scaling = scaling.times(math.sqrt(gamma))
     landmarks = scaling.transform(X)
     norms = np.sum(landmarks**2, axis=1)
     identity = np.eye(len(landmarks))
@@ -104,7 +185,7 @@ def _kernel_design(
     expansion: Expansion, mixing: Floats, X: Matrix, rows: Indices
 ) -> Design:
     values = np.ones((len(rows), len(mixing) + 1))
-    for block in row_blocks(len(rows), len(mixing)):
+    for block in product_blocks(len(rows), len(mixing)):
         values[block, :-1] = expand(X[rows[block]], expansion) @ mixing
     return Design.of(values)
 
@@ -116,7 +197,7 @@ def _linear_design(scaling: Scaling, X: Matrix, rows: Indices) -> Design:
         values = sparse.hstack([points.values, ones], format="csr")
         return Design(values, np.append(points.offset, 0))
     values = np.ones((len(rows), scaling.columns.size + 1))
-    for block in row_blocks(len(rows), X.shape[1]):
+    for block in product_blocks(len(rows), X.shape[1]):
         values[block, :-1] = scaling.transform(X[rows[block]])
     return Design.of(values)
 
@@ -125,8 +206,8 @@ def _standardise(X: Matrix, scaling: Scaling) -> Design:
     if not sparse.issparse(X):
         return Design.of(scaling.transform(X))
     values = sparse.csr_array(X)[:, scaling.columns]
-    # A large offset, taken off later, would cancel digits. Its column is hardly sparse.
-    early = np.where(np.abs(scaling.offset) > 30 * scaling.scale, scaling.offset, 0)
+    is_large = np.abs(scaling.offset) > _LARGE_OFFSET * scaling.scale
+    early = np.where(is_large, scaling.offset, 0)
     if early.any():
         ones = sparse.csr_array(np.ones((X.shape[0], 1)))
         values = values - ones @ sparse.csr_array(early[None])

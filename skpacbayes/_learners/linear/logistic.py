@@ -1,4 +1,10 @@
-"""Ridge logistic regression that finds its own ridge, by maximising the evidence."""
+"""Ridge logistic regression that finds its own ridge, by the marginal likelihood.
+
+Newton's method forms the Hessian that the prior needs anyway, and the same Hessian
+gives MacKay's update of the ridge. So the weights and the ridge converge together, in
+one fit. A library solver needs a fit and a Hessian for each ridge that it tries; the
+part "solver" of ``benchmarks/linear.py`` compares the two.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,17 +12,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from skpacbayes._learners.linear.design import Design
+from skpacbayes._learners.linear.features import Design
 from skpacbayes._learners.linear.scores import indicators, softmax
 from skpacbayes._utils.kernel import stop_if_cancelled
 from skpacbayes._utils.typing import Floats, Indices
 
-_MAX_NEWTON_STEPS = 30
-_MAX_CONJUGATE_STEPS = 25
-_MAX_HALVINGS = 20
+# These only bound the time: an unconverged centre is still a valid prior.
+_MAX_NEWTON_STEPS, _MAX_CONJUGATE_STEPS, _MAX_HALVINGS = 30, 25, 20
 # A gain below this many nats is far inside the fit's own sampling error.
 _TOLERANCE = 0.25
-_MIN_RIDGE = 1e-4
+# The marginal likelihood is flat near its top, so a ridge within this factor will do.
+_RIDGE_TOLERANCE = 0.85
+# The weights lag behind the ridge, which would overshoot if it changed by more at once.
+_RIDGE_STEP = 4
+_MIN_RIDGE = 1e-4  # separable rows would drive it to 0
 # The first ridge gives scores this prior variance, which saves wide data most steps.
 _FIRST_VARIANCE = 8
 # Keeps the intercept finite when a class has no row.
@@ -29,7 +38,7 @@ class LogisticFit(NamedTuple):
     weights: Floats  # (n_scores, n_columns); two classes share one score
     root: Floats  # root @ root.T inverts a score's Hessian; a vector if diagonal
     ridge: float
-    log_evidence: float
+    log_marginal_likelihood: float
     expected_risk: float  # the error rate that the model expects of itself
 
 
@@ -41,8 +50,9 @@ def fit_logistic(
     The last column of ``design`` is the intercept's. Unless ``full``, only the diagonal
     of the Hessian is formed.
     """
-    problem = _Problem(design, labels, n_classes, full)
-    weights = np.zeros((len(problem.targets), design.n_columns))
+    logistic = LogisticLoss(design, labels, n_classes, full)
+    weights = np.zeros((len(logistic.targets), design.n_columns))
+    # A start is of use only if it has some rows for each weight, and a few hundred.
     if design.n_rows > _THINNING * max(4 * design.n_columns, 200):
         rows = np.arange(0, design.n_rows, _THINNING)
         start = fit_logistic(design.take(rows), labels[rows], n_classes, full)
@@ -51,35 +61,36 @@ def fit_logistic(
         mean_square = design.squared_norms().sum() / max(design.n_rows, 1)
         ridge = float(np.clip(mean_square / _FIRST_VARIANCE, 1, design.n_rows + 1))
     scores = design.dot(weights)
-    loss, chances = problem.evaluate(scores)
+    loss, chances = logistic.evaluate(scores)
     for _ in range(_MAX_NEWTON_STEPS):
         stop_if_cancelled()
         penalty = np.append(np.full(design.n_columns - 1, ridge), _INTERCEPT_RIDGE)
-        root, freedom = problem.curvature(chances, penalty)
-        gradient = design.pull_back(chances - problem.targets) + penalty * weights
-        step = problem.newton_step(gradient, chances, penalty, root)
+        root, effective_dof = logistic.curvature(chances, penalty)
+        gradient = design.transpose_dot(chances - logistic.targets) + penalty * weights
+        step = logistic.newton_step(gradient, chances, penalty, root)
         change = design.dot(step)
         before = loss + np.sum(penalty * weights**2) / 2
         for _ in range(_MAX_HALVINGS):
-            loss, chances = problem.evaluate(scores - change)
+            loss, chances = logistic.evaluate(scores - change)
             after = loss + np.sum(penalty * (weights - step) ** 2) / 2
             if after <= before + _TOLERANCE:
                 break
             step, change = step / 2, change / 2
         weights, scores = weights - step, scores - change
-        wanted = freedom / max(np.sum(weights[:, :-1] ** 2), 1e-300)
+        wanted = effective_dof / max(np.sum(weights[:, :-1] ** 2), 1e-300)
         wanted = float(np.clip(wanted, _MIN_RIDGE, design.n_rows + 1))
-        if before - after < _TOLERANCE and 0.85 < wanted / ridge < 1 / 0.85:
+        is_settled = _RIDGE_TOLERANCE < wanted / ridge < 1 / _RIDGE_TOLERANCE
+        if before - after < _TOLERANCE and is_settled:
             break
-        ridge = float(np.clip(wanted, ridge / 4, ridge * 4))
+        ridge = float(np.clip(wanted, ridge / _RIDGE_STEP, ridge * _RIDGE_STEP))
     spreads = root if root.ndim == 1 else np.diag(root)
-    occam = problem.n_free_scores * np.sum(np.log(spreads * np.sqrt(penalty)))
-    doubts = np.minimum(1 - chances.max(axis=0), chances.sum(axis=0))
-    expected_risk = (doubts.sum() + 1) / (design.n_rows + 2)
+    occam = logistic.n_free_scores * np.sum(np.log(spreads * np.sqrt(penalty)))
+    n_errors = np.minimum(1 - chances.max(axis=0), chances.sum(axis=0)).sum()
+    expected_risk = (n_errors + 1) / (design.n_rows + 2)  # Laplace's rule
     return LogisticFit(weights, root, ridge, float(occam - after), float(expected_risk))
 
 
-class _Problem:
+class LogisticLoss:
     """The logistic loss of fixed rows, and its derivatives."""
 
     def __init__(
@@ -103,17 +114,17 @@ class _Problem:
         if self.squares is None:
             hessian = self.design.gram(row_weights) + np.diag(penalty)
             root = dtrtri(dpotrf(hessian)[0])[0]
-            freedom = np.sum(1 - penalty[:-1] * np.sum(root[:-1] ** 2, axis=1))
+            effective_dof = np.sum(1 - penalty[:-1] * np.sum(root[:-1] ** 2, axis=1))
         else:
-            by_column = np.maximum(self.squares.pull_back(row_weights[None])[0], 0)
+            by_column = np.maximum(self.squares.transpose_dot(row_weights[None])[0], 0)
             variances = np.append(1 / penalty[:-1], 0)
             by_row = np.maximum(row_weights * self.squares.dot(variances[None])[0], 0)
             root = (by_column + penalty) ** -0.5
-            # Either diagonal, of X'X or of XX', overstates the freedom.
-            freedom = min(
+            # Either diagonal, of X'X or of XX', overstates them.
+            effective_dof = min(
                 np.sum(by_column[:-1] * root[:-1] ** 2), np.sum(by_row / (1 + by_row))
             )
-        return root, self.n_free_scores * float(freedom)
+        return root, self.n_free_scores * float(effective_dof)
 
     def newton_step(
         self, gradient: Floats, chances: Floats, penalty: Floats, root: Floats
@@ -125,7 +136,7 @@ class _Problem:
             change = self.design.dot(direction)
             change *= chances
             change -= chances * change.sum(axis=0)
-            return self.design.pull_back(change) + penalty * direction
+            return self.design.transpose_dot(change) + penalty * direction
 
         if root.ndim == 2 and len(gradient) == 1:
             return precondition(gradient)
@@ -141,7 +152,7 @@ def _conjugate_gradients(
     solution = np.zeros_like(residual)
     direction = precondition(residual)
     size = np.vdot(residual, direction)
-    goal = 0.01 * size + 1e-12
+    goal = 0.01 * size + 1e-12  # a tenth of the residual, as in truncated Newton
     for _ in range(_MAX_CONJUGATE_STEPS):
         if size <= goal:
             break

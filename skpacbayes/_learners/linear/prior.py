@@ -9,13 +9,15 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import norm
 
-from skpacbayes._learners.linear.design import Design, row_blocks, times_root
 from skpacbayes._learners.linear.features import (
+    Design,
     Features,
     balance,
     fourier_features,
     landmark_features,
     linear_features,
+    product_blocks,
+    times_root,
     unit_features,
 )
 from skpacbayes._learners.linear.logistic import LogisticFit, fit_logistic
@@ -25,16 +27,20 @@ from skpacbayes._utils.typing import Floats, Indices, Matrix
 
 # Multiples of the logistic fit's own uncertainty. Picking one of them is paid for.
 _SCALES = (1 / 16, 1 / 3, 1.0, 3.0)
-# Candidates for the kernel's gamma, times the number of scaled columns.
+# Candidates for the kernel's gamma, times the number of scaled columns. The widths are
+# a factor of 2 apart, around the usual choice of 1 / n_columns.
 _GAMMAS = (0.15, 0.6, 2.4)
 # Enough rows to choose a width, or to start a search.
 _PILOT_ROWS = 3000
 # More rows would cost memory, and hardly improve a fit to the kernel's features.
 _ROWS_PER_COMPONENT = 750
-_MIN_GUIDING_ROWS = 100_000
+_MIN_POSTERIOR_ROWS = 100_000  # up to here, leaving rows out saves too little
+# Columns of a full Hessian, whose cost is cubic. The first number is cheap however few
+# the rows are; beyond the second, a diagonal one is used however many there are.
+_FULL_HESSIAN_COLUMNS = 128, 512
 
 
-class Problem(NamedTuple):
+class WhitenedRows(NamedTuple):
     """Rows that count, in coordinates ``z`` whose prior is standard normal.
 
     The scores of ``z`` are ``offsets + design.dot(z)``, up to a positive factor.
@@ -44,9 +50,13 @@ class Problem(NamedTuple):
     offsets: Floats
     labels: Indices
 
+    def at_scale(self, scale: float) -> "WhitenedRows":
+        """Describe the same rows under a prior that is ``scale`` times as wide."""
+        return self._replace(offsets=self.offsets / scale)
+
 
 @dataclass(frozen=True)
-class Prior:
+class LinearPrior:
     """The law of ``centre + scale * root @ z`` for each score, over some features."""
 
     features: Features
@@ -57,18 +67,20 @@ class Prior:
     expected_risk: float | None = None  # a guess that saw no counted row
     start: Floats | None = None  # a promising z; it is no part of the law
 
-    def problem(self, X: Matrix, y: Indices, rows: Indices) -> Problem:
+    def whiten(self, X: Matrix, y: Indices, rows: Indices) -> WhitenedRows:
         """Describe the given rows, for a scale of 1."""
         if self.root.ndim == 1:
             design = self.features.design(X, rows)
-            return Problem(design.scaled(self.root), design.dot(self.centre), y[rows])
+            return WhitenedRows(
+                design.scaled(self.root), design.dot(self.centre), y[rows]
+            )
         stacked = np.vstack([self.centre, self.root.T])
         check_memory(24 * len(stacked) * len(rows), "Raise prior_fraction.")
         products = np.empty((len(stacked), len(rows)))
-        for block in row_blocks(len(rows), len(stacked)):
+        for block in product_blocks(len(rows), len(stacked)):
             products[:, block] = self.features.design(X, rows[block]).dot(stacked)
         offsets, columns = np.split(products, [len(self.centre)])
-        return Problem(Design.of(columns.T), offsets, y[rows])
+        return WhitenedRows(Design.of(columns.T), offsets, y[rows])
 
     def weights(self, z: Floats, scale: float) -> Floats:
         """Return the coefficients and intercepts of a stack of ``z``."""
@@ -96,7 +108,7 @@ def learn_prior(
     n_classes: int,
     n_components: int | None,
     wide_by_range: bool = False,
-) -> Prior:
+) -> LinearPrior:
     """Centre the prior on a logistic fit to ``rows``, and shape it by its Hessian.
 
     It reads no other row. ``n_components`` is None for the linear kernel.
@@ -104,7 +116,7 @@ def learn_prior(
     scaling = fit_scaling(X, rows)
     n_columns = scaling.columns.size
     if n_components is None or n_columns == 0:
-        full = _suits_full_shape(n_columns, len(rows))
+        full = suits_full_hessian(n_columns, len(rows))
         scaling = balance(scaling, by_range=wide_by_range and not full)
         features = linear_features(scaling, X.shape[1])
         fit = fit_logistic(features.design(X, rows), y[rows], n_classes, full)
@@ -116,10 +128,10 @@ def learn_prior(
             landmark_features(landmarks, balance(scaling), gamma / n_columns)
             for gamma in _GAMMAS
         )
-        _, features, fit = _most_evident(candidates, X, y, rows, n_classes)
+        _, features, fit = _best_features(candidates, X, y, rows, n_classes)
         if len(rows) > _PILOT_ROWS:
             fit = fit_logistic(features.design(X, rows), y[rows], n_classes, True)
-    return Prior(features, fit.weights, fit.root, _SCALES, 1.0, fit.expected_risk)
+    return LinearPrior(features, fit.weights, fit.root, _SCALES, 1.0, fit.expected_risk)
 
 
 def data_free_prior(
@@ -129,7 +141,7 @@ def data_free_prior(
     n_classes: int,
     n_components: int | None,
     rng: np.random.Generator,
-) -> Prior:
+) -> LinearPrior:
     """Pick one of a fixed sequence of standard normal priors.
 
     They differ in the unit of the features, or in the width of the kernel.
@@ -139,24 +151,24 @@ def data_free_prior(
         values = X.data if sparse.issparse(X) else X.ravel()
         power = _nearest_power(norm(values) / math.sqrt(math.prod(X.shape)), 4)
         features = unit_features(4.0**power, X.shape[1])
-        full = _suits_full_shape(X.shape[1], len(rows))
+        full = suits_full_hessian(X.shape[1], len(rows))
         design = features.design(X, pilot_rows)
         fit = fit_logistic(design, y[pilot_rows], n_classes, full)
     else:
-        n_guiding = len(guiding_rows(rows, n_components))
-        _check_kernel_memory(n_guiding, X.shape[1], n_components)
+        n_rows = len(posterior_rows(rows, n_components))
+        _check_kernel_memory(n_rows, X.shape[1], n_components)
         directions = rng.standard_normal((X.shape[1], n_components))
         phases = rng.uniform(0, 2 * math.pi, n_components)
         middle = _nearest_power(norm(fit_scaling(X, pilot_rows).scale), 2)
         powers = middle - 1, middle, middle + 1
         candidates = (fourier_features(directions, phases, 2.0**k) for k in powers)
-        best, features, fit = _most_evident(candidates, X, y, rows, n_classes)
+        best, features, fit = _best_features(candidates, X, y, rows, n_classes)
         power, design = powers[best], features.design(X, pilot_rows)
     # The inverses of these factors add up to 1 over all integers.
     n_widths = 1.5 * (abs(power) + 1) * (abs(power) + 2)
     start = fit.weights * math.sqrt(fit.ridge)
     root = np.ones(design.n_columns)
-    prior = Prior(features, 0 * start, root, (1.0,), n_widths, None, start)
+    prior = LinearPrior(features, 0 * start, root, (1.0,), n_widths, None, start)
     if fit.root.ndim == 1:
         return prior
     # A rotation leaves this prior as it is, and makes the coordinates less dependent.
@@ -164,29 +176,30 @@ def data_free_prior(
     return replace(prior, root=axes, start=start @ axes)
 
 
-def guiding_rows(rows: Indices, n_components: int | None) -> Indices:
+def posterior_rows(rows: Indices, n_components: int | None) -> Indices:
     """Return those of the shuffled counted rows that a posterior is fitted to.
 
     Its certificates count them all, and do not ask how it was found.
     """
     if n_components is None:
         return rows
-    return rows[: max(_ROWS_PER_COMPONENT * n_components, _MIN_GUIDING_ROWS)]
+    return rows[: max(_ROWS_PER_COMPONENT * n_components, _MIN_POSTERIOR_ROWS)]
 
 
-def _suits_full_shape(n_columns: int, n_rows: int) -> bool:
-    return n_columns <= min(max(n_rows, 128), 512)
+def suits_full_hessian(n_columns: int, n_rows: int) -> bool:
+    return bool(n_columns <= np.clip(n_rows, *_FULL_HESSIAN_COLUMNS))
 
 
-def _most_evident(
+def _best_features(
     candidates: Iterable[Features], X: Matrix, y: Indices, rows: Indices, n_classes: int
 ) -> tuple[int, Features, LogisticFit]:
+    """Return the candidate of highest marginal likelihood, its position and its fit."""
     rows = rows[:_PILOT_ROWS]
     fits = (
         (k, features, fit_logistic(features.design(X, rows), y[rows], n_classes, True))
         for k, features in enumerate(candidates)
     )
-    return max(fits, key=lambda found: found[2].log_evidence)
+    return max(fits, key=lambda found: found[2].log_marginal_likelihood)
 
 
 def _nearest_power(size: float, base: int) -> int:

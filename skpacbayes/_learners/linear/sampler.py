@@ -1,30 +1,39 @@
-"""The 0-1 Gibbs posterior of linear scores, as a model for tempered SMC."""
+"""The 0-1 Gibbs posterior of linear scores, as a model for tempered SMC.
 
+Moves are Metropolis-within-Gibbs: one coordinate at a time, each in O(n) on cached
+scores. Rows are sorted by label. While one class's weights move, a row's fate hangs on
+its gap: that class's score minus the best other score. The class's own rows are wrong
+where the gap is not positive, and all other rows where it is.
+"""
+
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from skpacbayes._learners.linear.metropolis import fill_gaps, sweep
-from skpacbayes._learners.linear.prior import Problem
+from skpacbayes._learners.linear.prior import WhitenedRows
 from skpacbayes._learners.linear.scores import decide
-from skpacbayes._utils.typing import Floats
+from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.metropolis import metropolis_accepts
+from skpacbayes._utils.typing import Floats, Indices
 from skpacbayes.gibbs._smc import Model, Particles
 
-# Numbers in the scores, or in the columns, that are held at once.
+# Numbers in the scores, or in the columns, that are held at once: 32 MB.
 _CACHE_SIZE = 2**22
-# Proposals are wider than the pilot's cloud, which may have missed the tails.
+# Proposals are wider than the pilot's particles, which may have missed the tails.
 _WIDENING = 1.15
 
 
-class LinearModel(Model):
+class LinearGibbsModel(Model):
     """Particles are risks and coordinates ``z``. The labels must be sorted."""
 
-    max_scale = 2.0
+    max_scale = 2.0  # from here on, every proposal is a fresh draw
 
-    def __init__(self, problem: Problem) -> None:
-        self.design, self.offsets, self.labels = problem
+    def __init__(self, whitened: WhitenedRows) -> None:
+        self.design, self.offsets, self.labels = whitened
         self.shape = len(self.offsets), self.design.n_columns
-        self.move_cost = self.labels.size / 2 + 50
+        self.move_cost = self.labels.size / 2 + 50  # a pass, and the random numbers
         self.centred = not self.offsets.any()
 
     def draw_prior(self, rng: np.random.Generator, n_particles: int) -> Particles:
@@ -38,7 +47,7 @@ class LinearModel(Model):
 
     def tune(self, particles: Particles, lam: float) -> tuple[Floats, Floats]:
         z = particles[1]
-        # A cloud that has collapsed says little, so the prior counts as one particle.
+        # Particles that have collapsed say little, so the prior counts as one more.
         variances = (len(z) * z.var(axis=0) + 1 / (1 + lam)) / (len(z) + 1)
         return z.mean(axis=0), _WIDENING * np.sqrt(np.maximum(variances, 1e-12))
 
@@ -58,15 +67,15 @@ class LinearModel(Model):
                 _redraw_lengths(rng, z)
             scores = self._scores(z)
             gaps = scores[:, 0] if self.shape[0] == 1 else np.empty_like(scores[:, 0])
-            for moving, span in self._stretches(rng, n_moves):
+            for moving, span in self._systematic_scan(rng, n_moves):
                 label = moving if self.shape[0] > 1 else 1
                 first, last = np.searchsorted(self.labels, [label, label + 1])
                 columns = np.ascontiguousarray(self.design.take_columns(span).dense().T)
                 means, spreads = (part[moving, span] for part in tuning)
                 moved = z[:, moving, span].copy()
                 if self.shape[0] > 1:
-                    fill_gaps(scores, moving, self.labels, gaps)
-                n_accepted += sweep(
+                    _fill_gaps(scores, moving, self.labels, gaps)
+                n_accepted += _sweep(
                     rng,
                     moved,
                     risks,
@@ -92,10 +101,9 @@ class LinearModel(Model):
         return scores
 
     def _blocks(self, n_particles: int) -> Iterator[slice]:
-        step = max(1, _CACHE_SIZE // self.offsets.size)
-        return (slice(start, start + step) for start in range(0, n_particles, step))
+        return row_blocks(n_particles, self.offsets.size, _CACHE_SIZE)
 
-    def _stretches(
+    def _systematic_scan(
         self, rng: np.random.Generator, n_moves: int
     ) -> Iterator[tuple[int, slice]]:
         """Go round the coordinates from a random one, in runs within one score."""
@@ -113,3 +121,84 @@ def _redraw_lengths(rng: np.random.Generator, z: Floats) -> None:
     """Without offsets the risk ignores the length of ``z``, so it has its prior law."""
     squares = np.einsum("ijk,ijk->i", z, z)
     z *= np.sqrt(rng.chisquare(z[0].size, len(z)) / squares)[:, None, None]
+
+
+@kernel
+def _fill_gaps(scores: Floats, moving: int, labels: Indices, gaps: Floats) -> None:
+    """Fill each particle's gaps. A row lost to a third class stays wrong."""
+    for particle in range(scores.shape[0]):
+        own, best_other = scores[particle], gaps[particle]
+        for i in range(labels.size):
+            best_other[i] = -math.inf
+        for other in range(own.shape[0]):
+            if other != moving:
+                for i in range(labels.size):
+                    best_other[i] = max(best_other[i], own[other, i])
+        for i in range(labels.size):
+            lost = labels[i] != moving and own[labels[i], i] < best_other[i]
+            best_other[i] = math.inf if lost else own[moving, i] - best_other[i]
+
+
+@kernel(reorder=True)
+def _count_positive(gaps: Floats, column: Floats, step: float) -> int:
+    count = 0
+    for i in range(gaps.size):
+        count += gaps[i] + step * column[i] > 0.0
+    return count
+
+
+@kernel
+def _count_errors(
+    gaps: Floats, column: Floats, step: float, first: int, last: int
+) -> int:
+    count = last - first - _count_positive(gaps[first:last], column[first:last], step)
+    count += _count_positive(gaps[:first], column[:first], step)
+    return count + _count_positive(gaps[last:], column[last:], step)
+
+
+@kernel(reorder=True)
+def _shift(gaps: Floats, column: Floats, step: float) -> None:
+    for i in range(gaps.size):
+        gaps[i] += step * column[i]
+
+
+@kernel
+def _sweep(
+    rng: np.random.Generator,
+    z: Floats,
+    risks: Floats,
+    gaps: Floats,
+    columns: Floats,
+    first: int,
+    last: int,
+    means: Floats,
+    spreads: Floats,
+    step_size: float,
+    lam: float,
+) -> int:
+    """Propose once for each coordinate of each particle; return the number accepted.
+
+    Rows ``first`` to ``last`` belong to the moving class. The proposal is a
+    preconditioned Crank-Nicolson step, which is reversible for N(means, spreads^2). Its
+    size is random, since no one size suits all coordinates; at 1 it is a fresh draw.
+    """
+    n_rows = gaps.shape[1]
+    n_accepted = 0
+    for particle in range(z.shape[0]):
+        own = gaps[particle]
+        n_errors = _count_errors(own, columns[0], 0.0, first, last)
+        for j in range(z.shape[1]):
+            size = min(1.0, step_size * (0.5 + rng.random()))
+            old = z[particle, j]
+            before = (old - means[j]) / spreads[j]
+            after = math.sqrt(1 - size * size) * before + size * rng.standard_normal()
+            new = means[j] + spreads[j] * after
+            log_ratio = (old * old - new * new + after * after - before * before) / 2
+            proposed = _count_errors(own, columns[j], new - old, first, last)
+            log_ratio -= lam * (proposed - n_errors) / n_rows
+            if metropolis_accepts(log_ratio, rng.standard_exponential()):
+                _shift(own, columns[j], new - old)
+                z[particle, j], n_errors = new, proposed
+                n_accepted += 1
+        risks[particle] = n_errors / n_rows
+    return n_accepted

@@ -4,12 +4,26 @@ A model's weights have shape (n_scores, n_inputs + 1), with the intercept last. 
 classes share one score, which is positive for the second.
 """
 
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
+from skpacbayes._learners.linear.features import (
+    Design,
+    Expansion,
+    expand,
+    product_blocks,
+)
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
-SHARPNESSES = 2.0 ** np.arange(-8, 9)
+# Factors for temperature scaling. Powers of two change no prediction, even by rounding.
+LOGIT_SCALES = 2.0 ** np.arange(-8, 9)
+_CALIBRATION_ROWS = 2000  # enough to choose among those
+# Allows for a block's own inputs, so that one model's block is not all the rows.
+_USUAL_INPUTS = 64
 
 
 def linear_scores(inputs: Matrix, coef: Floats, intercept: Floats) -> Floats:
@@ -23,14 +37,31 @@ def score_models(inputs: Matrix, weights: Floats) -> Floats:
 
 
 def score_spreads(inputs: Matrix, root: Matrix) -> Floats:
-    """Return each row's deviation, for weights of covariance ``root @ root.T``."""
-    moved = inputs @ root[:-1]
-    level = root[[-1]].toarray()[0] if sparse.issparse(root) else root[-1]
-    if not sparse.issparse(moved):
-        return np.linalg.norm(moved + level, axis=1)
-    moved = sparse.csr_array(moved)  # adding the level to every entry would fill it
-    moved.data *= moved.data + 2 * level[moved.indices]
-    return np.sqrt(np.maximum(moved.sum(axis=1) + level @ level, 0))
+    """Return each score's standard deviation, for weights of covariance root root'."""
+    products = inputs @ root[:-1]
+    offset = root[[-1]].toarray()[0] if sparse.issparse(root) else root[-1]
+    if not sparse.issparse(products):
+        return np.linalg.norm(products + offset, axis=1)
+    # A well-filled column may cancel a huge offset, so they meet before any square.
+    products = sparse.csr_array(products)
+    is_full = 2 * np.bincount(products.indices, minlength=offset.size) > inputs.shape[0]
+    full = Design.of(products[:, is_full].toarray() + offset[is_full])
+    rest = Design(products[:, ~is_full], -offset[~is_full])
+    return np.sqrt(full.squared_norms() + np.maximum(rest.squared_norms(), 0))
+
+
+def spreads_width(X: Matrix, root: Matrix) -> int:
+    """Return how many dense numbers :func:`score_spreads` holds for each row."""
+    return 0 if sparse.issparse(X) and sparse.issparse(root) else root.shape[1]
+
+
+def input_blocks(
+    X: Matrix, expansion: Expansion, n_scores: int, rows: Indices | None = None
+) -> Iterator[tuple[slice, Matrix]]:
+    """Yield the inputs of all rows or of some, in blocks that suit so many scores."""
+    n_rows = X.shape[0] if rows is None else rows.size
+    for block in product_blocks(n_rows, n_scores + _USUAL_INPUTS):
+        yield block, expand(X[block if rows is None else rows[block]], expansion)
 
 
 def decide(scores: Floats) -> Indices:
@@ -64,11 +95,37 @@ def softmax(scores: Floats) -> tuple[Floats, Floats]:
     return powers, top + np.log(total)
 
 
-def best_sharpness(scores: Floats, labels: Indices) -> float:
-    """Return the factor on the scores that gives the best probabilities.
+class CountedRows:
+    """Some rows, scored from the stored weights exactly as ``predict`` scores them."""
 
-    It is a power of two, so that not even rounding can change a prediction.
-    """
-    own = np.vdot(scores, indicators(labels, max(len(scores), 2)))
-    losses = [softmax(k * scores)[1].sum() - k * own for k in SHARPNESSES]
-    return float(SHARPNESSES[np.argmin(losses)])
+    def __init__(
+        self, X: Matrix, y: Indices, rows: Indices, expansion: Expansion
+    ) -> None:
+        self.X, self.rows, self.labels, self.expansion = X, rows, y[rows], expansion
+
+    def scores(self, weights: Floats) -> Floats:
+        return self._map(partial(score_models, weights=weights), len(weights))
+
+    def spreads(self, root: Matrix) -> Floats:
+        return self._map(partial(score_spreads, root=root), spreads_width(self.X, root))
+
+    def errors(self, models: Floats) -> Array:
+        """Return whether each of a stack of models is wrong on each row."""
+        kind = np.min_scalar_type(models.shape[-2])  # there may be many of both
+        choices = self._map(
+            lambda inputs: decide(score_models(inputs, models)).astype(kind),
+            math.prod(models.shape[:-1]),
+        )
+        return choices != self.labels.astype(kind)
+
+    def calibrate(self, weights: Floats) -> Floats:
+        """Scale a model to its lowest log loss. The error rate ignores its length."""
+        step = math.ceil(self.rows.size / _CALIBRATION_ROWS)
+        scores = self.scores(weights)[:, ::step]
+        own = np.vdot(scores, indicators(self.labels[::step], max(len(scores), 2)))
+        losses = [softmax(k * scores)[1].sum() - k * own for k in LOGIT_SCALES]
+        return weights * LOGIT_SCALES[np.argmin(losses)]
+
+    def _map(self, function: Callable[[Matrix], Array], n_scores: int) -> Array:
+        blocks = input_blocks(self.X, self.expansion, n_scores, self.rows)
+        return np.concatenate([function(inputs) for _, inputs in blocks], axis=-1)

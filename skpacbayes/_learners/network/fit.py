@@ -1,4 +1,10 @@
-"""A whole fit: choose a prior, train a posterior, and draw one network from it."""
+"""A whole fit: choose a prior, train a posterior, and draw one network in stages.
+
+A standard normal is a sum of independent normal parts. Drawing one part of every weight
+and then training the rest lets later noise make up for earlier noise. The result has
+correlations that no factorised Gaussian has, a far lower bound, and an exact density
+ratio to the prior.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,38 +13,41 @@ import numpy as np
 from scipy.special import log_softmax
 
 from skpacbayes._learners.network.network import (
+    GaussianNetwork,
     Network,
-    blocks,
     class_logits,
+    draw_tail,
     to_network,
 )
-from skpacbayes._learners.network.posterior import Posterior
-from skpacbayes._learners.network.priors import (
+from skpacbayes._learners.network.prior import (
     data_free_prior,
     learn_prior,
     training_inputs,
 )
-from skpacbayes._learners.network.schedule import Settings
-from skpacbayes._learners.network.stages import draw_in_stages
-from skpacbayes._learners.network.variational import BoundDescent
-from skpacbayes._utils.typing import Floats, Indices, Matrix
+from skpacbayes._learners.network.training import TrainingSettings
+from skpacbayes._learners.network.variational import PosteriorTrainer
+from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.parallel import progress
+from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate.candidate import Split
 from skpacbayes.certificate.objective import Objective
 
 # With fewer, the estimate of the posterior's error would cost a visible part of delta.
 MONTE_CARLO_PASSES = 8
-# Powers of two multiply exactly, so no prediction changes.
-TEMPERATURES = 2.0 ** np.arange(-3, 6)
+# Factors for temperature scaling. Powers of two change no prediction, even by rounding.
+LOGIT_SCALES = 2.0 ** np.arange(-3, 6)
 _CALIBRATION_ROWS = 5000  # enough to choose among those
+_EPOCHS_PER_STAGE = 10  # each starts near its optimum, so few epochs and half steps do
+_LARGEST_TILT = 0.75  # nearer to 1, hopeless rows would take over the gradient
 
 
-class Fit(NamedTuple):
+class NetworkFit(NamedTuple):
     """Networks and a posterior. Both complexities include the prior's own price."""
 
     centre: Network
     draw: Network
     log_ratio: float  # of the draw's density to the prior's
-    posterior: Posterior
+    posterior: GaussianNetwork
     kl: float
     row_errors: Floats  # the posterior's estimated error on each counted row
     lam: float
@@ -49,11 +58,11 @@ def fit_network(
     X: Matrix,
     y: Indices,
     split: Split,
-    settings: Settings,
+    settings: TrainingSettings,
     prior_fraction: float,
     objective: Objective,
     rng: np.random.Generator,
-) -> Fit:
+) -> NetworkFit:
     """Train and draw. The prior has a stream that ignores ``lam``."""
     prior_rng, training_rng, gibbs_rng, draw_rng = rng.spawn(4)
     rows, is_learnt = split.counted, prior_fraction > 0
@@ -65,25 +74,27 @@ def fit_network(
         prior = data_free_prior(X, rows, settings, prior_rng)
 
     inputs = training_inputs(X, rows, prior.scaling)
-    descent = BoundDescent(inputs, y[rows], prior, settings, objective, training_rng)
-    descent.train(settings.n_epochs, not is_learnt, settings.verbose)
-    posterior, kl, n_classes = descent.posterior(), descent.kl(), settings.n_classes
+    trainer = PosteriorTrainer(
+        inputs, y[rows], prior, settings, objective, training_rng
+    )
+    trainer.train(settings.n_epochs, not is_learnt, settings.verbose)
+    posterior, kl, n_classes = trainer.posterior(), trainer.kl(), settings.n_classes
     classes = posterior.draw_classes(X, rows, n_classes, MONTE_CARLO_PASSES, gibbs_rng)
 
     n_stages = min(settings.n_epochs // 2, int(kl))  # a stage can save only some nats
-    layers, log_ratio = draw_in_stages(descent, n_stages, settings.verbose, draw_rng)
+    layers, log_ratio = draw_in_stages(trainer, n_stages, settings.verbose, draw_rng)
     draw = to_network(layers, prior.scaling, X.shape[1])
     if not is_learnt:
         _calibrate(draw, X, y, rows[:_CALIBRATION_ROWS], n_classes)
-    return Fit(
+    return NetworkFit(
         centre=to_network(prior.centres, prior.scaling, X.shape[1]),
         draw=draw,
         log_ratio=log_ratio + prior.code_length,
         posterior=posterior,
         kl=kl + prior.code_length,
         row_errors=np.mean(classes != y[rows], axis=0),
-        lam=descent.lam,
-        bound_curve=np.array(descent.curve),
+        lam=trainer.lam,
+        bound_curve=np.array(trainer.curve),
     )
 
 
@@ -91,9 +102,76 @@ def _calibrate(
     network: Network, X: Matrix, y: Indices, rows: Indices, n_classes: int
 ) -> None:
     """Scale the outputs to fit the labels: the error rate leaves their size free."""
-    outputs = [network.scores(X[rows[part]]) for part in blocks(len(rows), X.shape[1])]
+    outputs = [
+        network.scores(X[rows[part]]) for part in row_blocks(len(rows), X.shape[1])
+    ]
     logits = class_logits(np.vstack(outputs), n_classes)
     picked = np.arange(len(rows)), y[rows]
-    fits = [log_softmax(t * logits, axis=1)[picked].sum() for t in TEMPERATURES]
+    fits = [log_softmax(t * logits, axis=1)[picked].sum() for t in LOGIT_SCALES]
     for weights in (network.coefs[-1], network.intercepts[-1]):
-        weights *= TEMPERATURES[np.argmax(fits)]
+        weights *= LOGIT_SCALES[np.argmax(fits)]
+
+
+class Part(NamedTuple):
+    """A drawn part, its log density ratio, and the posterior of what is left."""
+
+    values: Floats
+    log_ratio: float
+    shifts: Floats
+    scales: Floats
+
+
+def draw_part(
+    shifts: Array, scales: Array, share: float, rng: np.random.Generator
+) -> Part:
+    """Draw the part of N(shifts, scales^2) whose prior is N(0, share).
+
+    What is left is given in units of its own prior spread, ``sqrt(1 - share)``.
+    """
+    shifts, variances = shifts.astype(np.float64), scales.astype(np.float64) ** 2
+    widening = 1 - share + share * variances  # the part's variance over its prior's
+    noise = rng.standard_normal(shifts.size)
+    innovation = np.sqrt(share * widening) * noise
+    values = share * shifts + innovation
+    log_ratio = 0.5 * np.sum(values**2 / share - noise**2 - np.log(widening))
+    left = math.sqrt(1 - share) * (shifts + (variances - 1) / widening * innovation)
+    return Part(values, float(log_ratio), left, np.sqrt(variances / widening))
+
+
+def draw_in_stages(
+    trainer: PosteriorTrainer,
+    n_stages: int,
+    verbose: bool | int,
+    rng: np.random.Generator,
+) -> tuple[list[Floats], float]:
+    """Return a network's layers, and log(posterior / prior) of the parts drawn."""
+    risk, prior = trainer.risk, trainer.prior
+    tail = prior.spreads[0] * draw_tail(risk.basis, trainer.shapes[0][1], rng)
+    risk.fix_tail(tail)
+    # Equal shares, which leave 1 / (1 + 5 n_stages) of the variance to the last part.
+    # Nothing can make up for that part's noise, so it is kept small.
+    share = 1 - (1 + 5 * n_stages) ** (-1 / max(n_stages, 1))
+    total, log_ratio, unit = np.zeros(trainer.shifts.size), 0.0, 1.0
+    for stage in progress(range(n_stages + 1), "draw", verbose):
+        is_last = stage == n_stages
+        part = draw_part(trainer.shifts, trainer.scales, 1 if is_last else share, rng)
+        total += unit * part.values
+        log_ratio += part.log_ratio
+        if not is_last:
+            unit *= math.sqrt(1 - share)
+            _train_what_is_left(trainer, part, share)
+    layers = trainer.layers_at(total)
+    layers[0] += tail
+    return layers, log_ratio
+
+
+def _train_what_is_left(trainer: PosteriorTrainer, part: Part, share: float) -> None:
+    trainer.centres += trainer.spreads * part.values
+    trainer.spreads *= math.sqrt(1 - share)
+    trainer.shifts[:], trainer.scales[:] = part.shifts, part.scales
+    trainer.nats_spent += part.log_ratio
+    for epoch in range(_EPOCHS_PER_STAGE):
+        # Later stages can still mend a doubtful row. The tilt of the Gibbs posterior's
+        # own factor, 1 - (1 - exp(-lam / n)) error, allows for that.
+        tilt = min(-math.expm1(-trainer.lam / len(trainer.risk.y)), _LARGEST_TILT)
+        trainer.run_epoch(trainer.step / 2, epoch, _EPOCHS_PER_STAGE, tilt)

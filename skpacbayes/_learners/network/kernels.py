@@ -6,6 +6,7 @@ cost more than the products do. No certificate depends on the quality of this no
 
 import numpy as np
 
+from skpacbayes._learners.adam import adam_update, unbiased_rate
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.typing import Array, Indices
 
@@ -13,13 +14,13 @@ from skpacbayes._utils.typing import Array, Indices
 _ZERO, _HALF, _ONE, _TWO = (np.float32(value) for value in (0, 0.5, 1, 2))
 # Keeps divisions finite, and running means clear of the slow subnormal numbers.
 _TINY = np.float32(1e-12)
-_FORGETTING = np.float32(0.1)  # of Adam's mean gradient
-_FLOOR = np.float32(1e-8)
+# Adam's usual constants, but that the squares forget as fast as a short fit needs.
+_MEAN_RATE, _SQUARE_RATE, _EPS = np.float32(0.1), 0.01, np.float32(1e-8)
 # Gradients far below this many nats per standard deviation take plain natural steps,
 # so a weight that the data hardly feel stays at the prior and costs nothing.
-_POSTERIOR_FLOOR = np.float32(10.0)
+_POSTERIOR_EPS = np.float32(10.0)
 _PROBIT = 1.7  # the logistic function of 1.7 t is within 0.01 of the normal CDF of t
-_LARGEST_LOGIT = 30.0
+_LARGEST_LOGIT = 30.0  # beyond it, gradients would become subnormal
 
 
 @kernel(reorder=True)
@@ -75,23 +76,27 @@ def cross_entropy(scores: Array, y: Indices, smoothing: float) -> float:
     return loss
 
 
+def square_rate_at(n_steps: int) -> np.float32:
+    """Return the weight of the newest squared gradient in Adam's running mean."""
+    return np.float32(unbiased_rate(_SQUARE_RATE, n_steps))
+
+
 @kernel(reorder=True)
-def adam_step(
+def adamw_step(
     weights: Array,
     gradient: Array,
     moments: Array,
     step: float,
     decay: float,
-    forgetting: float,
+    square_rate: float,
 ) -> None:
     """Take a step of Adam, and shrink the weights by the share ``decay``."""
     means, squares = moments[0], moments[1]
     for i in range(weights.size):
-        slope = gradient[i] + _TINY
-        mean = means[i] + _FORGETTING * (slope - means[i])
-        square = squares[i] + forgetting * (slope * slope - squares[i])
-        means[i], squares[i] = mean, square
-        weights[i] -= step * mean / (np.sqrt(square) + _FLOOR) + decay * weights[i]
+        ascent, means[i], squares[i] = adam_update(
+            gradient[i] + _TINY, means[i], squares[i], _MEAN_RATE, square_rate, _EPS
+        )
+        weights[i] -= step * ascent + decay * weights[i]
 
 
 @kernel(reorder=True)
@@ -187,22 +192,23 @@ def posterior_step(
     by_log_scale: Array,
     moments: Array,
     step: float,
-    forgetting: float,
+    square_rate: float,
 ) -> None:
     """Take a step of Adam, measured in the posterior's own standard deviations."""
     means, squares, scale_squares = moments[0], moments[1], moments[2]
     for i in range(shifts.size):
         slope = by_shift[i] * scales[i] + _TINY
-        mean = means[i] + _FORGETTING * (slope - means[i])
-        square = squares[i] + forgetting * (slope * slope - squares[i])
-        means[i], squares[i] = mean, square
-        shifts[i] -= step * scales[i] * mean / (np.sqrt(square) + _POSTERIOR_FLOOR)
+        ascent, means[i], squares[i] = adam_update(
+            slope, means[i], squares[i], _MEAN_RATE, square_rate, _POSTERIOR_EPS
+        )
+        shifts[i] -= step * scales[i] * ascent
+    # Without momentum. The limits keep each scale positive, and near the prior's.
     for i in range(shifts.size):
         slope = by_log_scale[i] + _TINY
-        square = scale_squares[i] + forgetting * (slope * slope - scale_squares[i])
-        scale_squares[i] = square
-        change = _HALF * step * slope / (np.sqrt(square) + _POSTERIOR_FLOOR)
-        scales[i] = min(scales[i] * max(_ONE - change, _HALF), _TWO)
+        ascent, _, scale_squares[i] = adam_update(
+            slope, _ZERO, scale_squares[i], _ONE, square_rate, _POSTERIOR_EPS
+        )
+        scales[i] = min(scales[i] * max(_ONE - _HALF * step * ascent, _HALF), _TWO)
 
 
 @kernel(reorder=True)

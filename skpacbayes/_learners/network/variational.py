@@ -1,35 +1,155 @@
-"""Descent on the bound of a Gaussian posterior."""
+"""Train a Gaussian over networks by descent on its bound."""
 
 import math
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from skpacbayes._learners.network import kernels
-from skpacbayes._learners.network.network import as_layers
-from skpacbayes._learners.network.objective import Objective
-from skpacbayes._learners.network.posterior import Posterior
-from skpacbayes._learners.network.priors import Prior
-from skpacbayes._learners.network.schedule import (
-    Settings,
+from skpacbayes._learners.network.network import (
+    GaussianNetwork,
+    as_layers,
+    project,
+    with_ones,
+)
+from skpacbayes._learners.network.prior import NetworkPrior
+from skpacbayes._learners.network.training import (
+    TrainingSettings,
+    count_starts,
     cut_into_batches,
     falling_steps,
-    forgetting_rate,
-    refuse_diverged,
+    raise_diverged,
 )
+from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.gaussian import kl_from_standard_normal
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Array, Floats, Indices
-from skpacbayes.certificate.objective import Objective as Goal
+from skpacbayes.certificate.objective import Objective
 
-_AUTOMATIC_RATES = 0.05, 3.0  # the range of lam / n
+MOST_DIRECTIONS = 256  # beyond them, learning gains little and costs time
+# The most numbers and rows that they are estimated from; rough ones do nearly as well.
+_SVD_SIZE, _SVD_ROWS = 2**23, 2**13
+# The range of lam / n under "auto". A noisy early epoch could otherwise set a lam at
+# which the posterior collapses to the prior, or ignores it.
+_AUTOMATIC_RATES = 0.05, 3.0
 _LARGEST_RATE = 1e6  # keeps squared gradients within float32
-_DIVERGED_KL = 20.0  # wasted nats per weight
+_DIVERGED_KL = 20.0  # wasted nats per weight; a sound fit spends far less than 1
+# The error rate gives no gradient where a network is surely wrong or all noise. So an
+# untrained one starts at this scale, and has one epoch in so many of the cross-entropy.
+_FIRST_SCALE, _EPOCHS_PER_WARM_UP = 0.3, 10
+# Importance sampling: a row is seen with this least chance, which caps its weight, plus
+# so many times its chance of an error. An epoch keeps some batches, however easy.
+_LEAST_CHANCE, _CHANCE_PER_ERROR, _FEWEST_BATCHES = 0.1, 10, 8
 
 
-class BoundDescent:
+class SmoothedRisk:
+    """The smoothed error rate on a batch, and its gradient by the weights' moments.
+
+    The first layer reads a row's leading principal coordinates: along them the weights
+    are nearly independent under the ideal posterior. Before those comes one more input,
+    the length of the rest of the row, whose weights carry the prior's noise.
+    """
+
+    def __init__(
+        self,
+        inputs: Array,
+        y: Indices,
+        centres: list[Floats],
+        batch_size: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.inputs, self.y, self.batch_size = inputs, y, batch_size
+        self.basis = _principal_directions(inputs, rng)
+        self.coordinates = np.empty((len(y), 1 + self.basis.shape[1]), np.float32)
+        for block in row_blocks(len(y), len(self.basis)):
+            leading, tails = project(with_ones(inputs[block]).astype(float), self.basis)
+            self.coordinates[block, 0], self.coordinates[block, 1:] = tails, leading
+        self.offsets = np.zeros((len(y), centres[0].shape[1]), np.float32)
+        self.add_first_layer(centres[0])
+
+        self.shapes = [(self.coordinates.shape[1], centres[0].shape[1])]
+        self.shapes += [centre.shape for centre in centres[1:]]
+        size = sum(rows * columns for rows, columns in self.shapes)
+        flat = np.zeros((4, size), np.float32)
+        self.means, self.variances, self.by_mean, self.by_variance = flat
+        self._layers = list(
+            zip(*(as_layers(values, self.shapes) for values in flat), strict=True)
+        )
+        self._hidden = [
+            tuple(np.ones((2, batch_size, fan_in), np.float32))
+            for fan_in, _ in self.shapes[1:]
+        ]
+        self.n_starts = count_starts(len(y))
+        widest = max(width for _, width in self.shapes)
+        self.normals = rng.standard_normal(self.n_starts + widest, np.float32)
+
+    def add_first_layer(self, layer: Floats) -> None:
+        """Add fixed weights, which are then never multiplied again."""
+        layer = layer.astype(np.float32)
+        for block in row_blocks(len(self.y), max(layer.shape)):
+            self.offsets[block] += self.inputs[block] @ layer[:-1] + layer[-1]
+
+    def fix_tail(self, layer: Floats) -> None:
+        """Replace the noise outside the basis by a draw of those weights."""
+        self.add_first_layer(layer)
+        self.coordinates[:, 0] = 0
+
+    def fill_gradients(
+        self, rows: Indices, starts: Indices, weights: Floats, tilt: float
+    ) -> Floats:
+        """Return the rows' chances of an error; see ``kernels.smoothed_errors``."""
+        first = self.coordinates.take(rows, axis=0)
+        inputs = [(first, first * first), *self._hidden]
+        outputs = []
+        for depth, (mean, variance, _, _) in enumerate(self._layers):
+            moments = inputs[depth][0] @ mean, inputs[depth][1] @ variance
+            outputs.append(moments)
+            if depth == 0:
+                np.add(moments[0], self.offsets.take(rows, axis=0), out=moments[0])
+            if depth < len(self._hidden):
+                units = self._hidden[depth]
+                kernels.sample_units(*moments, self.normals, starts[depth], *units)
+        chances = kernels.smoothed_errors(*outputs[-1], self.y[rows], weights, tilt)
+        self._propagate_back(inputs, outputs)
+        return chances
+
+    def _propagate_back(
+        self, inputs: list[tuple[Array, ...]], outputs: list[tuple[Array, Array]]
+    ) -> None:
+        for depth in reversed(range(len(self._layers))):
+            mean, variance, by_mean, by_variance = self._layers[depth]
+            (values, squares), (by_first, by_second) = inputs[depth], outputs[depth]
+            np.dot(values.T, by_first, out=by_mean)
+            np.dot(squares.T, by_second, out=by_variance)
+            if depth:
+                kernels.sample_units_backward(
+                    np.dot(by_first, mean.T),
+                    np.dot(by_second, variance.T),
+                    values,
+                    *outputs[depth - 1],
+                )
+
+
+def _principal_directions(inputs: Array, rng: np.random.Generator) -> Floats:
+    """Return orthonormal columns. Rough ones only loosen the bound."""
+    n_rows = min(max(_SVD_SIZE // (inputs.shape[1] + 1), MOST_DIRECTIONS), _SVD_ROWS)
+    sample = with_ones(inputs[:n_rows]).astype(np.float64)
+    directions = randomized_svd(
+        sample,
+        min(*sample.shape, MOST_DIRECTIONS),
+        n_oversamples=0,
+        n_iter=2 if min(sample.shape) > MOST_DIRECTIONS else 0,
+        transpose=True,
+        random_state=int(rng.integers(2**32)),
+    )[2]
+    return np.ascontiguousarray(directions.T)
+
+
+class PosteriorTrainer:
     """Minimises ``lam * risk + KL``; without a given ``lam``, the bound sets it.
 
     A weight is ``centre + spread * (shift + scale * noise)``, and the prior has shift 0
-    and scale 1. The flat arrays leave out the weights of the objective's first input,
+    and scale 1. The flat arrays leave out the weights of the risk's first input,
     which stay at the prior.
     """
 
@@ -37,20 +157,20 @@ class BoundDescent:
         self,
         inputs: Array,
         y: Indices,
-        prior: Prior,
-        settings: Settings,
-        goal: Goal,
+        prior: NetworkPrior,
+        settings: TrainingSettings,
+        objective: Objective,
         rng: np.random.Generator,
     ) -> None:
-        self.prior, self.rng, self.goal = prior, rng, goal
-        self.lam = float(len(y)) if goal.lam is None else goal.lam
-        self.objective = Objective(
+        self.prior, self.rng, self.objective = prior, rng, objective
+        self.lam = float(len(y)) if objective.lam is None else objective.lam
+        self.risk = SmoothedRisk(
             inputs, y, prior.centres, settings.rows_per_batch(*inputs.shape), rng
         )
-        (n_inputs, n_units), *later = self.objective.shapes
+        (n_inputs, n_units), *later = self.risk.shapes
         self.shapes = [(n_inputs - 1, n_units), *later]
         self._free = slice(n_units, None)
-        self.objective.variances[:n_units] = prior.spreads[0] ** 2
+        self.risk.variances[:n_units] = prior.spreads[0] ** 2
         sizes = list(map(math.prod, self.shapes))
         self.spreads = np.repeat(prior.spreads, sizes).astype(np.float32)
         centres = [np.zeros(sizes[0]), *map(np.ravel, prior.centres[1:])]
@@ -58,108 +178,104 @@ class BoundDescent:
         self.shifts = np.zeros_like(self.centres)
         self.scales = np.ones_like(self.centres)
 
-        # The more batches an epoch has, the noisier the gradient of each.
-        self.step = min(0.6, 3 * math.sqrt(self.objective.batch_size / len(y)))
+        # The more batches an epoch has, the noisier the gradient of each. The cap
+        # keeps a step within the posterior's own standard deviation.
+        self.step = min(0.6, 3 * math.sqrt(self.risk.batch_size / len(y)))
         if settings.learning_rate:  # these steps are in standard deviations
             self.step = 100 * settings.learning_rate
         self.nats_spent = prior.code_length
         self.curve: list[float] = []
         self._moments = np.zeros((3, self.shifts.size), np.float32)
         self._n_steps = 0
-        self._hardness = np.ones(len(y))
+        self._row_errors = np.ones(len(y))
 
     def kl(self) -> float:
         """Return the divergence from the prior, in float64."""
-        scales = self.scales.astype(np.float64)
-        # Inline, since a diverged NaN must reach the caller's own check.
-        terms = self.shifts.astype(np.float64) ** 2 + scales**2 - 1 - 2 * np.log(scales)
-        return max(float(terms.sum()) / 2, 0.0)
+        logs = 2 * np.log(self.scales, dtype=np.float64)
+        return float(kl_from_standard_normal(self.shifts.astype(np.float64), logs))
 
-    def posterior(self) -> Posterior:
+    def posterior(self) -> GaussianNetwork:
         """Return the Gaussian whose divergence ``kl`` gives."""
         spreads = self.prior.spreads
         scales = as_layers(self.scales.astype(np.float64), self.shapes)
         deviations = [a * b for a, b in zip(spreads, scales, strict=True)]
-        means, basis = self.layers_at(self.shifts), self.objective.basis
-        return Posterior(self.prior.scaling, basis, means, deviations, spreads[0])
+        means, basis = self.layers_at(self.shifts), self.risk.basis
+        return GaussianNetwork(self.prior.scaling, basis, means, deviations, spreads[0])
 
     def layers_at(self, shifts: Array) -> list[Floats]:
         """Return the network that lies ``shifts`` spreads from the prior's centre."""
         moves = as_layers(shifts.astype(np.float64), self.shapes)
-        moves[0] = self.objective.basis @ moves[0]
+        moves[0] = self.risk.basis @ moves[0]
         layers = zip(self.prior.centres, self.prior.spreads, moves, strict=True)
         return [centre + spread * move for centre, spread, move in layers]
 
     def train(self, n_epochs: int, from_scratch: bool, verbose: bool | int) -> None:
-        """Minimise the bound of the Gaussian.
-
-        The error rate gives no gradient where a network is surely wrong or all noise.
-        So an untrained one starts with little noise, and with the cross-entropy.
-        """
+        """Minimise the bound of the Gaussian."""
         if from_scratch:
-            self.scales[:] = 0.3
+            self.scales[:] = _FIRST_SCALE
         for epoch in progress(range(n_epochs), "posterior", verbose):
-            is_early = from_scratch and epoch < n_epochs // 10
+            is_early = from_scratch and epoch < n_epochs // _EPOCHS_PER_WARM_UP
             self.run_epoch(self.step, epoch, n_epochs, tilt=float(is_early))
 
     def run_epoch(self, step: float, epoch: int, n_epochs: int, tilt: float) -> None:
         """Pass over the rows once, and record the estimated bound."""
-        n_rows = len(self._hardness)
+        n_rows = len(self._row_errors)
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             risk, kl = self._descend(step, epoch, n_epochs, tilt), self.kl()
         # The prior's own objective is at most lam, so a larger KL buys nothing.
         useful_kl = max(self.lam, _AUTOMATIC_RATES[1] * n_rows)
         if not (kl < useful_kl + _DIVERGED_KL * self.shifts.size and risk < math.inf):
-            refuse_diverged()
+            raise_diverged()
+        # At either end, the slope of the bound says nothing about lam.
         risk = min(max(risk, 0.1 / n_rows), 0.99)
-        self.curve.append(float(self.goal.bound(risk, self.nats_spent + kl)))
-        if self.goal.lam is None:
-            rate = self.goal.tangent(risk, self.nats_spent + kl).lam / n_rows
+        self.curve.append(float(self.objective.bound(risk, self.nats_spent + kl)))
+        if self.objective.lam is None:
+            rate = self.objective.tangent(risk, self.nats_spent + kl).lam / n_rows
             self.lam = n_rows * float(np.clip(rate, *_AUTOMATIC_RATES))
 
     def _descend(self, step: float, epoch: int, n_epochs: int, tilt: float) -> float:
-        objective, n_rows = self.objective, len(self._hardness)
+        risk, n_rows = self.risk, len(self._row_errors)
         rows, weights = self._pick_rows()
-        batches = cut_into_batches(rows, objective.batch_size)
+        batches = cut_into_batches(rows, risk.batch_size)
         steps = falling_steps(step, epoch, n_epochs, len(batches))
-        shape = len(batches), len(self.shapes) - 1, objective.batch_size
-        starts = self.rng.integers(objective.n_starts, size=shape)
+        shape = len(batches), len(self.shapes) - 1, risk.batch_size
+        starts = self.rng.integers(risk.n_starts, size=shape)
         weights = weights[batches]
-        gain = min(self.lam / n_rows, _LARGEST_RATE) * len(rows) / objective.batch_size
+        gain = min(self.lam / n_rows, _LARGEST_RATE) * len(rows) / risk.batch_size
         gain *= _loss_factor(tilt)
         chances = np.empty(batches.shape)
         for i, batch in enumerate(batches):
             self.fill_moments()
-            found = objective.fill_gradients(batch, starts[i], gain * weights[i], tilt)
+            found = risk.fill_gradients(batch, starts[i], gain * weights[i], tilt)
             chances[i] = found
             self._take_step(steps[i])
-        self._hardness[batches] = (self._hardness[batches] + chances) / 2
+        self._row_errors[batches] = (self._row_errors[batches] + chances) / 2
         return float(np.average(chances, weights=weights))
 
     def _pick_rows(self) -> tuple[Indices, Floats]:
         """Skip most rows that are surely right, and weigh the rest to stay unbiased."""
-        n_rows = len(self._hardness)
-        least = max(0.1, 8 * self.objective.batch_size / n_rows)
-        chances = np.minimum(least + 10 * self._hardness, 1.0)
+        n_rows = len(self._row_errors)
+        least = max(_LEAST_CHANCE, _FEWEST_BATCHES * self.risk.batch_size / n_rows)
+        chances = np.minimum(least + _CHANCE_PER_ERROR * self._row_errors, 1.0)
         rows = np.flatnonzero(self.rng.random(n_rows) < chances)
         return self.rng.permutation(rows), 1 / chances
 
     def fill_moments(self) -> None:
-        """Hand the objective the weights' present means and variances."""
-        objective, free = self.objective, self._free
+        """Hand the risk the weights' present means and variances."""
+        risk, free = self.risk, self._free
         kernels.fill_moments(
             self.centres,
             self.spreads,
             self.shifts,
             self.scales,
-            objective.means[free],
-            objective.variances[free],
+            risk.means[free],
+            risk.variances[free],
         )
 
     def add_kl_gradient(self) -> tuple[Array, Array]:
-        """Complete the objective's gradients, by shift and by log scale."""
-        objective, free = self.objective, self._free
-        gradients = objective.by_mean[free], objective.by_variance[free]
+        """Complete the risk's gradients, by shift and by log scale."""
+        risk, free = self.risk, self._free
+        gradients = risk.by_mean[free], risk.by_variance[free]
         kernels.add_kl_gradient(self.shifts, self.scales, self.spreads, *gradients)
         return gradients
 
@@ -171,7 +287,7 @@ class BoundDescent:
             *self.add_kl_gradient(),
             self._moments,
             step,
-            forgetting_rate(self._n_steps),
+            kernels.square_rate_at(self._n_steps),
         )
 
 

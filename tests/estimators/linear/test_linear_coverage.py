@@ -12,7 +12,7 @@ from skpacbayes import (
     _linear,
     linear,
 )
-from skpacbayes._learners.linear.gaussian import Gaussian
+from skpacbayes._learners.linear.variational import Gaussian
 from skpacbayes.certificate import Budget
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
@@ -64,13 +64,13 @@ def leak_counted_rows(monkeypatch):
 
 
 def treat_particles_as_a_finite_class(monkeypatch):
-    run = linear.run_schedule
+    run = linear.run_smc
 
     def run_without_masses(*arguments, **options):
         draws = run(*arguments, **options)
         return replace(draws, log_masses=np.log(draws.weights))
 
-    monkeypatch.setattr(linear, "run_schedule", run_without_masses)
+    monkeypatch.setattr(linear, "run_smc", run_without_masses)
 
 
 def forget_the_density_ratio(monkeypatch):

@@ -1,21 +1,22 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.optimize import approx_fprime
 from scipy.special import logsumexp
 from scipy.stats import norm
 
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
 from skpacbayes._learners.linear import sampler
-from skpacbayes._learners.linear.counted import keep_one_draw
-from skpacbayes._learners.linear.design import Design
-from skpacbayes._learners.linear.gaussian import _FAMILIES, COVARIANCES, Gaussian
-from skpacbayes._learners.linear.prior import Problem
-from skpacbayes._learners.linear.sampler import LinearModel
+from skpacbayes._learners.linear.features import Design
+from skpacbayes._learners.linear.prior import WhitenedRows
+from skpacbayes._learners.linear.sampler import LinearGibbsModel
 from skpacbayes._learners.linear.scores import decide
+from skpacbayes._learners.linear.variational import _FAMILIES, COVARIANCES, Gaussian
+from skpacbayes._linear import resample_one
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.divergences import kl_gaussian
-from skpacbayes.gibbs._smc import Settings, plan_schedule, run_schedule, run_smc
+from skpacbayes.gibbs._smc import Settings, run_smc
 from tests.sampling import DistinctRows
 
 
@@ -24,7 +25,11 @@ def make_problem(n_classes, n_columns=3, offset=1.0, n_rows=30):
     X, y = DistinctRows(n_columns, n_classes, signal=4).sample(n_rows, 0)
     order = np.argsort(y)
     offsets = offset * rng.normal(size=(n_classes if n_classes > 2 else 1, n_rows))
-    return Problem(Design.of(X[order]), offsets, y[order])
+    return WhitenedRows(Design.of(X[order]), offsets, y[order])
+
+
+def at_lam(lam):
+    return Objective(30, 0.05, lam)
 
 
 def risks_of(problem, z):
@@ -61,7 +66,9 @@ def test_log_partition_matches_quadrature_about_a_centre():
     grid = np.stack(np.meshgrid(nodes, nodes), axis=-1).reshape(-1, 1, 2)
     exact = np.log(np.mean(np.exp(-20 * risks_of(problem, grid))))
     rng = np.random.default_rng(0)
-    draws = run_smc(LinearModel(problem), rng, 20.0, Settings(n_particles=5000))
+    draws = run_smc(
+        LinearGibbsModel(problem), rng, at_lam(20.0), Settings(n_particles=5000)
+    )
     assert draws.log_partition == pytest.approx(exact, abs=0.06)
 
 
@@ -74,9 +81,11 @@ def test_a_starved_sampler_has_unbiased_masses(n_classes, offset):
     def weight(z):
         return np.exp(-8 * risks_of(problem, z)) * (1 + z[:, 0, 0] ** 2)
 
-    model, starved = LinearModel(problem), Settings(4, n_moves=5, n_pilot_particles=8)
-    schedule = plan_schedule(model, rng, 8.0, starved)
-    runs = [run_schedule(model, rng, schedule, starved) for _ in range(1000)]
+    model, starved = (
+        LinearGibbsModel(problem),
+        Settings(4, n_moves=5, n_pilot_particles=8),
+    )
+    runs = [run_smc(model, rng, at_lam(8.0), starved) for _ in range(1000)]
     sums = [np.exp(run.log_masses) @ weight(run.particles[1]) for run in runs]
     assert_mean(sums, weight(z).mean())
 
@@ -96,7 +105,7 @@ def test_moves_leave_exact_draws_of_the_target_in_law(n_classes, offset):
 
     before = moments()
     tuning = np.full(z.shape[1:], 0.5), np.full(z.shape[1:], 1.5)  # wrong on purpose
-    LinearModel(problem).move(rng, (risks, z), 5.0, 0.6, tuning, 30)
+    LinearGibbsModel(problem).move(rng, (risks, z), 5.0, 0.6, tuning, 30)
     changes = moments() - before
     errors = changes.std(axis=0) / np.sqrt(len(z))
     assert np.all(np.abs(changes.mean(axis=0)) < 4 * errors)
@@ -104,7 +113,10 @@ def test_moves_leave_exact_draws_of_the_target_in_law(n_classes, offset):
 
 @pytest.mark.parametrize("offset", [0.0, 1.0])
 def test_a_move_without_proposals_keeps_the_prior(offset):
-    model, rng = LinearModel(make_problem(3, offset=offset)), np.random.default_rng(0)
+    model, rng = (
+        LinearGibbsModel(make_problem(3, offset=offset)),
+        np.random.default_rng(0),
+    )
     particles = model.draw_prior(rng, 5000)
     model.move(rng, particles, 0.0, 1.0, model.tune(particles, 0.0), 0)
     assert_mean(particles[1].ravel() ** 2, 1)
@@ -115,7 +127,9 @@ def test_a_move_without_proposals_keeps_the_prior(offset):
 def test_moves_keep_the_risks_exact(n_classes, cache_size, monkeypatch):
     monkeypatch.setattr(sampler, "_CACHE_SIZE", cache_size)
     problem, rng = make_problem(n_classes), np.random.default_rng(0)
-    draws = run_smc(LinearModel(problem), rng, 30.0, Settings(20, n_moves=17))
+    draws = run_smc(
+        LinearGibbsModel(problem), rng, at_lam(30.0), Settings(20, n_moves=17)
+    )
     assert_allclose(draws.risks, risks_of(problem, draws.particles[1]))
 
 
@@ -127,7 +141,7 @@ def test_gradients_match_finite_differences(covariance, n_classes, lam):
 
     def family():  # the same noise in every evaluation
         rng = np.random.default_rng(1)
-        return _FAMILIES[covariance](problem, Objective(30, 0.05, lam), rng)
+        return _FAMILIES[covariance](problem, at_lam(lam), rng)
 
     vector = family().pack(Gaussian(np.zeros((len(problem.offsets), 3)), np.ones(3)))
     vector += 0.3 * np.random.default_rng(2).normal(size=vector.size)
@@ -138,7 +152,7 @@ def test_gradients_match_finite_differences(covariance, n_classes, lam):
 
 def test_the_stochastic_risk_is_unbiased():
     problem, rng = make_problem(4), np.random.default_rng(0)
-    family = _FAMILIES["isotropic"](problem, Objective(30, 0.05, 1.0), rng)
+    family = _FAMILIES["isotropic"](problem, at_lam(1.0), rng)
     noisy = problem.offsets + rng.standard_normal((20_000, 4, 30))
     estimates = [family.risk_and_slopes(problem.offsets)[0] for _ in range(300)]
     assert_mean(estimates, np.mean(decide(noisy) != problem.labels))
@@ -160,7 +174,7 @@ def test_keeping_one_draw_preserves_each_mass_and_beats_the_best():
     rng = np.random.default_rng(0)
     risks, log_masses = np.array([0.1, 0.2, 0.3]), np.log([0.05, 0.2, 0.6])
     kept, logs = np.transpose(
-        [keep_one_draw(rng, risks, log_masses, 9.0) for _ in range(3000)]
+        [resample_one(rng, risks, log_masses, 9.0) for _ in range(3000)]
     )
     for draw in range(3):
         assert_mean(np.exp(logs) * (kept == draw), np.exp(log_masses[draw]))
@@ -210,3 +224,16 @@ def test_the_automatic_lam_has_the_lowest_bound(kind, n_classes):
     for factor in (1 / 6, 6):
         model.set_params(lam=factor * lam).fit(X, y)
         assert model.gibbs_certificate_.bound > bound
+
+
+def test_wide_sparse_rows_with_a_huge_offset_keep_their_gibbs_risk():
+    X, y = DistinctRows(150, signal=4).sample(100, 0)
+    X = np.maximum(X, 0)
+    model = VariationalLinearClassifier(
+        prior_fraction=0.5, n_splits=1, lam=20.0, random_state=0
+    )
+    found = []
+    for rows in (X, sparse.csr_array(X + 1e11 * (np.arange(150) == 0))):
+        draws = model.fit(rows, y).sample_predictions(rows, 500, 0)
+        found.append([model.gibbs_certificate_.empirical_risk, *draws.mean(axis=0)])
+    assert_allclose(*found, atol=0.005)

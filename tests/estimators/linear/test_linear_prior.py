@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 
-from skpacbayes._learners.linear.design import Design
 from skpacbayes._learners.linear.features import (
+    Design,
     balance,
     fourier_features,
     landmark_features,
@@ -34,7 +34,7 @@ def test_a_sparse_design_acts_as_its_dense_matrix(n_rows, n_columns, seed):
     design, dense = Design(sparse.csr_array(values), offset), values - offset
     for found, expected in [
         (design.dot(weights), weights @ dense.T),
-        (design.pull_back(slopes), slopes @ dense),
+        (design.transpose_dot(slopes), slopes @ dense),
         (design.gram(slopes[0]), dense.T * slopes[0] @ dense),
         (design.squared().dense(), dense**2),
         (design.squared_norms(), np.sum(dense**2, axis=1)),

@@ -63,11 +63,11 @@ def test_all_counted_rows_count_however_few_guide(
     fit, monkeypatch, model, n_classes, mode, lam
 ):
     monkeypatch.setattr(priors, "_ROWS_PER_COMPONENT", 1)
-    monkeypatch.setattr(priors, "_MIN_GUIDING_ROWS", 15)
+    monkeypatch.setattr(priors, "_MIN_POSTERIOR_ROWS", 15)
     X, y = DistinctRows(n_classes=n_classes).sample(160, 0)
     model, task = fit(model, X, y, lam=lam, **mode)
     X, y = X[task.counted.rows], y[task.counted.rows]
-    assert len(task.problem.labels) == (15 if mode else 40)
+    assert len(task.whitened.labels) == (15 if mode else 40)
     assert model.certificate_.n == model.gibbs_certificate_.n == len(y) >= 40
     wrong = model.predict(X) != y
     assert model.certificate_.empirical_risk == pytest.approx(wrong.mean())
@@ -148,11 +148,11 @@ def test_levels_that_the_rows_lack_change_nothing(model, n_columns, mode):
     assert fitted[-1].certificate_.bound == pytest.approx(fixed[-1].certificate_.bound)
 
 
-def test_the_default_path_is_long_enough_to_draw():
+def test_the_path_ends_at_the_posterior():
     X, y = DistinctRows().sample(400, 0)
     model = GibbsLinearClassifier(random_state=0).fit(X, y)
     path = model.path_
-    assert len(path["lam"]) > 12
+    assert path["lam"][0] == 0
     assert np.all(np.diff(path["lam"]) > 0)
     assert np.all(path["acceptance_rate"] > 0)
     found = model.gibbs_certificate_

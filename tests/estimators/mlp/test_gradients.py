@@ -7,11 +7,10 @@ from scipy.special import log_softmax
 from scipy.stats import norm
 
 from skpacbayes._learners.network import kernels
-from skpacbayes._learners.network.descent import DropoutNetwork
 from skpacbayes._learners.network.network import as_layers, class_logits, with_ones
-from skpacbayes._learners.network.priors import data_free_prior, training_inputs
-from skpacbayes._learners.network.schedule import Settings
-from skpacbayes._learners.network.variational import BoundDescent
+from skpacbayes._learners.network.prior import data_free_prior, training_inputs
+from skpacbayes._learners.network.training import DropoutNetwork, TrainingSettings
+from skpacbayes._learners.network.variational import PosteriorTrainer
 from skpacbayes.certificate.objective import Objective
 
 N_ROWS = 6
@@ -36,7 +35,9 @@ def windows(table, starts, width):
 def test_gradient_of_the_prior_network(widths, n_classes):
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((N_ROWS, 4), np.float32), ROWS % n_classes
-    network = DropoutNetwork(X, y, Settings(widths, n_classes, 1, None, None, 0), rng)
+    network = DropoutNetwork(
+        X, y, TrainingSettings(widths, n_classes, 1, None, None, 0), rng
+    )
     network.rates = [np.float32(0.25)] * len(network.layers)
     starts = rng.integers(network.n_starts, size=(len(network.layers), N_ROWS))
     targets = 0.99 * np.eye(n_classes)[y] + 0.01 / n_classes
@@ -70,40 +71,40 @@ def wrong_chances(means, variances, y, n_classes):
 def test_gradient_of_the_bound_objective(widths, n_classes, tilt):
     rng = np.random.default_rng(1)
     X, y = rng.standard_normal((N_ROWS, 8)), ROWS % n_classes
-    settings = Settings(widths, n_classes, 1, None, None, 0)
+    settings = TrainingSettings(widths, n_classes, 1, None, None, 0)
     prior = data_free_prior(X, ROWS, settings, rng)
     inputs = training_inputs(X, ROWS, prior.scaling)
-    descent = BoundDescent(inputs, y, prior, settings, Objective(N_ROWS, 0.05), rng)
-    descent.shifts[:] = rng.standard_normal(descent.shifts.size)
-    descent.scales[:] = rng.uniform(0.3, 1.2, descent.scales.size)
-    objective, weights = descent.objective, rng.uniform(1, 5, N_ROWS)
-    starts = rng.integers(objective.n_starts, size=(len(widths), N_ROWS))
+    trainer = PosteriorTrainer(inputs, y, prior, settings, Objective(N_ROWS, 0.05), rng)
+    trainer.shifts[:] = rng.standard_normal(trainer.shifts.size)
+    trainer.scales[:] = rng.uniform(0.3, 1.2, trainer.scales.size)
+    risk, weights = trainer.risk, rng.uniform(1, 5, N_ROWS)
+    starts = rng.integers(risk.n_starts, size=(len(widths), N_ROWS))
 
     def loss_plus_kl(point):
         shifts, log_scales = np.split(point, 2)
         values = with_ones(inputs.astype(float))
         layers = zip(
-            descent.layers_at(shifts),
+            trainer.layers_at(shifts),
             prior.spreads,
-            as_layers(np.exp(log_scales), descent.shapes),
+            as_layers(np.exp(log_scales), trainer.shapes),
             strict=True,
         )
         for depth, (layer, spread, scales) in enumerate(layers):
-            rotated = values if depth else values @ objective.basis
+            rotated = values if depth else values @ risk.basis
             means, variances = values @ layer, rotated**2 @ (spread * scales) ** 2
             if depth < len(widths):
-                noise = windows(objective.normals, starts[depth], layer.shape[1])
+                noise = windows(risk.normals, starts[depth], layer.shape[1])
                 values = with_ones(np.maximum(means + np.sqrt(variances) * noise, 0))
         chances = wrong_chances(means, variances, y, n_classes)
         losses = -np.log1p(-tilt * chances) / tilt if tilt else chances
         kl = np.sum(shifts**2 + np.exp(2 * log_scales) - 1 - 2 * log_scales) / 2
         return weights @ losses + kl
 
-    descent.fill_moments()
-    objective.fill_gradients(ROWS, starts, weights, tilt)
-    point = np.concatenate([descent.shifts, np.log(descent.scales)], dtype=float)
+    trainer.fill_moments()
+    risk.fill_gradients(ROWS, starts, weights, tilt)
+    point = np.concatenate([trainer.shifts, np.log(trainer.scales)], dtype=float)
     assert_allclose(
-        np.concatenate(descent.add_kl_gradient()),
+        np.concatenate(trainer.add_kl_gradient()),
         finite_differences(loss_plus_kl, point),
         rtol=1e-4,
         atol=1e-4,

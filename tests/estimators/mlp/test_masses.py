@@ -10,13 +10,17 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 from sklearn.datasets import load_digits
 
-from skpacbayes._learners.network import objective
+from skpacbayes._learners.network import variational
+from skpacbayes._learners.network.fit import draw_in_stages, draw_part
 from skpacbayes._learners.network.network import choose_classes, to_network
-from skpacbayes._learners.network.priors import data_free_prior, training_inputs
-from skpacbayes._learners.network.schedule import Settings
-from skpacbayes._learners.network.stages import draw_in_stages, draw_part
-from skpacbayes._learners.network.units import choose_units, integers_code_length
-from skpacbayes._learners.network.variational import BoundDescent
+from skpacbayes._learners.network.prior import (
+    choose_units,
+    data_free_prior,
+    integers_code_length,
+    training_inputs,
+)
+from skpacbayes._learners.network.training import TrainingSettings
+from skpacbayes._learners.network.variational import PosteriorTrainer
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.divergences import kl_gaussian
 
@@ -24,22 +28,22 @@ from skpacbayes.divergences import kl_gaussian
 @pytest.fixture
 def two_directions(monkeypatch):
     """Leave some directions of the first layer outside the basis."""
-    monkeypatch.setattr(objective, "MOST_DIRECTIONS", 2)
+    monkeypatch.setattr(variational, "MOST_DIRECTIONS", 2)
 
 
-def make_descent(n_rows, n_features, widths, n_classes, lam, seed=0):
+def make_trainer(n_rows, n_features, widths, n_classes, lam, seed=0):
     """The data and the prior are the same for every seed."""
     rng = np.random.default_rng(0)
     X, rows = rng.standard_normal((n_rows, n_features)), np.arange(n_rows)
     X[:, 0] *= 2  # so that the leading direction carries signal
     y = X[:, :n_classes].argmax(axis=1)
-    choices = Settings(widths, n_classes, 1, None, None, 0)
+    choices = TrainingSettings(widths, n_classes, 1, None, None, 0)
     prior = data_free_prior(X, rows, choices, rng)
     inputs, rng = training_inputs(X, rows, prior.scaling), np.random.default_rng(seed)
     return (
         X,
         y,
-        BoundDescent(inputs, y, prior, choices, Objective(n_rows, 0.05, lam), rng),
+        PosteriorTrainer(inputs, y, prior, choices, Objective(n_rows, 0.05, lam), rng),
     )
 
 
@@ -67,12 +71,12 @@ def test_masses_of_staged_draws_reproduce_the_prior():
     """E[mass f(draw)] is the prior's mean of f, though each stage is retrained."""
     moments, masses = [], []
     for seed in range(500):
-        *_, descent = make_descent(32, 2, (), 2, lam=4.0, seed=seed)
+        *_, trainer = make_trainer(32, 2, (), 2, lam=4.0, seed=seed)
         rng = np.random.default_rng([seed, 1])
-        descent.step = 6.0  # so that these few steps move the posterior
-        descent.train(6, False, False)
-        (layer,), log_ratio = draw_in_stages(descent, 2, False, rng)
-        noise = (layer - descent.prior.centres[0]).ravel() / descent.prior.spreads[0]
+        trainer.step = 6.0  # so that these few steps move the posterior
+        trainer.train(6, False, False)
+        (layer,), log_ratio = draw_in_stages(trainer, 2, False, rng)
+        noise = (layer - trainer.prior.centres[0]).ravel() / trainer.prior.spreads[0]
         moments.append([1, *noise, *np.outer(noise, noise).ravel()])
         masses.append(np.exp(-log_ratio))
 
@@ -86,9 +90,9 @@ def test_masses_of_staged_draws_reproduce_the_prior():
 
 @pytest.mark.usefixtures("two_directions")
 def test_kl_is_that_of_the_networks_that_are_drawn():
-    *_, descent = make_descent(60, 3, (1,), 2, lam=200.0)
-    descent.train(30, True, False)
-    posterior, prior, rng = descent.posterior(), descent.prior, np.random.default_rng(0)
+    *_, trainer = make_trainer(60, 3, (1,), 2, lam=200.0)
+    trainer.train(30, True, False)
+    posterior, prior, rng = trainer.posterior(), trainer.prior, np.random.default_rng(0)
     draws = [np.concatenate(posterior.draw(rng), axis=None) for _ in range(20_000)]
     estimate = kl_gaussian(
         np.mean(draws, axis=0),
@@ -96,16 +100,16 @@ def test_kl_is_that_of_the_networks_that_are_drawn():
         np.concatenate(prior.centres, axis=None),
         np.diag(np.repeat(prior.spreads, [4, 2]) ** 2),
     )
-    assert descent.kl() > 2
-    assert descent.kl() == pytest.approx(estimate, abs=0.06)
+    assert trainer.kl() > 2
+    assert trainer.kl() == pytest.approx(estimate, abs=0.06)
 
 
 @pytest.mark.usefixtures("two_directions")
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_sampling_units_has_the_law_of_sampling_weights(n_classes):
-    X, y, descent = make_descent(50, 4, (6, 5), n_classes, lam=200.0)
-    descent.train(40, True, False)
-    posterior, rng = descent.posterior(), np.random.default_rng(0)
+    X, y, trainer = make_trainer(50, 4, (6, 5), n_classes, lam=200.0)
+    trainer.train(40, True, False)
+    posterior, rng = trainer.posterior(), np.random.default_rng(0)
     networks = (
         to_network(posterior.draw(rng), posterior.scaling, 4) for _ in range(3000)
     )
@@ -116,13 +120,13 @@ def test_sampling_units_has_the_law_of_sampling_weights(n_classes):
 
 @pytest.mark.usefixtures("two_directions")
 def test_training_sees_the_noise_outside_the_basis():
-    X, y, descent = make_descent(400, 6, (), 2, lam=400.0)
+    X, y, trainer = make_trainer(400, 6, (), 2, lam=400.0)
     rng, rows = np.random.default_rng(0), np.arange(50)
-    descent.train(10, True, False)
-    descent.fill_moments()
+    trainer.train(10, True, False)
+    trainer.fill_moments()
     no_noise = np.empty((0, 50), np.intp)
-    chances = descent.objective.fill_gradients(rows, no_noise, np.ones(50), 0.0)
-    classes = descent.posterior().draw_classes(X, rows, 2, 1000, rng)
+    chances = trainer.risk.fill_gradients(rows, no_noise, np.ones(50), 0.0)
+    classes = trainer.posterior().draw_classes(X, rows, 2, 1000, rng)
     assert chances.mean() == pytest.approx(np.mean(classes != y[rows]), abs=0.015)
 
 
@@ -154,8 +158,8 @@ def test_the_members_that_data_can_reach_have_a_mass_of_at_most_one(change):
 
 def test_each_row_meets_networks_of_its_own():
     """On twin rows, the count is binomial only if no noise is shared."""
-    X, _, descent = make_descent(20, 3, (4,), 2, lam=1.0)
-    posterior, rng = descent.posterior(), np.random.default_rng(0)
+    X, _, trainer = make_trainer(20, 3, (4,), 2, lam=1.0)
+    posterior, rng = trainer.posterior(), np.random.default_rng(0)
     twins = np.zeros(100, np.intp)
     counts = [posterior.draw_classes(X, twins, 2, 4, rng).sum() for _ in range(300)]
     risk = np.mean(counts) / 400

@@ -12,7 +12,7 @@ from sklearn.datasets import load_digits
 
 from skpacbayes import PACBayesMLPClassifier
 from skpacbayes._learners.network import fit as fitting
-from skpacbayes._learners.network import objective, stages
+from skpacbayes._learners.network import variational
 from skpacbayes._learners.network.network import as_layers
 from skpacbayes.bounds import maurer_bound
 from skpacbayes.certificate import Sample
@@ -23,10 +23,10 @@ SPIED = [
     (Sample, "split"),
     (fitting, "learn_prior"),
     (fitting, "data_free_prior"),
-    (fitting, "BoundDescent"),
-    (fitting.Posterior, "draw_classes"),
-    (stages, "draw_tail"),
-    (stages, "draw_part"),
+    (fitting, "PosteriorTrainer"),
+    (fitting.GaussianNetwork, "draw_classes"),
+    (fitting, "draw_tail"),
+    (fitting, "draw_part"),
 ]
 
 
@@ -44,7 +44,7 @@ def fit(request):
         return recorded
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(objective, "MOST_DIRECTIONS", 20)
+        patch.setattr(variational, "MOST_DIRECTIONS", 20)
         for owner, name in SPIED:
             patch.setattr(owner, name, spy(name, getattr(owner, name)))
         model = PACBayesMLPClassifier(

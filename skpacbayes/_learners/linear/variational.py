@@ -7,17 +7,26 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import ndtr
 
-from skpacbayes._learners.linear.design import times_root
-from skpacbayes._learners.linear.prior import Prior, Problem
+from skpacbayes._learners.adam import adam_update, unbiased_rate
+from skpacbayes._learners.linear.features import times_root
+from skpacbayes._learners.linear.prior import LinearPrior, WhitenedRows
 from skpacbayes._utils.constraints import check_memory
+from skpacbayes._utils.gaussian import kl_from_standard_normal
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Floats
 from skpacbayes.certificate.objective import Objective, Tangent
 
-_SEARCH_STEPS = 25  # for each scale of the prior
+_SEARCH_STEPS = 25  # for each scale of the prior: enough to rank them
+# Keeps a line search's trial steps from overflowing, or from a variance of 0.
 _LOG_SPREAD_RANGE = -12.0, 3.0
+# Adam's first step, in standard deviations of the prior. It falls linearly to 0.
 _LEARNING_RATE = 0.5
-_MOMENTUM = 0.7
+# Every gradient reads all the rows and a fit has few steps, so Adam's memory is short.
+_MEAN_RATE, _SQUARE_RATE = 0.3, 0.05
+# The KL's own curvature, so that small gradients take steps of plain descent.
+_ADAM_EPS = 1.0
+# Relative gain at which L-BFGS stops; the rest would not show in a printed bound.
+_TOLERANCE = 1e-5
 
 
 class Gaussian(NamedTuple):
@@ -32,8 +41,10 @@ class Gaussian(NamedTuple):
 
     def kl(self) -> float:
         """Return the divergence from the standard normal law."""
-        excess = np.sum(self.root**2) - np.sum(1 + 2 * np.log(self.spreads))
-        return float(np.sum(self.mean**2) + len(self.mean) * max(excess, 0.0)) / 2
+        is_full = self.root.ndim == 2
+        coupling = np.sum(np.tril(self.root, -1) ** 2, axis=1) if is_full else 0.0
+        logs = 2 * np.log(self.spreads)
+        return float(kl_from_standard_normal(self.mean, logs, coupling).sum())
 
     def draw(self, rng: np.random.Generator, n_draws: int) -> tuple[Floats, Floats]:
         """Return independent draws, and the logs of their masses ``prior / (N q)``."""
@@ -52,25 +63,24 @@ class GaussianFit(NamedTuple):
     n_iter: int
 
 
-def at_scale(problem: Problem, scale: float) -> Problem:
-    return problem._replace(offsets=problem.offsets / scale)
-
-
 def search_scales(
-    problem: Problem, prior: Prior, objective: Objective, rng: np.random.Generator
+    whitened: WhitenedRows,
+    prior: LinearPrior,
+    objective: Objective,
+    rng: np.random.Generator,
 ) -> GaussianFit:
     """Return the best of short isotropic fits, one for each scale of the prior."""
     mean = np.zeros_like(prior.centre) if prior.start is None else prior.start
     start = Gaussian(mean, np.ones(mean.shape[1]))
     fits = (
-        fit_gaussian(problem, scale, start, "isotropic", objective, _SEARCH_STEPS, rng)
+        fit_gaussian(whitened, scale, start, "isotropic", objective, _SEARCH_STEPS, rng)
         for scale in prior.scales
     )
     return min(fits, key=lambda fit: fit.value)
 
 
 def fit_gaussian(
-    problem: Problem,
+    whitened: WhitenedRows,
     scale: float,
     start: Gaussian,
     covariance: str,
@@ -84,7 +94,7 @@ def fit_gaussian(
     Two classes have a closed-form risk, and use L-BFGS. More classes use Adam, with the
     reparameterised gradient.
     """
-    family = _FAMILIES[covariance](at_scale(problem, scale), objective, rng)
+    family = _FAMILIES[covariance](whitened.at_scale(scale), objective, rng)
     descend = _quasi_newton if len(start.mean) == 1 else _adam
     vector, n_iter = descend(family, family.pack(start), max_iter, verbose)
     tangent = family.evaluate(vector)[0]
@@ -98,16 +108,16 @@ class _Isotropic:
     """
 
     def __init__(
-        self, problem: Problem, objective: Objective, rng: np.random.Generator
+        self, whitened: WhitenedRows, objective: Objective, rng: np.random.Generator
     ) -> None:
-        self.problem, self.objective, self.rng = problem, objective, rng
-        self.n_scores, self.n_columns = len(problem.offsets), problem.design.n_columns
+        self.whitened, self.objective, self.rng = whitened, objective, rng
+        self.n_scores, self.n_columns = len(whitened.offsets), whitened.design.n_columns
         self.n_means = self.n_scores * self.n_columns
         self.prepare()
 
     def prepare(self) -> None:
         self.n_spreads = 1
-        self.norms = self.problem.design.squared_norms()
+        self.norms = self.whitened.design.squared_norms()
 
     @property
     def stretch(self) -> float:
@@ -134,7 +144,7 @@ class _Isotropic:
     def evaluate(self, vector: Floats) -> tuple[Tangent, Floats]:
         """Return the objective, and the gradient of ``lam * risk + KL``."""
         mean, root = gaussian = self.unpack(vector)
-        design, offsets, _ = self.problem
+        design, offsets, _ = self.whitened
         variances = np.maximum(self.variances(root), 1e-100)
         spreads = np.sqrt(variances)
         scores = (offsets + design.dot(mean)) / spreads
@@ -142,7 +152,7 @@ class _Isotropic:
         tangent = self.objective.tangent(risk, gaussian.kl())
         slopes *= tangent.lam
         by_variance = np.einsum("ij,ij->j", slopes, scores) / (-2 * variances)
-        by_mean = design.pull_back(slopes / spreads) + mean
+        by_mean = design.transpose_dot(slopes / spreads) + mean
         return tangent, np.append(by_mean, self.root_gradient(root, by_variance))
 
     def risk_and_slopes(self, scores: Floats) -> tuple[float, Floats]:
@@ -151,31 +161,31 @@ class _Isotropic:
         With more than two classes, both are unbiased estimates: the noise of the wrong
         classes is drawn, and that of the right one integrated out.
         """
-        labels = self.problem.labels
+        labels = self.whitened.labels
         if self.n_scores == 1:
             signs = 2.0 * labels - 1
-            risk, slopes = _tail(signs * scores[0])
+            risk, slopes = _probit_risk(signs * scores[0])
             return risk, (signs * slopes)[None]
         rows = np.arange(labels.size)
         noisy = scores + self.rng.standard_normal(scores.shape, dtype=np.float32)
         noisy[labels, rows] = -np.inf
-        rivals = noisy.argmax(axis=0)
-        risk, by_margin = _tail(scores[labels, rows] - noisy[rivals, rows])
+        runners_up = noisy.argmax(axis=0)
+        risk, by_margin = _probit_risk(scores[labels, rows] - noisy[runners_up, rows])
         slopes = np.zeros_like(scores)
-        slopes[labels, rows], slopes[rivals, rows] = by_margin, -by_margin
+        slopes[labels, rows], slopes[runners_up, rows] = by_margin, -by_margin
         return risk, slopes
 
 
 class _Diagonal(_Isotropic):
     def prepare(self) -> None:
         self.n_spreads = self.n_columns
-        self.squares = self.problem.design.squared()
+        self.squares = self.whitened.design.squared()
 
     def variances(self, root: Floats) -> Floats:
         return self.squares.dot(root[None] ** 2)[0]
 
     def root_gradient(self, root: Floats, slopes: Floats) -> Floats:
-        pull = 2 * self.squares.pull_back(slopes[None])[0]
+        pull = 2 * self.squares.transpose_dot(slopes[None])[0]
         return (root**2 * (pull + self.n_scores) - self.n_scores) / self.stretch
 
 
@@ -186,7 +196,7 @@ class _Full(_Isotropic):
         self.n_spreads = self.n_columns
         # L-BFGS keeps some 25 copies of half a matrix.
         n_numbers = self.n_columns * (
-            20 * self.n_columns + 2 * self.problem.labels.size
+            20 * self.n_columns + 2 * self.whitened.labels.size
         )
         check_memory(8 * n_numbers, 'Use covariance="diag".')
         self.below = np.tril_indices(self.n_columns, -1)
@@ -201,12 +211,12 @@ class _Full(_Isotropic):
         return Gaussian(mean, root)
 
     def variances(self, root: Floats) -> Floats:
-        self.projections = self.problem.design.dot(root.T)
+        self.projections = self.whitened.design.dot(root.T)
         return np.einsum("ij,ij->j", self.projections, self.projections)
 
     def root_gradient(self, root: Floats, slopes: Floats) -> Floats:
         self.projections *= 2 * slopes
-        by_entry = self.problem.design.pull_back(self.projections).T
+        by_entry = self.whitened.design.transpose_dot(self.projections).T
         by_entry += self.n_scores * root
         by_log = np.diag(by_entry) * np.diag(root) - self.n_scores
         return np.append(by_log, by_entry[self.below]) / self.stretch
@@ -216,7 +226,7 @@ _FAMILIES = {"isotropic": _Isotropic, "diag": _Diagonal, "full": _Full}
 COVARIANCES = tuple(_FAMILIES)
 
 
-def _tail(margins: Floats) -> tuple[float, Floats]:
+def _probit_risk(margins: Floats) -> tuple[float, Floats]:
     """Return the mean chance that unit noise undoes a margin, and its gradient."""
     margins = np.clip(margins, -12, 12)  # subnormal slopes would slow every product
     slopes = np.exp(-0.5 * margins**2) / (-math.sqrt(2 * math.pi) * margins.size)
@@ -237,7 +247,7 @@ def _quasi_newton(
         jac=True,
         method="L-BFGS-B",
         callback=lambda _: next(ticks, None),
-        options={"maxiter": max_iter, "maxfun": 2 * max_iter, "ftol": 1e-5},
+        options={"maxiter": max_iter, "maxfun": 2 * max_iter, "ftol": _TOLERANCE},
     )
     return result.x, max(result.nit, 1)
 
@@ -245,12 +255,10 @@ def _quasi_newton(
 def _adam(
     family: _Isotropic, vector: Floats, max_iter: int, verbose: bool | int
 ) -> tuple[Floats, int]:
-    velocity, power = np.zeros((2, vector.size))
+    mean, square = np.zeros((2, vector.size))
     for step in progress(range(max_iter), "Posterior", verbose):
         gradient = family.evaluate(vector)[1]
-        velocity += (1 - _MOMENTUM) * (gradient - velocity)
-        power += max(1 / (step + 1), 0.05) * (gradient**2 - power)
-        # Adding 1, the KL's curvature, turns small gradients into plain descent.
-        rate = _LEARNING_RATE * (1 - step / max_iter)
-        vector = vector - rate * velocity / (np.sqrt(power) + 1)
+        rates = _MEAN_RATE, unbiased_rate(_SQUARE_RATE, step + 1)
+        ascent, mean, square = adam_update(gradient, mean, square, *rates, _ADAM_EPS)
+        vector = vector - _LEARNING_RATE * (1 - step / max_iter) * ascent
     return vector, max_iter

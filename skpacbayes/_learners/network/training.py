@@ -1,34 +1,82 @@
-"""Ordinary training of one network, which becomes the centre of a learnt prior."""
+"""Minibatch training, and by it the ordinary network at a learnt prior's centre.
+
+The posterior's training shares the batches, the falling steps and the noise tables.
+"""
 
 import math
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from skpacbayes._learners.network import kernels
 from skpacbayes._learners.network.network import as_layers, layer_shapes
-from skpacbayes._learners.network.schedule import (
-    Settings,
-    count_starts,
-    cut_into_batches,
-    falling_steps,
-    forgetting_rate,
-    refuse_diverged,
-)
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Array, Floats, Indices
 
-_LABEL_SMOOTHING = 0.01
-# The largest rate, and the width up to which there is none.
+# Smaller batches leave BLAS idle, and larger ones take too few steps.
+_BATCH_SIZES = 32, 256
+_BATCHES_PER_EPOCH = 8  # so that a hundred epochs on few rows still converge
+# A step touches every weight, so wide inputs need more rows to be worth it.
+_INPUTS_PER_BATCH_ROW = 16
+_LABEL_SMOOTHING = 0.01  # keeps the logits finite on separable rows
+# The largest rate, and the width up to which there is none. Wide inputs, such as
+# pixels, are more redundant than hidden units.
 _INPUT_DROPOUT = 0.45, 32
 _HIDDEN_DROPOUT = 0.2, 128
 _DIVERGED = 1e3  # a sound fit keeps its mean loss and its weights to single digits
+
+
+class TrainingSettings(NamedTuple):
+    """The user's choices, with None for an automatic one."""
+
+    widths: tuple[int, ...]
+    n_classes: int
+    n_epochs: int
+    batch_size: int | None
+    learning_rate: float | None
+    verbose: bool | int
+
+    def rows_per_batch(self, n_rows: int, n_inputs: int) -> int:
+        """Few rows get small batches, for many steps, unless a step is costly."""
+        wanted = max(n_rows // _BATCHES_PER_EPOCH, n_inputs // _INPUTS_PER_BATCH_ROW)
+        largest = self.batch_size or int(np.clip(wanted, *_BATCH_SIZES))
+        return math.ceil(n_rows / max(math.ceil(n_rows / largest), 1))
+
+
+def cut_into_batches(rows: Indices, batch_size: int) -> Indices:
+    """Return a row of ``batch_size`` indices for each batch; the last wraps round."""
+    return np.resize(rows, (-(-len(rows) // batch_size), batch_size))
+
+
+def falling_steps(step: float, epoch: int, n_epochs: int, n_batches: int) -> Array:
+    """Return an epoch's part of a fall from ``step`` to 0, which averages out noise."""
+    done = (epoch + np.arange(n_batches) / n_batches) / n_epochs
+    # Beyond float32, a step is as divergent as any other huge one.
+    return (min(step, 1e30) * (1 - done)).astype(np.float32)
+
+
+def count_starts(n_rows: int) -> int:
+    """Return how many windows a noise table offers: many, but within the cache."""
+    return min(32 * n_rows + 1024, 2**15)
+
+
+def raise_diverged() -> NoReturn:
+    """Stop a fit whose weights have run away."""
+    raise ValueError(
+        "Training diverged, so there is no model and no certificate. "
+        "Lower learning_rate_init."
+    )
 
 
 class DropoutNetwork:
     """A float32 network, and the gradient of its cross-entropy on a batch."""
 
     def __init__(
-        self, inputs: Array, y: Indices, settings: Settings, rng: np.random.Generator
+        self,
+        inputs: Array,
+        y: Indices,
+        settings: TrainingSettings,
+        rng: np.random.Generator,
     ) -> None:
         self.inputs, self.y = inputs, y
         shapes = layer_shapes(inputs.shape[1], settings.widths, settings.n_classes)
@@ -68,7 +116,7 @@ class DropoutNetwork:
 
 
 def train_network(
-    inputs: Array, y: Indices, settings: Settings, rng: np.random.Generator
+    inputs: Array, y: Indices, settings: TrainingSettings, rng: np.random.Generator
 ) -> list[Floats]:
     """Run Adam with dropout and weight decay for a fixed number of epochs."""
     network = DropoutNetwork(inputs, y, settings, rng)
@@ -79,13 +127,14 @@ def train_network(
 
 
 def _descend(
-    network: DropoutNetwork, settings: Settings, rng: np.random.Generator
+    network: DropoutNetwork, settings: TrainingSettings, rng: np.random.Generator
 ) -> None:
     n_rows, batch_size = len(network.y), network.batch.size
     # Adam moves every weight by about one step, and a unit feels the sum of the moves.
     usual_step = min(0.03, 2.5 / max(map(len, network.layers)))
     first_step = settings.learning_rate or usual_step
     # The weights fade by 3 / sqrt(n) an epoch, since fewer rows need more restraint.
+    # The cap keeps one step on a tiny sample from undoing what the last one learnt.
     decay = min(3 * batch_size / n_rows**1.5, 0.02) / usual_step
     moments = np.zeros((2, network.weights.size), np.float32)
     n_steps = 0
@@ -98,17 +147,17 @@ def _descend(
         for rows, start, step in zip(batches, starts, steps, strict=True):
             loss += network.fill_gradient(rows, start)
             n_steps += 1
-            kernels.adam_step(
+            kernels.adamw_step(
                 network.weights,
                 network.gradient,
                 moments,
                 step,
                 np.float32(decay * step),
-                forgetting_rate(n_steps),
+                kernels.square_rate_at(n_steps),
             )
         largest = np.abs(network.weights).max()  # the last step shows in no loss
         if not (loss / batches.size < _DIVERGED and largest < _DIVERGED):
-            refuse_diverged()
+            raise_diverged()
 
 
 def _dropout_rate(fan_in: int, largest: float, narrow: int) -> np.float32:
