@@ -46,7 +46,7 @@ def our_sampler(X, y, n_particles, n_sweeps):
 
 
 def blackjax_sampler(X, y, n_particles, n_moves):
-    """Adaptive tempering, with a random walk that is tuned to the cloud."""
+    """Adaptive tempering, with a random walk that is tuned to the particles."""
     os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
     import blackjax
     import jax

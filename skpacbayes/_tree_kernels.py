@@ -31,7 +31,7 @@ Grid = tuple[float, float, int, float]
 Scratch = tuple[Floats, Array, Array, Array, Array]
 
 # The number of cuts, the fewest rows to split, and the number of features to try.
-Rules = tuple[int, int, int]
+Limits = tuple[int, int, int]
 
 # A binary search costs about as much as reading this many entries.
 _SEARCH_COST = 32
@@ -45,7 +45,7 @@ def grow_nodes(
     rows: Array,
     features: Indices,
     scratch: Scratch,
-    rules: Rules,
+    limits: Limits,
     rng: np.random.Generator,
     nodes: Array,
     n_nodes: Indices,
@@ -59,7 +59,7 @@ def grow_nodes(
     Other rows and other features have no effect at all.
     """
     values, places, codes, spare, place_of = scratch
-    n_cuts, min_rows, n_tries = rules
+    n_cuts, min_rows, n_tries = limits
     code_of, counts = np.full(n_classes, -1), np.empty(n_classes, np.int64)
     histogram = np.empty((n_cuts + 1) * n_classes, np.int64)
     pending = [(entry[0], entry[1], entry[2], entry[3]) for entry in unfinished]
@@ -84,15 +84,8 @@ def grow_nodes(
             if low < high or 0 < n_missing < size:
                 grid = low, high, n_cuts, rng.random()
                 nan_right = rng.random() < 0.5 or low == high
-                _bin(
-                    values[:n_stored],
-                    places,
-                    codes,
-                    present,
-                    grid,
-                    nan_right,
-                    histogram,
-                )
+                stored = values[:n_stored]
+                _bin(stored, places, codes, present, grid, nan_right, histogram)
                 score, threshold = _best_cut(histogram, present, size, grid)
                 if score > best:
                     best, nodes[node].threshold = score, threshold

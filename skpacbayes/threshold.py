@@ -7,17 +7,19 @@ import numpy as np
 from sklearn.utils import Tags
 
 from skpacbayes._audit.steps import AFFINE, INCREASING, ONE_HOT
+from skpacbayes._learners.threshold.columns import transpose_by_class
 from skpacbayes._learners.threshold.exact import solve_exactly
-from skpacbayes._learners.threshold.predictions import (
+from skpacbayes._learners.threshold.rules import (
+    RulePosterior,
+    RulePrior,
     draw_labels,
+    make_rules,
+    median_rule,
     read_columns,
     tabulate_vote,
     vote_shares,
 )
-from skpacbayes._learners.threshold.rules import Prior, Solution, make_rules
 from skpacbayes._learners.threshold.sampled import ThresholdModel, solve_by_sampling
-from skpacbayes._learners.threshold.single import median_rule
-from skpacbayes._learners.threshold.steps import transpose_by_class
 from skpacbayes._utils.constraints import (
     FLAG,
     INTERVAL,
@@ -194,36 +196,33 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         if sample.groups is not None:
             split = sample.split(0.0, split_rng)
             X, y = X[split.counted], y[split.counted]
-        low, high = (0, 0) if self.prior_range is None else map(float, self.prior_range)
-        prior = Prior(
-            y.size,
-            X.shape[1],
-            len(self.classes_),
-            bool(self.increasing),
-            float(low),
-            float(high),
-        )
+        low, high = map(float, (0, 0) if self.prior_range is None else self.prior_range)
+        n_classes, increasing = len(self.classes_), bool(self.increasing)
+        prior = RulePrior(y.size, X.shape[1], n_classes, increasing, low, high)
         self._at_rows_ = prior.at_rows
         self._vote_: dict[str, Array] | None = None
-        if prior.n_classes == 1:
+        if n_classes == 1:
             return self._propose_one_class(split, budget)
 
-        solution = self._solve(X, y, prior, budget.level, solver_rng)
-        self.posterior_, self.lam_ = solution.rules, solution.lam
-        self.path_ = solution.path
+        posterior = self._solve(X, y, prior, budget.level, solver_rng)
+        self.posterior_, self.lam_ = posterior.rules, posterior.lam
+        self.path_ = posterior.path
 
         def row_losses() -> Floats:
-            vote = self._vote_ or tabulate_vote(solution.rules, prior.n_classes)
+            vote = self._vote_ or tabulate_vote(posterior.rules, n_classes)
             return 1 - vote_shares(vote, X)[np.arange(y.size), y]
 
         mass = Averaged(
-            solution.complexity, solution.risk, row_losses, None, prior.at_rows
+            posterior.complexity,
+            posterior.risk,
+            row_losses,
+            leave_one_out=prior.at_rows,
         )
         gibbs = Candidate({}, split, budget, mass, "gibbs")
         single = self._propose_single(X, y, prior, split, budget)
         if self.predictor == "single":
             return single, gibbs
-        self._vote_ = tabulate_vote(solution.rules, prior.n_classes)
+        self._vote_ = tabulate_vote(posterior.rules, n_classes)
         return Candidate({}, split, budget, mass, "vote"), gibbs
 
     def __sklearn_tags__(self) -> Tags:
@@ -253,10 +252,10 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         self,
         X: Matrix,
         y: Indices,
-        prior: Prior,
+        prior: RulePrior,
         level: float,
         rng: np.random.Generator,
-    ) -> Solution:
+    ) -> RulePosterior:
         lam = None if self.lam == "auto" else float(self.lam)
         objective = Objective(prior.n_charged, level, lam)
         effort = rng, self.n_jobs, self.verbose
@@ -268,7 +267,7 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         return solve_by_sampling(model, int(self.n_particles), objective, *effort)
 
     def _propose_single(
-        self, X: Matrix, y: Indices, prior: Prior, split: Split, budget: Budget
+        self, X: Matrix, y: Indices, prior: RulePrior, split: Split, budget: Budget
     ) -> Candidate:
         rule = median_rule(self.posterior_, prior)
         self.feature_, self.threshold_ = rule.feature, rule.threshold
@@ -302,9 +301,8 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         ]
 
     def _sides(self, X: Matrix) -> Indices:
-        return (read_columns(X, [self.feature_])[:, 0] > self.threshold_).astype(
-            np.intp
-        )
+        values = read_columns(X, [self.feature_])[:, 0]
+        return (values > self.threshold_).astype(np.intp)
 
 
 def _side_frequencies(

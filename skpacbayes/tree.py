@@ -20,6 +20,7 @@ from skpacbayes._tree_kernels import (
     grow_nodes,
     varying_features,
 )
+from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.constraints import COUNT, UNIT, check, check_memory, whole_from
 from skpacbayes._utils.inputs import (
     as_target,
@@ -129,7 +130,7 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
             A label for each row.
         """
         check_is_fitted(self)
-        blocks = row_blocks(validate_features(self, X, reset=False))
+        blocks = prediction_blocks(validate_features(self, X, reset=False))
         return self.classes_[np.concatenate([self._vote(block) for block in blocks])]
 
     def __sklearn_tags__(self) -> Tags:
@@ -152,8 +153,8 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
         check_memory(8 * (self.n_cuts + 2) * len(classes), "Lower n_cuts.")
         rows, features, scratch = _prepare(columns, rows, labels.size)
         n_tries = max(1, int(features.size ** float(self.feature_power)))
-        rules = int(self.n_cuts), int(self.min_samples_split), n_tries
-        problem = columns, labels, len(classes), rows, features, scratch, rules
+        limits = int(self.n_cuts), int(self.min_samples_split), n_tries
+        problem = columns, labels, len(classes), rows, features, scratch, limits
         nodes, n_nodes = np.zeros(2 * rows.size, NODE), np.ones(1, np.intp)
         left = np.array([[0, 0, rows.size, 0]], np.intp)
         while left.size:
@@ -164,7 +165,7 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
         return self
 
     def _vote(self, block: Floats | SparseRows) -> Array:
-        """Return positions in ``classes_`` for one of :func:`row_blocks`."""
+        """Return positions in ``classes_`` for one of :func:`prediction_blocks`."""
         if isinstance(block, tuple):
             votes = np.empty(block[2].size - 1, np.uint32)
             fill_sparse_votes(self.nodes_, block, votes)
@@ -197,7 +198,7 @@ def count_varying(columns: Columns, n_rows: int) -> int:
     return _prepare(columns, np.arange(n_rows), n_rows)[1].size
 
 
-def row_blocks(X: Matrix) -> Iterator[Floats | SparseRows]:
+def prediction_blocks(X: Matrix) -> Iterator[Floats | SparseRows]:
     """Yield the rows a few at a time, in a layout that trees predict from."""
     size = max(1, _BLOCK_CELLS // X.shape[1])
     if sparse.issparse(X) and size < _BLOCK_ROWS:
@@ -210,7 +211,7 @@ def _dense_columns(X: Matrix) -> Columns:
     first, size = next(_dense_blocks(X, 1))[0], max(1, _BLOCK_CELLS // n_features)
     flags, others = np.empty((n_features, n_rows), bool), first.copy()
     has_two = np.full(n_features, n_rows > 2)
-    spans = [slice(start, start + size) for start in range(0, n_rows, size)]
+    spans = list(row_blocks(n_rows, 1, size))
     for span, block in zip(spans, _dense_blocks(X, size), strict=True):
         differs = block != first
         flags[:, span] = differs.T
@@ -227,16 +228,16 @@ def _dense_columns(X: Matrix) -> Columns:
 
 
 def _dense_blocks(X: Matrix, size: int) -> Iterator[Floats]:
-    for start in range(0, X.shape[0], size):
-        block = X[start : start + size]
+    for rows in row_blocks(X.shape[0], 1, size):
+        block = X[rows]
         dense = block.toarray() if sparse.issparse(block) else block
         yield np.require(dense, np.float64, ["C", "A", "W"])
 
 
 def _sparse_blocks(X: Matrix) -> Iterator[SparseRows]:
     zeros = np.zeros(X.shape[1])
-    for start in range(0, X.shape[0], _BLOCK_ROWS):
-        starts = X.indptr[start : start + _BLOCK_ROWS + 1].astype(np.intp)
+    for rows in row_blocks(X.shape[0], 1, _BLOCK_ROWS):
+        starts = X.indptr[rows.start : rows.stop + 1].astype(np.intp)
         entries = slice(starts[0], starts[-1])
         data = np.require(X.data[entries], np.float64, ["C", "A", "W"])
         indices = np.require(X.indices[entries], np.int32, ["C", "A", "W"])
@@ -250,8 +251,5 @@ def _prepare(
     rows = rows.astype(np.uint32)
     places, codes, spare = np.empty((3, rows.size), np.uint32)
     scratch = np.empty(rows.size), places, codes, spare, np.zeros(n_rows, np.uint32)
-    starts = columns[2]
-    stored = np.flatnonzero(
-        starts[1:] > starts[:-1]
-    )  # hashed features are mostly empty
+    stored = np.flatnonzero(np.diff(columns[2]))  # hashed features are mostly empty
     return rows, varying_features(columns, stored, rows, scratch), scratch

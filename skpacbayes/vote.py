@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,15 +13,15 @@ from sklearn.utils import _safe_indexing as take_rows  # documented, despite its
 from skpacbayes._audit.inner_models import find_batch_effect, find_leak, is_pairwise
 from skpacbayes._audit.steps import AFFINE, ONE_HOT
 from skpacbayes._learners.model_checks import check_model, input_tags_of
-from skpacbayes._learners.vote.direct import fit_best_fold
+from skpacbayes._learners.vote.direct import CountedVotes, fit_best_fold
 from skpacbayes._learners.vote.out_of_bag import fit_out_of_bag
 from skpacbayes._learners.vote.voters import (
     Recipe,
     Trainer,
+    collect_votes,
     tally,
     vote_in_blocks,
 )
-from skpacbayes._learners.vote.weights import CountedVotes
 from skpacbayes._utils.constraints import (
     COUNT,
     Constraint,
@@ -66,8 +65,10 @@ _DEFAULT_VOTERS = {
 _DIRECT_BAG, _OUT_OF_BAG_BAG = 0.63, 0.5
 # A smaller pilot picks folds at random. On a small table, whole forests cost little.
 _LEAST_PILOT_SHARE, _SMALL_ROWS, _SMALL_COLUMNS = 0.25, 3000, 250
+# Enough to see a voter that is random or reads other rows, at little cost.
 _N_CHECKED_ROWS = 400
-# Of a fold's delta: for equal weights, for a committee of some, and for the rest.
+# Of a fold's delta: for equal weights, a committee, and sampled weights. Equal weights
+# nearly always win, so they pay only 0.1 nats for the other two.
 _SHARES = 0.9, 0.05, 0.05
 
 
@@ -78,9 +79,9 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
     error rate of ``predict`` on new data is at most ``certificate_.bound``.
 
     The default bound counts the vote's own errors on the best of ``cv`` folds, which
-    its voters never saw. Its prior on the weights puts 0.9 on equal weights, 0.05 on
-    committees of some voters, and 0.05 on the simplex, where it samples a Gibbs
-    posterior.
+    its voters never saw. It gives 0.9 of a fold's ``delta`` to equal weights, 0.05 to
+    committees of some voters, and 0.05 to a Gibbs posterior on the simplex. The
+    certificate lists the winner's share as the payment "kinds of weights".
 
     Parameters
     ----------
@@ -244,10 +245,9 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
             trainer, recipes, folds, share, rng
         )
         fold, budget = folds[pick], budget.one_of("folds", len(folds))
-        counted = CountedVotes(
-            votes, trainer.labels[fold.counted], len(self.classes_), self.verbose
-        )
-        vote = self._weigh(counted, sample, fold, budget, rng.spawn(len(folds))[pick])
+        counted = CountedVotes(votes, trainer.labels[fold.counted], len(self.classes_))
+        fold_rng = rng.spawn(len(folds))[pick]
+        vote = self._propose_weights(counted, sample, fold, budget, fold_rng)
         weights, is_wrong = vote.model["weights_"], votes != counted.labels
         kl = draws_complexity(weights, np.full(weights.size, -math.log(weights.size)))
         risk = float(weights @ is_wrong.mean(axis=1))
@@ -272,9 +272,8 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
     def _models(self) -> list[Any]:
         """Return the different models that vote."""
         if self.estimators is None:
-            return [
-                RandomTreeClassifier() if self.estimator is None else self.estimator
-            ]
+            model = RandomTreeClassifier() if self.estimator is None else self.estimator
+            return [model]
         return [m[-1] if isinstance(m, tuple) else m for m in self.estimators]
 
     def _check_parameters(self) -> None:
@@ -312,8 +311,7 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
         return np.take_along_axis(votes, places.reshape(shape), axis=0)
 
     def _votes(self, voters: Sequence[Any], X: Matrix) -> Array:
-        blocks = vote_in_blocks(voters, X, self.classes_, self._own_trees_)
-        return np.hstack([list(block) for block in blocks])
+        return collect_votes(voters, X, self.classes_, self._own_trees_)
 
     def _check_problem(self, n_rows: int) -> None:
         if self.bound == "c_bound" and len(self.classes_) > 2:
@@ -341,7 +339,7 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
         self.weights_, split = mass.weights, Split(rows[:0], rows)
         return [Candidate({}, split, budget, mass, kind) for kind in ("vote", "gibbs")]
 
-    def _weigh(
+    def _propose_weights(
         self,
         counted: CountedVotes,
         sample: Sample,
@@ -369,12 +367,10 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
             members, length, least_risk = counted.best_committee(for_committee.level)
             candidates.append(vote(members, None, for_committee, Fixed(length)))
         best = self._lowest(candidates, sample, budget)
-        if (
-            lam is None
-            and counted.best_hope(least_risk, objective) >= best.certificate.bound
-        ):
+        floor = counted.optimistic_bound(least_risk, objective) if lam is None else 0
+        if floor >= best.certificate.bound:
             return best.candidate  # skipping the sampler is always safe
-        draws = counted.sample_ballots(objective, rng)
+        draws = counted.sample_weights(objective, rng, self.verbose)
         kept = objective.best(draws.risks, -draws.log_masses)
         mass = Drawn(-draws.log_masses[kept])
         drawn = vote(draws.particles[1][kept], draws.lam, for_sampled, mass)
@@ -417,9 +413,9 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
             if reason := find_leak(model, best.sample.groups is not None):
                 return reason
         X, rows = best.sample.X, best.rows[:_N_CHECKED_ROWS]
-        votes = partial(
-            self._votes, list(itertools.compress(self.estimators_, self.weights_))
-        )
-        return find_batch_effect(
-            lambda X: votes(X).T, X, rows, votes(take_rows(X, rows)).T
-        )
+        voters = list(itertools.compress(self.estimators_, self.weights_))
+
+        def votes(X: Matrix) -> Array:
+            return self._votes(voters, X).T
+
+        return find_batch_effect(votes, X, rows, votes(take_rows(X, rows)))

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import logsumexp, softmax
 
 from skpacbayes import Certificate, gibbs
-from skpacbayes.certificate.value import recomputed
+from tests.twins import recomputed
 from tests.worlds import ClassificationWorld, allowed_violations
 
 X, y = ClassificationWorld(n_features=2).sample(60, 0)

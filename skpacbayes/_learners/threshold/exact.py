@@ -1,40 +1,48 @@
-"""The exact Gibbs posterior, in two passes over the columns.
+"""The exact Gibbs posterior, in two sweeps of a threshold across every column.
 
 The first finds the prior mass of the rules with each number of errors, which gives the
 whole path along ``lam``. The second lists the rules that matter at the chosen ``lam``.
+
+*Cell* k holds the thresholds between steps k - 1 and k, which split the rows alike. A
+*rule* is a cell and a pair of classes. The errors of a pair change only at a step of
+one of its two classes, so a step ends the *run* of 2 (c - 1) pairs, and no other pair
+needs a visit. After the last step, each class in turn ends its runs.
+
+``low`` and ``high`` are the ends of a uniform prior, or both 0 for thresholds at rows.
 """
 
 import math
-from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skpacbayes._learners.threshold.rules import Prior, Solution, make_rules
-from skpacbayes._learners.threshold.steps import (
+from skpacbayes._learners.threshold.columns import (
+    LABEL_BITS,
+    LABEL_MASK,
     Steps,
-    narrow,
+    clip_tails,
     read_steps,
     sort_block,
     split_blocks,
 )
-from skpacbayes._learners.threshold.sweeps import (
-    pick_rules,
-    tally_rules,
-)
+from skpacbayes._learners.threshold.rules import RulePosterior, RulePrior, make_rules
+from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate.objective import Objective, draws_complexity
 
-# A posterior with more rules than this is stored as a systematic sample of this size.
+# A larger posterior is stored as a systematic sample of this size: about 1 MB.
 MAX_RULES = 2**16
-# The total weight of the rules that may be dropped.
+# The total weight of the rules that may be dropped, too little to show in a bound.
 _NEGLIGIBLE = 1e-12
 # Fixed, so that sums do not depend on n_jobs.
 _MAX_TASKS = 8
+# exp of minus this is 0, as at lam = inf, but its product with 0 is no NaN.
+_MAX_EXPONENT = 1e3
 
 
-class Spectrum(NamedTuple):
+class ErrorHistogram(NamedTuple):
     """The prior mass and the number of the rules with ``fewest + k`` errors."""
 
     masses: Floats
@@ -42,57 +50,53 @@ class Spectrum(NamedTuple):
     fewest: int
 
 
-class Share(NamedTuple):
-    """What the first pass keeps of some consecutive columns."""
+class FirstSweep(NamedTuple):
+    """What the first sweep keeps of some consecutive columns."""
 
     blocks: list[Floats | Steps]
     fewest: list[Indices]  # the errors of each column's best rule, block by block
-    spectrum: Spectrum
+    histogram: ErrorHistogram
 
 
 def solve_exactly(
     columns: Matrix,
     borders: Indices,
-    prior: Prior,
+    prior: RulePrior,
     objective: Objective,
     rng: np.random.Generator,
     n_jobs: int | None,
     verbose: bool | int,
-) -> Solution:
+) -> RulePosterior:
     """Return the posterior at ``objective.lam``, or where the bound is lowest."""
-
-    def run(function: Callable[..., Any], tasks: list[Any], label: str) -> list[Any]:
-        return run_tasks(function, tasks, n_jobs=n_jobs, label=label, verbose=verbose)
-
+    run = partial(run_tasks, n_jobs=n_jobs, verbose=verbose)
     blocks = split_blocks(columns, prior.n_classes)
     size = math.ceil(len(blocks) / _MAX_TASKS)
     groups = [blocks[start : start + size] for start in range(0, len(blocks), size)]
-    shares = run(
-        _tally, [(group, borders, prior) for group in groups], label="Counting"
-    )
-    spectrum = _pool([share.spectrum for share in shares])
-    lam, path = _trace_path(spectrum, prior, objective)
-    factors, rates = _plan_picks(spectrum, prior, lam)
+    tasks: list[Any] = [(group, borders, prior) for group in groups]
+    sweeps = run(_count_errors, tasks, label="Counting")
+    histogram = _pool([sweep.histogram for sweep in sweeps])
+    lam, path = _trace_path(histogram, prior, objective)
+    factors, rates = _inclusion_rates(histogram, prior, lam)
 
     phases = rng.random(prior.n_features)
     tasks, first = [], 0
-    for share in shares:
+    for sweep in sweeps:
         wanted = []
-        for block, fewest in zip(share.blocks, share.fewest, strict=True):
+        for block, fewest in zip(sweep.blocks, sweep.fewest, strict=True):
             if rates[fewest].any():
                 wanted.append((block, first, phases[first : first + fewest.size]))
             first += fewest.size
         if wanted:
             tasks.append((wanted, borders, prior, rates))
-    picked = np.concatenate(run(_pick, tasks, label="Listing"))
+    picked = np.concatenate(run(_list_rules, tasks, label="Listing"))
     features, low, high, left, right, errors, masses = picked.T.copy()
 
-    # A rule picked with chance p stands for 1 / p of its mass.
+    # A rule picked with chance p stands for 1 / p of its mass (Horvitz-Thompson).
     errors = errors.astype(np.intp)
     masses = np.maximum(masses, 1 / rates[errors])
-    weights = masses * factors[errors - spectrum.fewest]
+    weights = masses * factors[errors - histogram.fewest]
     weights /= weights.sum()
-    return Solution(
+    return RulePosterior(
         make_rules(features, low, high, left, right, weights),
         float(weights @ errors) / prior.n_rows,
         draws_complexity(weights, np.log(masses) - prior.log_total),
@@ -101,24 +105,26 @@ def solve_exactly(
     )
 
 
-def _tally(blocks: list[Matrix], borders: Indices, prior: Prior) -> Share:
+def _count_errors(
+    blocks: list[Matrix], borders: Indices, prior: RulePrior
+) -> FirstSweep:
     tally = np.zeros((prior.n_rows + 1, 2))
     limits = np.diff(borders), prior.low, prior.high, prior.increasing
     blocks = [sort_block(block, borders) for block in blocks]
-    fewest = [tally_rules(*read_steps(b, borders), *limits, tally) for b in blocks]
+    fewest = [_fill_histogram(*read_steps(b, borders), *limits, tally) for b in blocks]
     start = int(min(errors.min() for errors in fewest))
     stop = len(tally) - np.argmax(tally[::-1, 1] > 0)
     masses, sizes = tally[start:stop].T
     # Sizes are only compared with MAX_RULES, below which float32 counts exactly.
-    return Share(
-        blocks, fewest, Spectrum(masses.copy(), sizes.astype(np.float32), start)
+    return FirstSweep(
+        blocks, fewest, ErrorHistogram(masses.copy(), sizes.astype(np.float32), start)
     )
 
 
-def _pool(parts: list[Spectrum]) -> Spectrum:
+def _pool(parts: list[ErrorHistogram]) -> ErrorHistogram:
     fewest = min(part.fewest for part in parts)
     size = max(part.fewest + part.masses.size for part in parts) - fewest
-    total = Spectrum(np.zeros(size), np.zeros(size, np.float32), fewest)
+    total = ErrorHistogram(np.zeros(size), np.zeros(size, np.float32), fewest)
     for part in parts:
         span = slice(part.fewest - fewest, part.fewest - fewest + part.masses.size)
         total.masses[span] += part.masses
@@ -127,12 +133,12 @@ def _pool(parts: list[Spectrum]) -> Spectrum:
 
 
 def _trace_path(
-    spectrum: Spectrum, prior: Prior, objective: Objective
+    histogram: ErrorHistogram, prior: RulePrior, objective: Objective
 ) -> tuple[float, dict[str, Floats]]:
     """Return ``lam``, chosen if it is None, and a path that passes through it."""
-    n_points = math.ceil(2 * math.log2(prior.largest_lam))
+    n_points = math.ceil(2 * math.log2(prior.largest_lam))  # two for each doubling
     grid = np.append(0.0, prior.largest_lam ** np.linspace(0, 1, n_points))
-    path = _evaluate(spectrum, prior, grid, objective)
+    path = _evaluate(histogram, prior, grid, objective)
     lam = objective.lam
     if lam is None:
         best = int(np.argmin(path["bound"]))
@@ -142,7 +148,7 @@ def _trace_path(
         lams = np.array([lam])
     if lam == math.inf:
         return lam, path
-    finer = _evaluate(spectrum, prior, lams, objective)
+    finer = _evaluate(histogram, prior, lams, objective)
     best = int(np.argmin(finer["bound"]))
     order = np.unique(np.append(grid, lams[best]), return_index=True)[1]
     return float(lams[best]), {
@@ -151,17 +157,18 @@ def _trace_path(
 
 
 def _evaluate(
-    spectrum: Spectrum, prior: Prior, lams: Floats, objective: Objective
+    histogram: ErrorHistogram, prior: RulePrior, lams: Floats, objective: Objective
 ) -> dict[str, Floats]:
     per_error = lams / prior.n_rows
-    total, excess = _moments(spectrum.masses, per_error)
-    level = np.log(total) - prior.log_total
-    risks = (spectrum.fewest + excess) / prior.n_rows
+    total, excess = _moments(histogram.masses, per_error)
+    shifted_log_z = np.log(total) - prior.log_total
+    risks = (histogram.fewest + excess) / prior.n_rows
+    kl = -shifted_log_z - per_error * excess
     return {
         "lam": lams,
-        "log_partition": level - per_error * spectrum.fewest,
+        "log_partition": shifted_log_z - per_error * histogram.fewest,
         "empirical_risk": risks,
-        "bound": objective.bound(risks / prior.risk_unit, -level - per_error * excess),
+        "bound": objective.bound(risks / prior.risk_unit, kl),
     }
 
 
@@ -173,7 +180,7 @@ def _moments(masses: Floats, per_error: Floats) -> tuple[Floats, Floats]:
     side = math.isqrt(masses.size - 1) + 1
     square = np.append(masses, np.zeros(side**2 - masses.size)).reshape(side, side)
     steps = np.arange(side)[:, None]
-    exponents = steps * np.minimum(per_error, 1e3)
+    exponents = steps * np.minimum(per_error, _MAX_EXPONENT)
     # Cut off, because products that underflow are slow.
     fine, coarse = (np.exp(-e) * (e < 300) for e in (exponents, side * exponents))
     rows = square @ fine
@@ -182,27 +189,29 @@ def _moments(masses: Floats, per_error: Floats) -> tuple[Floats, Floats]:
     return total, moment / total
 
 
-def _plan_picks(spectrum: Spectrum, prior: Prior, lam: float) -> tuple[Floats, Floats]:
-    """Return the Gibbs factors that matter, and the rates for ``pick_rules``."""
-    per_error = min(lam / prior.n_rows, 1e3)
+def _inclusion_rates(
+    histogram: ErrorHistogram, prior: RulePrior, lam: float
+) -> tuple[Floats, Floats]:
+    """Return the Gibbs factors that matter, and the rates for ``_sample_rules``."""
+    per_error = min(lam / prior.n_rows, _MAX_EXPONENT)
     # Further on, not even the whole prior could outweigh a negligible part of the best.
-    depth = prior.log_total - math.log(spectrum.masses[0]) - math.log(_NEGLIGIBLE / 2)
-    size = int(min(spectrum.masses.size, depth / max(per_error, 1e-300) + 1))
+    depth = prior.log_total - math.log(histogram.masses[0]) - math.log(_NEGLIGIBLE / 2)
+    size = int(min(histogram.masses.size, depth / max(per_error, 1e-300) + 1))
     factors = np.exp(-per_error * np.arange(size))
-    tails = np.cumsum((spectrum.masses[:size] * factors)[::-1])[::-1]
+    tails = np.cumsum((histogram.masses[:size] * factors)[::-1])[::-1]
     size = int(np.count_nonzero(tails > _NEGLIGIBLE / 2 * tails[0]))
-    all_fit = spectrum.sizes[:size].sum() <= MAX_RULES
+    all_fit = histogram.sizes[:size].sum() <= MAX_RULES
     rates = np.zeros(prior.n_rows + 1)
-    rates[spectrum.fewest : spectrum.fewest + size] = (
+    rates[histogram.fewest : histogram.fewest + size] = (
         math.inf if all_fit else factors[:size] * (MAX_RULES / tails[0])
     )
     return factors[:size], rates
 
 
-def _pick(
+def _list_rules(
     blocks: list[tuple[Floats | Steps, int, Floats]],
     borders: Indices,
-    prior: Prior,
+    prior: RulePrior,
     rates: Floats,
 ) -> Floats:
     """Each block comes with its first feature and its columns' phases."""
@@ -212,8 +221,154 @@ def _pick(
     max_errors = int(np.flatnonzero(rates > 0)[-1])
     parts = []
     for block, first, phases in blocks:
-        steps = read_steps(narrow(block, borders, max_errors), borders)
-        count = pick_rules(*steps, *limits, rates, phases, buffer)
+        steps = read_steps(clip_tails(block, borders, max_errors), borders)
+        count = _sample_rules(*steps, *limits, rates, phases, buffer)
         buffer[:count, 0] += first
         parts.append(buffer[:count].copy())
     return np.concatenate(parts)
+
+
+@kernel
+def _fill_edges(
+    values: Floats, tags: Array, low: float, high: float, edges: Floats
+) -> None:
+    """Give cell k the unnormalised prior mass ``edges[k + 1] - edges[k]``."""
+    edges[0] = low
+    if low < high:
+        for k in range(values.size):
+            edges[k + 1] = min(max(values[k], low), high)
+        edges[values.size + 1] = high
+        return
+    n_passed = n_below = 0
+    for k in range(values.size):
+        n_below = n_passed if k and values[k] > values[k - 1] else n_below
+        edges[k + 1] = n_below
+        n_passed += tags[k] >> LABEL_BITS
+    edges[values.size + 1] = n_passed
+
+
+@kernel
+def _fill_histogram(
+    values: Floats,
+    tags: Array,
+    starts: Indices,
+    class_sizes: Indices,
+    low: float,
+    high: float,
+    increasing: bool,
+    tally: Floats,
+) -> Indices:
+    """Add the mass and the number of the rules with k errors to ``tally[k]``.
+
+    Return each column's fewest errors.
+    """
+    n_rows, n_classes = tally.shape[0] - 1, class_sizes.size
+    fewest = np.empty(starts.size - 1, np.intp)
+    edges = np.empty(values.size + 2)
+    passed = np.empty(n_classes, np.intp)
+    # At each class's last step: the edge, and the number of non-empty cells before it.
+    last_edges, last_ranks = np.empty(n_classes), np.empty(n_classes)
+    for column in range(fewest.size):
+        first, stop = starts[column], starts[column + 1]
+        _fill_edges(values[first:stop], tags[first:stop], low, high, edges)
+        for label in range(n_classes):
+            passed[label], last_edges[label], last_ranks[label] = 0, low, 0.0
+        n_steps, best, edge, rank = stop - first, n_rows, low, 0.0
+        for k in range(n_steps + n_classes):
+            tag = tags[np.uintp(first + k)] if k < n_steps else k - n_steps
+            a = np.uintp(tag & LABEL_MASK)
+            if k <= n_steps:
+                rank += edges[k + 1] > edge
+                edge = edges[k + 1]
+            own_passed, own_edge, own_rank = passed[a], last_edges[a], last_ranks[a]
+            for other in range(n_classes - 1):
+                b = np.uintp(other + (other >= np.intp(a)))
+                mass = edge - max(own_edge, last_edges[b])
+                if mass > 0:
+                    n_cells = rank - max(own_rank, last_ranks[b])
+                    lead = own_passed - passed[b]
+                    if not increasing or a < b:
+                        errors = n_rows - class_sizes[b] - lead
+                        tally[np.uintp(errors), 0] += mass
+                        tally[np.uintp(errors), 1] += n_cells
+                        best = min(best, errors)
+                    if not increasing or b < a:
+                        errors = n_rows - class_sizes[a] + lead
+                        tally[np.uintp(errors), 0] += mass
+                        tally[np.uintp(errors), 1] += n_cells
+                        best = min(best, errors)
+            passed[a] = own_passed + (tag >> LABEL_BITS)
+            last_edges[a], last_ranks[a] = edge, rank
+        fewest[column] = best
+    return fewest
+
+
+@kernel
+def _sample_rules(
+    values: Floats,
+    tags: Array,
+    starts: Indices,
+    class_sizes: Indices,
+    low: float,
+    high: float,
+    increasing: bool,
+    rates: Floats,
+    phases: Floats,
+    picked: Floats,
+) -> int:
+    """Pick each rule with chance ``min(1, mass * rates[errors])``, systematically.
+
+    ``phases`` has a uniform number for each column. Rows of ``picked`` receive the
+    column, the cell's two ends, the two classes, the errors and the mass.
+    """
+    n_rows, n_classes = rates.size - 1, class_sizes.size
+    edges = np.empty(values.size + 2)
+    passed = np.empty(n_classes, np.intp)
+    run_starts = np.empty(n_classes, np.intp)
+    n_picked = 0
+    for column in range(phases.size):
+        first, stop = starts[column], starts[column + 1]
+        _fill_edges(values[first:stop], tags[first:stop], low, high, edges)
+        for label in range(n_classes):
+            passed[label] = run_starts[label] = 0
+        n_steps, phase = stop - first, phases[column]
+        for k in range(n_steps + n_classes):
+            tag = tags[np.uintp(first + k)] if k < n_steps else k - n_steps
+            a, end = np.uintp(tag & LABEL_MASK), min(k, n_steps) + 1
+            for other in range(n_classes - 1):
+                b = np.uintp(other + (other >= np.intp(a)))
+                start = max(run_starts[a], run_starts[b])
+                run_mass = edges[np.uintp(end)] - edges[np.uintp(start)]
+                lead = passed[a] - passed[b]
+                errors_ab = np.uintp(n_rows - class_sizes[b] - lead)
+                errors_ba = np.uintp(n_rows - class_sizes[a] + lead)
+                rate_ab = 0.0 if increasing and a > b else rates[errors_ab]
+                rate_ba = 0.0 if increasing and b > a else rates[errors_ba]
+                reached = phase + run_mass * (rate_ab + rate_ba) if run_mass else phase
+                if reached < 1:
+                    phase = reached
+                    continue
+                for left, right, errors, rate in (
+                    (a, b, errors_ab, rate_ab),
+                    (b, a, errors_ba, rate_ba),
+                ):
+                    for cell in range(start, end):
+                        mass = edges[cell + 1] - edges[cell]
+                        phase += min(1.0, mass * rate) if mass > 0 else 0.0
+                        if phase >= 1:
+                            phase -= 1
+                            assert n_picked < picked.shape[0]
+                            lowest, highest = edges[cell], edges[cell + 1]
+                            if low == high:
+                                lowest = highest = values[first + cell - 1]
+                            picked[n_picked, 0] = column
+                            picked[n_picked, 1] = lowest
+                            picked[n_picked, 2] = highest
+                            picked[n_picked, 3] = left
+                            picked[n_picked, 4] = right
+                            picked[n_picked, 5] = errors
+                            picked[n_picked, 6] = mass
+                            n_picked += 1
+            passed[a] += tag >> LABEL_BITS
+            run_starts[a] = end
+    return n_picked

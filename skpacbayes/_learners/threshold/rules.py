@@ -1,19 +1,26 @@
-"""The prior over threshold rules, and a posterior as a weighted list of them."""
+"""The prior, a posterior as a weighted list of rules, and its three predictors."""
 
 import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
-from skpacbayes._utils.typing import Array, Floats
+from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.constraints import check_memory
+from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 Rules: TypeAlias = dict[str, Array]
 
 # Beyond this lam / n, one more error divides a weight by over 1e27.
 MAX_LAM_PER_ROW = 64.0
+# In a range, the median is rounded to a point with a short code. Between these
+# quantiles it is still central.
+_ROUNDING = (0.45, 0.55)
 
 
-class Prior(NamedTuple):
+class RulePrior(NamedTuple):
     """Uniform over features, pairs of classes, and rows or a range of thresholds."""
 
     n_rows: int
@@ -54,7 +61,7 @@ class Prior(NamedTuple):
         return self.n_charged / self.n_rows
 
 
-class Solution(NamedTuple):
+class RulePosterior(NamedTuple):
     """A posterior, and the terms of the certificate of exactly these rules."""
 
     rules: Rules
@@ -82,3 +89,141 @@ def make_rules(
         "right": right.astype(label_type),
         "weight": weights,
     }
+
+
+class SingleRule(NamedTuple):
+    """One rule, with a prior mass ``exp(-code_length)`` that ignores the rows."""
+
+    feature: int
+    threshold: float
+    left: int
+    right: int
+    code_length: float
+
+
+def median_rule(rules: Rules, prior: RulePrior) -> SingleRule:
+    """Return the median threshold of the likeliest feature's likeliest classes."""
+    feature = int(np.argmax(np.bincount(rules["feature"], rules["weight"])))
+    own = np.flatnonzero(rules["feature"] == feature)
+    codes = rules["left"][own].astype(np.intp) * prior.n_classes + rules["right"][own]
+    pairs, codes = np.unique(codes, return_inverse=True)
+    likeliest = np.argmax(np.bincount(codes, rules["weight"][own]))
+    left, right = divmod(int(pairs[likeliest]), prior.n_classes)
+    own = own[codes == likeliest]
+    own = own[np.argsort(rules["low"][own], kind="stable")]
+    cells = rules["low"][own], rules["high"][own], rules["weight"][own]
+    if prior.at_rows:
+        # The constant rules count too: see the proof for one-hot columns.
+        n_rules = prior.n_rows * prior.n_families + prior.n_classes
+        return SingleRule(
+            feature, _quantile(*cells, 0.5), left, right, math.log(n_rules)
+        )
+    start, stop = (_quantile(*cells, level) for level in _ROUNDING)
+    threshold, depth = _bisect(prior.low, prior.high, start, stop)
+    # Depth k has 2^(k - 1) points, which share the mass 1 / (k (k + 1)).
+    n_rules = prior.n_families * 2 ** (depth - 1) * depth * (depth + 1)
+    return SingleRule(feature, threshold, left, right, math.log(n_rules))
+
+
+def _quantile(low: Floats, high: Floats, weights: Floats, level: float) -> float:
+    cumulative = np.cumsum(weights)
+    target = level * cumulative[-1]
+    # The margin keeps rounding from deciding between two rules that share the median.
+    k = np.searchsorted(cumulative, target * (1 - 1e-12))
+    beyond = max(0.0, (cumulative[k] - target) / weights[k])
+    return float(high[k] - beyond * (high[k] - low[k]))
+
+
+def _bisect(low: float, high: float, start: float, stop: float) -> tuple[float, int]:
+    """Halve until the middle is in ``[start, stop]``; return it and its depth."""
+    depth = 1
+    while low < (middle := low / 2 + high / 2) < high and not start <= middle <= stop:
+        low, high = (middle, high) if middle < start else (low, middle)
+        depth += 1
+    return middle, depth
+
+
+def read_columns(X: Matrix, columns: Array | list[int]) -> Floats:
+    part = X[:, columns]
+    return np.ascontiguousarray(part.toarray() if sparse.issparse(part) else part)
+
+
+def tabulate_vote(rules: Rules, n_classes: int) -> dict[str, Array]:
+    """Write each class's share of the vote as a sum of curves, one for each feature.
+
+    Every rule votes for its right class, then moves its weight to its left class if
+    its threshold is at or above the row's value. A curve holds one class's moves.
+    """
+    features, places = np.unique(rules["feature"], return_inverse=True)
+    curves = np.tile(places, 2) * n_classes + np.append(rules["left"], rules["right"])
+    low, high = np.tile(rules["low"], 2), np.tile(rules["high"], 2)
+    order = np.lexsort((low, curves))
+    curves, low, high = curves[order], low[order], high[order]
+    moves = np.append(rules["weight"], -rules["weight"])[order]
+    # Cells of one feature are equal or disjoint, so merging leaves them in order.
+    firsts = np.flatnonzero(
+        np.append(True, (np.diff(curves) > 0) | (low[1:] > low[:-1]))
+    )
+    curves, starts = np.unique(curves[firsts], return_index=True)
+    low, high = low[firsts], high[firsts]
+    return {
+        "features": features.astype(np.intp),
+        "base": np.bincount(rules["right"], rules["weight"], n_classes),
+        "curves": curves,
+        "starts": np.append(starts, firsts.size),
+        "low": low,
+        "high": low if rules["high"] is rules["low"] else high,
+        "cumulative": np.append(0.0, np.cumsum(np.add.reduceat(moves, firsts))),
+    }
+
+
+def vote_shares(vote: dict[str, Array], X: Matrix) -> Floats:
+    """Return the posterior's weight on each class, for each row."""
+    check_memory(8.0 * X.shape[0] * vote["base"].size, 'Use predictor="single".')
+    shares = np.tile(vote["base"], (X.shape[0], 1))
+    tables = [vote[key] for key in ("curves", "starts", "low", "high", "cumulative")]
+    for rows in row_blocks(X.shape[0], vote["curves"].size):
+        _add_moves(read_columns(X[rows], vote["features"]), *tables, shares[rows])
+    return np.clip(shares, 0, 1, out=shares)
+
+
+def draw_labels(
+    rules: Rules, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
+) -> Array:
+    """Return the labels given by an array of random rules, broadcast over the rows."""
+    drawn = rng.choice(rules["weight"].size, shape, p=rules["weight"])
+    low, high = rules["low"][drawn], rules["high"][drawn]
+    # Rounding up to the end of a cell would move the rows there to the other side.
+    thresholds = np.minimum(rng.uniform(low, high), np.nextafter(high, low))
+    rows, columns = np.broadcast_arrays(np.arange(X.shape[0]), rules["feature"][drawn])
+    values = np.asarray(X[rows.ravel(), columns.ravel()]).reshape(rows.shape)
+    return np.where(values <= thresholds, rules["left"][drawn], rules["right"][drawn])
+
+
+@kernel
+def _add_moves(
+    X: Floats,
+    curves: Indices,
+    starts: Indices,
+    low: Floats,
+    high: Floats,
+    cumulative: Floats,
+    shares: Floats,
+) -> None:
+    for k in range(curves.size):
+        column, label = divmod(curves[k], shares.shape[1])
+        end = starts[k + 1]
+        for i in range(X.shape[0]):
+            value = X[i, column]
+            cell, stop = starts[k], end
+            while cell < stop:  # find the first cell that reaches the value
+                middle = (cell + stop) // 2
+                if high[middle] < value:
+                    cell = middle + 1
+                else:
+                    stop = middle
+            moved = cumulative[end] - cumulative[cell]
+            if cell < end and low[cell] < value:
+                below = (value - low[cell]) / (high[cell] - low[cell])
+                moved -= below * (cumulative[cell + 1] - cumulative[cell])
+            shares[i, label] += moved

@@ -8,13 +8,15 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from skpacbayes import bounds
 from skpacbayes._learners.vote.voters import Batch, Recipe, Trainer
 from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate.candidate import split_rows
 from skpacbayes.certificate.out_of_bag import OutOfBag, Rates
+from skpacbayes.certificate.theorems import THEOREMS, Evidence
 
+# From nearly equal weights to the best voter alone, in steps of 6%.
 _LAMS_PER_ROW = np.geomspace(1e-3, 1e2, 200)
+# About the square root of the rounding error, as suits a one-sided difference.
 _DIFFERENCE_STEP = 1e-8
 
 
@@ -33,23 +35,32 @@ def fit_out_of_bag(
     voters = [voter for batch, *_ in results for voter in batch]
     outside, wrong = (np.vstack([result[k] for result in results]) for k in (1, 2))
     errors = OutOfBag(method, outside, wrong, np.empty(0))
-    rates = errors.rates(np.ones(counted.size, bool))
-    weights, lam = weigh(rates, method, lam, level)
-    return voters, counted, replace(errors, weights=weights, known=rates), lam
+    errors = replace(errors, known=errors.rates(np.ones(counted.size, bool)))
+    weights, lam = choose_weights(errors, lam, level)
+    return voters, counted, replace(errors, weights=weights), lam
 
 
-def weigh(
-    rates: Rates, method: str, lam: float | None, level: float
+def choose_weights(
+    errors: OutOfBag, lam: float | None, level: float
 ) -> tuple[Floats, float | None]:
     """Return the Gibbs posterior at ``lam``, or the weights of the lowest bound."""
+    rates, theorem = errors.known, THEOREMS[errors.method]
+    assert rates is not None
+
+    def bound(risk: Any, pair_rate: Any, kl: Any) -> Floats:
+        known = ("pair_rate", pair_rate), ("n_pairs", rates.n_pairs)
+        terms = theorem.terms(Evidence(errors, kl, risk, rates.n, known=known))
+        further = dict(terms.further)
+        found = theorem.bound(terms.risk, terms.complexity, terms.n, level, **further)
+        return np.minimum(found, 1.0)  # so where all are vacuous, weights stay equal
+
     risks = rates.risks - rates.risks.min()
     if lam is not None or rates.n_pairs < 1:
         return softmax(-(lam or 0.0) * risks), lam or 0.0
-    bound = _bound_of_terms(rates, method, level)
     lams = np.append(0.0, rates.n * _LAMS_PER_ROW)
     path = softmax(-lams[:, None] * risks, axis=1)
     best = int(np.argmin(bound(*rates.under(path))))
-    if method == "first_order":  # its minimum is a Gibbs posterior
+    if errors.method == "first_order":  # its minimum is a Gibbs posterior
         return path[best].copy(), float(lams[best])
     return _descend(rates, bound, -lams[best] * risks), None
 
@@ -64,15 +75,6 @@ def _fit(trainer: Trainer, batch: Batch) -> tuple[list[Any], Array, Array]:
     return voters, np.packbits(outside, axis=1), np.packbits(wrong, axis=1)
 
 
-def _bound_of_terms(rates: Rates, method: str, delta: float) -> Callable[..., Any]:
-    _, n, _, n_pairs = rates
-    if method == "first_order":
-        return lambda risk, _, kl: bounds.first_order_bound(risk, kl, n, delta)
-    if method == "tandem":
-        return lambda _, rate, kl: bounds.tandem_bound(rate, kl, n_pairs, delta)
-    return lambda risk, rate, kl: bounds.c_bound(risk, rate, kl, n, n_pairs, delta)
-
-
 def _descend(rates: Rates, bound: Callable[..., Any], start: Floats) -> Floats:
     """Minimise the log of the bound over the logits of the weights."""
 
@@ -83,10 +85,11 @@ def _descend(rates: Rates, bound: Callable[..., Any], start: Floats) -> Floats:
         steps = np.where(terms < 0.5, _DIFFERENCE_STEP, -_DIFFERENCE_STEP)
         value, *moved = np.log(bound(*np.vstack([terms, terms + np.diag(steps)]).T))
         slopes = (np.array(moved) - value) / steps
-        pulls = [rates.risks, 2 * rates.pair_rates @ weights, log_weights]
-        gradient = slopes @ pulls
+        term_gradients = [rates.risks, 2 * rates.pair_rates @ weights, log_weights]
+        gradient = slopes @ term_gradients
         return value, weights * (gradient - weights @ gradient)
 
+    # Any weights are valid, and further steps move only unprinted digits of the bound.
     options = {"maxiter": 100, "ftol": 1e-6, "gtol": 1e-7}
     return softmax(
         minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x

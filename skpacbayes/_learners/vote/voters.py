@@ -10,17 +10,17 @@ from sklearn.utils import _safe_indexing as take_rows  # documented, despite its
 
 from skpacbayes._learners.inner_models import fit_classifier_on_rows, naming_part
 from skpacbayes._tree_kernels import Columns
+from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.columns import naming_columns
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
-from skpacbayes.tree import RandomTreeClassifier, row_blocks
+from skpacbayes.tree import RandomTreeClassifier, prediction_blocks
 
 # A small tree takes less time than handing out a task.
 _TREES_PER_TASK = 5
-# Ctrl-C waits for a copy.
+# Ctrl-C waits for a copy of the counted rows, so they are copied in blocks.
 _ROWS_PER_COPY = 2**15
-_CURE = "raise max_samples"
 
 
 class Recipe(NamedTuple):
@@ -57,12 +57,13 @@ class Trainer:
     ) -> list[Batch]:
         """Fix every voter's random stream, whichever batches are then run."""
         size = 1 if self.columns is None else _TREES_PER_TASK
-        starts = range(0, len(recipe.templates), size)
-        rows = np.sort(rows)
+        blocks = list(row_blocks(len(recipe.templates), 1, size))
+        templates, fraction, rows = recipe.templates, recipe.bag_fraction, np.sort(rows)
         return [
-            Batch(recipe._replace(templates=templates), rows, counted, stream, start)
-            for start, stream in zip(starts, rng.spawn(len(starts)), strict=True)
-            for templates in [recipe.templates[start : start + size]]
+            Batch(
+                Recipe(templates[block], fraction), rows, counted, stream, block.start
+            )
+            for block, stream in zip(blocks, rng.spawn(len(blocks)), strict=True)
         ]
 
     def run(
@@ -82,7 +83,8 @@ class Trainer:
         """Return the voters, their bags, and their votes on the counted rows."""
         if self.columns is not None:
             return self._fit_batch(batch)
-        with naming_part(f"the bag of voter {batch.first + 1}", self.X, _CURE):
+        part = f"the bag of voter {batch.first + 1}"
+        with naming_part(part, self.X, "raise max_samples"):
             return self._fit_batch(batch)
 
     def _fit_batch(self, batch: Batch) -> tuple[list[Any], list[Indices], Array]:
@@ -92,16 +94,13 @@ class Trainer:
             self._fit_voter(template, bag, batch.rng)
             for template, bag in zip(templates, bags, strict=True)
         ]
-        if batch.counted.size == self.labels.size:  # they are then in order
-            return voters, bags, self.votes(voters, self.X)
-        parts = np.array_split(batch.counted, 1 + batch.counted.size // _ROWS_PER_COPY)
-        votes = [self.votes(voters, take_rows(self.X, rows)) for rows in parts]
+        parts: Iterable[Matrix] = [self.X]  # if all rows count, they are in order
+        if batch.counted.size < self.labels.size:
+            blocks = row_blocks(batch.counted.size, 1, _ROWS_PER_COPY)
+            parts = (take_rows(self.X, batch.counted[block]) for block in blocks)
+        own_trees = self.columns is not None
+        votes = [collect_votes(voters, X, self.classes, own_trees) for X in parts]
         return voters, bags, np.hstack(votes)
-
-    def votes(self, voters: Sequence[Any], X: Matrix) -> Array:
-        """Return positions in ``classes``, of shape (n_voters, n_rows)."""
-        blocks = vote_in_blocks(voters, X, self.classes, self.columns is not None)
-        return np.hstack([list(block) for block in blocks])
 
     def _draw_bag(
         self, rows: Indices, fraction: float, rng: np.random.Generator
@@ -133,10 +132,18 @@ def vote_in_blocks(
 ) -> Iterator[Iterable[Array]]:
     """Yield, for one block of rows after another, each voter's votes in turn."""
     if own_trees:
-        for block in row_blocks(X):
+        for block in prediction_blocks(X):
             yield (tree._vote(block) for tree in voters)
     else:
         yield (_positions(voter, X, classes) for voter in voters)
+
+
+def collect_votes(
+    voters: Sequence[Any], X: Matrix, classes: Array, own_trees: bool
+) -> Array:
+    """Return positions in ``classes``, of shape (n_voters, n_rows)."""
+    blocks = vote_in_blocks(voters, X, classes, own_trees)
+    return np.hstack([list(block) for block in blocks])
 
 
 def tally(votes: Iterable[Array], weights: Floats, n_classes: int) -> Floats:

@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
 
 from skpacbayes import GibbsThresholdClassifier, bounds
-from skpacbayes._learners.threshold.single import _bisect
-from skpacbayes.certificate.value import recomputed
+from skpacbayes._learners.threshold.rules import _bisect
+from tests.twins import recomputed
 from tests.worlds import ClassificationWorld, allowed_violations
 
 MODES = [

@@ -13,7 +13,8 @@ from scipy import sparse
 from scipy.special import logsumexp, rel_entr, softmax
 
 from skpacbayes import GibbsThresholdClassifier, bounds
-from skpacbayes._learners.threshold import _exact, _steps
+from skpacbayes._learners.threshold import columns
+from skpacbayes._learners.threshold import exact as exact_solver
 from tests.worlds import ClassificationWorld
 
 
@@ -166,7 +167,7 @@ def test_sampler_finds_a_good_lam():
 
 def test_a_thinned_posterior_has_unbiased_masses(monkeypatch):
     """Its own normaliser, exp(-complexity - lam risk), must have the mean Z."""
-    monkeypatch.setattr(_exact, "MAX_RULES", 6)
+    monkeypatch.setattr(exact_solver, "MAX_RULES", 6)
     X, y = ClassificationWorld(n_features=2, n_classes=3).sample(25, 0)
     estimates = []
     for seed in range(300):
@@ -194,12 +195,12 @@ def test_a_flat_posterior_is_stored_small_and_certified_as_stored():
 
 @pytest.mark.parametrize("solver", ["exact", "metropolis"])
 def test_blocks_jobs_and_sparsity_change_nothing(solver, monkeypatch):
-    monkeypatch.setattr(_exact, "MAX_RULES", 50)
+    monkeypatch.setattr(exact_solver, "MAX_RULES", 50)
     X, y = ClassificationWorld(n_features=40, n_classes=3, signal=0).sample(60, 0)
     X[X < 0.2] = 0
     model = GibbsThresholdClassifier(solver=solver, n_particles=50, random_state=0)
     whole = model.fit(X, y).posterior_
-    monkeypatch.setattr(_steps, "_BLOCK", 100)
+    monkeypatch.setattr(columns, "_BLOCK", 100)
     for rows, n_jobs in [(X, 2), (sparse.csr_matrix(X), 1)]:
         pieces = model.set_params(n_jobs=n_jobs).fit(rows, y).posterior_
         for key in whole:
@@ -216,7 +217,7 @@ def test_blocks_jobs_and_sparsity_change_nothing(solver, monkeypatch):
     prior_range=st.sampled_from([None, (-9, 9), (0.5, 1)]),
     spacing=st.sampled_from([1, 7]),
 )
-def test_narrowing_a_column_changes_nothing(
+def test_clipping_a_columns_tails_changes_nothing(
     seed, rarity, n_classes, decimals, lam, prior_range, spacing
 ):
     world = ClassificationWorld(2, n_classes, signal=4, rarity=rarity, size=300)
@@ -224,10 +225,10 @@ def test_narrowing_a_column_changes_nothing(
     X = X.round(decimals)
     model = GibbsThresholdClassifier(lam, prior_range=prior_range)
     whole = model.fit(X, y).posterior_
-    with patch.multiple(_steps, _BLOCK=1, _PIVOT_SPACING=spacing):
-        narrowed = model.fit(X, y).posterior_
+    with patch.multiple(columns, _BLOCK=1, _PIVOT_SPACING=spacing):
+        clipped = model.fit(X, y).posterior_
     for key in whole:
-        assert_allclose(narrowed[key], whole[key], rtol=1e-6)
+        assert_allclose(clipped[key], whole[key], rtol=1e-6)
 
 
 @pytest.mark.parametrize("prior_range", [None, (-9, 9)])
@@ -239,3 +240,32 @@ def test_drawn_rules_follow_the_posterior(prior_range):
     assert draws.shape == (20_000, 30)
     frequencies = np.mean(draws[..., None] == model.classes_, axis=0)
     assert_allclose(frequencies, model.predict_proba(new), atol=0.015)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_each_row_gets_a_fresh_rule_unless_all_share_one(container):
+    model = GibbsThresholdClassifier(8, predictor="vote")
+    copies = container(np.zeros((4000, 5)))
+    share = model.fit(*ClassificationWorld().sample(12, 0)).predict_proba(copies)[0, 1]
+    (fresh,) = model.sample_predictions(copies, random_state=0)
+    assert 0.2 < share < 0.8
+    assert_allclose(fresh.mean(), share, atol=0.03)
+    shared = model.sample_predictions(copies[:9], 4000, 0, same_model=True)
+    assert np.all(shared == shared[:, :1])
+    assert_allclose(shared.mean(), share, atol=0.03)
+
+
+@pytest.mark.parametrize("solver", ["exact", "metropolis"])
+def test_the_ends_of_lam_give_the_prior_and_the_fewest_errors(solver):
+    X, y = ClassificationWorld(n_features=2).sample(40, 0)
+    flat, sharp = (
+        GibbsThresholdClassifier(lam, solver=solver, random_state=0).fit(X, y)
+        for lam in (0, np.inf)
+    )
+    assert flat.lam_ == 0
+    assert_allclose(flat.gibbs_certificate_.complexity, 0, atol=1e-12)
+    assert_allclose(flat.gibbs_certificate_.empirical_risk, 20 / 39, atol=0.01)
+    risks = Enumeration(X, y).risks
+    found = sharp.gibbs_certificate_
+    assert_allclose(found.empirical_risk, risks.min() * 40 / 39)
+    assert_allclose(found.complexity, -np.log(np.mean(risks == risks.min())), atol=0.3)

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import ExtraTreeClassifier
 
 from skpacbayes import PACBayesMajorityVote
-from skpacbayes.certificate.value import recomputed
+from tests.twins import recomputed
 from tests.worlds import ClassificationWorld, allowed_violations
 
 WORLD = ClassificationWorld()
@@ -37,3 +38,17 @@ def test_it_pays_for_the_folds_and_is_withheld_with_the_vote():
     certificate = PACBayesMajorityVote(estimators=voters).fit(X, y).gibbs_certificate_
     assert (certificate.n, certificate.payments) == (100, (("folds", 4),))
     assert not certificate.valid
+
+
+@pytest.mark.parametrize("estimator", [None, ExtraTreeClassifier()])
+def test_each_row_gets_a_fresh_voter_unless_all_share_one(estimator):
+    model = PACBayesMajorityVote(estimator, n_estimators=10, lam=0, random_state=0)
+    new = WORLD.X[:200]
+    shares = model.fit(*WORLD.sample(200, 0)).predict_proba(new)[:, 1]
+    row = np.argmin(np.abs(shares - 0.5))
+    (fresh,) = model.sample_predictions(np.tile(new[row], (4000, 1)), random_state=0)
+    assert 0.2 < shares[row] < 0.8
+    assert fresh.mean() == pytest.approx(shares[row], abs=0.03)
+    shared = model.sample_predictions(new, 200, random_state=0, same_model=True)
+    own = {tuple(voter.predict(new)) for voter in model.estimators_}
+    assert set(map(tuple, shared)) == own

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skpacbayes._learners.vote import _simplex
 from skpacbayes._learners.vote.simplex import SimplexModel
+from skpacbayes.certificate.objective import Objective
 from skpacbayes.gibbs._smc import Settings, run_smc
 
 LABELS = np.arange(12) % 3
@@ -14,7 +14,7 @@ VOTES[:, 0] = LABELS[0]
 LAM = 9.0
 
 
-def energies(ballots):
+def risks(ballots):
     tallies = np.tensordot(ballots, VOTES[..., None] == np.arange(3), 1)
     own = tallies[:, np.arange(12), LABELS]
     return np.mean(np.sum(tallies >= own[..., None], axis=2) > 1, axis=1)
@@ -30,25 +30,25 @@ def exact():
     ballots = np.indices((65, 65, 65)).reshape(3, -1).T[1:]
     k = np.count_nonzero(ballots, axis=1)
     prior = 1 / (k * np.array([1, 3, 3, 1])[k] * 64.0**k)
-    masses = prior / prior.sum() * np.exp(-LAM * energies(ballots))
+    masses = prior / prior.sum() * np.exp(-LAM * risks(ballots))
     return np.bincount(supports(ballots), masses)
 
 
-def test_moves_reach_the_exact_posterior_with_exact_energies(exact):
+def test_moves_reach_the_exact_posterior_with_exact_risks(exact):
     model, rng = SimplexModel(VOTES, LABELS, 3), np.random.default_rng(0)
     particles = model.draw_prior(rng, 10_000)
     model.move(rng, particles, LAM, 1.0, None, 200)
-    assert_allclose(particles[0], energies(particles[1]))
+    assert_allclose(particles[0], risks(particles[1]))
     shares = np.bincount(supports(particles[1])) / 10_000
     assert_allclose(shares, exact / exact.sum(), atol=0.015)
 
 
-def test_moves_in_short_calls_reach_the_same_posterior(exact, monkeypatch):
+def test_moves_in_short_calls_reach_the_same_posterior(exact):
     model, rng = SimplexModel(VOTES, LABELS, 3), np.random.default_rng(0)
-    monkeypatch.setattr(_simplex, "_TALLIES_PER_CALL", 40 * model.move_cost)
     particles = model.draw_prior(rng, 4000)
-    model.move(rng, particles, LAM, 1.0, None, 201)
-    assert_allclose(particles[0], energies(particles[1]))
+    for _ in range(5):
+        model.move(rng, particles, LAM, 1.0, None, 40)
+    assert_allclose(particles[0], risks(particles[1]))
     shares = np.bincount(supports(particles[1])) / 4000
     assert_allclose(shares, exact / exact.sum(), atol=0.025)
 
@@ -66,5 +66,5 @@ def test_moves_keep_the_prior_of_many_voters():
 
 def test_the_sampler_finds_the_exact_normaliser(exact):
     model, rng = SimplexModel(VOTES, LABELS, 3), np.random.default_rng(0)
-    draws = run_smc(model, rng, LAM, Settings(n_particles=4000))
+    draws = run_smc(model, rng, Objective(12, 0.05, LAM), Settings(n_particles=4000))
     assert abs(draws.log_partition - math.log(exact.sum())) < 0.06

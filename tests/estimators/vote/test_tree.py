@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from skpacbayes._learners.vote import _tree
+from skpacbayes import tree as tree_module
 from skpacbayes.tree import RandomTreeClassifier
 
 AWKWARD = [0.0, 1.0, np.nextafter(1, 2), -1.7e308, 1.7e308, 5e-324, 1e8, np.nan]
@@ -89,11 +89,11 @@ def test_short_calls_and_blocks_grow_the_same_tree(layout, monkeypatch):
     X, y = counts()
     late = np.arange(400)[:, None] // [150, 300]  # two and three values, seen late
     X = np.column_stack([X, late, np.where(late == 1, np.nan, 2), np.zeros((400, 200))])
-    whole, calls, grow_nodes = grow(X, y).nodes_, [], _tree.grow_nodes
-    monkeypatch.setattr(_tree, "_VALUES_PER_CALL", 200)
-    monkeypatch.setattr(_tree, "_BLOCK_CELLS", 7 * X.shape[1])
+    whole, calls, grow_nodes = grow(X, y).nodes_, [], tree_module.grow_nodes
+    monkeypatch.setattr(tree_module, "_VALUES_PER_CALL", 200)
+    monkeypatch.setattr(tree_module, "_BLOCK_CELLS", 7 * X.shape[1])
     monkeypatch.setattr(
-        _tree, "grow_nodes", lambda *args: calls.append(1) or grow_nodes(*args)
+        tree_module, "grow_nodes", lambda *args: calls.append(1) or grow_nodes(*args)
     )
     assert_array_equal(grow(layout(X), y).nodes_, whole)
     assert len(calls) > 20

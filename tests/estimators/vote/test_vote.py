@@ -21,11 +21,11 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from skpacbayes import PACBayesMajorityVote, bounds
-from skpacbayes._learners.vote import _voters, _weights
+from skpacbayes._learners.vote import direct
+from skpacbayes._learners.vote.direct import committee_code_lengths
 from skpacbayes._learners.vote.voters import Trainer
-from skpacbayes._learners.vote.weights import committee_code_lengths
-from skpacbayes.certificate.value import recomputed
 from skpacbayes.tree import RandomTreeClassifier
+from tests.twins import recomputed
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
 WORLD = ClassificationWorld(signal=8.0)
@@ -56,6 +56,7 @@ class Column(ClassifierMixin, BaseEstimator):
 
 
 def numbered(X):
+    """Add a column that tells the rows apart. No voter reads it."""
     return np.column_stack([X, np.arange(len(X))])
 
 
@@ -73,10 +74,10 @@ def few_good_voters(n_rows, seed):
 
 
 def test_the_direct_bound_counts_the_votes_errors_on_unseen_rows(monkeypatch):
-    monkeypatch.setattr(_voters, "_ROWS_PER_COPY", 20)
+    monkeypatch.setattr("skpacbayes._learners.vote.voters._ROWS_PER_COPY", 20)
     model = vote(estimators=[Column(), Column()]).fit(numbered(X), y)
     rows = unseen(model.estimators_, 300)
-    k = np.sum(model.predict(X[rows]) != y[rows])
+    k = np.sum(model.predict(numbered(X)[rows]) != y[rows])
     assert model.certificate_.n == len(rows) == 75
     assert_allclose(model.certificate_.bound, beta.isf(0.05 * 0.9 / 4, k + 1, 75 - k))
 
@@ -105,33 +106,34 @@ def test_the_sampler_finds_weak_voters_that_complement_each_other():
 
 
 def test_sampled_weights_pay_for_their_mass_and_their_share_of_the_prior(monkeypatch):
-    runs, run_smc = [], _weights.run_smc
+    runs, run_smc = [], direct.run_smc
 
     def remember(*args, **options):
         runs.append(run_smc(*args, **options))
         return runs[-1]
 
-    monkeypatch.setattr(_weights, "run_smc", remember)
+    monkeypatch.setattr(direct, "run_smc", remember)
     model = vote(estimators=[Column(j) for j in range(60)], lam=500.0)
     model.fit(*few_good_voters(1000, 0))
     (draws,) = runs
     ballots = draws.particles[1]
     kept = np.all(ballots / ballots.sum(axis=1)[:, None] == model.weights_, axis=1)
-    mass = 0.05 * np.exp(draws.log_masses[kept].max())
+    mass = np.exp(draws.log_masses[kept].max())
     assert_allclose(model.certificate_.complexity, -np.log(mass))
-    assert model.certificate_.payments == (("folds", 4.0),)
+    assert model.certificate_.payments == (("folds", 4), ("kinds of weights", 20))
 
 
 def test_one_dominant_voter_is_certified_by_counting():
     X, y = few_good_voters(1000, 0)
     model = vote(estimators=[Column(j) for j in (9, 0, 10, 11, 12, 13)]).fit(X, y)
     assert_array_equal(model.weights_, [0, 1, 0, 0, 0, 0])
-    assert_allclose(model.certificate_.complexity, np.log(2 * 6 / 0.05))
+    assert_allclose(model.certificate_.complexity, np.log(2 * 6))
+    assert_allclose(model.certificate_.level, 0.05 * 0.05 / 4)
 
 
 def test_all_committees_together_stay_within_their_share_of_the_prior():
     masses = comb(60, np.arange(1, 61)) * np.exp(-committee_code_lengths(60))
-    assert_allclose(masses.sum(), 0.05 * 60 / 61)
+    assert_allclose(masses.sum(), 60 / 61)
 
 
 @every_bound
@@ -141,6 +143,21 @@ def test_lam_changes_the_weights_and_not_the_voters(bound):
     assert np.any(cold.predict(WORLD.X) != hot.predict(WORLD.X))
     for first, second in zip(cold.estimators_, hot.estimators_, strict=True):
         assert_array_equal(first.nodes_, second.nodes_)
+
+
+@every_bound
+def test_the_ends_of_lam_give_equal_weights_and_the_fewest_errors(bound):
+    X, y = few_good_voters(1000, 0)
+    X[:, 0] = y
+    voters = [Column(j) for j in (9, 10, 0, 11, 12, 13)]
+    flat, sharp = (
+        vote(estimators=voters, bound=bound, lam=lam).fit(X, y) for lam in (0, np.inf)
+    )
+    assert_allclose(flat.weights_, 1 / 6)
+    assert flat.gibbs_certificate_.complexity == pytest.approx(0, abs=1e-12)
+    assert sharp.weights_.argmax() == 2
+    assert_array_equal(sharp.predict(X), y)
+    assert sharp.certificate_.bound < 0.2 < flat.certificate_.bound
 
 
 @every_bound
@@ -162,7 +179,7 @@ def test_the_first_order_terms_come_from_rows_outside_each_bag(label):
     for voter in model.estimators_:
         rows = unseen([voter], 300)
         rows = rows if label is None else rows[y[rows] == label]
-        risks.append(np.mean(voter.predict(X[rows]) != y[rows]))
+        risks.append(np.mean(voter.predict(numbered(X)[rows]) != y[rows]))
         sizes.append(len(rows))
     found = model.certificate_ if label is None else model.class_certificates_[label]
     assert_allclose(found.empirical_risk, model.weights_ @ risks)
@@ -239,7 +256,7 @@ def test_the_picked_fold_is_completed_without_its_own_rows():
     model = vote(Column(), n_estimators=40).fit(numbered(X), y)
     assert len({voter.seen_.tobytes() for voter in model.estimators_}) == 40
     assert len(unseen(model.estimators_, 300)) == model.certificate_.n == 75
-    assert model.certificate_.payments == (("folds", 4.0),)
+    assert model.certificate_.payments == (("folds", 4), ("kinds of weights", 1 / 0.9))
 
 
 @pytest.mark.parametrize("estimator", [None, LogisticRegression()])

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from skpacbayes._learners.threshold.merges import LABEL_BITS
-from skpacbayes._learners.threshold.steps import (
+from skpacbayes._learners.threshold.columns import (
+    LABEL_BITS,
     read_steps,
     sort_block,
     transpose_by_class,

@@ -1,0 +1,229 @@
+"""Columns as *steps*: the distinct pairs (value, class), in order, with counts.
+
+A step has a value and a tag, ``count << LABEL_BITS | label``. Equal values stay in the
+order of their labels. Rows are first grouped by class, between ``borders``. Each class
+is then sorted on its own and the classes are merged, which is much faster than an
+argsort. In kernels, unsigned indices spare Numba its test for negative ones.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.kernel import kernel, read_only
+from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
+
+LABEL_BITS = 32
+LABEL_MASK = 2**LABEL_BITS - 1
+# Up to this many steps, comparing every pair is quicker than merging.
+_SHORT = 64
+# Entries in a block: they fit in the cache, and keep Python's overhead small.
+_BLOCK = 2**16
+# Columns that are transposed together: one read of a row fills two cache lines.
+_STRIP = 16
+# Rows between the thresholds that clip_tails tries: its cost is then negligible.
+_PIVOT_SPACING = 256
+
+
+class Steps(NamedTuple):
+    """The k-th column's steps run from ``starts[k]`` to ``starts[k + 1]``."""
+
+    values: Floats
+    tags: Array
+    starts: Indices
+
+
+def transpose_by_class(X: Matrix, y: Indices, borders: Indices) -> Matrix:
+    """Return a copy of ``X.T`` with class a from ``borders[a]`` to the next border."""
+    if sparse.issparse(X):
+        return X[np.argsort(y)].T.tocsr()
+    X = read_only(X)
+    columns = np.empty(X.shape[::-1])
+    for strip in row_blocks(len(columns), 1, _STRIP):
+        _gather(X, y, strip.start, borders[:-1].copy(), columns[strip])
+    return columns
+
+
+def split_blocks(columns: Matrix, n_classes: int) -> list[Matrix]:
+    """Cut the transposed features into blocks of whole columns."""
+    n_features, n_rows = columns.shape
+    if sparse.issparse(columns):
+        totals = columns.indptr[1:] + n_classes * np.arange(1, n_features + 1)
+    else:
+        totals = n_rows * np.arange(1, n_features + 1)
+    cuts = np.flatnonzero(np.diff(totals // _BLOCK)) + 1
+    return [columns[start:stop] for start, stop in pairwise([0, *cuts, n_features])]
+
+
+def sort_block(block: Matrix, borders: Indices) -> Floats | Steps:
+    """Sort a dense block within each class, and a sparse one into its steps."""
+    if sparse.issparse(block):
+        return _sparse_steps(block, borders)
+    block = np.require(block, requirements=["C", "W"])  # a worker's may be read-only
+    for start, stop in pairwise(borders):
+        block[:, start:stop].sort()
+    return block
+
+
+def clip_tails(
+    block: Floats | Steps, borders: Indices, max_errors: int
+) -> Floats | Steps:
+    """Clip a tall sorted column, keeping every rule with at most ``max_errors``.
+
+    Its tails then collapse into a few steps, where all rules have more errors still.
+    """
+    if isinstance(block, Steps) or len(block) > 1:
+        return block
+    (column,) = block
+    pivots = np.unique(np.append(column[::_PIVOT_SPACING], [-np.inf, np.inf]))
+    parts = np.split(column, borders[1:-1])
+    left = np.array([np.searchsorted(part, pivots, side="right") for part in parts])
+    right = np.diff(borders)[:, None] - left
+    most_correct = left[:, 1:].max(axis=0) + right[:, :-1].max(axis=0)
+    useful = np.flatnonzero(most_correct >= column.size - max_errors)
+    # One more stretch on each side, so that a clipped value is never a useful one.
+    ends = np.take(pivots, [useful[0] - 1, useful[-1] + 2], mode="clip")
+    return np.clip(block, *ends)
+
+
+def read_steps(block: Floats | Steps, borders: Indices) -> Steps:
+    """Return the steps of a sorted block."""
+    if isinstance(block, Steps):
+        return block
+    steps = _allocate(block.size, len(block))
+    _fill_dense_steps(block, borders, *steps)
+    return steps
+
+
+def _sparse_steps(block: Matrix, borders: Indices) -> Steps:
+    n_columns = block.shape[0]
+    steps = _allocate(block.nnz + n_columns * (borders.size - 1), n_columns)
+    rows, pointers = block.indices.astype(np.intp), block.indptr.astype(np.intp)
+    _fill_sparse_steps(block.data, rows, pointers, borders, *steps)
+    return steps
+
+
+def _allocate(size: int, n_columns: int) -> Steps:
+    return Steps(
+        np.empty(size), np.empty(size, np.int64), np.zeros(n_columns + 1, np.intp)
+    )
+
+
+@kernel
+def _gather(X: Floats, y: Indices, first: int, cursors: Indices, strip: Floats) -> None:
+    for i in range(y.size):
+        place = cursors[y[i]]
+        cursors[y[i]] = place + 1
+        for k in range(strip.shape[0]):
+            strip[k, place] = X[i, first + k]
+
+
+@kernel
+def _fill_dense_steps(
+    block: Floats, borders: Indices, values: Floats, tags: Array, starts: Indices
+) -> None:
+    """Each row of ``block`` is a column that is sorted within each class."""
+    loose_values, loose_tags = np.empty(borders[-1]), np.empty(borders[-1], np.int64)
+    runs = np.empty_like(borders)
+    for k in range(block.shape[0]):
+        size = runs[0] = 0
+        for label in range(borders.size - 1):
+            own, count = block[k, borders[label] : borders[label + 1]], 0
+            for i in range(own.size):
+                count += 1
+                if i + 1 == own.size or own[i + 1] > own[i]:
+                    loose_values[np.uintp(size)] = own[i]
+                    loose_tags[np.uintp(size)] = count << LABEL_BITS | label
+                    size, count = size + 1, 0
+            runs[label + 1] = size
+        start = starts[k]
+        starts[k + 1] = start + size
+        _merge_runs(runs, loose_values, loose_tags, values[start:], tags[start:])
+
+
+@kernel
+def _fill_sparse_steps(
+    data: Floats,
+    rows: Indices,
+    pointers: Indices,
+    borders: Indices,
+    values: Floats,
+    tags: Array,
+    starts: Indices,
+) -> None:
+    """The zeros of a class make one step. Equal stored values stay apart.
+
+    Each column's ``rows`` must be in order.
+    """
+    loose_values, loose_tags = np.empty_like(values), np.empty_like(tags)
+    runs = np.arange(values.size + 1)
+    for k in range(pointers.size - 1):
+        size, i = 0, pointers[k]
+        for label in range(borders.size - 1):
+            n_zeros = borders[label + 1] - borders[label]
+            while i < pointers[k + 1] and rows[i] < borders[label + 1]:
+                loose_values[size], loose_tags[size] = data[i], 1 << LABEL_BITS | label
+                size, i, n_zeros = size + 1, i + 1, n_zeros - 1
+            loose_values[size], loose_tags[size] = 0.0, n_zeros << LABEL_BITS | label
+            size += n_zeros > 0
+        start = starts[k]
+        starts[k + 1] = start + size
+        if size > _SHORT:
+            _merge_runs(
+                runs[: size + 1], loose_values, loose_tags, values[start:], tags[start:]
+            )
+            continue
+        for i in range(size):
+            value, place = loose_values[i], start
+            for j in range(size):
+                other = loose_values[np.uintp(j)]
+                place += (other < value) | ((other == value) & (j < i))
+            values[place], tags[place] = value, loose_tags[i]
+
+
+@kernel
+def _merge_runs(
+    runs: Indices, values: Floats, tags: Array, out_values: Floats, out_tags: Array
+) -> None:
+    """Merge the sorted runs that begin at ``runs``, in pairs, overwriting the input."""
+    n_runs, width, is_out = runs.size - 1, 1, False
+    while width < n_runs or not is_out:
+        for k in range(0, n_runs, 2 * width):
+            middle = runs[min(k + width, n_runs)]
+            stop = runs[min(k + 2 * width, n_runs)]
+            _merge_two(runs[k], middle, stop, values, tags, out_values, out_tags)
+        values, tags, out_values, out_tags = out_values, out_tags, values, tags
+        width, is_out = 2 * width, not is_out
+
+
+@kernel
+def _merge_two(
+    start: int,
+    middle: int,
+    stop: int,
+    values: Floats,
+    tags: Array,
+    out_values: Floats,
+    out_tags: Array,
+) -> None:
+    """Merge without branches, and from both ends, which the processor overlaps."""
+    index = np.uintp
+    a, a_end, b, b_end, front, back = start, middle, middle, stop, start, stop
+    while a < a_end and b < b_end:
+        for _ in range(min(a_end - a, b_end - b)):
+            from_b = values[index(b)] < values[index(a)]
+            source = index(b if from_b else a)
+            out_values[index(front)] = values[source]
+            out_tags[index(front)] = tags[source]
+            a, b, front = a + 1 - from_b, b + from_b, front + 1
+            from_a = values[index(b_end - 1)] < values[index(a_end - 1)]
+            a_end, b_end, back = a_end - from_a, b_end - 1 + from_a, back - 1
+            source = index(a_end if from_a else b_end)
+            out_values[index(back)] = values[source]
+            out_tags[index(back)] = tags[source]
+    shift = (a if a < a_end else b) - front
+    for k in range(front, back):
+        out_values[k], out_tags[k] = values[k + shift], tags[k + shift]
