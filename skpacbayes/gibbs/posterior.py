@@ -131,7 +131,8 @@ def sample_posterior(
     *data : array-like
         One or more arrays with a row for each observation, passed on unchanged.
     lam : float or "auto", default="auto"
-        The inverse temperature. "auto" lets a pilot run minimise the bound.
+        The inverse temperature, from 0 to infinity. "auto" lets a pilot run minimise
+        the bound.
     delta : float, default=0.05
         The chance that a certificate is false.
     max_loss : float, default=1.0

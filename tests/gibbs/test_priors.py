@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -99,3 +101,9 @@ def test_a_bad_parameter_is_named(make, name):
 def test_an_unknown_prior_is_refused(prior):
     with pytest.raises(TypeError, match="inherit from Prior"):
         as_prior(prior)
+
+
+@pytest.mark.parametrize("name", ["_Quantiles", "_Dirichlet", "_Student"])
+def test_the_parts_of_a_mixture_pickled_by_the_first_release_are_found(name):
+    reference = f"cskpacbayes.gibbs._priors\n{name}\n.".encode()
+    assert issubclass(pickle.loads(reference), gibbs.Prior)

@@ -52,6 +52,21 @@ def test_log_partition_and_mean_agree_with_quadrature(prior, density):
     assert_allclose(posterior.mean(), softmax(logits) @ points, atol=0.06)
 
 
+def test_the_ends_of_lam_give_the_prior_and_the_lowest_risk():
+    effort = {"n_particles": 40, "n_moves": 2, "vectorized": True, "random_state": 0}
+    flat, sharp = (
+        gibbs.sample_posterior(error_rates, PLANE, X, y, lam=lam, **effort)
+        for lam in (0, np.inf)
+    )
+    assert_allclose([flat.log_partition, flat.certificate.complexity], 0, atol=1e-12)
+    assert_allclose(flat.draws.std(), 1, atol=0.25)
+    angles = np.linspace(0, 2 * np.pi, 20_000)
+    risks = error_rates(np.column_stack([np.cos(angles), np.sin(angles)]), X, y)
+    assert_allclose(sharp.certificate.empirical_risk, risks.min())
+    best_share = np.mean(risks == risks.min())
+    assert_allclose(sharp.certificate.complexity, -np.log(best_share), atol=1)
+
+
 def test_log_partition_in_many_dimensions():
     def risk(thetas, rows):
         return np.mean(thetas**2, axis=1) / 100
@@ -193,7 +208,7 @@ def test_a_bad_risk_is_an_error(risk, message):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("lam", np.inf),
+        ("lam", np.nan),
         ("lam", -1),
         ("delta", 1),
         ("max_loss", 0),

@@ -196,7 +196,7 @@ def draw_labels(
     # Rounding up to the end of a cell would move the rows there to the other side.
     thresholds = np.minimum(rng.uniform(low, high), np.nextafter(high, low))
     rows, columns = np.broadcast_arrays(np.arange(X.shape[0]), rules["feature"][drawn])
-    values = np.asarray(X[rows.ravel(), columns.ravel()]).reshape(rows.shape)
+    values = np.asarray(X[rows.flatten(), columns.flatten()]).reshape(rows.shape)
     return np.where(values <= thresholds, rules["left"][drawn], rules["right"][drawn])
 
 

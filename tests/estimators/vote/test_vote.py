@@ -215,6 +215,7 @@ def test_weak_voters_on_many_classes_get_no_false_second_order_bound():
 @every_bound
 def test_groups_keep_repeated_subjects_out_of_the_count(bound):
     X, y = (np.repeat(part, 20, axis=0) for part in NOISE.sample(100, 0))
+    X += np.random.default_rng(0).normal(0, 1e-6, X.shape)  # exact copies would show
     model = vote(bound=bound)
     assert is_false(model.fit(X, y).certificate_, model, NOISE)
     model.fit(X, y, groups=np.arange(2000) // 20)
