@@ -227,7 +227,8 @@ def test_groups_keep_repeated_subjects_out_of_the_count(bound):
 def test_scalers_and_one_hot_columns_change_nothing(bound):
     levels = np.arange(300) % 3
     levels[::40] = np.arange(8) + 3  # levels that most folds and bags never see
-    table = np.column_stack([X * 1e-9 + 1, levels])
+    distinct = X + np.random.default_rng(0).normal(0, 1e-3, X.shape)  # in any units
+    table = np.column_stack([distinct * 1e-9 + 1, levels])
     columns = make_column_transformer(
         (StandardScaler(), slice(5)), (OneHotEncoder(), [5])
     )
