@@ -25,6 +25,10 @@ from benchmarks.common import (
     print_row,
 )
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
+from skpacbayes._learners.linear.features import balance, linear_features
+from skpacbayes._learners.linear.logistic import LogisticLoss, fit_logistic
+from skpacbayes._learners.linear.prior import suits_full_hessian
+from skpacbayes._learners.scaling import fit_scaling
 
 # Training rows, and the lowest Gibbs bound of PBGD1, 2 and 3 on stumps or an RBF kernel
 # (Germain, Lacasse, Laviolette and Marchand 2009, Tables 1 and 2).
@@ -198,6 +202,45 @@ def speed(folder, seeds):
         print_row(name, *times)
 
 
+def fit_by_library(design, y, full, solver):
+    """MacKay's search for the ridge, around warm-started fits of scikit-learn's."""
+    X, n_rows = design.values[:, :-1].copy(), len(y)
+    loss = LogisticLoss(design, y, y.max() + 1, full)
+    ridge = np.clip(design.squared_norms().mean() / 8, 1, n_rows)
+    model = LogisticRegression(solver=solver, warm_start=True, max_iter=1000)
+    for _ in range(30):
+        chances = model.set_params(C=1 / ridge).fit(X, y).predict_proba(X).T
+        penalty = np.append(np.full(X.shape[1], ridge), 0.01)
+        _, effective_dof = loss.curvature(chances[-len(model.coef_) :], penalty)
+        wanted = np.clip(effective_dof / np.sum(model.coef_**2), 1e-4, n_rows + 1)
+        if 0.85 < wanted / ridge < 1 / 0.85:
+            break
+        ridge = np.clip(wanted, ridge / 4, ridge * 4)
+    return ridge
+
+
+def solver(folder, seeds):
+    print("\nCPU ms for the prior's centre, ridge and Hessian, and the ridges found")
+    peers = "lbfgs", "newton-cg", "newton-cholesky"
+    print_row("data", "ours", *peers, "best / ours", "our ridge", "lbfgs's", width=15)
+    for name, X, labels in speed_tasks(folder, np.random.default_rng(seeds[0])):
+        y, rows = np.unique(labels, return_inverse=True)[1], np.arange(len(labels))
+        scaling = balance(fit_scaling(X, rows))
+        design = linear_features(scaling, X.shape[1]).design(X, rows)
+        full = suits_full_hessian(scaling.columns.size, len(y))
+        fit, ours = cpu_seconds(fit_logistic, design, y, y.max() + 1, full, repeats=3)
+        ridges, times = np.transpose(
+            [
+                cpu_seconds(fit_by_library, design, y, full, peer, repeats=3)
+                if full or peer != "newton-cholesky"
+                else (np.nan, np.nan)
+                for peer in peers
+            ]
+        )
+        cells = 1e3 * ours, *1e3 * times, np.nanmin(times) / ours, fit.ridge, ridges[0]
+        print_row(name, *cells, width=15)
+
+
 def memory(folder, seeds):
     print("\nA fit on 1,000,000 x 50")
     print_row("model", "peak / X", "seconds", "bound")
@@ -212,7 +255,7 @@ def memory(folder, seeds):
 
 
 def main():
-    functions = published, logistic, posteriors, words, speed, memory
+    functions = published, logistic, posteriors, words, speed, solver, memory
     parts = {part.__name__: part for part in functions}
     parser = make_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

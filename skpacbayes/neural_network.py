@@ -230,10 +230,8 @@ class PACBayesMLPClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
     def _draw_classes(
         self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
     ) -> Array:
-        posterior, (n_draws, n_models) = (
-            GaussianNetwork.from_dict(self.posterior_),
-            shape,
-        )
+        posterior = GaussianNetwork.from_dict(self.posterior_)
+        n_draws, n_models = shape
         if n_models == 1:
             scores = (posterior.draw_scores(X, rng) for _ in range(n_draws))
             return np.array([choose_classes(s, len(self.classes_)) for s in scores])

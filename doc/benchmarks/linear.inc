@@ -96,6 +96,25 @@ fast as the variational classifier. On 1,000,000 x 50 simulated rows, the variat
 3.9 s and the Gibbs fit 7.4 s, and each allocates 1.02 times the size of ``X`` at its peak. With
 ``kernel="rbf"`` and a data-free prior, the variational fit takes 31 s and 2.1 times ``X``.
 
+**The logistic solver.** The prior needs a centre, a ridge and a Hessian. Our Newton solver finds
+them together; the peer runs the same search for the ridge around warm-started fits of
+``LogisticRegression``, with the fastest of "lbfgs", "newton-cg" and "newton-cholesky" for each set
+(``--parts solver``). Times are CPU milliseconds.
+
+====================== ===== ============ ========
+Data                   Ours  scikit-learn Speed-up
+====================== ===== ============ ========
+haberman               0.37  4.3          12
+spambase               9.3   32           3.4
+adult                  145   524          3.6
+pendigits (10 classes) 114   342          3.0
+100 x 10               0.39  1.6          4.2
+100 x 5,000            3.9   8.0          2.0
+600 x 400              37    49           1.3
+500 x 2,000            7.5   18           2.4
+3,000 x 20,000, sparse 9.2   28           3.1
+====================== ===== ============ ========
+
 **The sampler.** ``python -m benchmarks.sampler --data FOLDER`` estimates log Z for the 0-1 risk, a
 standard normal prior and ``lam = n / 2``. The peer is BlackJAX 1.7.1: jitted float32 adaptive
 tempering, with a random walk shaped by the cloud. We add particles until our root mean squared

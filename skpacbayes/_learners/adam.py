@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from skpacbayes._utils.kernel import part_of_kernel
+from skpacbayes._utils.typing import Floats
 
 
 @part_of_kernel
@@ -25,6 +26,6 @@ def adam_update(
     return mean / (np.sqrt(square) + eps), mean, square
 
 
-def unbiased_rate(rate: float, n_steps: int) -> float:
-    """Return a running mean's rate at a step from 1 on: it starts as a plain mean."""
-    return max(rate, 1 / n_steps)
+def unbiased_rates(rate: float, n_done: int, n_steps: int) -> Floats:
+    """Return a running mean's next rates. It starts as a plain mean, without bias."""
+    return np.maximum(rate, 1 / np.arange(n_done + 1, n_done + n_steps + 1))

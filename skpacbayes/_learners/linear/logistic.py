@@ -6,13 +6,13 @@ one fit. A library solver needs a fit and a Hessian for each ridge that it tries
 part "solver" of ``benchmarks/linear.py`` compares the two.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.sparse.linalg import LinearOperator, cg
 
-from skpacbayes._learners.linear.features import Design
+from skpacbayes._learners.linear.features import Design, times_root
 from skpacbayes._learners.linear.scores import indicators, softmax
 from skpacbayes._utils.kernel import stop_if_cancelled
 from skpacbayes._utils.typing import Floats, Indices
@@ -129,38 +129,21 @@ class LogisticLoss:
     def newton_step(
         self, gradient: Floats, chances: Floats, penalty: Floats, root: Floats
     ) -> Floats:
-        def precondition(residual: Floats) -> Floats:
-            return residual * root**2 if root.ndim == 1 else residual @ root @ root.T
+        """Solve roughly, as truncated Newton does: the next step mends the rest.
 
-        def times_hessian(direction: Floats) -> Floats:
+        The system is solved in coordinates that ``root`` whitens.
+        """
+
+        def times_hessian(flat: Floats) -> Floats:
+            direction = times_root(flat.reshape(gradient.shape), root)
             change = self.design.dot(direction)
             change *= chances
             change -= chances * change.sum(axis=0)
-            return self.design.transpose_dot(change) + penalty * direction
+            product = self.design.transpose_dot(change) + penalty * direction
+            return times_root(product, root.T).ravel()
 
-        if root.ndim == 2 and len(gradient) == 1:
-            return precondition(gradient)
-        return _conjugate_gradients(times_hessian, precondition, gradient)
-
-
-def _conjugate_gradients(
-    multiply: Callable[[Floats], Floats],
-    precondition: Callable[[Floats], Floats],
-    residual: Floats,
-) -> Floats:
-    """Solve a linear system roughly: Newton's next step mends what is left."""
-    solution = np.zeros_like(residual)
-    direction = precondition(residual)
-    size = np.vdot(residual, direction)
-    goal = 0.01 * size + 1e-12  # a tenth of the residual, as in truncated Newton
-    for _ in range(_MAX_CONJUGATE_STEPS):
-        if size <= goal:
-            break
-        product = multiply(direction)
-        length = size / np.vdot(direction, product)
-        solution += length * direction
-        residual = residual - length * product
-        smoothed = precondition(residual)
-        previous, size = size, np.vdot(residual, smoothed)
-        direction = smoothed + size / previous * direction
-    return solution
+        step = times_root(gradient, root.T).ravel()
+        if root.ndim == 1 or len(gradient) > 1:  # otherwise the whitening is exact
+            hessian = LinearOperator((step.size,) * 2, times_hessian, dtype=np.float64)
+            step = cg(hessian, step, rtol=0.1, maxiter=_MAX_CONJUGATE_STEPS)[0]
+        return times_root(step.reshape(gradient.shape), root)

@@ -103,8 +103,8 @@ class CountedRows:
     ) -> None:
         self.X, self.rows, self.labels, self.expansion = X, rows, y[rows], expansion
 
-    def scores(self, weights: Floats) -> Floats:
-        return self._map(partial(score_models, weights=weights), len(weights))
+    def scores(self, weights: Floats, step: int = 1) -> Floats:
+        return self._map(partial(score_models, weights=weights), len(weights), step)
 
     def spreads(self, root: Matrix) -> Floats:
         return self._map(partial(score_spreads, root=root), spreads_width(self.X, root))
@@ -121,11 +121,13 @@ class CountedRows:
     def calibrate(self, weights: Floats) -> Floats:
         """Scale a model to its lowest log loss. The error rate ignores its length."""
         step = math.ceil(self.rows.size / _CALIBRATION_ROWS)
-        scores = self.scores(weights)[:, ::step]
+        scores = self.scores(weights, step)
         own = np.vdot(scores, indicators(self.labels[::step], max(len(scores), 2)))
         losses = [softmax(k * scores)[1].sum() - k * own for k in LOGIT_SCALES]
         return weights * LOGIT_SCALES[np.argmin(losses)]
 
-    def _map(self, function: Callable[[Matrix], Array], n_scores: int) -> Array:
-        blocks = input_blocks(self.X, self.expansion, n_scores, self.rows)
+    def _map(
+        self, function: Callable[[Matrix], Array], n_scores: int, step: int = 1
+    ) -> Array:
+        blocks = input_blocks(self.X, self.expansion, n_scores, self.rows[::step])
         return np.concatenate([function(inputs) for _, inputs in blocks], axis=-1)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import ndtr
 
-from skpacbayes._learners.adam import adam_update, unbiased_rate
+from skpacbayes._learners.adam import adam_update, unbiased_rates
 from skpacbayes._learners.linear.features import times_root
 from skpacbayes._learners.linear.prior import LinearPrior, WhitenedRows
 from skpacbayes._utils.constraints import check_memory
@@ -256,9 +256,10 @@ def _adam(
     family: _Isotropic, vector: Floats, max_iter: int, verbose: bool | int
 ) -> tuple[Floats, int]:
     mean, square = np.zeros((2, vector.size))
+    square_rates = unbiased_rates(_SQUARE_RATE, 0, max_iter)
     for step in progress(range(max_iter), "Posterior", verbose):
         gradient = family.evaluate(vector)[1]
-        rates = _MEAN_RATE, unbiased_rate(_SQUARE_RATE, step + 1)
+        rates = _MEAN_RATE, square_rates[step]
         ascent, mean, square = adam_update(gradient, mean, square, *rates, _ADAM_EPS)
         vector = vector - _LEARNING_RATE * (1 - step / max_iter) * ascent
     return vector, max_iter

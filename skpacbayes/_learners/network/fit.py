@@ -94,7 +94,7 @@ def fit_network(
         kl=kl + prior.code_length,
         row_errors=np.mean(classes != y[rows], axis=0),
         lam=trainer.lam,
-        bound_curve=np.array(trainer.curve),
+        bound_curve=objective.bound(*np.transpose(trainer.history)),
     )
 
 

@@ -6,7 +6,7 @@ cost more than the products do. No certificate depends on the quality of this no
 
 import numpy as np
 
-from skpacbayes._learners.adam import adam_update, unbiased_rate
+from skpacbayes._learners.adam import adam_update, unbiased_rates
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.typing import Array, Indices
 
@@ -76,9 +76,9 @@ def cross_entropy(scores: Array, y: Indices, smoothing: float) -> float:
     return loss
 
 
-def square_rate_at(n_steps: int) -> np.float32:
-    """Return the weight of the newest squared gradient in Adam's running mean."""
-    return np.float32(unbiased_rate(_SQUARE_RATE, n_steps))
+def square_rates(n_done: int, n_steps: int) -> Array:
+    """Return the weight of each next squared gradient in Adam's running mean."""
+    return unbiased_rates(_SQUARE_RATE, n_done, n_steps).astype(np.float32)
 
 
 @kernel(reorder=True)

@@ -23,6 +23,7 @@ _LABEL_SMOOTHING = 0.01  # keeps the logits finite on separable rows
 # pixels, are more redundant than hidden units.
 _INPUT_DROPOUT = 0.45, 32
 _HIDDEN_DROPOUT = 0.2, 128
+_NO_FLOOR, _RELU = np.float32(-np.inf), np.float32(0)  # of the inputs, and of units
 _DIVERGED = 1e3  # a sound fit keeps its mean loss and its weights to single digits
 
 
@@ -96,21 +97,25 @@ class DropoutNetwork:
         self.activations = [
             np.ones((self.batch.size, fan_in + 1), np.float32) for fan_in in fan_ins
         ]
+        # On few rows, making these views at each step would cost as much as a product.
+        self._activations_t = [values.T for values in self.activations]
+        self._weights_t = [layer[:-1].T for layer in self.layers]
 
     def fill_gradient(self, rows: Indices, starts: Indices) -> float:
         """Return the batch's summed loss, under the dropout that ``starts`` selects."""
-        values, picked, floor = self.inputs, rows, np.float32(-np.inf)
-        for layer, kept, rate, start in zip(
-            self.layers, self.activations, self.rates, starts, strict=True
-        ):
+        values, picked, floor = self.inputs, rows, _NO_FLOOR
+        for depth, kept in enumerate(self.activations):
+            start, rate = starts[depth], self.rates[depth]
             kernels.drop_out(values, picked, floor, self.uniforms, start, rate, kept)
-            values, picked, floor = kept @ layer, self.batch, np.float32(0)
+            values, picked, floor = kept.dot(self.layers[depth]), self.batch, _RELU
         loss = kernels.cross_entropy(values, self.y[rows], _LABEL_SMOOTHING)
-        for depth in reversed(range(len(self.layers))):
-            kept = self.activations[depth]
-            np.dot(kept.T, values, out=self.layer_gradients[depth])
+        for depth in range(len(self.layers) - 1, -1, -1):
+            self._activations_t[depth].dot(values, self.layer_gradients[depth])
             if depth:
-                values = np.dot(values, self.layers[depth][:-1].T)
+                values, kept = (
+                    values.dot(self._weights_t[depth]),
+                    self.activations[depth],
+                )
                 kernels.drop_out_backward(values, kept, self.rates[depth])
         return loss
 
@@ -137,24 +142,17 @@ def _descend(
     # The cap keeps one step on a tiny sample from undoing what the last one learnt.
     decay = min(3 * batch_size / n_rows**1.5, 0.02) / usual_step
     moments = np.zeros((2, network.weights.size), np.float32)
-    n_steps = 0
     for epoch in progress(range(settings.n_epochs), "prior", settings.verbose):
         batches = cut_into_batches(rng.permutation(n_rows), batch_size)
         steps = falling_steps(first_step, epoch, settings.n_epochs, len(batches))
         shape = len(batches), len(network.layers), batch_size
         starts = rng.integers(network.n_starts, size=shape)
+        rates = kernels.square_rates(epoch * len(batches), len(batches))
+        updates = zip(steps, (decay * steps).astype(np.float32), rates, strict=True)
         loss = 0.0
-        for rows, start, step in zip(batches, starts, steps, strict=True):
+        for rows, start, update in zip(batches, starts, updates, strict=True):
             loss += network.fill_gradient(rows, start)
-            n_steps += 1
-            kernels.adamw_step(
-                network.weights,
-                network.gradient,
-                moments,
-                step,
-                np.float32(decay * step),
-                kernels.square_rate_at(n_steps),
-            )
+            kernels.adamw_step(network.weights, network.gradient, moments, *update)
         largest = np.abs(network.weights).max()  # the last step shows in no loss
         if not (loss / batches.size < _DIVERGED and largest < _DIVERGED):
             raise_diverged()

@@ -33,7 +33,7 @@ _SVD_SIZE, _SVD_ROWS = 2**23, 2**13
 # which the posterior collapses to the prior, or ignores it.
 _AUTOMATIC_RATES = 0.05, 3.0
 _LARGEST_RATE = 1e6  # keeps squared gradients within float32
-_DIVERGED_KL = 20.0  # wasted nats per weight; a sound fit spends far less than 1
+_DIVERGED_KL = 20.0  # wasted nats per weight, which only a runaway step spends
 # The error rate gives no gradient where a network is surely wrong or all noise. So an
 # untrained one starts at this scale, and has one epoch in so many of the cross-entropy.
 _FIRST_SCALE, _EPOCHS_PER_WARM_UP = 0.3, 10
@@ -184,7 +184,7 @@ class PosteriorTrainer:
         if settings.learning_rate:  # these steps are in standard deviations
             self.step = 100 * settings.learning_rate
         self.nats_spent = prior.code_length
-        self.curve: list[float] = []
+        self.history: list[tuple[float, float]] = []  # risk and complexity, by epoch
         self._moments = np.zeros((3, self.shifts.size), np.float32)
         self._n_steps = 0
         self._row_errors = np.ones(len(y))
@@ -218,7 +218,7 @@ class PosteriorTrainer:
             self.run_epoch(self.step, epoch, n_epochs, tilt=float(is_early))
 
     def run_epoch(self, step: float, epoch: int, n_epochs: int, tilt: float) -> None:
-        """Pass over the rows once, and record the estimated bound."""
+        """Pass over the rows once, and record the estimated terms of the bound."""
         n_rows = len(self._row_errors)
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             risk, kl = self._descend(step, epoch, n_epochs, tilt), self.kl()
@@ -228,9 +228,9 @@ class PosteriorTrainer:
             raise_diverged()
         # At either end, the slope of the bound says nothing about lam.
         risk = min(max(risk, 0.1 / n_rows), 0.99)
-        self.curve.append(float(self.objective.bound(risk, self.nats_spent + kl)))
+        self.history.append((risk, self.nats_spent + kl))
         if self.objective.lam is None:
-            rate = self.objective.tangent(risk, self.nats_spent + kl).lam / n_rows
+            rate = self.objective.tangent(*self.history[-1]).lam / n_rows
             self.lam = n_rows * float(np.clip(rate, *_AUTOMATIC_RATES))
 
     def _descend(self, step: float, epoch: int, n_epochs: int, tilt: float) -> float:
@@ -238,6 +238,7 @@ class PosteriorTrainer:
         rows, weights = self._pick_rows()
         batches = cut_into_batches(rows, risk.batch_size)
         steps = falling_steps(step, epoch, n_epochs, len(batches))
+        rates = kernels.square_rates(self._n_steps, len(batches))
         shape = len(batches), len(self.shapes) - 1, risk.batch_size
         starts = self.rng.integers(risk.n_starts, size=shape)
         weights = weights[batches]
@@ -248,7 +249,9 @@ class PosteriorTrainer:
             self.fill_moments()
             found = risk.fill_gradients(batch, starts[i], gain * weights[i], tilt)
             chances[i] = found
-            self._take_step(steps[i])
+            state = self.shifts, self.scales, *self.add_kl_gradient(), self._moments
+            kernels.posterior_step(*state, steps[i], rates[i])
+        self._n_steps += len(batches)
         self._row_errors[batches] = (self._row_errors[batches] + chances) / 2
         return float(np.average(chances, weights=weights))
 
@@ -278,17 +281,6 @@ class PosteriorTrainer:
         gradients = risk.by_mean[free], risk.by_variance[free]
         kernels.add_kl_gradient(self.shifts, self.scales, self.spreads, *gradients)
         return gradients
-
-    def _take_step(self, step: np.float32) -> None:
-        self._n_steps += 1
-        kernels.posterior_step(
-            self.shifts,
-            self.scales,
-            *self.add_kl_gradient(),
-            self._moments,
-            step,
-            kernels.square_rate_at(self._n_steps),
-        )
 
 
 def _loss_factor(tilt: float) -> float:
