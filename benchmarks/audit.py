@@ -8,9 +8,8 @@ from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from skpacbayes.estimators import _base
 
-from skpacbayes import VariationalLinearClassifier
+from skpacbayes import VariationalLinearClassifier, base
 
 
 def main():
@@ -20,6 +19,7 @@ def main():
     pipeline = Pipeline([("encode", encode), ("model", VariationalLinearClassifier())])
     grid = {"model__lam": [10, 100], "model__random_state": range(10)}
     search = GridSearchCV(pipeline, grid, cv=KFold(5))
+    pipeline.fit(X, y)  # loads the kernels
     seconds = []
 
     def timed(function):
@@ -31,8 +31,9 @@ def main():
 
         return call
 
-    names = ("find_callers", "name_steps", "audit")
-    with patch.multiple(_base, **{name: timed(getattr(_base, name)) for name in names}):
+    names = ["find_callers", "record_steps", "audit_running", "find_row_numbers"]
+    names += ["hash_examples", "find_copies"]
+    with patch.multiple(base, **{name: timed(getattr(base, name)) for name in names}):
         search.fit(X, y)
     n_fits = 5 * len(search.cv_results_["params"]) + 1
     print(f"{1000 * sum(seconds) / n_fits:.2f} ms per fit")

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import CLASSIFICATION_SETS, load, make_parser, print_row
 from skpacbayes import CertifiedClassifier
+from skpacbayes.bounds import binomial_tail_bound
 
 MODELS = {
     "logistic": make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
@@ -26,10 +27,14 @@ MODELS = {
 class Recording(CertifiedClassifier):
     """Keeps each fold's model, with its bound at the whole of ``delta``."""
 
-    def _fit_fold(self, *arguments):
-        model, evidence = super()._fit_fold(*arguments)
-        vars(self).setdefault("folds_", []).append((model, evidence.certificate.bound))
-        return model, evidence
+    def propose(self, sample, budget, rng):
+        candidates, self.folds_ = list(super().propose(sample, budget, rng)), []
+        for fold in candidates:
+            model, rows = fold.model["estimator_"], fold.split.counted
+            n_errors = np.sum(model.predict(sample.X[rows]) != sample.targets(rows))
+            bound = binomial_tail_bound(n_errors, rows.size, self.delta)
+            self.folds_.append((model, bound))
+        return candidates
 
 
 def measure(estimator, X, y, seed):

@@ -58,7 +58,7 @@ def find_leak(model: Any, grouped: bool) -> str | None:
 def is_fitted_part(part: Any) -> bool:
     """Whether ``part`` is a model that has learnt something."""
     kind = type(part)
-    if not (hasattr(kind, "get_params") or hasattr(kind, "predict")):
+    if not any(hasattr(kind, method) for method in ("get_params", "fit", "predict")):
         return False
     if isinstance(part, FrozenEstimator) or not hasattr(kind, "fit"):
         return hasattr(kind, "predict")  # nothing can refit it

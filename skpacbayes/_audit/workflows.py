@@ -194,7 +194,8 @@ def _audit(
     if reason := find_dependent_rows([m.cv for m in searches.values()], grouped):
         return Verdict(reason)
     costs = (
-        count_candidates(m, _lam_name(outer[i + 1 :])) for i, m in searches.items()
+        count_candidates(m, _free_lam(outer[i + 1 :], estimator))
+        for i, m in searches.items()
     )
     return Verdict(None, math.prod(costs))
 
@@ -205,8 +206,7 @@ def _fault_in_class(estimator: Auditable) -> str | None:
     for cls in type(estimator).__mro__:
         if "propose" in vars(cls):
             guarded = {"fit"}
-        is_ours = cls.__module__.partition(".")[0] == "skpacbayes"
-        if not is_ours and (overridden := vars(cls).keys() & guarded):
+        if not _is_ours(cls) and (overridden := vars(cls).keys() & guarded):
             return f"{cls.__name__} overrides {min(overridden)}."
     return None
 
@@ -233,9 +233,17 @@ def _fault_in_chain(
     return None
 
 
-def _lam_name(between: Sequence[Any]) -> str | None:
-    """Return what a search calls the estimator's ``lam``, through these pipelines."""
-    if not all(isinstance(model, Pipeline) for model in between):
+def _is_ours(definition: Any) -> bool:
+    return definition.__module__.partition(".")[0] == "skpacbayes"
+
+
+def _free_lam(between: Sequence[Any], estimator: Any) -> str | None:
+    """Return what a search calls the estimator's ``lam``, through these pipelines.
+
+    In a user's own estimator that name may be anything, such as a ridge penalty.
+    """
+    is_direct = all(isinstance(model, Pipeline) for model in between)
+    if not (is_direct and _is_ours(estimator.propose)):
         return None
     return "__".join([*(model.steps[-1][0] for model in between), "lam"])
 

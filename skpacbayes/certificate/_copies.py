@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from skpacbayes._utils.tables import as_numbers, hash_rows
 from skpacbayes._utils.typing import Array, Indices, Matrix
@@ -24,6 +25,13 @@ _LARGEST_CHANCE_RATIO = 1000.0
 _MARGIN = 4.0
 # A class with fewer distinct rows says too little about how it was copied.
 _FEWEST_ROWS_OF_CLASS = 10
+# Fewer repeated rows than this may be a few atoms of the law, such as an empty form.
+_FEWEST_REPEATED = 10
+# A class's share of equal pairs, times its number of distinct rows. It is near 1 if
+# they are all repeated alike, as by oversampling, and larger for most laws.
+_LARGEST_UNEVENNESS = 1.5
+# Rows that rule out most columns as keys, before all the rows are sorted.
+_N_GLANCED = 128
 # Spreads the bits of the target over a row's hash; odd, from the golden ratio.
 _TARGET_SALT = np.uint64(0x9E3779B97F4A7C15)
 
@@ -64,10 +72,14 @@ def find_copies(
     table: Matrix, y: Array, hashes: Array, groups: Indices | None, by_class: bool
 ) -> Copies | None:
     """Return None if chance explains the equal rows. ``by_class`` takes y as codes."""
-    ordered = np.sort(hashes)
-    if not np.any(ordered[1:] == ordered[:-1]):
-        return None
-    ids = np.unique(hashes, return_inverse=True)[1]
+    if _are_distinct(hashes):
+        keys = _find_keys(table)
+        if not 0 < keys.size < table.shape[1]:
+            return None
+        table = np.delete(table, keys, axis=1)
+        if _are_distinct(hashes := hash_examples(table, y)):
+            return None
+    _, firsts, ids = np.unique(hashes, return_index=True, return_inverse=True)
     rows = np.arange(ids.size)
     if groups is not None:  # a group may repeat its own rows, as it counts only once
         rows = np.unique(groups * ids.size + ids, return_index=True)[1]
@@ -79,23 +91,76 @@ def find_copies(
         parts = np.split(rows, np.flatnonzero(np.diff(y[rows])) + 1)
     else:
         blocks.append(y)
-    if not any(_are_copied(ids[part], [b[part] for b in blocks]) for part in parts):
-        return None
-    return Copies(ids, 1 - (int(ids.max()) + 1) / rows.size)
+    tie_rate = _tie_rate([block[firsts] for block in blocks])
+    counts = [np.unique(ids[part], return_counts=True)[1] for part in parts]
+    if _is_one_oversampled(counts) or any(
+        _are_copied(own, [block[part] for block in blocks], tie_rate)
+        for own, part in zip(counts, parts, strict=True)
+    ):
+        return Copies(ids, 1 - firsts.size / rows.size)
+    return None
 
 
-def _are_copied(ids: Indices, blocks: list[Array]) -> bool:
-    counts = np.unique(ids, return_counts=True)[1]
-    if counts.size == ids.size:
+def _are_distinct(values: Array) -> Array:
+    """Whether no value repeats, for a vector or for each column."""
+    ordered = np.sort(values, axis=0)
+    return np.all(ordered[1:] != ordered[:-1], axis=0)
+
+
+def _find_keys(table: Matrix) -> Indices:
+    """Return the columns of distinct integers, times or texts, which may tag a copy."""
+    if sparse.issparse(table):
+        return np.empty(0, np.intp)
+    # A text is held as an integer plus a half.
+    few = np.modf(table[:3].astype(np.float64))[0]
+    columns = np.flatnonzero(np.all((few == 0) | (few == 0.5), axis=0))
+    columns = columns[_are_distinct(table[:_N_GLANCED, columns])]
+    return columns[_are_distinct(table[:, columns])]
+
+
+def _tie_rate(blocks: list[Array]) -> float:
+    """Return the chance that two rows are equal, judged by the distinct rows' blocks.
+
+    Unlike the rows as given, these are not made to look discrete by their copies. One
+    varying block cannot show it, as its values are distinct by construction.
+    """
+    counts = [np.unique(block, return_counts=True)[1] for block in blocks]
+    shares = [_share_of_equal_pairs(own) for own in counts if own.size > 1]
+    return math.prod(shares) if len(shares) > 1 else 1.0
+
+
+def _are_copied(counts: Indices, blocks: list[Array], tie_rate: float) -> bool:
+    """Judge rows by how often each distinct one occurs."""
+    n_repeated = np.count_nonzero(counts > 1)
+    if n_repeated == 0:
         return False
-    shares = [_share_of_equal_pairs(block) for block in blocks]
-    by_chance = _LARGEST_CHANCE_RATIO * math.prod(shares)
-    return _share_of_equal_pairs(ids) > by_chance or _are_too_regular(counts)
+    by_chance = math.prod(
+        _share_of_equal_pairs(np.unique(block, return_counts=True)[1])
+        for block in blocks
+    )
+    n_ties = tie_rate * math.comb(int(counts.sum()), 2)
+    return (
+        _share_of_equal_pairs(counts) > _LARGEST_CHANCE_RATIO * by_chance
+        or n_repeated >= max(_FEWEST_REPEATED, _LARGEST_CHANCE_RATIO * n_ties)
+        or _are_too_regular(counts)
+    )
 
 
-def _share_of_equal_pairs(values: Array) -> float:
-    counts = np.unique(values, return_counts=True)[1].astype(np.float64)
-    return float(counts @ (counts - 1)) / (values.size * (values.size - 1.0))
+def _is_one_oversampled(counts_by_class: list[Indices]) -> bool:
+    """Whether one class repeats all its rows alike, while another hardly repeats."""
+    shares = [_share_of_equal_pairs(counts) for counts in counts_by_class]
+    least = _LARGEST_CHANCE_RATIO * min(shares)
+    return any(
+        np.count_nonzero(counts > 1) >= _FEWEST_REPEATED
+        and least < share < _LARGEST_UNEVENNESS / counts.size
+        for counts, share in zip(counts_by_class, shares, strict=True)
+    )
+
+
+def _share_of_equal_pairs(counts: Indices) -> float:
+    """Count at least one pair, since a sample cannot show a smaller share."""
+    n_equal = int(counts @ (counts - 1)) // 2
+    return max(n_equal, 1) / max(math.comb(int(counts.sum()), 2), 1)
 
 
 def _are_too_regular(counts: Indices) -> bool:

@@ -1,0 +1,117 @@
+"""However a step holds a model that has seen the rows, the bound is withheld."""
+
+import functools
+import types
+
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from skpacbayes import CertifiedClassifier, PACBayesMajorityVote
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.standard_normal((200, 3)), RNG.integers(2, size=200)
+MEMORY = DecisionTreeRegressor().fit(X, Y)
+REGISTRY = {"models": [MEMORY]}
+SETTINGS = types.SimpleNamespace(model=MEMORY)
+
+
+def recall(X):
+    return MEMORY.predict(X)[:, None]
+
+
+@functools.cache
+def load():
+    return MEMORY
+
+
+class Scorer:
+    model = MEMORY
+
+    def __call__(self, X):
+        return self.model.predict(X)[:, None]
+
+
+class Step(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return recall(X)
+
+
+class Booster(BaseEstimator):
+    """Has no public fitted attribute, as XGBoost's regressor has none."""
+
+    def fit(self, X, y):
+        self._table = {row.tobytes(): value for row, value in zip(X, y, strict=True)}
+        return self
+
+    def predict(self, X):
+        return np.array([[self._table.get(row.tobytes(), 0)] for row in X])
+
+    def __sklearn_is_fitted__(self):
+        return hasattr(self, "_table")
+
+
+class Encoder:
+    """A transformer that inherits nothing from scikit-learn."""
+
+    def fit(self, X, y):
+        self.table_ = {row.tobytes(): value for row, value in zip(X, y, strict=True)}
+        return self
+
+    def transform(self, X):
+        return np.array([[self.table_.get(row.tobytes(), 0)] for row in X])
+
+
+def closing_over(model):
+    return lambda X: model.predict(X)
+
+
+def step(function, **kw_args):
+    return FunctionTransformer(function, kw_args=kw_args)
+
+
+HOLDERS = {
+    "helper": step(lambda X: recall(X)),
+    "comprehension": step(lambda X: np.array([MEMORY.predict([row]) for row in X])),
+    "keyword default": step(lambda X, *, model=MEMORY: model.predict(X)[:, None]),
+    "container": step(lambda X: REGISTRY["models"][0].predict(X)[:, None]),
+    "namespace": step(lambda X: SETTINGS.model.predict(X)[:, None]),
+    "cached loader": step(lambda X: load().predict(X)[:, None]),
+    "class attribute": step(Scorer()),
+    "kw_args": step(lambda X, score: score(X), score=recall),
+    "own transformer": Step(),
+    "private state": step(closing_over(Booster().fit(X, Y))),
+    "plain class": step(Encoder().fit(X, Y).transform),
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_a_fitted_model_is_found(holder):
+    inner = make_pipeline(HOLDERS[holder], DecisionTreeClassifier())
+    certificate = CertifiedClassifier(inner).fit(X, Y).certificate_
+    assert not certificate.valid
+    assert "stays fitted" in certificate.reason
+    assert certificate.nominal_bound < 0.2  # the labels are noise
+
+
+def test_a_fitted_model_is_found_in_a_voter():
+    vote = PACBayesMajorityVote(make_pipeline(Step(), GaussianNB()), n_estimators=2)
+    assert "stays fitted" in vote.fit(X, Y).certificate_.reason
+
+
+def test_a_fitted_model_that_the_step_never_names_is_no_fault():
+    inner = make_pipeline(step(lambda X: np.array([abs(x) for x in X])), GaussianNB())
+    assert CertifiedClassifier(inner).fit(X, Y).certificate_.valid
+
+
+def test_the_cure_works():
+    finished = make_pipeline(step(recall), DecisionTreeClassifier()).fit(X, Y)
+    model = CertifiedClassifier(finished, prefit=True).fit(X + 10 * X[::-1], Y)
+    assert 0.5 < model.certificate_.bound < 0.7
