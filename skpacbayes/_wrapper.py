@@ -174,7 +174,7 @@ class Wrapper(BaseCertified):
     def _find_fault(self, best: Scored) -> str | None:
         """This follows the choice of fold, which would favour one that escaped it."""
         grouped = best.sample.groups is not None
-        if reason := None if self.prefit else find_leak(self.estimator, grouped):
+        if reason := find_leak(self.estimator, grouped, self.prefit):
             return reason
         if best.predictions is None or best.rows.size == 0:
             return None

@@ -5,7 +5,7 @@ import gc
 import logging
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -32,27 +32,28 @@ def is_pairwise(model: Any) -> bool:
     return bool(get_tags(model).input_tags.pairwise)
 
 
-def find_leak(model: Any, grouped: bool) -> str | None:
+def find_leak(model: Any, grouped: bool, prefit: bool = False) -> str | None:
     """Say how a clone of ``model`` may know rows that it is not fitted on.
 
-    ``clone`` drops what ``warm_start`` would reuse, so that option is harmless.
+    ``clone`` drops what ``warm_start`` would reuse, so that option is harmless. Of a
+    ``prefit`` model only the splitters matter: they may say that rows are dependent.
     """
+    if prefit:
+        return find_dependent_rows(_splitters_in(_reachable_from(model)), grouped)
     if is_pairwise(model):
         return (
             f"{type(model).__name__} takes pairwise input, whose columns describe the "
             "rows that count. Pass the features, and let the model compute its kernel."
         )
-    splitters = []
-    for part in _reachable_from(clone(model)):
+    parts = list(_reachable_from(clone(model)))
+    for part in parts:
         if is_fitted_part(part) or _asks_for_prefit(part):
             return (
                 f"{type(part).__name__} stays fitted when the model is cloned, so it "
                 "may have seen the rows that count. Use unfitted parts, or certify the "
                 "finished model on new rows with prefit=True."
             )
-        if hasattr(type(part), "get_n_splits"):
-            splitters.append(part)
-    return find_dependent_rows(splitters, grouped)
+    return find_dependent_rows(_splitters_in(parts), grouped)
 
 
 def is_fitted_part(part: Any) -> bool:
@@ -97,6 +98,10 @@ def agree(first: Array, second: Array, typical: Array) -> bool:
         return np.array_equal(first, second)
     slack = _SPREAD_TOLERANCE * np.ptp(typical)
     return np.allclose(first, second, _SIZE_TOLERANCE, slack)
+
+
+def _splitters_in(parts: Iterable[Any]) -> list[Any]:
+    return [part for part in parts if hasattr(type(part), "get_n_splits")]
 
 
 def _reachable_from(root: Any) -> Iterator[Any]:

@@ -139,7 +139,7 @@ def _are_copied(counts: Indices, blocks: list[Array], tie_rate: float) -> bool:
         for block in blocks
     )
     n_ties = tie_rate * math.comb(int(counts.sum()), 2)
-    return (
+    return bool(
         _share_of_equal_pairs(counts) > _LARGEST_CHANCE_RATIO * by_chance
         or n_repeated >= max(_FEWEST_REPEATED, _LARGEST_CHANCE_RATIO * n_ties)
         or _are_too_regular(counts)

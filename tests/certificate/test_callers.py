@@ -209,6 +209,7 @@ def test_a_series_in_a_cross_validation(as_list):
     [
         lambda cv: CertifiedRegressor(make_pipeline(StandardScaler(), RidgeCV(cv=cv))),
         lambda cv: CertifiedClassifier(LogisticRegressionCV(Cs=1, cv=cv), cv=2),
+        lambda cv: CertifiedRegressor(RidgeCV(cv=cv).fit(-X, Y), prefit=True),
         lambda cv: PACBayesMajorityVote(
             GridSearchCV(STUMP, {}, cv=cv), n_estimators=2, cv=2
         ),
