@@ -98,5 +98,6 @@ lists the sizes. Pilot runs and the network's updates use one core, and short fi
    classifier, 5.52, 2.97, 1.86
    regressor, 7.41, 3.89, 1.9
 
-**The audit** adds 0.23 ms to a fit inside a search over a pipeline with a
+**The audit**, with the checks for copies and row numbers, adds 2 ms to a fit of 200
+discrete rows inside a search over a pipeline with a
 ``ColumnTransformer`` (``python -m benchmarks.audit``).
