@@ -46,7 +46,8 @@ def find_callers(estimator: Any) -> Callers:
         elif caller is None and frame.f_back and _is_plumbing(_module(frame.f_back)):
             is_cut_off |= _serves_an_estimator(frame)
     # A user enters a library by a public name. Only its own workers start elsewhere.
-    is_cut_off |= not entry[0].isalpha()
+    # A docstring's example is no worker, though it runs under its module's name.
+    is_cut_off |= not entry[0].isalpha() and entry != "<module>"
     return Callers(estimators[:0:-1], splitters, have_groups, raw_X, is_cut_off)
 
 
