@@ -56,6 +56,10 @@ class Scaling(NamedTuple):
         """
         return self._replace(scale=self.scale * (self.span / self.scale) ** weight)
 
+    def at_least(self, share_of_range: float) -> "Scaling":
+        """Like ``towards_range``, but only for columns with a rare level or outlier."""
+        return self._replace(scale=np.maximum(self.scale, share_of_range * self.span))
+
     def times(self, factor: float) -> "Scaling":
         """Multiply every scaled column by one factor."""
         return self._replace(scale=self.scale / factor)

@@ -119,3 +119,5 @@ def test_a_rare_level_is_blown_up_less_by_its_range():
     heights = [np.ptp(scaling.towards_range(w).transform(X)) for w in (0, 0.5, 1)]
     assert_allclose(heights, [1 / X.std(), X.std() ** -0.5, 1])
     assert_allclose(scaling.times(3).transform(X), 3 * scaling.transform(X))
+    floored = [np.ptp(scaling.at_least(s).transform(X)) for s in (0.01, 0.5)]
+    assert_allclose(floored, [1 / X.std(), 2])

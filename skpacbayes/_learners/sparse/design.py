@@ -119,9 +119,8 @@ def make_design(X: Matrix, y: Floats, rows: Indices) -> Design:
     """Scale the given rows by themselves alone, dropping constant columns."""
     rows = np.sort(rows)
     standard = fit_scaling(X, rows)
-    units = np.maximum(standard.scale, _LEAST_SHARE_OF_RANGE * standard.span)
-    scaling = standard._replace(scale=units)
-    squares = rows.size * (standard.scale / units) ** 2
+    scaling = standard.at_least(_LEAST_SHARE_OF_RANGE)
+    squares = rows.size * (standard.scale / scaling.scale) ** 2
     lay_out = _lay_out_sparse if sparse.issparse(X) else _lay_out_dense
     stored, offsets = lay_out(X, rows, scaling)
     target, mean, scale = _standardise(y[rows])
