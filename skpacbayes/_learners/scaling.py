@@ -42,8 +42,9 @@ class Scaling(NamedTuple):
     def transform(self, X: Matrix, dtype: type = np.float64) -> Array:
         """Return the standardised columns as a new, dense, C-ordered array."""
         out: Array = np.empty((X.shape[0], self.columns.size), dtype)
+        keeps_all = self.columns.size == X.shape[1]  # picking columns is a slow copy
         for rows in row_blocks(*X.shape):
-            block = X[rows][:, self.columns]
+            block = X[rows] if keeps_all else X[rows][:, self.columns]
             centred = (block.toarray() if sparse.issparse(X) else block) - self.offset
             np.divide(centred, self.scale, out=out[rows])
         return out
