@@ -79,6 +79,7 @@ __all__ = [
     "BaseCertified",
     "BaseCertifiedClassifier",
     "BaseCertifiedRegressor",
+    "LogProbaMixin",
     "RandomisedPredictorMixin",
 ]
 
@@ -386,6 +387,27 @@ class BaseCertifiedRegressor(RegressorMixin, BaseCertified):
         loss = getattr(state.get("certificate_"), "loss", None)
         if isinstance(loss, RangeSquaredLoss):
             state["_target_range_"] = loss.low, loss.high
+
+
+class LogProbaMixin:
+    """Adds ``predict_log_proba`` to a classifier that has ``predict_proba``."""
+
+    def predict_log_proba(self, X: Matrix) -> Floats:
+        """Return the logarithm of ``predict_proba``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The log-probabilities, which are ``-inf`` where a probability is 0.
+        """
+        probabilities = self.predict_proba(X)  # type: ignore[attr-defined]
+        with np.errstate(divide="ignore"):
+            return np.log(probabilities)
 
 
 class RandomisedPredictorMixin(metaclass=ABCMeta):

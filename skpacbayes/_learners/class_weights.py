@@ -1,0 +1,46 @@
+"""``class_weight``, which shapes training and never enters a certificate."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
+
+from skpacbayes._utils.constraints import NON_NEGATIVE, Rule, one_of
+from skpacbayes._utils.typing import Array, Floats, Indices
+
+ClassWeight: TypeAlias = Mapping[Any, float] | str | None
+
+
+def _is_class_weight(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return all(map(NON_NEGATIVE.accepts, value.values()))
+    return one_of("balanced", None).accepts(value)
+
+
+CLASS_WEIGHT = Rule(
+    "None, 'balanced' or a dict from labels to finite weights of at least 0",
+    _is_class_weight,
+)
+
+
+def class_weights(class_weight: ClassWeight, classes: Array, y: Indices) -> Floats:
+    """Return each class's weight, scaled to a mean of 1 over the rows of ``y``.
+
+    ``y`` holds positions in ``classes``. Pass only the training rows: a class frequency
+    must not come from the rows that count. If those given weigh nothing in all, every
+    class weighs 1.
+    """
+    counts = np.bincount(y, minlength=len(classes))
+    if isinstance(class_weight, str):
+        weights = 1 / np.maximum(counts, 1)
+    else:
+        by_label = dict(class_weight or {})
+        weights = compute_class_weight(by_label, classes=classes, y=classes)
+    total = counts @ weights
+    return weights * (len(y) / total) if total > 0 else np.ones(len(classes))
+
+
+def row_weights(class_weight: ClassWeight, classes: Array, y: Indices) -> Floats:
+    """Return the weight of each training row; see :func:`class_weights`."""
+    return class_weights(class_weight, classes, y)[y]
