@@ -2,9 +2,10 @@
 
 from skpacbayes import bounds, divergences, gibbs, theory
 from skpacbayes._audit.workflows import certificate_of
-from skpacbayes.certificate import Certificate, CertificateWarning
+from skpacbayes.certificate import Certificate, CertificateWarning, Report
 from skpacbayes.linear import GibbsLinearClassifier, VariationalLinearClassifier
 from skpacbayes.neural_network import PACBayesMLPClassifier
+from skpacbayes.reports import certify, certify_predictions
 from skpacbayes.sparse import SparseExponentialWeightsRegressor
 from skpacbayes.threshold import GibbsThresholdClassifier
 from skpacbayes.vote import PACBayesMajorityVote
@@ -21,10 +22,13 @@ __all__ = [
     "GibbsThresholdClassifier",
     "PACBayesMLPClassifier",
     "PACBayesMajorityVote",
+    "Report",
     "SparseExponentialWeightsRegressor",
     "VariationalLinearClassifier",
     "bounds",
     "certificate_of",
+    "certify",
+    "certify_predictions",
     "divergences",
     "gibbs",
     "theory",

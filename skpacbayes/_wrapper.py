@@ -1,7 +1,7 @@
 """What both wrappers do: fit without each fold in turn, and propose every model."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
@@ -95,23 +95,29 @@ class Wrapper(BaseCertified):
         self, sample: Sample, budget: Budget, rng: np.random.Generator
     ) -> Iterable[Candidate]:
         """Return a model for each fold, or the finished model."""
+        first = Split(np.empty(0, np.intp), np.empty(0, np.intp))
+        if share := self._pilot_share(sample.n_units):
+            first = sample.split(share, rng)
+        pilot = first.prior
         if self.prefit:
-            return [self._propose_finished(sample, budget, rng)]
+            counted = first.counted if share else sample.split(0.0, rng).counted
+            return [self._propose_finished(sample, counted, pilot, budget)]
         grouped = sample.groups is not None
         params = check_fit_params(
             self.estimator, sample.params, sample.X, grouped=grouped
         )
-        sample, folds = replace(sample, params=params), sample.folds(self.cv, rng)
+        folds = sample.folds(self.cv, rng, without=pilot)
         if len(folds) == 1 or is_pairwise(self.estimator):  # no row can be held out
-            rows = np.arange(sample.y.size)
-            model = self._train(sample, rows, rng)
-            return [
-                self._candidate(model, sample, Split(rows[:0], rows[:0]), budget, rng)
-            ]
-        share, streams = budget.one_of("folds", len(folds)), rng.spawn(len(folds))
+            rows, none = np.arange(sample.y.size), pilot[:0]
+            model = self._train(sample, rows, params, rng)
+            return [self._candidate(model, sample, Split(none, none), none, budget)]
+        each, streams = budget.one_of("folds", len(folds)), rng.spawn(len(folds))
         return run_tasks(
             self._propose_fold,
-            [(k + 1, sample, fold, share, streams[k]) for k, fold in enumerate(folds)],
+            [
+                (k + 1, sample, params, fold, pilot, each, streams[k])
+                for k, fold in enumerate(folds)
+            ],
             n_jobs=self.n_jobs,
             label="folds",
             verbose=self.verbose,
@@ -124,42 +130,44 @@ class Wrapper(BaseCertified):
         return tags
 
     @abstractmethod
-    def _train(self, sample: Sample, rows: Indices, rng: np.random.Generator) -> Any:
+    def _train(
+        self,
+        sample: Sample,
+        rows: Indices,
+        params: Mapping[str, Any],
+        rng: np.random.Generator,
+    ) -> Any:
         """Return a fresh model, fitted on ``rows``."""
 
     @abstractmethod
     def _candidate(
-        self,
-        model: Any,
-        sample: Sample,
-        split: Split,
-        budget: Budget,
-        rng: np.random.Generator,
+        self, model: Any, sample: Sample, split: Split, pilot: Indices, budget: Budget
     ) -> Candidate:
-        """Say what to bound, for a model that never saw the split's counted rows."""
+        """Say what to bound, for a model that saw neither counted nor pilot rows."""
 
-    def _prefit_prior_fraction(self) -> float:
-        """Return the share of a finished model's new rows that cannot count."""
-        return 0.0
+    @abstractmethod
+    def _pilot_share(self, n_units: int) -> float:
+        """Return the share of the rows that must neither train nor count."""
 
     def _propose_fold(
         self,
         number: int,
         sample: Sample,
+        params: Mapping[str, Any],
         fold: Split,
+        pilot: Indices,
         budget: Budget,
         rng: np.random.Generator,
     ) -> Candidate:
         with naming_part(f"fold {number}", sample.X, _CURE):
-            model = self._train(sample, fold.prior, rng)
-            candidate = self._candidate(model, sample, fold, budget, rng)
+            model = self._train(sample, fold.prior, params, rng)
+            candidate = self._candidate(model, sample, fold, pilot, budget)
             # Here, so that workers share the predicting too.
-            return replace(
-                candidate, predictions=self._score(candidate, sample).predictions
-            )
+            predictions = self._predict_rows(candidate.model, sample, fold.counted)
+            return replace(candidate, predictions=predictions)
 
     def _propose_finished(
-        self, sample: Sample, budget: Budget, rng: np.random.Generator
+        self, sample: Sample, counted: Indices, pilot: Indices, budget: Budget
     ) -> Candidate:
         if sample.params:
             raise ValueError(
@@ -167,9 +175,9 @@ class Wrapper(BaseCertified):
                 f"{list(sample.params)} have no use. Give them to the model's own fit."
             )
         check_prefit_columns(self.estimator, sample.X)
-        split = sample.split(self._prefit_prior_fraction(), rng)
         # A copy, or refitting the original would change the certified model.
-        return self._candidate(deepcopy(self.estimator), sample, split, budget, rng)
+        model, split = deepcopy(self.estimator), Split(counted[:0], counted)
+        return self._candidate(model, sample, split, pilot, budget)
 
     def _find_fault(self, best: Scored) -> str | None:
         """This follows the choice of fold, which would favour one that escaped it."""

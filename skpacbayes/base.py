@@ -25,6 +25,7 @@ estimator's own ``predict``, keeps the one with the lowest bound, and audits it.
 """
 
 import math
+import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -34,6 +35,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 from sklearn.utils.validation import check_is_fitted
@@ -48,6 +50,7 @@ from skpacbayes._audit.workflows import (
     transform_through,
 )
 from skpacbayes._utils import inputs
+from skpacbayes._utils.bernoulli import EPSILON
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.columns import column_names, count_rows
 from skpacbayes._utils.constraints import (
@@ -57,15 +60,25 @@ from skpacbayes._utils.constraints import (
     check,
     check_memory,
     check_parameters,
+    interval,
 )
+from skpacbayes._utils.outputs import class_scores, predicted
 from skpacbayes._utils.pickling import Versioned
 from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.tables import as_table
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
-from skpacbayes.certificate._copies import find_copies, hash_examples
-from skpacbayes.certificate._core import Scored, certify_all, lowest
+from skpacbayes.certificate._core import (
+    Fresh,
+    Scored,
+    certify_all,
+    find_fresh,
+    lowest,
+    metric_of,
+    rows_to_score,
+)
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.candidate import Candidate, Drawn, Fixed, Sample
+from skpacbayes.certificate.held_out import HeldOut
 from skpacbayes.certificate.metrics import (
     CappedSquaredLoss,
     CostLoss,
@@ -73,7 +86,7 @@ from skpacbayes.certificate.metrics import (
     RangeSquaredLoss,
     ZeroOneLoss,
 )
-from skpacbayes.certificate.value import Certificate
+from skpacbayes.certificate.value import Certificate, CertificateWarning
 
 __all__ = [
     "BaseCertified",
@@ -134,7 +147,8 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         """Learn, and return the models that the fit could end with.
 
         ``fit`` calls this; users do not. It may set other fitted attributes, but
-        ``predict`` must read none of them that depends on the rows that count.
+        ``predict`` and ``predict_proba`` must read none of them that depends on the
+        rows that count.
 
         Parameters
         ----------
@@ -175,6 +189,25 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
             check_is_fitted(self)
         return self._convert_features(X, reset=False)
 
+    @property
+    def held_out_rows_(self) -> Indices:
+        """The positions, in the data given to ``fit``, of the rows that count.
+
+        If the certificate's ``complexity`` is not 0, the model also learnt from them.
+        Either way it may have been picked for doing well there, so leave intervals on
+        these rows to :func:`~skpacbayes.certify`, which pays for both.
+        """
+        return self._held_out().rows
+
+    def _held_out(self) -> HeldOut:
+        check_is_fitted(self)
+        if "_held_out_" not in vars(self):
+            raise NotFittedError(
+                f"This {type(self).__name__} was fitted by version 0.1.0, which did "
+                "not record the rows that count. Refit it."
+            )
+        return self._held_out_
+
     def __sklearn_is_fitted__(self) -> bool:
         return self._is_trial or hasattr(self, "certificate_")
 
@@ -212,26 +245,24 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         self, candidates: list[Candidate], sample: Sample, budget: Budget
     ) -> None:
         """Keep the best candidate for each predictor, and issue its certificates."""
-        table, is_classifier = as_table(sample.X), sample.classes is not None
-        hashes = hash_examples(table, sample.y)
-        copies = find_copies(table, sample.y, hashes, sample.groups, is_classifier)
         callers, grouped = find_callers(self), sample.groups is not None
         self._steps_before_ = record_steps(callers.estimators)
-
         best = self._lowest(
             [c for c in candidates if c.predictor != "gibbs"], sample, budget
         )
         self.__dict__.update(best.candidate.model)
         fault, trial = self._find_fault(best), self._trial({})
 
-        def finish(
-            scored: Scored, predict: Callable[[Matrix], Array], gibbs: bool
-        ) -> list[Certificate]:
+        def judge(predict: Callable[[Matrix], Array], gibbs: bool) -> Verdict:
             verdict = audit_running(callers, self, grouped, gibbs)
             reason = fault or verdict.reason
-            reason = reason or self._find_row_number(predict, sample.X, table, callers)
-            verdict = Verdict(reason) if reason else verdict
-            whole, classes = certify_all(scored, copies, is_classifier and not gibbs)
+            reason = reason or self._find_row_number(predict, sample, callers)
+            return Verdict(reason) if reason else verdict
+
+        def finish(
+            scored: Scored, fresh: Fresh | None, verdict: Verdict, by_class: bool
+        ) -> list[Certificate]:
+            whole, classes = certify_all(scored, fresh, by_class)
             whole = replace(whole, baseline=self._baseline(whole.loss, sample.y))
             return [
                 verdict.applied_to(replace(certificate, grouped=grouped))
@@ -240,13 +271,19 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
 
         if randomised := [c for c in candidates if c.predictor == "gibbs"]:
             scored = self._lowest(randomised, sample, budget)
-            self.gibbs_certificate_ = finish(scored, trial._probe_draws, True)[0]
-        certificate, *by_class = finish(best, trial.predict, False)
+            fresh = find_fresh(scored.candidate, sample)
+            verdict = judge(trial._probe_draws, True)
+            self.gibbs_certificate_ = finish(scored, fresh, verdict, False)[0]
+        fresh, verdict = find_fresh(best.candidate, sample), judge(trial.predict, False)
+        certificate, *by_class = finish(
+            best, fresh, verdict, sample.classes is not None
+        )
         if sample.classes is not None:
             self.class_certificates_ = {
                 label: replace(found, label=str(label))
                 for label, found in zip(sample.classes.tolist(), by_class, strict=True)
             }
+        self._held_out_ = HeldOut.of(best, fresh, *verdict)
         self.certificate_ = certificate
 
     def _lowest(
@@ -257,26 +294,33 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         return lowest([self._score(one, sample) for one in candidates], budget)
 
     def _score(self, candidate: Candidate, sample: Sample) -> Scored:
-        predictions = candidate.predictions
-        if predictions is None and isinstance(candidate.mass, Fixed | Drawn):
-            predictions = self._predict_rows(
-                candidate.model, sample, candidate.split.counted
-            )
-        return Scored(candidate, sample, predictions)
+        if not isinstance(candidate.mass, Fixed | Drawn):
+            return Scored(candidate, sample, candidate.predictions, None)
+        model, counted = candidate.model, candidate.split.counted
+        predictions = outputs = candidate.predictions
+        if predictions is None:
+            predictions = outputs = self._predict_rows(model, sample, counted)
+        rows = rows_to_score(candidate, sample)
+        uses_scores = metric_of(candidate, sample).uses_scores
+        if uses_scores or rows is not counted:
+            outputs = self._predict_rows(model, sample, rows, uses_scores)
+        return Scored(candidate, sample, predictions, outputs)
 
     def _predict_rows(
-        self, model: Mapping[str, Any], sample: Sample, rows: Indices
+        self,
+        model: Mapping[str, Any],
+        sample: Sample,
+        rows: Indices,
+        as_scores: bool = False,
     ) -> Array:
-        """Return what ``predict`` would give on some rows, were ``model`` kept."""
+        """Return the predictions, or the scores, of some rows were ``model`` kept."""
         if rows.size == 0:
             return sample.targets(rows)
-        X, predict = sample.X, self._trial(model).predict
+        X, trial = sample.X, self._trial(model)
         width = math.prod(X.shape[1:]) if isinstance(X, np.ndarray) else 1
-        parts = (
-            np.asarray(predict(take_rows(X, rows[block]))).reshape(rows[block].size)
-            for block in row_blocks(rows.size, width, _SCORED_BLOCK)
-        )
-        return np.concatenate(list(parts))
+        ask = class_scores if as_scores else predicted
+        blocks = row_blocks(rows.size, width, _SCORED_BLOCK)
+        return np.concatenate([ask(trial, take_rows(X, rows[b])) for b in blocks])
 
     def _trial(self: _Self, model: Mapping[str, Any]) -> _Self:
         """Return a shallow copy with a candidate's attributes, for validated rows."""
@@ -286,11 +330,7 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         return trial
 
     def _find_row_number(
-        self,
-        predict: Callable[[Matrix], Array],
-        X: Matrix,
-        table: Matrix,
-        callers: Callers,
+        self, predict: Callable[[Matrix], Array], sample: Sample, callers: Callers
     ) -> str | None:
         """Look among the estimator's columns, and among those before any steps."""
         if self._steps_before_ and (raw := callers.raw_X) is not None:
@@ -302,8 +342,8 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
             columns, names = find_row_numbers(as_table(raw)), column_names(raw)
             if reason := find_use_of_row_number(predict_raw, raw, columns, names):
                 return reason
-        columns = find_row_numbers(table)
-        return find_use_of_row_number(predict, X, columns, self._column_names_)
+        columns = find_row_numbers(sample.table)
+        return find_use_of_row_number(predict, sample.X, columns, self._column_names_)
 
     def _probe_draws(self, X: Matrix) -> Array:
         """Return some repeatable predictions of the randomised predictor."""
@@ -367,8 +407,39 @@ class BaseCertifiedRegressor(RegressorMixin, BaseCertified):
 
     _target_range_: tuple[float, float] | None = None
 
+    def predict_interval(self, X: Matrix, coverage: float = 0.9) -> Floats:
+        """Return limits that hold at least a given share of new targets.
+
+        That is so with probability ``1 - delta`` over the training rows, for the very
+        model at hand; split conformal prediction promises it only on average over
+        them. It is a statement of its own, about all new rows together: the width is
+        the same for each, and the share may be lower in a part of them.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            New rows.
+        coverage : float, default=0.9
+            The least share of targets within the limits.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and upper limits. They are infinite, with a warning that says
+            why, if too few rows count or the audit withholds the certificate.
+        """
+        check("coverage", coverage, interval(0, 1))
+        radius, reason = self._held_out().radius(float(coverage))
+        centres = predicted(self, X).astype(np.float64)
+        if reason is not None:
+            message = f"The intervals are infinite. {reason}"
+            warnings.warn(message, CertificateWarning, stacklevel=2)
+        # A target at exactly this distance must stay inside, despite rounding.
+        radii = radius + 4 * EPSILON * (radius + np.abs(centres))
+        return np.column_stack([centres - radii, centres + radii])
+
     def _convert_targets(self, y: Array) -> tuple[None, Floats]:
-        return None, inputs.check_numeric_target(y)
+        return None, inputs.as_finite("y", y)
 
     def _baseline(self, loss: Metric, y: Array) -> float | None:
         is_squared = isinstance(loss, CappedSquaredLoss | RangeSquaredLoss)

@@ -6,6 +6,9 @@ turn, bound each model at ``delta / K``, and keep the lowest bound. Being the lu
 of K gains more than the union bound costs.
 """
 
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,28 +18,49 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 
+from skpacbayes._audit.workflows import Verdict
 from skpacbayes._learners.inner_models import fit_classifier_on_rows, fit_on_rows
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.inputs import encode_labels
+from skpacbayes._utils.outputs import class_scores, has_scores
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes._wrapper import Wrapper
 from skpacbayes.base import BaseCertifiedClassifier, BaseCertifiedRegressor
 from skpacbayes.certificate import (
     Budget,
     Candidate,
+    CertificateWarning,
     CostLoss,
-    Forecast,
-    Loss,
+    Metric,
     Sample,
     Split,
 )
-from skpacbayes.certificate._caps import loss_from_residuals, range_of, stated_loss
-from skpacbayes.certificate.candidate import split_rows
+from skpacbayes.certificate._caps import (
+    cap_pilot_share,
+    loss_from_residuals,
+    range_of,
+    stated_loss,
+)
+from skpacbayes.certificate._core import find_fresh
+from skpacbayes.certificate._requirement import (
+    Scores,
+    check_requirement,
+    choose_threshold,
+)
 from skpacbayes.certificate.metrics import ZERO_ONE
+from skpacbayes.certificate.named_metrics import (
+    CLASSIFICATION,
+    PER_CLASS,
+    check_metric,
+    classification_metric,
+    positive_label,
+    regression_metric,
+)
 from skpacbayes.relabelling import inner_has
 
-# The share of the rows at hand that shows the size of the residuals.
-_PILOT_SHARE = 0.25
+# The most of the rows that a pilot may take: from a finished model's, which all would
+# count, and from rows that would also train.
+_PILOT_SHARE_IF_PREFIT, _PILOT_SHARE = 0.25, 0.1
 
 
 class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
@@ -58,8 +82,20 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
     prefit : bool, default=False
         State that ``estimator`` is fitted, and that the rows given to ``fit`` played no
         part in making or choosing it. They then all count, and nothing is trained.
+    metric : str or Metric, default=None
+        What ``certificate_`` bounds, and so what picks the fold: "accuracy",
+        "balanced_accuracy", "recall", "specificity", "precision", "npv", "f1",
+        "roc_auc", "brier", "log_loss" or your own. None is the error rate. For a score
+        such as recall, ``certificate_.bound`` is at least one minus the score.
+    require : dict, default=None
+        One of "recall", "specificity" and "precision", with its least value, as in
+        ``{"recall": 0.9}``. For two classes. ``predict`` then cuts the model's scores
+        at ``threshold_``, and meets the requirement with probability ``1 - delta``.
+        If the rows cannot show that, ``fit`` warns and says how many would.
+    pos_label : label, default=None
+        The positive class of ``metric`` and ``require``; of two, the later by default.
     costs : array-like of shape (n_classes, n_classes) or dict of dicts, default=None
-        Bound the mean of ``costs[true, predicted]`` by Chernoff's bound. A pandas
+        Bound the mean of ``costs[true, predicted]``, in place of ``metric``. A pandas
         DataFrame or a dict is read by its labels, with the truth in the rows or outer
         keys, and an array in the order of ``classes_``. ``predict`` remains that of
         the model.
@@ -75,13 +111,20 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
     Attributes
     ----------
     certificate_ : Certificate
-        The bound on the error rate, or mean cost, of ``predict``.
+        The bound on the error rate of ``predict``, or on ``metric`` or the mean cost.
+    threshold_ : float
+        With ``require``, the least positive score: the probability of ``pos_label``,
+        or for a model without probabilities its decision value.
+    requirement_ : Certificate
+        With ``require``, the statement that it is met; trivial if it may not be.
+    held_out_rows_ : ndarray of shape (n_held_out,)
+        The positions of the rows that count, which the model never saw.
     class_certificates_ : dict
         For each label, a bound on that class's error rate. They hold jointly.
     estimator_ : classifier
         The certified model; a ``DummyClassifier`` if its rows held one class only,
-        and a :class:`~skpacbayes.wrappers.RelabelledClassifier` if they lacked a class
-        and the model refused the gap in the labels.
+        and a :class:`~skpacbayes.relabelling.RelabelledClassifier` if they lacked a
+        class and the model refused the gap in the labels.
     classes_ : ndarray of shape (n_classes,)
         The labels, including those of a prefit model.
     n_features_in_ : int
@@ -106,6 +149,9 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         *,
         cv: int = 5,
         prefit: bool = False,
+        metric: str | Metric | None = None,
+        require: Mapping[str, float] | None = None,
+        pos_label: Any = None,
         costs: ArrayLike | None = None,
         delta: float = 0.05,
         random_state: Seed = None,
@@ -115,6 +161,9 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         self.estimator = estimator
         self.cv = cv
         self.prefit = prefit
+        self.metric = metric
+        self.require = require
+        self.pos_label = pos_label
         self.costs = costs
         self.delta = delta
         self.random_state = random_state
@@ -134,11 +183,16 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         ndarray of shape (n_samples,)
             A label for each row.
         """
-        return self._ask("predict", X)
+        if "threshold_" not in vars(self):
+            return self._ask("predict", X)
+        is_positive = class_scores(self, X)[:, self._positive_] >= self.threshold_
+        return self.classes_[
+            np.where(is_positive, self._positive_, 1 - self._positive_)
+        ]
 
     @available_if(inner_has("predict_proba"))
     def predict_proba(self, X: Matrix) -> Floats:
-        """Return the model's probabilities, which the certificate does not cover.
+        """Return the model's probabilities, which ``require`` does not change.
 
         Parameters
         ----------
@@ -173,6 +227,15 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
             scores = np.column_stack([-scores, scores])
         return self._align(scores, float(np.finfo(np.float64).min))
 
+    def propose(
+        self, sample: Sample, budget: Budget, rng: np.random.Generator
+    ) -> Iterable[Candidate]:
+        """Return each fold's model; with ``require``, only those that meet it."""
+        candidates = list(super().propose(sample, budget, rng))
+        if self.require is None:
+            return candidates
+        return [c for c in candidates if not c.model["_cut_"].shortfall] or candidates
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if inner := get_tags(self.estimator).classifier_tags:
@@ -184,6 +247,12 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         super()._check_parameters()
         if is_regressor(self.estimator):
             raise ValueError("estimator is a regressor: use CertifiedRegressor.")
+        if self.metric is not None:
+            check_metric(self.metric, CLASSIFICATION)
+            if self.costs is not None:
+                raise ValueError("costs and metric each fix the loss: give only one.")
+        if self.require is not None:
+            check_requirement(self.require)
 
     def _convert_targets(self, y: Array) -> tuple[Array, Indices]:
         own, codes = super()._convert_targets(y)
@@ -192,29 +261,98 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
                 known, _ = encode_labels(np.asarray(self.estimator.classes_))
                 self.classes_ = unique_labels(own, known)
             codes = np.searchsorted(self.classes_, own)[codes]
-        self._loss()  # refuses bad costs before any training
+        # Refuse bad costs, labels and models before any training.
+        needs_scores = self._loss().uses_scores or self._required() is not None
+        if needs_scores and not has_scores(self.estimator):
+            raise ValueError(
+                f"{type(self.estimator).__name__} has neither predict_proba nor "
+                "decision_function, so it has no scores for this metric or requirement."
+            )
         return self.classes_, codes
 
-    def _loss(self) -> Loss:
-        if self.costs is None:
-            return ZERO_ONE
-        return CostLoss(tuple(self.classes_), self.costs)  # type: ignore[arg-type]
+    def _loss(self) -> Metric:
+        if self.costs is not None:
+            return CostLoss(tuple(self.classes_), self.costs)  # type: ignore[arg-type]
+        if isinstance(self.metric, str):
+            return self._named(self.metric)
+        return self.metric or ZERO_ONE
 
-    def _train(self, sample: Sample, rows: Indices, rng: np.random.Generator) -> Any:
+    def _required(self) -> Metric | None:
+        if self.require is None:
+            return None
+        if len(self.classes_) != 2:
+            raise ValueError(f"require needs two classes; y has {len(self.classes_)}.")
+        return self._named(*self.require)
+
+    def _named(self, name: str) -> Metric:
+        labels = tuple(self.classes_.tolist())
+        label = positive_label(labels, self.pos_label)
+        if label is None and name in PER_CLASS:
+            raise ValueError(f"With {len(labels)} classes, {name} needs a pos_label.")
+        return classification_metric(name, labels, label)
+
+    def _pilot_share(self, n_units: int) -> float:
+        if "precision" not in (self.require or ()):
+            return 0.0
+        return _PILOT_SHARE_IF_PREFIT if self.prefit else _PILOT_SHARE
+
+    def _train(
+        self,
+        sample: Sample,
+        rows: Indices,
+        params: Mapping[str, Any],
+        rng: np.random.Generator,
+    ) -> Any:
         X, y, groups = sample.X, sample.y, sample.groups
         return fit_classifier_on_rows(
-            self.estimator, X, y, self.classes_, groups, rows, rng, sample.params
+            self.estimator, X, y, self.classes_, groups, rows, rng, params
         )
 
     def _candidate(
-        self,
-        model: Any,
-        sample: Sample,
-        split: Split,
-        budget: Budget,
-        rng: np.random.Generator,
+        self, model: Any, sample: Sample, split: Split, pilot: Indices, budget: Budget
     ) -> Candidate:
-        return Candidate({"estimator_": model}, split, budget, metric=self._loss())
+        plain = Candidate({"estimator_": model}, split, budget, metric=self._loss())
+        required: Any = self._required()
+        if self.require is None:
+            return plain
+        positive = self.classes_.tolist().index(required.label)
+
+        def scores_of(rows: Indices) -> Scores:
+            found = self._predict_rows(plain.model, sample, rows, as_scores=True)
+            values = found[:, positive] if rows.size else np.empty(0)
+            return Scores(values, sample.y[rows] == positive)
+
+        fresh = find_fresh(plain, sample)
+        cut = choose_threshold(
+            required,
+            self.require[required.name],
+            scores_of(split.counted),
+            None if fresh is None else fresh.for_metric(required),
+            scores_of(pilot),
+            budget.level,
+            sample.y.size,
+        )
+        fitted = {"threshold_": cut.threshold, "_positive_": positive, "_cut_": cut}
+        return replace(
+            plain,
+            model={**plain.model, **fitted},
+            mass=cut.mass,
+            score_complexity=-cut.mass.complexity,
+        )
+
+    def _publish(
+        self, candidates: list[Candidate], sample: Sample, budget: Budget
+    ) -> None:
+        super()._publish(candidates, sample, budget)
+        if (required := self._required()) is None:
+            return
+        cut, held_out = self.__dict__.pop("_cut_"), self._held_out_
+        found = cut.certify(required, held_out.budget, sample.groups is not None)
+        self.requirement_ = Verdict(held_out.fault, held_out.n_candidates).applied_to(
+            found
+        )
+        if cut.shortfall:
+            warnings.warn(cut.shortfall, CertificateWarning, stacklevel=4)
 
     def _align(self, columns: Floats, filler: float) -> Floats:
         if not hasattr(self.estimator_, "classes_"):
@@ -236,10 +374,9 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
     A clone of ``estimator`` is fitted without each of ``cv`` random folds, and the mean
     of ``min((y - prediction)^2, clip^2)`` is bounded on that fold at ``delta / cv``.
     All of these bounds hold together with probability ``1 - delta`` for i.i.d. rows, so
-    the model with the lowest ``bound / clip^2`` is kept. It is not refitted.
+    the model with the lowest bound is kept. It is not refitted.
 
-    Each fold takes a second fit, within its training rows. Those residuals set the
-    default ``clip``, and tune the bound to the variance of the loss.
+    The bound is the Dirichlet bound, which adapts to the variance of the loss.
 
     Parameters
     ----------
@@ -252,10 +389,15 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
     prefit : bool, default=False
         State that ``estimator`` is fitted, and that the rows given to ``fit`` played no
         part in making or choosing it. Nothing is trained, and they all count, except
-        for a quarter that sets ``clip`` if that is "auto".
+        for those that set ``clip`` if that is "auto".
+    metric : {"mse", "rmse", "mae"} or Metric, default="mse"
+        What ``certificate_`` bounds, and so what picks the fold. Your own metric brings
+        its own cap.
     clip : float or "auto", default="auto"
-        The cap on the size of a residual. "auto" is twice the root mean square of
-        residuals on rows that do not count. Compare models at one explicit value.
+        The cap on the size of a residual. "auto" sets a few rows aside, about three
+        times the root of their number, and takes ``max(2, 1.2 n^(1/4))`` times the root
+        mean square of the residuals there, for n rows that count. Compare models at one
+        explicit value.
     target_range : (float, float), default=None
         Instead of a cap: clip predictions to this range, and bound their mean squared
         error against the target clipped likewise.
@@ -274,6 +416,8 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         The bound on the mean of ``certificate_.loss`` for ``predict``.
     estimator_ : regressor
         The certified model.
+    held_out_rows_ : ndarray of shape (n_held_out,)
+        The positions of the rows that count, which the model never saw.
     n_features_in_ : int
         The number of columns, if ``X`` has columns.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -298,6 +442,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         *,
         cv: int = 5,
         prefit: bool = False,
+        metric: str | Metric = "mse",
         clip: float | str = "auto",
         target_range: tuple[float, float] | None = None,
         delta: float = 0.05,
@@ -308,6 +453,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         self.estimator = estimator
         self.cv = cv
         self.prefit = prefit
+        self.metric = metric
         self.clip = clip
         self.target_range = target_range
         self.delta = delta
@@ -340,42 +486,46 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        stated_loss(self.clip, self.target_range)
+        if self.metric == "r2":
+            raise ValueError(
+                "R2 is no mean of losses. Keep metric='mse', which picks the same "
+                "model, and bound R2 by certify(model, X, y, metrics=['r2'])."
+            )
+        check_metric(self.metric, ("mse", "rmse", "mae"))
+        if stated_loss(self.clip, self.target_range) and isinstance(
+            self.metric, Metric
+        ):
+            raise ValueError(
+                "Your own metric has its own cap: drop clip and target_range."
+            )
         if is_classifier(self.estimator):
             raise ValueError("estimator is a classifier: use CertifiedClassifier.")
 
-    def _prefit_prior_fraction(self) -> float:
-        return 0.0 if stated_loss(self.clip, self.target_range) else _PILOT_SHARE
+    def _pilot_share(self, n_units: int) -> float:
+        if isinstance(self.metric, Metric) or stated_loss(self.clip, self.target_range):
+            return 0.0
+        largest = _PILOT_SHARE_IF_PREFIT if self.prefit else _PILOT_SHARE
+        return cap_pilot_share(n_units, largest)
 
-    def _train(self, sample: Sample, rows: Indices, rng: np.random.Generator) -> Any:
+    def _train(
+        self,
+        sample: Sample,
+        rows: Indices,
+        params: Mapping[str, Any],
+        rng: np.random.Generator,
+    ) -> Any:
         X, y, groups = sample.X, sample.y, sample.groups
-        return fit_on_rows(self.estimator, X, y, groups, rows, rng, sample.params)
+        return fit_on_rows(self.estimator, X, y, groups, rows, rng, params)
 
     def _candidate(
-        self,
-        model: Any,
-        sample: Sample,
-        split: Split,
-        budget: Budget,
-        rng: np.random.Generator,
+        self, model: Any, sample: Sample, split: Split, pilot: Indices, budget: Budget
     ) -> Candidate:
-        truths, guesses = self._pilot(model, sample, split.prior, rng)
-        loss = stated_loss(self.clip, self.target_range)
-        loss = loss or loss_from_residuals(truths - guesses)
-        forecast = None
-        if loss is not None and truths.size >= 10:
-            forecast = Forecast(loss(truths, guesses), 0.0)
-        fitted = {"estimator_": model, "_target_range_": range_of(loss)}
-        return Candidate(fitted, split, budget, metric=loss, forecast=forecast)
-
-    def _pilot(
-        self, model: Any, sample: Sample, rows: Indices, rng: np.random.Generator
-    ) -> tuple[Floats, Floats]:
-        """Return targets and out-of-sample predictions, from ``rows`` alone."""
-        if not self.prefit and rows.size > 0:
-            groups = None if sample.groups is None else sample.groups[rows]
-            fitted, held = split_rows(rows.size, 1 - _PILOT_SHARE, groups, rng)
-            if fitted.size == 0:
-                return np.empty(0), np.empty(0)
-            model, rows = self._train(sample, rows[fitted], rng), rows[held]
-        return sample.y[rows], self._predict_rows({"estimator_": model}, sample, rows)
+        fitted = {"estimator_": model}
+        if isinstance(self.metric, Metric):
+            return Candidate(fitted, split, budget, metric=self.metric)
+        residuals = sample.y[pilot] - self._predict_rows(fitted, sample, pilot)
+        squared = stated_loss(self.clip, self.target_range)
+        squared = squared or loss_from_residuals(residuals, split.counted.size)
+        metric = squared and regression_metric(self.metric, squared)
+        fitted["_target_range_"] = range_of(squared)
+        return Candidate(fitted, split, budget, metric=metric)

@@ -25,6 +25,7 @@ from skpacbayes._audit.steps import (
     trace_steps,
 )
 from skpacbayes._utils.typing import Matrix
+from skpacbayes.certificate.held_out import SEARCH_PAYMENT
 from skpacbayes.certificate.metrics import ZERO_ONE, CappedSquaredLoss
 from skpacbayes.certificate.value import (
     Certificate,
@@ -32,7 +33,6 @@ from skpacbayes.certificate.value import (
     certify_nothing,
 )
 
-_SEARCH_PAYMENT = "search candidates"
 _CUT_OFF = (
     "Another estimator or a cross-validation started this fit in a worker, from which "
     "the audit cannot see the rest of the workflow. Give that one n_jobs=1."
@@ -55,6 +55,13 @@ class Auditable:
         """
         return frozenset()
 
+    def _is_lam_free(self) -> bool:
+        """Whether a search over ``lam`` is free: it may train no held-out model.
+
+        The answer must depend neither on ``lam`` nor on the data.
+        """
+        return True
+
 
 class Verdict(NamedTuple):
     """Why to withhold a certificate, if at all, and how many settings to pay for."""
@@ -64,10 +71,10 @@ class Verdict(NamedTuple):
 
     def applied_to(self, certificate: Certificate) -> Certificate:
         """Withhold and pay, unless an earlier audit of the same search already did."""
-        if self.n_candidates > dict(certificate.payments).get(_SEARCH_PAYMENT, 1):
-            others = tuple(p for p in certificate.payments if p[0] != _SEARCH_PAYMENT)
+        if self.n_candidates > dict(certificate.payments).get(SEARCH_PAYMENT, 1):
+            others = tuple(p for p in certificate.payments if p[0] != SEARCH_PAYMENT)
             certificate = replace(certificate, payments=others).paying(
-                _SEARCH_PAYMENT, self.n_candidates
+                SEARCH_PAYMENT, self.n_candidates
             )
         if self.reason is not None and certificate.valid:
             return certificate.withheld(self.reason)
@@ -243,7 +250,7 @@ def _free_lam(between: Sequence[Any], estimator: Any) -> str | None:
     In a user's own estimator that name may be anything, such as a ridge penalty.
     """
     is_direct = all(isinstance(model, Pipeline) for model in between)
-    if not (is_direct and _is_ours(estimator.propose)):
+    if not (is_direct and _is_ours(estimator.propose) and estimator._is_lam_free()):
         return None
     return "__".join([*(model.steps[-1][0] for model in between), "lam"])
 

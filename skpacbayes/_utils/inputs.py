@@ -74,31 +74,60 @@ def as_target(y: ArrayLike | None) -> Array:
 
 def encode_labels(y: Array) -> tuple[Array, Indices]:
     """Return the sorted classes in their natural dtype, and each row's position."""
+    classes, y = as_labels("y", y)
+    return classes, np.searchsorted(classes, y)
+
+
+def as_labels(name: str, y: Array) -> tuple[Array, Array]:
+    """Return the sorted classes, and ``y``, both in their natural dtype."""
     if y.dtype == object:
         labels = dict.fromkeys(y.tolist())  # far quicker than sorting objects
         if any(map(is_missing, labels)):
-            raise ValueError("y contains missing labels.")
+            raise ValueError(f"{name} contains missing labels.")
         is_text = {isinstance(label, str) for label in labels}
         if len(is_text) > 1:
-            raise ValueError("y mixes text labels with other types.")
+            raise ValueError(f"{name} mixes text labels with other types.")
         classes = np.array(sorted(labels), dtype=object if True in is_text else None)
         if classes.ndim > 1:
-            raise ValueError("y must have one label in each row, and not a sequence.")
+            raise ValueError(f"{name} must have one label in each row, not a sequence.")
         y = y.astype(classes.dtype, copy=False)
     else:
         classes = np.unique(y)
     if classes.dtype.kind not in "biuU":  # these are labels whatever their values
-        assert_all_finite(classes, input_name="y")
-        with explaining("y does not hold class labels."):
+        assert_all_finite(classes, input_name=name)
+        with explaining(f"{name} does not hold class labels."):
             # Repeated, or the check would warn of many classes for few rows.
             check_classification_targets(np.repeat(classes, 3))
-    return classes, np.searchsorted(classes, y)
+    return classes, y
 
 
-def check_numeric_target(y: Array) -> Floats:
-    """Return ``y`` as finite numbers."""
-    with explaining("y must hold finite numbers."):
-        return check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+def common_labels(*classes: Array) -> tuple[Any, ...]:
+    """Return the sorted union of some classes, which must be of one kind."""
+    labels = {label: None for some in classes for label in some.tolist()}
+    if len({isinstance(label, str) for label in labels}) > 1:
+        raise ValueError(
+            f"The targets and the predictions mix text labels with other types: "
+            f"{list(labels)[:10]}."
+        )
+    return tuple(sorted(labels))
+
+
+def may_be_labels(y: Array) -> bool:
+    """Whether ``y`` holds anything but fractions."""
+    values = np.array(y.tolist()) if y.dtype == object else y
+    return values.dtype.kind != "f" or bool(np.all(values == np.floor(values)))
+
+
+def as_finite(name: str, values: Array) -> Floats:
+    """Return a vector as finite numbers."""
+    with explaining(f"{name} must hold finite numbers."):
+        return check_array(
+            values,
+            dtype=np.float64,
+            ensure_2d=False,
+            ensure_min_samples=0,
+            input_name=name,
+        )
 
 
 def check_lengths(X: Matrix, y: Array) -> None:
@@ -114,21 +143,44 @@ def encode_groups(groups: ArrayLike | None, n_rows: int) -> Indices | None:
     """Number the groups from 0."""
     if groups is None:
         return None
-    array = _as_array("groups", groups)
-    if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
-        raise ValueError(
-            f"groups must have one name for each row; got the shape {array.shape}. If "
-            "several columns identify a group, combine them, as with "
-            "frame.groupby(columns).ngroup()."
-        )
-    names = array.ravel().tolist()
-    if len(names) != n_rows:
-        raise ValueError(f"groups has {len(names)} entries, but X has {n_rows} rows.")
+    names = one_for_each_row("groups", groups, n_rows).tolist()
     with explaining("groups must hold names or numbers."):
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
     if any(map(is_missing, numbers)):
         raise ValueError("groups contains missing values. Give every row a group.")
     return np.array([numbers[name] for name in names], dtype=np.intp)
+
+
+def one_for_each_row(name: str, values: ArrayLike, n_rows: int) -> Array:
+    """Return a vector, or a single column, of the right length."""
+    array = _as_array(name, values)
+    if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
+        advice = (
+            " If several columns identify a group, combine them, as with "
+            "frame.groupby(columns).ngroup()."
+        )
+        raise ValueError(
+            f"{name} must have one value for each row; got the shape {array.shape}."
+            + advice * (name in ("groups", "by"))
+        )
+    if len(array) != n_rows:
+        raise ValueError(
+            f"{name} has {len(array)} entries, but there are {n_rows} rows."
+        )
+    return array.reshape(-1)
+
+
+def distinct(name: str, values: Array) -> list[Any]:
+    """Return the values that occur, none of which may be missing."""
+    with explaining(f"{name} must hold names or numbers."):
+        found = list(
+            dict.fromkeys(values) if values.dtype == object else np.unique(values)
+        )
+    if any(is_missing(v.item() if isinstance(v, np.generic) else v) for v in found):
+        raise ValueError(
+            f"{name} contains missing values. Give them a name of their own."
+        )
+    return found
 
 
 def _as_array(name: str, values: Any) -> Array:

@@ -6,6 +6,7 @@ that a bound needs fixed, pass ``delta / G`` to each.
 """
 
 from skpacbayes.bounds._comparator import comparator_bound, comparator_log_moment
+from skpacbayes.bounds._dirichlet import dirichlet_bound
 from skpacbayes.bounds._kl import (
     disintegrated_kl_bound,
     dziugaite_roy_bound,
@@ -46,6 +47,7 @@ __all__ = [
     "catoni_derandomised_bound",
     "comparator_bound",
     "comparator_log_moment",
+    "dirichlet_bound",
     "disintegrated_kl_bound",
     "dziugaite_roy_bound",
     "empirical_bernstein_bound",

@@ -26,16 +26,28 @@ def stated_loss(
     return CappedSquaredLoss(clip)
 
 
-def loss_from_residuals(residuals: Floats) -> Loss | None:
-    """Cap at twice the root mean square of ``residuals``; None if that is no scale.
+def loss_from_residuals(residuals: Floats, n_counted: int = 0) -> Loss | None:
+    """Return a cap that rarely binds; None if the ``residuals`` give no scale.
 
-    They must be out-of-fold residuals within the prior rows: in-sample residuals can
-    vanish, and those of the rows that count would void the bound.
+    They must be out-of-sample residuals of rows that do not count: in-sample ones can
+    vanish, and those of the rows that count would void the bound. A cap adds about
+    ``clip^2 / n`` to a bound whose sampling error is of order ``1 / sqrt(n)``, so it
+    can grow as the fourth root of n.
     """
     if residuals.size == 0 or not np.isfinite(residuals).all():
         return None
-    clip = 2 * norm(residuals) / math.sqrt(residuals.size)
+    clip = max(2, 1.2 * n_counted**0.25) * norm(residuals) / math.sqrt(residuals.size)
     return CappedSquaredLoss(clip) if CLIP.accepts(clip) else None
+
+
+def cap_pilot_share(n_units: int, largest: float) -> float:
+    """Return the share of some rows, or groups, to spend on finding a cap.
+
+    The cap need only be right to within a quarter or so, which a few dozen rows give.
+    Fewer than eight could make it tiny by chance.
+    """
+    wanted = max(min(largest * n_units, 3 * math.sqrt(n_units)), 8)
+    return min(wanted / n_units, 1 / 3)
 
 
 def range_of(loss: Metric | None) -> tuple[float, float] | None:

@@ -10,11 +10,11 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skpacbayes._utils.typing import Array, Indices
-from skpacbayes.certificate._copies import Copies
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.candidate import (
     Averaged,
@@ -23,8 +23,14 @@ from skpacbayes.certificate.candidate import (
     Fixed,
     Sample,
     Split,
+    mass_for,
 )
-from skpacbayes.certificate.metrics import ZERO_ONE, CappedSquaredLoss, Metric
+from skpacbayes.certificate.metrics import (
+    ZERO_ONE,
+    CappedSquaredLoss,
+    Metric,
+    ZeroOneLoss,
+)
 from skpacbayes.certificate.out_of_bag import OutOfBag
 from skpacbayes.certificate.theorems import Evidence, best_comparator_rate, find_terms
 from skpacbayes.certificate.value import Certificate, certify_nothing, issue
@@ -33,7 +39,9 @@ _NO_CAP = (
     "Squared loss needs a cap, and the prior rows gave no residual spread to set one "
     "from. Pass clip or target_range."
 )
-_FEW_OF_CLASS = "Too few rows of this class count. Fit on more of them."
+FEW_OF_KIND = "Too few of the rows that count are of the kind needed. Add more of them."
+# Equal to the usual error rate, but always on one row of each group.
+_CLASS_ERROR = ZeroOneLoss()
 _FEW_OUT_OF_BAG = (
     "Too few rows lie outside the bags. Fit on more rows, or lower max_samples."
 )
@@ -43,13 +51,28 @@ _FEW_WITHOUT_COPY = (
 )
 
 
+class Fresh(NamedTuple):
+    """Flags on the rows without a copy in training, one of each kind."""
+
+    within_classes: Array
+    overall: Array  # thinned so that each class keeps its share
+
+    def for_metric(self, metric: Metric) -> Array:
+        return self.within_classes if metric._is_within_classes else self.overall
+
+
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """A candidate, and if it is one model, its predictions on the counted rows."""
+    """A candidate, and if it is one model, what it gives on the rows that count.
+
+    ``predictions`` are for the counted rows. ``outputs`` are what the metric reads, on
+    the rows that :func:`rows_to_score` names.
+    """
 
     candidate: Candidate
     sample: Sample
     predictions: Array | None
+    outputs: Array | None
 
     @property
     def rows(self) -> Indices:
@@ -57,9 +80,7 @@ class Scored:
 
     @property
     def metric(self) -> Metric:
-        is_classifier = self.sample.classes is not None
-        default = ZERO_ONE if is_classifier else CappedSquaredLoss(math.inf)
-        return self.candidate.metric or default
+        return metric_of(self.candidate, self.sample)
 
     @cached_property
     def truths(self) -> Array:
@@ -74,12 +95,13 @@ class Scored:
         """Bound the metric, on the counted rows or on those at some positions."""
         candidate, metric = self.candidate, self.metric
         if math.isinf(metric.maximum):
-            return certify_nothing(candidate.budget.delta, loss=metric).withheld(
-                _NO_CAP
-            )
-        certificate = self._issue(metric, kept, candidate.budget, self._comparator_rate)
-        if self.predictions is not None and certificate.n:
-            is_capped = metric.is_capped(self.truths, self.predictions)
+            nothing = certify_nothing(candidate.budget.delta, loss=metric)
+            return nothing.withheld(_NO_CAP)
+        too_few = FEW_OF_KIND if metric.is_conditional or metric._uses_blocks else None
+        rate = self._comparator_rate
+        certificate = self._issue(metric, kept, candidate.budget, rate, too_few)
+        if self.outputs is not None and certificate.n:
+            is_capped = metric.is_capped(self._scored_truths, self.outputs)
             if is_capped is not None:
                 return replace(certificate, capped_share=float(is_capped.mean()))
         return certificate
@@ -94,7 +116,7 @@ class Scored:
         ends = np.cumsum(np.bincount(labels, minlength=n_classes))
         parts = np.split(kept[np.argsort(labels, kind="stable")], ends[:-1])
         # A comparator was fitted to the risk of all the rows, so it is left out.
-        return [self._issue(ZERO_ONE, p, budget, None, _FEW_OF_CLASS) for p in parts]
+        return [self._issue(_CLASS_ERROR, p, budget, None, FEW_OF_KIND) for p in parts]
 
     def _issue(
         self,
@@ -121,11 +143,14 @@ class Scored:
     def _evidence(self, metric: Metric, kept: Indices | None) -> Evidence:
         mass, is_vote = self.candidate.mass, self.candidate.predictor == "vote"
         if isinstance(mass, Fixed | Drawn):
-            losses = self._losses if metric is self.metric else self._errors
-            return Evidence.of_losses(losses if kept is None else losses[kept], mass)
+            if metric is _CLASS_ERROR:
+                return Evidence.of_losses(self._errors[kept], mass)
+            own = mass_for(metric, mass, self.candidate.score_complexity)
+            own = own or replace(mass, complexity=math.inf)
+            return Evidence.of_losses(self._independent_losses(kept), own)
         size = self.rows.size if kept is None else kept.size
         if isinstance(mass, Averaged):
-            total = mass.risk * size if kept is None else self._losses[kept].sum()
+            total = mass.risk * size if kept is None else self._row_losses[kept].sum()
             n = size - mass.leave_one_out
             risk = min(metric.to_unit(float(total)) / max(n, 1), 1.0)
             known = (("n_draws", mass.n_passes * size),) if mass.n_passes else ()
@@ -138,13 +163,25 @@ class Scored:
         pairs = ("pair_rate", pair_rate), ("n_pairs", rates.n_pairs)
         return Evidence(mass, kl, risk, rates.n, None, is_vote, None, pairs * is_paired)
 
+    def _independent_losses(self, kept: Indices | None) -> Array:
+        assert self.outputs is not None
+        part: Any = slice(None) if kept is None else kept
+        if self.sample.groups is None or not _takes_means(self.candidate, self.metric):
+            return self.metric.independent_losses(self.truths[part], self.outputs[part])
+        losses = self.metric.unit_losses(self._scored_truths, self.outputs)
+        groups = self.sample.groups[self.sample.rows_of_groups(self.rows)]
+        counted = self.sample.groups[self.rows[part]]
+        return np.bincount(groups, losses)[counted] / np.bincount(groups)[counted]
+
     @cached_property
-    def _losses(self) -> Array:
-        mass = self.candidate.mass
-        if isinstance(mass, Averaged):
-            return mass.row_losses()
-        assert self.predictions is not None
-        return self.metric.unit_losses(self.truths, self.predictions)
+    def _scored_truths(self) -> Array:
+        rows = rows_to_score(self.candidate, self.sample)
+        return self.truths if rows is self.rows else self.sample.targets(rows)
+
+    @cached_property
+    def _row_losses(self) -> Array:
+        assert isinstance(self.candidate.mass, Averaged)
+        return self.candidate.mass.row_losses()
 
     @cached_property
     def _errors(self) -> Array:
@@ -171,29 +208,52 @@ def lowest(scored: Sequence[Scored], budget: Budget) -> Scored:
     return min(scored, key=_rank)
 
 
-def certify_all(
-    scored: Scored, copies: Copies | None, by_class: bool
-) -> tuple[Certificate, list[Certificate]]:
-    """Return a candidate's certificate and its classes', raised if copies flatter."""
-    whole = scored.certificate
-    classes = scored.certify_classes() if by_class else []
-    if copies is None or not whole.valid or scored.rows.size == 0:
-        return whole, classes
-    candidate, sample, rows = scored.candidate, scored.sample, scored.rows
-    is_fresh = copies.are_fresh(rows, candidate.split.prior)
-    unseen_share = 1 - candidate.split.prior.size / sample.y.size
+def metric_of(candidate: Candidate, sample: Sample) -> Metric:
+    """Return what a candidate is bounded on."""
+    default = CappedSquaredLoss(math.inf) if sample.classes is None else ZERO_ONE
+    return candidate.metric or default
+
+
+def rows_to_score(candidate: Candidate, sample: Sample) -> Indices:
+    """Return the counted rows, or all rows of their groups if group means count."""
+    if _takes_means(candidate, metric_of(candidate, sample)):
+        return sample.rows_of_groups(candidate.split.counted)
+    return candidate.split.counted
+
+
+def find_fresh(candidate: Candidate, sample: Sample) -> Fresh | None:
+    """Mark the counted rows that are free of copies; None if there are no copies."""
+    copies, (prior, rows) = sample.copies, candidate.split
+    if copies is None or rows.size == 0:
+        return None
+    is_fresh = copies.are_fresh(rows, prior)
+    if sample.classes is None:
+        return Fresh(is_fresh, is_fresh)
+    unseen_share = 1 - prior.size / sample.y.size
     if isinstance(candidate.mass, OutOfBag):
         unseen_share = candidate.mass.share_outside(rows.size)
-        mass = candidate.mass.without_copies(copies.ids[rows])
-        scored = replace(scored, candidate=replace(candidate, mass=mass))
-    fresh = scored.certify_classes(np.flatnonzero(is_fresh)) if by_class else []
-    if sample.classes is not None:
-        is_fresh &= copies.rebalance(sample.y, unseen_share)[rows]
-    pairs = zip(
-        [whole, *classes],
-        [scored.certify(np.flatnonzero(is_fresh)), *fresh],
-        strict=True,
+    return Fresh(is_fresh, is_fresh & copies.rebalance(sample.y, unseen_share)[rows])
+
+
+def certify_all(
+    scored: Scored, fresh: Fresh | None, by_class: bool
+) -> tuple[Certificate, list[Certificate]]:
+    """Return a candidate's certificate and its classes', raised if copies flatter."""
+    whole, copies, mass = (
+        scored.certificate,
+        scored.sample.copies,
+        scored.candidate.mass,
     )
+    classes = scored.certify_classes() if by_class else []
+    if fresh is None or copies is None or not whole.valid:
+        return whole, classes
+    if isinstance(mass, OutOfBag):
+        mass = mass.without_copies(copies.ids[scored.rows])
+        scored = replace(scored, candidate=replace(scored.candidate, mass=mass))
+    others = [scored.certify(np.flatnonzero(fresh.for_metric(scored.metric)))]
+    if by_class:
+        others += scored.certify_classes(np.flatnonzero(fresh.within_classes))
+    pairs = zip([whole, *classes], others, strict=True)
     whole, *classes = (_larger(*pair, copies.share) for pair in pairs)
     return whole, classes
 
@@ -213,11 +273,16 @@ def _larger(usual: Certificate, fresh: Certificate, share: float) -> Certificate
     return replace(fresh, copied_share=share, reason=reason)
 
 
-def _rank(scored: Scored) -> tuple[bool, float]:
-    """Valid ones first, then by the share of the largest loss: caps may differ."""
+def _takes_means(candidate: Candidate, metric: Metric) -> bool:
+    """A group's mean loss has the mean of a random row's, and varies less."""
+    mass = candidate.mass
+    is_plain = not (metric.is_conditional or metric._uses_blocks)
+    return is_plain and isinstance(mass, Fixed) and not mass.leave_one_out
+
+
+def _rank(scored: Scored) -> tuple[bool, bool, float]:
     certificate = scored.certificate
-    share = 1.0 if certificate.trivial else certificate.bound / certificate.loss.maximum
-    return not certificate.valid, share
+    return not certificate.valid, certificate.trivial, certificate.bound
 
 
 def _check_split(split: Split, sample: Sample) -> None:

@@ -2,8 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any, TypeVar
 
 from skpacbayes._utils.constraints import (
@@ -19,6 +20,7 @@ from skpacbayes._utils.constraints import (
     one_of,
     whole_from,
 )
+from skpacbayes.certificate import named_metrics as named
 from skpacbayes.certificate._statement import Statement
 from skpacbayes.certificate.metrics import (
     CappedSquaredLoss,
@@ -34,24 +36,35 @@ _Stored = TypeVar("_Stored")
 _Certificate = TypeVar("_Certificate", bound=Statement)
 
 _VERSION = 2
-_NEW_IN_VERSION_2 = {"copied_share": 0.0, "capped_share": None}
+_NEW_IN_VERSION_2 = {"copied_share": 0.0, "capped_share": None, "histogram": ()}
 _METRICS: dict[str, Any] = {
     "zero_one": ZeroOneLoss,
     "cost": CostLoss,
     "capped_squared": CappedSquaredLoss,
     "range_squared": RangeSquaredLoss,
     "declared": DeclaredLoss,
+    "accuracy": named.Accuracy,
+    "balanced_accuracy": named.BalancedAccuracy,
+    **named.RATES,
+    "roc_auc": named.RocAuc,
+    "brier": named.BrierLoss,
+    "log_loss": named.CappedLogLoss,
+    "mae": named.AbsoluteLoss,
+    "rmse": named.RootSquaredLoss,
 }
 _KINDS = {metric: kind for kind, metric in _METRICS.items()}
 # JSON has no infinity, so these are null when squared loss has no cap.
 _UNBOUNDED = ("bound", "nominal_bound", "empirical_risk", "clip")
+# A histogram's bin, which would otherwise take four lines.
+_BIN = re.compile(r"\[\n +([\d.e+-]+),\n +(\d+)\n +\]")
 TEXT = Rule("text or None", lambda value: isinstance(value, str | None))
 
 
 def write_document(kind: str, version: int, record: dict[str, Any]) -> str:
     """Write strict JSON that names its format."""
     stamped = {"format": f"skpacbayes-{kind}", "version": version, **record}
-    return json.dumps(stamped, indent=2, allow_nan=False)
+    text = json.dumps(stamped, indent=2, allow_nan=False)
+    return _BIN.sub(r"[\1, \2]", text)
 
 
 def read_document(
@@ -109,6 +122,7 @@ def loads(text: str | bytes, cls: type[_Certificate]) -> _Certificate:
             loss=_read_metric(record["loss"]),
             terms=tuple(record["terms"].items()),
             payments=tuple((choice, factor) for choice, factor in record["payments"]),
+            histogram=tuple((top, count) for top, count in record["histogram"]),
         )
         certificate = cls(**record)
         _check(certificate)
@@ -117,17 +131,30 @@ def loads(text: str | bytes, cls: type[_Certificate]) -> _Certificate:
     return read_document(text, "certificate", _VERSION, build)
 
 
+def check_payments(payments: tuple[tuple[str, float], ...]) -> None:
+    """Refuse a payment that would raise the level."""
+    for choice, factor in payments:
+        check(f"The payment for {choice}", factor, interval(1, math.inf, "[)"))
+
+
 def _write_metric(metric: Any) -> dict[str, Any]:
     """A user's own metric is stored as its name and range, and never as code."""
     if type(metric) not in _KINDS:
-        metric = DeclaredLoss(metric.maximum, f"{metric.name}(y, prediction)")
-    return _swap({"kind": _KINDS[type(metric)], **asdict(metric)}, math.inf, None)
+        metric = DeclaredLoss(metric.maximum, f"the loss of {metric.name}")
+    record = {"kind": _KINDS[type(metric)], **vars(metric)}
+    if "squared" in record:
+        record["squared"] = _write_metric(metric.squared)
+    return _swap(record, math.inf, None)
 
 
 def _read_metric(record: dict[str, Any]) -> Metric:
     record = _swap(record, None, math.inf)
     kind = record.pop("kind", None)
     check("The kind of loss", kind, one_of(*_METRICS))
+    if "squared" in record:
+        record["squared"] = _read_metric(record["squared"])
+    if "labels" in record:
+        record["labels"] = tuple(record["labels"])
     return _METRICS[kind](**record)
 
 
@@ -152,8 +179,7 @@ def _check(certificate: Statement) -> None:
     )
     for name, term in certificate.terms:
         check(name, term, FINITE)
-    for choice, factor in certificate.payments:
-        check(f"The payment for {choice}", factor, interval(1, math.inf, "[)"))
+    check_payments(certificate.payments)
     tilted_risk = dict(certificate.terms).get("tilted_risk", 0.0)
     if tilted_risk * certificate.loss.maximum > certificate.empirical_risk * (1 + 1e-9):
         raise ValueError("its empirical risk is below its tilted risk.")

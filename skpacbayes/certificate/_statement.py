@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.metrics import Metric
-from skpacbayes.certificate.theorems import THEOREMS, Terms
+from skpacbayes.certificate.theorems import THEOREMS, Histogram, Terms
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,6 +30,7 @@ class Statement:
     grouped: bool = False
     copied_share: float = 0.0
     capped_share: float | None = None
+    histogram: Histogram = ()
 
     @property
     def level(self) -> float:
@@ -41,11 +42,23 @@ class Statement:
         """Whether the bound is the largest possible loss, and so says nothing."""
         return self.bound >= self.loss.maximum
 
+    @property
+    def unit_terms(self) -> Terms:
+        """The arguments of the theorem, for the loss scaled to [0, 1]."""
+        risk = (
+            1.0 if self.method == "trivial" else self.loss.to_unit(self.empirical_risk)
+        )
+        return Terms(
+            self.method, risk, self.complexity, self.n, self.terms, self.histogram
+        )
+
     def verify(self) -> bool:
         """Recompute the bound from the terms, and return whether it agrees.
 
         This checks the arithmetic. It cannot tell whether the terms came from the data.
         """
+        if not THEOREMS[self.method].agrees(self.unit_terms):
+            return False
         nominal = self._evaluate(self.complexity, self.level)
         bound = nominal if self.valid else self.loss.maximum
         return all(
@@ -75,6 +88,5 @@ class Statement:
     def _evaluate(self, complexity: float, level: float) -> float:
         if self.method == "trivial":
             return self.loss.maximum
-        risk = self.loss.to_unit(self.empirical_risk)
-        terms = Terms(self.method, risk, complexity, self.n, self.terms)
+        terms = self.unit_terms._replace(complexity=complexity)
         return self.loss.from_unit(terms.bound(level))

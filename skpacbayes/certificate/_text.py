@@ -7,13 +7,8 @@ from html import escape
 from textwrap import fill
 
 from skpacbayes.certificate._statement import Statement
-from skpacbayes.certificate.metrics import (
-    CappedSquaredLoss,
-    CostLoss,
-    DeclaredLoss,
-    RangeSquaredLoss,
-    ZeroOneLoss,
-)
+from skpacbayes.certificate.metrics import CostLoss, ZeroOneLoss
+from skpacbayes.certificate.named_metrics import needs_labels
 from skpacbayes.certificate.theorems import THEOREMS
 
 WIDTH = 88
@@ -195,14 +190,13 @@ def _details(certificate: Statement) -> list[tuple[str, str]]:
         return [*details, ("Unproved", round_up(certificate.nominal_bound))]
     details.append(("Observed", _observed(certificate)))
     if certificate.capped_share is not None:
-        details.append(("Cap", _cap(certificate.capped_share)))
+        details.append(("Cap", at_cap(certificate.capped_share)))
     if certificate.trivial:
         return details
     details += [("Bound", _terms(certificate)), ("Method", _method(certificate))]
     if certificate.payments:
         details.append(("Paid for", paid_for(certificate.payments)))
-    numeric = CappedSquaredLoss | RangeSquaredLoss | DeclaredLoss
-    has_labels = not isinstance(certificate.loss, numeric)
+    has_labels = needs_labels(certificate.loss)
     details.append(("Assumes", assumptions(certificate.grouped, has_labels)))
     if certificate.baseline is not None:
         details.append(("Baseline", _baseline(certificate, certificate.baseline)))
@@ -218,7 +212,8 @@ def copies(share: float) -> str:
     )
 
 
-def _cap(share: float) -> str:
+def at_cap(share: float) -> str:
+    """Say how often a cap binds."""
     return (
         f"{percentage(share)} of the counted rows are at the cap. The error without a "
         "cap may exceed the bound."
@@ -227,6 +222,8 @@ def _cap(share: float) -> str:
 
 def _observed(certificate: Statement) -> str:
     units = "groups" if certificate.grouped else "rows"
+    if certificate.loss._uses_blocks:
+        units = f"blocks of {units}"
     text = (
         f"a mean loss (empirical risk) of {certificate.empirical_risk:.4g}"
         f"{_OBSERVED_ON.get(certificate.method, '')}, on the {certificate.n:,} {units} "
@@ -249,7 +246,7 @@ def _terms(certificate: Statement) -> str:
 def _method(certificate: Statement) -> str:
     title = THEOREMS[certificate.method].title
     if not certificate.complexity:
-        is_held_out = certificate.method in ("binomial", "chernoff")
+        is_held_out = certificate.method in ("binomial", "dirichlet", "chernoff")
         return title + ", on rows that the model never saw" * is_held_out
     return (
         f"{title}; what the model learnt from the rows that count costs "

@@ -9,13 +9,17 @@ These are the conditions of every proof. For a candidate's bound to be true:
    far as that mass pays for it.
 """
 
+import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from skpacbayes._utils.tables import as_table
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
+from skpacbayes.certificate._copies import Copies, find_copies, hash_examples
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.metrics import Metric
 from skpacbayes.certificate.out_of_bag import OutOfBag
@@ -56,6 +60,33 @@ class Sample:
     classes: Array | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
 
+    @cached_property
+    def table(self) -> Matrix:
+        """The features as numbers, whatever their container."""
+        return as_table(self.X)
+
+    @cached_property
+    def hashes(self) -> Array:
+        """64 bits for each row with its target."""
+        return hash_examples(self.table, self.y)
+
+    @cached_property
+    def copies(self) -> Copies | None:
+        """The rows that repeat others, unless chance explains them."""
+        by_class = self.classes is not None
+        return find_copies(self.table, self.y, self.hashes, self.groups, by_class)
+
+    @property
+    def n_units(self) -> int:
+        """The number of groups, or else of rows."""
+        return self.y.size if self.groups is None else int(self.groups.max()) + 1
+
+    def rows_of_groups(self, rows: Indices) -> Indices:
+        """Return every row of the groups that these rows are in."""
+        if self.groups is None:
+            return rows
+        return np.flatnonzero(np.isin(self.groups, self.groups[rows]))
+
     def targets(self, rows: Indices) -> Array:
         """Return some rows' targets as ``predict`` gives them."""
         return self.y[rows] if self.classes is None else self.classes[self.y[rows]]
@@ -64,8 +95,18 @@ class Sample:
         """Give the prior a share of the rows, or of the groups; at least one counts."""
         return split_rows(self.y.size, prior_fraction, self.groups, rng)
 
-    def folds(self, n_folds: int, rng: np.random.Generator) -> list[Split]:
-        """Let each fold count in turn. There are no more folds than rows or groups."""
+    def folds(
+        self, n_folds: int, rng: np.random.Generator, without: Indices | None = None
+    ) -> list[Split]:
+        """Let each fold count in turn. There are no more folds than rows or groups.
+
+        The rows ``without``, the prior rows of an earlier split, are in no fold at all.
+        """
+        if without is not None and without.size:
+            kept = np.delete(np.arange(self.y.size), without)
+            groups = None if self.groups is None else self.groups[kept]
+            folds = Sample(None, kept, groups).folds(n_folds, rng)
+            return [Split(kept[fold.prior], kept[fold.counted]) for fold in folds]
         rows, ranks, n_units = _shuffle(self.y.size, self.groups, rng)
         n_folds = min(n_folds, n_units)
         edges = [n_units * fold // n_folds for fold in range(n_folds + 1)]
@@ -86,10 +127,13 @@ class Fixed:
     leave_one_out : bool
         Whether the member is named by one of the rows that count, as a threshold at a
         row is. Its losses are then charged to one row fewer.
+    free_for : Metric or None
+        A metric of one class, whose rows had no part in the choice but for their label.
     """
 
     complexity: float = 0.0
     leave_one_out: bool = False
+    free_for: Metric | None = None
 
 
 @dataclass(frozen=True)
@@ -182,7 +226,7 @@ class Candidate:
         Why there is nothing to certify, if so.
     score_complexity : float
         The further nats by which ``predict_proba`` depends on the rows that count;
-        infinite if there is no telling.
+        infinite if there is no telling, and negative if it depends on them less.
     """
 
     model: Mapping[str, Any]
@@ -195,6 +239,24 @@ class Candidate:
     predictions: Array | None = None
     trivial_reason: str | None = None
     score_complexity: float = 0.0
+
+
+def mass_for(
+    metric: Metric, mass: Mass | None, score_complexity: float
+) -> Fixed | Drawn | None:
+    """Return the mass of whatever a metric reads of one model; None if it has none."""
+    if not isinstance(mass, Fixed | Drawn):
+        return None
+    if (
+        isinstance(mass, Fixed)
+        and mass.free_for is not None
+        and mass.free_for == metric
+    ):
+        return Fixed()
+    if not metric.uses_scores:
+        return mass
+    complexity = mass.complexity + score_complexity
+    return replace(mass, complexity=complexity) if complexity < math.inf else None
 
 
 def split_rows(

@@ -36,7 +36,7 @@ def compare(certificate: Statement) -> Comparison:
 
 
 def _classical_bounds(certificate: Statement) -> dict[str, float]:
-    if certificate.method in ("trivial", "c_bound"):
+    if certificate.method in ("trivial", "c_bound", "fixed_sequence"):
         return {}
     risk, delta = pay_for_sampling(
         certificate.loss.to_unit(certificate.empirical_risk),
@@ -53,7 +53,7 @@ def _classical_bounds(certificate: Statement) -> dict[str, float]:
         "Tolstikhin-Seldin": bounds.tolstikhin_seldin_bound(*terms),
         "McAllester": bounds.mcallester_bound(*terms),
     }
-    if certificate.method in ("binomial", "chernoff"):
+    if certificate.method in ("binomial", "dirichlet", "chernoff"):
         found = {"Occam": bounds.occam_bound(*terms), **found}
     factor = THEOREMS[certificate.method].vote_factor
     suffix = f", times {factor}" if factor > 1 else ""

@@ -4,13 +4,20 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, final
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from skpacbayes._utils.constraints import INTERVAL, POSITIVE, check, interval
 from skpacbayes._utils.typing import Array, Floats
+
+# Increasing maps of [0, 1] onto itself, from a mean to a metric and back.
+LINKS: dict[str, tuple[Any, Any]] = {
+    "identity": (lambda mean: mean, lambda value: value),
+    "root": (np.sqrt, np.square),
+    "f1": (lambda mean: mean / (2 - mean), lambda value: 2 * value / (1 + value)),
+}
 
 
 class Metric(ABC):
@@ -28,7 +35,8 @@ class Metric(ABC):
     greater_is_better : bool
         If true, the metric is ``maximum`` minus the mean loss, as recall is.
     uses_scores : bool
-        If true, ``y_pred`` is what ``predict_proba`` gives, and not ``predict``.
+        If true, ``y_pred`` is what ``predict_proba`` gives, or the ``y_score`` of
+        :func:`~skpacbayes.certify_predictions`, and not what ``predict`` gives.
 
     Examples
     --------
@@ -45,6 +53,11 @@ class Metric(ABC):
 
     greater_is_better: ClassVar[bool] = False
     uses_scores: ClassVar[bool] = False
+    _link: ClassVar[str] = "identity"
+    # Whether the metric ignores how common each class is.
+    _is_within_classes: ClassVar[bool] = False
+    # Whether its independent values come from blocks of rows, and not from single ones.
+    _uses_blocks: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -70,18 +83,48 @@ class Metric(ABC):
 
     def in_words(self) -> tuple[str, str]:
         """Return what a sentence calls the risk, and any proviso that must follow."""
-        return f"mean of {self.name}", ""
+        return self.name if self.greater_is_better else f"mean of {self.name}", ""
 
+    @final
     def to_unit(self, losses: Any) -> Any:
         """Map losses to [0, 1], where the risk is their mean."""
-        return losses / self.maximum
+        return LINKS[self._link][1](losses / self.maximum)
 
+    @final
     def from_unit(self, mean: float) -> float:
-        """Undo :meth:`to_unit`, which must be increasing."""
-        return mean * self.maximum
+        """Undo :meth:`to_unit`."""
+        return float(LINKS[self._link][0](mean)) * self.maximum
+
+    def independent_losses(self, y_true: Array, y_pred: Array, seed: int = 0) -> Array:
+        """Return independent values in [0, 1] whose mean is the scaled risk.
+
+        These are the losses of the rows that count. A metric of several rows at a time
+        deals them into blocks, by the ``seed`` and their labels alone.
+        """
+        losses = self.unit_losses(y_true, y_pred)
+        counted = self.checked_counts(y_true, y_pred)
+        return losses if counted is None else losses[counted]
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether only some rows count."""
+        return type(self).counts is not Metric.counts
+
+    def checked_counts(self, y_true: Array, y_pred: Array) -> Array | None:
+        """Return :meth:`counts`, which must be a flag for each row."""
+        counted = self.counts(y_true, y_pred)
+        if counted is None:
+            return None
+        counted = np.asarray(counted)
+        if counted.dtype != bool or counted.shape != (len(y_true),):
+            raise ValueError(
+                f"{self.name}.counts must give True or False for each row."
+            )
+        return counted
 
     def unit_losses(self, y_true: Array, y_pred: Array) -> Array:
         """Return each row's checked loss in [0, 1], as booleans if it is 0 or 1."""
+        check(f"The maximum of {self.name}", self.maximum, POSITIVE)
         losses = np.asarray(self(y_true, y_pred))
         if losses.shape != (len(y_true),):
             raise ValueError(
@@ -124,6 +167,10 @@ class ZeroOneLoss(Loss):
     def unit_losses(self, y_true: Array, y_pred: Array) -> Array:
         return np.not_equal(*_paired(y_true, y_pred))
 
+    @property
+    def name(self) -> str:
+        return "error"
+
     def in_words(self) -> tuple[str, str]:
         return "error rate", ""
 
@@ -164,6 +211,10 @@ class CostLoss(Loss):
         truths, predictions = map(self._positions, _paired(y_true, y_pred))
         return np.array(self.costs)[truths, predictions]
 
+    @property
+    def name(self) -> str:
+        return "cost"
+
     def in_words(self) -> tuple[str, str]:
         return "mean cost", ""
 
@@ -196,6 +247,10 @@ class CappedSquaredLoss(Loss):
     def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
         errors = np.subtract(*_paired(y_true, y_pred, np.float64))
         return np.minimum(np.abs(errors), self.clip) ** 2
+
+    @property
+    def name(self) -> str:
+        return "mse"
 
     def is_capped(self, y_true: Array, y_pred: Array) -> Array:
         return np.abs(np.subtract(*_paired(y_true, y_pred, np.float64))) > self.clip
@@ -233,6 +288,10 @@ class RangeSquaredLoss(Loss):
             np.clip(y, self.low, self.high) for y in _paired(y_true, y_pred, np.float64)
         )
         return (truths - predictions) ** 2
+
+    @property
+    def name(self) -> str:
+        return "mse"
 
     def is_capped(self, y_true: Array, y_pred: Array) -> Array:
         return (y_true < self.low) | (y_true > self.high)

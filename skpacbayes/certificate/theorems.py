@@ -7,13 +7,14 @@ certificates are verified against these, so a method never changes its meaning.
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
 from skpacbayes import bounds
 from skpacbayes._utils.bernoulli import upper_inverse
 from skpacbayes._utils.typing import Array, Floats
+from skpacbayes.bounds._dirichlet import histogram, quantile
 from skpacbayes.certificate.candidate import Averaged, Drawn, Fixed, Forecast, Mass
 from skpacbayes.certificate.out_of_bag import OutOfBag
 
@@ -27,6 +28,11 @@ _ROUND_UP = 1 + 1e-12
 _COMPARATOR_RATES = np.geomspace(1e-4, 5.0, 80)
 # Enough of a forecast's losses to pick among those.
 _FORECAST_SIZE = 500
+# Bins that a certificate stores. They widen its slack by 2% at 10,000 rows, and by 20%
+# at a million, where little is left of it.
+_STORED_BINS = 8192
+
+Histogram: TypeAlias = tuple[tuple[float, int], ...]
 
 
 class Evidence(NamedTuple):
@@ -67,11 +73,15 @@ class Terms(NamedTuple):
     complexity: float
     n: int
     further: tuple[tuple[str, float], ...] = ()
+    histogram: Histogram = ()
 
     def bound(self, level: float) -> float:
         """Return the bound in [0, 1], rounded upward."""
+        further: dict[str, Any] = dict(self.further)
+        if self.histogram:
+            further["histogram"] = self.histogram
         found = THEOREMS[self.method].bound(
-            self.risk, self.complexity, self.n, level, **dict(self.further)
+            self.risk, self.complexity, self.n, level, **further
         )
         return min(float(found) * _ROUND_UP, 1.0)
 
@@ -95,6 +105,10 @@ class Theorem(ABC):
         """Return the arguments of :meth:`bound`."""
         _, complexity, risk, n, *_, known = evidence
         return Terms(self.method, risk, complexity, n, known)
+
+    def agrees(self, terms: Terms) -> bool:
+        """Whether stored terms fit each other, beyond giving their bound."""
+        return not terms.histogram
 
     def slope(
         self, risk: float, complexity: float, n: int, level: float, **terms: float
@@ -146,16 +160,68 @@ class Binomial(Theorem):
         return bounds.binomial_tail_bound(n_errors, n, own_level)
 
 
+class Dirichlet(Theorem):
+    """The same for any loss in [0, 1]. It is a test too, so only a Fixed mass pays."""
+
+    method, title = "dirichlet", "Dirichlet bound"
+
+    def applies(self, evidence: Evidence) -> bool:
+        return isinstance(evidence.mass, Fixed) and evidence.losses is not None
+
+    def terms(self, evidence: Evidence) -> Terms:
+        assert evidence.losses is not None
+        tops, counts = histogram(evidence.losses, _STORED_BINS, 1.0)
+        bins = tuple(zip(tops.tolist(), counts.tolist(), strict=True))
+        return super().terms(evidence)._replace(histogram=bins)
+
+    def bound(
+        self, risk: float, complexity: float, n: int, level: float, **terms: Histogram
+    ) -> float:
+        own_level = level * math.exp(-complexity)
+        if own_level < _SMALLEST_LEVEL:
+            return bounds.occam_bound(risk, complexity, n, level)
+        tops, counts = map(np.array, zip(*terms["histogram"], strict=True))
+        return quantile(tops, counts, own_level, 1.0)
+
+    def agrees(self, terms: Terms) -> bool:
+        tops, counts = np.array(terms.histogram, np.float64).reshape(-1, 2).T
+        return bool(
+            counts.sum() == terms.n
+            and np.all((counts >= 1) & (counts % 1 == 0) & (tops >= 0) & (tops <= 1))
+            and np.all(np.diff(tops) > 0)
+            and terms.risk <= tops @ counts / terms.n * (1 + 1e-9)
+        )
+
+
 class Chernoff(Theorem):
-    """The same for any loss in [0, 1], by Chernoff's bound."""
+    """Looser than the last, and found only in what version 0.1.0 stored."""
 
     method, title = "chernoff", "Chernoff bound"
 
     def applies(self, evidence: Evidence) -> bool:
-        return isinstance(evidence.mass, Fixed) and evidence.comparator_rate is None
+        return False
 
     def bound(self, risk: float, complexity: float, n: int, level: float) -> float:
         return bounds.occam_bound(risk, complexity, n, level)
+
+
+class FixedSequence(Binomial):
+    """Tests in an order fixed beforehand, up to the first failure, share one level.
+
+    A true null can be rejected only if the first true null is. The terms are those of
+    the test that came closest to failing, and nothing but its ``limit`` is proved.
+    """
+
+    method, title = "fixed_sequence", "exact binomial tests in a fixed order"
+
+    def applies(self, evidence: Evidence) -> bool:
+        return False  # only the choice of a threshold runs such tests
+
+    def bound(
+        self, risk: float, complexity: float, n: int, level: float, **terms: float
+    ) -> float:
+        passes = super().bound(risk, complexity, n, level) <= terms["limit"]
+        return terms["limit"] if passes else 1.0
 
 
 class Catoni(Theorem):
@@ -278,7 +344,9 @@ THEOREMS: dict[str, Theorem] = {
     for theorem in (
         Trivial(),
         Binomial(),
+        Dirichlet(),
         Chernoff(),
+        FixedSequence(),
         Catoni(),
         KL,
         FirstOrder(),

@@ -29,7 +29,8 @@ class Certificate(Statement):
     Attributes
     ----------
     bound : float
-        The upper bound on the true risk, in the units of ``loss``.
+        The upper bound on the true risk, in the units of ``loss``. For a score such as
+        recall, the risk is one minus the score.
     empirical_risk : float
         The mean loss on the rows that count. It is optimistic wherever the model was
         chosen for doing well on them, as the best of several folds is. For the
@@ -42,8 +43,8 @@ class Certificate(Statement):
     delta : float
         The chance of failure, all payments included.
     method : str
-        The theorem: "binomial", "chernoff", "kl", "catoni", "first_order", "tandem",
-        "c_bound" or "trivial".
+        The theorem: "binomial", "dirichlet", "kl", "catoni", "first_order", "tandem",
+        "c_bound", "fixed_sequence" or "trivial"; "chernoff" in files of version 0.1.0.
     predictor : {"single", "vote", "gibbs"}
         One model, a majority vote, or a model drawn afresh for each row.
     loss : Metric
@@ -70,6 +71,9 @@ class Certificate(Statement):
         The bound is then at least that of the rows without a copy.
     capped_share : float or None
         For a capped loss, the share of the counted rows on which the cap binds.
+    histogram : tuple of (float, int)
+        For the method "dirichlet", the losses scaled to [0, 1] and rounded up, each
+        with its count.
 
     Examples
     --------
@@ -166,6 +170,7 @@ def issue(
         nominal_bound=bound,
         terms=tuple((name, float(term)) for name, term in terms.further),
         payments=budget.payments,
+        histogram=terms.histogram,
         **details,
     )
     return _explained(certificate, reason or (_TOO_FEW_ROWS if is_trivial else None))

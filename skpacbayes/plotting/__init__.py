@@ -3,6 +3,13 @@
 from skpacbayes.plotting.certificate import CertificateDisplay
 from skpacbayes.plotting.inclusion import InclusionDisplay
 from skpacbayes.plotting.lam_path import LamPathDisplay
+from skpacbayes.plotting.report import ReportDisplay
 from skpacbayes.plotting.sampler import SamplerDisplay
 
-__all__ = ["CertificateDisplay", "InclusionDisplay", "LamPathDisplay", "SamplerDisplay"]
+__all__ = [
+    "CertificateDisplay",
+    "InclusionDisplay",
+    "LamPathDisplay",
+    "ReportDisplay",
+    "SamplerDisplay",
+]

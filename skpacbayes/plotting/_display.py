@@ -25,10 +25,16 @@ class Display(ABC):
         self : object
             The display, with the attributes ``ax_`` and ``figure_``.
         """
-        self.ax_ = plt.subplots(layout="constrained")[1] if ax is None else ax
+        if ax is None:
+            ax = plt.subplots(figsize=self._size(), layout="constrained")[1]
+        self.ax_ = ax
         self.figure_ = self.ax_.figure
         self._draw(self.ax_)
         return self
+
+    def _size(self) -> tuple[float, float] | None:
+        """Return the inches of a new figure; None is matplotlib's default."""
+        return None
 
     @abstractmethod
     def _draw(self, ax: Axes) -> None: ...

@@ -1,0 +1,274 @@
+"""Which rows a report on a fitted model may count, and on what grounds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from skpacbayes._audit.inner_models import find_batch_effect, find_leak
+from skpacbayes._audit.workflows import Verdict, audit_fitted, transform_through, unwrap
+from skpacbayes._learners.inner_models import fit_classifier_on_rows, fit_on_rows
+from skpacbayes._utils.outputs import predicted
+from skpacbayes._utils.typing import Array, Indices, Matrix
+from skpacbayes.base import BaseCertified
+from skpacbayes.certificate import Budget, Candidate, Fixed, Metric, Sample, Split
+from skpacbayes.certificate._core import Fresh, find_fresh
+from skpacbayes.certificate._entries import Grounds
+from skpacbayes.certificate._text import statement
+from skpacbayes.certificate.held_out import HeldOut, fingerprints_of
+from skpacbayes.certificate.metrics import ZERO_ONE
+from skpacbayes.certificate.named_metrics import Accuracy, Recall, Specificity
+from skpacbayes.certificate.theorems import Terms
+
+_OTHER_DATA = (
+    "Give the very X and y that fit had, in the same order. For rows that the model "
+    "never saw, pass new_rows=True."
+)
+_NO_RIVAL = (
+    "Every row counts for this model, so none is left to train a rival. Wrap the model "
+    "in CertifiedClassifier or CertifiedRegressor, or compare both on new rows."
+)
+_COPIED = (
+    "Some rows are copies of others, and the bound of a whole posterior cannot be "
+    "recomputed without them. Drop the copies, or pass groups."
+)
+
+
+@dataclass(frozen=True)
+class Counted:
+    """The rows of a report, with flags on them, and any rows to train a rival on."""
+
+    rows: Indices
+    grounds: Grounds
+    budget: Budget
+    source: str
+    grouped: bool
+    own: Metric | None = None
+    is_chosen: Array | None = None
+    fresh: Fresh | None = None
+    copied_share: float = 0.0
+    prior: Indices | None = None  # None if the rows are new
+    rival: Any = None
+    pos_label: Any = None
+    notes: tuple[tuple[str, str], ...] = ()
+
+
+def in_fit(
+    model: Any, X: Matrix, y: Array, groups: Indices | None, has_labels: bool
+) -> Counted:
+    """Find the rows that count in the data that ``model`` was fitted on."""
+    *outer, estimator = _unwrap(model)
+    if not isinstance(estimator, BaseCertified):
+        raise ValueError(
+            f"{type(estimator).__name__} does not say which rows it has seen. Give "
+            "rows that it never saw, with new_rows=True, or wrap it in "
+            "CertifiedClassifier or CertifiedRegressor."
+        )
+    held_out = estimator._held_out()
+    if y.size != held_out.n_rows:
+        raise ValueError(f"fit had {held_out.n_rows} rows, not {y.size}. {_OTHER_DATA}")
+    verdict = audit_fitted(outer, estimator, False)
+    fault, stored = held_out.fault or verdict.reason, held_out.fingerprints
+    if fault is None:  # a step that voids the bound may not transform rows as it fitted
+        found = _fingerprints(outer, estimator, X, y, groups)
+        if found.get("rows") != stored["rows"]:
+            raise ValueError(f"These are not the rows of the fit. {_OTHER_DATA}")
+        if groups is not None and found["groups"] != stored.get("groups"):
+            raise ValueError("These are not the groups that fit had. Refit with them.")
+    is_counted = held_out.flags("counted")
+    rows = np.flatnonzero(is_counted) if groups is None else held_out.rows
+
+    def flags_on_rows(name: str) -> Array:
+        flags = held_out.flags(name)
+        return flags[rows] if groups is None else np.isin(groups[rows], groups[flags])
+
+    fresh = None
+    if "overall" in held_out.bits:
+        fresh = Fresh(*map(flags_on_rows, Fresh._fields))
+    grounds = Grounds(
+        held_out.mass,
+        held_out.score_complexity,
+        _stored_terms(estimator, held_out),
+        fault or (_COPIED if held_out.mass is None and fresh else None),
+        held_out.trivial_reason,
+    )
+    budget = held_out.paid(verdict.n_candidates)
+    source = f"{rows.size:,} of the {y.size:,} given to fit count"
+    if held_out.mass != Fixed() or budget.payments:
+        source += ". The model was chosen on them, so the estimates are optimistic"
+    return Counted(
+        rows,
+        grounds,
+        budget,
+        source,
+        "groups" in stored,
+        estimator.certificate_.loss,
+        None if groups is None else is_counted[rows],
+        fresh,
+        held_out.copied_share,
+        np.flatnonzero(held_out.flags("prior")),
+        pos_label=getattr(estimator, "pos_label", None),
+        notes=_note_requirement(estimator, verdict),
+    )
+
+
+def in_new_rows(
+    model: Any, X: Matrix, y: Array, groups: Indices | None, has_labels: bool
+) -> Counted:
+    """Count every row, unless they are plainly those of the fit."""
+    *outer, estimator = _unwrap(model)
+    own, delta = None, 0.05
+    if isinstance(estimator, BaseCertified):
+        own, delta = estimator.certificate_.loss, estimator.certificate_.delta
+        _check_unseen(outer, estimator, X, y)
+    classes, targets = np.unique(y, return_inverse=True) if has_labels else (None, y)
+    sample, rows = Sample(X, targets, groups, classes), np.arange(y.size)
+    fresh, copies, budget = None, sample.copies, Budget(delta)
+    if copies is not None:
+        firsts = rows if groups is None else np.unique(groups, return_index=True)[1]
+        fresh = find_fresh(Candidate({}, Split(rows[:0], firsts), budget), sample)
+        if fresh is not None and groups is not None:
+            fresh = Fresh(*(flags[groups] for flags in fresh))
+    share = 0.0 if copies is None else copies.share
+    source, grouped = stated_as_new(y.size), groups is not None
+    found = Counted(rows, Grounds(), budget, source, grouped, own, None, fresh, share)
+    return replace(
+        found, pos_label=getattr(estimator, "pos_label", None) if own else None
+    )
+
+
+def stated_as_new(n_rows: int) -> str:
+    """Say what is taken on trust."""
+    return f"{n_rows:,}, stated to have had no part in making or choosing the model"
+
+
+def with_rival(
+    found: Counted,
+    rival: Any,
+    X: Matrix,
+    y: Array,
+    groups: Indices | None,
+    rng: np.random.Generator,
+) -> Counted:
+    """Add a model that never saw the rows that count, or say why there is none."""
+    if not hasattr(rival, "predict"):
+        raise TypeError(
+            "versus must be a model with predict. To compare arrays of predictions, "
+            "use certify_predictions."
+        )
+    if found.prior is None:
+        if not _is_fitted(rival):
+            raise NotFittedError("With new_rows=True, versus must be fitted already.")
+        *outer, estimator = _unwrap(rival)
+        if isinstance(estimator, BaseCertified):
+            _check_unseen(outer, estimator, X, y)
+        return replace(found, rival=rival)
+    if _is_fitted(rival):
+        raise ValueError(
+            "versus is fitted, so it may have seen the rows that count. Pass "
+            "sklearn.base.clone(versus), or compare both on new rows."
+        )
+    fault = find_leak(rival, groups is not None) if found.prior.size else _NO_RIVAL
+    if fault := found.grounds.fault or fault:
+        return replace(found, grounds=replace(found.grounds, fault=fault))
+    trained = _train(rival, X, y, groups, found.prior, rng)
+    source = f"{found.source}. The rival was trained on {found.prior.size:,} others"
+    return replace(found, rival=trained, source=source)
+
+
+def checked_for_batches(
+    found: Counted, models: Sequence[Any], X: Matrix, guesses: Sequence[Array]
+) -> Grounds:
+    """Withhold if a model that no fit of ours has probed predicts rows jointly."""
+    unprobed = slice(0 if found.prior is None else 1, None)
+    for model, guess in zip(models[unprobed], guesses[unprobed], strict=True):
+        if guess.size and found.grounds.fault is None:
+            rows = np.arange(guess.size)
+            if fault := find_batch_effect(partial(predicted, model), X, rows, guess):
+                return replace(found.grounds, fault=fault)
+    return found.grounds
+
+
+def _train(
+    rival: Any,
+    X: Matrix,
+    y: Array,
+    groups: Indices | None,
+    rows: Indices,
+    rng: np.random.Generator,
+) -> Any:
+    if not is_classifier(rival):
+        return fit_on_rows(rival, X, y, groups, rows, rng)
+    classes, positions = np.unique(y, return_inverse=True)
+    return fit_classifier_on_rows(rival, X, positions, classes, groups, rows, rng)
+
+
+def _unwrap(model: Any) -> list[Any]:
+    """A bare object with ``predict`` has no fit to look into."""
+    return unwrap(model) if isinstance(model, BaseEstimator) else [model]
+
+
+def _is_fitted(model: Any) -> bool:
+    if isinstance(model, Pipeline):
+        return _is_fitted(model[-1])
+    if not isinstance(model, BaseEstimator):
+        return True
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
+
+
+def _fingerprints(
+    outer: Sequence[Any], estimator: Any, X: Matrix, y: Array, groups: Indices | None
+) -> dict[str, str]:
+    if hasattr(estimator, "classes_"):
+        known = set(estimator.classes_.tolist())
+        if not known.issuperset(np.unique(y).tolist()):
+            return {}
+        y = np.searchsorted(estimator.classes_, y)
+    X = estimator.validate_features(transform_through(outer, X))
+    return fingerprints_of(Sample(X, y, groups))
+
+
+def _check_unseen(outer: Sequence[Any], estimator: Any, X: Matrix, y: Array) -> None:
+    held_out = vars(estimator).get("_held_out_")
+    if held_out is None or held_out.n_rows != y.size:
+        return
+    found = _fingerprints(outer, estimator, X, y, None)
+    if found.get("any_order") == held_out.fingerprints["any_order"]:
+        raise ValueError("These are the rows that fit had, so they are not new_rows.")
+
+
+def _note_requirement(estimator: Any, verdict: Verdict) -> tuple[tuple[str, str], ...]:
+    if not hasattr(estimator, "requirement_"):
+        return ()
+    sentence = statement(verdict.applied_to(estimator.requirement_))
+    return (("Required", f"{sentence} That is a statement of its own."),)
+
+
+def _stored_terms(estimator: Any, held_out: HeldOut) -> dict[Metric, Terms]:
+    """Return what the fit's certificates can say again at another level."""
+    if held_out.mass is not None:
+        met = getattr(estimator, "requirement_", None)
+        if met is None or met.method != "binomial" or held_out.copied_share:
+            return {}
+        return {met.loss: met.unit_terms}
+    whole = estimator.certificate_
+    found: dict[Metric, Terms] = {}
+    if whole.loss == ZERO_ONE:
+        found[Accuracy()] = whole.unit_terms
+    by_class = getattr(estimator, "class_certificates_", {})
+    for label, certificate in by_class.items():
+        found[Recall(label)] = certificate.unit_terms
+        if len(by_class) == 2:
+            (other,) = by_class.keys() - {label}
+            found[Specificity(other)] = certificate.unit_terms
+    return found

@@ -1,0 +1,120 @@
+"""One line of a report."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from skpacbayes.certificate._text import round_down, round_up
+from skpacbayes.certificate.limits import Proof
+from skpacbayes.certificate.theorems import THEOREMS
+
+
+@dataclass(frozen=True, repr=False)
+class Entry:
+    """An estimate of one metric, and limits that hold with the rest of its report.
+
+    Attributes
+    ----------
+    metric : str
+        Its name.
+    label : object
+        The class, for a metric of one of more than two classes; else None.
+    subgroup : object
+        The value of ``by``; None for all rows.
+    estimate : float
+        The usual estimate, which nothing guarantees; NaN if there is none.
+    lower, upper : float
+        The limits. One that is not proved is the metric's natural limit.
+    n : int
+        The number of rows, or of groups, that the limits rest on.
+    greater_is_better : bool
+        Whether ``lower`` is the end that a one-sided report proves.
+    natural_limits : (float, float)
+        What is true of every model.
+    valid : bool
+        False if the entry is withheld.
+    reason : str or None
+        Why it is withheld or trivial, and the cure.
+    share : float
+        Its part of the report's ``delta``.
+    lower_proofs, upper_proofs : tuple
+        The terms of the bounds that add up to each end.
+    """
+
+    metric: str
+    label: Any
+    subgroup: Any
+    estimate: float
+    lower: float
+    upper: float
+    n: int
+    greater_is_better: bool
+    natural_limits: tuple[float, float]
+    valid: bool = True
+    reason: str | None = None
+    share: float = 0.0
+    lower_proofs: tuple[Proof, ...] = ()
+    upper_proofs: tuple[Proof, ...] = ()
+
+    @property
+    def key(self) -> Any:
+        """Its key in the report: the metric, then any class, then any subgroup."""
+        rest = [part for part in (self.label, self.subgroup) if part is not None]
+        return (self.metric, *rest) if rest else self.metric
+
+    @property
+    def trivial(self) -> bool:
+        """Whether both ends are natural limits, so that it says nothing."""
+        return (self.lower, self.upper) == self.natural_limits
+
+    @property
+    def method(self) -> str:
+        """The theorem, named as in a certificate."""
+        proofs = self.lower_proofs + self.upper_proofs
+        return proofs[0].terms.method if proofs else "trivial"
+
+    def with_end(
+        self, is_upper: bool, proofs: tuple[Proof, ...], level: float
+    ) -> "Entry":
+        """Set one end to what some proofs give, for the report's ``level``."""
+        floor, ceiling = self.natural_limits
+        end = ceiling if is_upper else floor
+        if proofs:
+            end = math.fsum(proof.value(level * self.share) for proof in proofs)
+            # Blocks only sample the rows, so a limit could pass the estimate.
+            end = max(end, self.estimate) if is_upper else min(end, self.estimate)
+            end = min(max(end, floor), ceiling)
+        if is_upper:
+            return replace(self, upper=end, upper_proofs=proofs)
+        return replace(self, lower=end, lower_proofs=proofs)
+
+    def verify(self, level: float) -> bool:
+        """Recompute both ends from their terms, and return whether they agree."""
+        proofs = self.lower_proofs + self.upper_proofs
+        if proofs and not (
+            self.valid
+            and self.share > 0
+            and min(proof.share for proof in proofs) > 0
+            and math.fsum(proof.share for proof in proofs) <= 1 + 1e-12
+            and all(THEOREMS[p.terms.method].agrees(p.terms) for p in proofs)
+        ):
+            return False
+        lower = self.with_end(False, self.lower_proofs, level).lower
+        upper = self.with_end(True, self.upper_proofs, level).upper
+        scale = 1e-12 * max((abs(proof.scale) for proof in proofs), default=0.0)
+        return all(
+            math.isclose(stated, computed, rel_tol=1e-9, abs_tol=scale)
+            for stated, computed in [(self.lower, lower), (self.upper, upper)]
+        )
+
+    def in_words(self) -> str:
+        """Return the limits that are proved, rounded outward."""
+        if not self.valid or self.trivial:
+            return "trivial" if self.valid else "withheld"
+        lower, upper = round_down(self.lower), round_up(self.upper)
+        if self.lower_proofs and self.upper_proofs:
+            return f"{lower} to {upper}"
+        return f"at least {lower}" if self.lower_proofs else f"at most {upper}"
+
+    def __repr__(self) -> str:
+        return f"Entry({self.key!r}: {self.in_words()}, estimate {self.estimate:.4g})"

@@ -1,0 +1,154 @@
+"""What a fit keeps about the rows that count, for reports and intervals later."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from skpacbayes._utils.tables import digest
+from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes.certificate._core import Fresh, Scored
+from skpacbayes.certificate.budget import Budget
+from skpacbayes.certificate.candidate import Drawn, Fixed, Sample
+from skpacbayes.certificate.theorems import Evidence, find_terms
+
+SEARCH_PAYMENT = "search candidates"
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Which rows count and what was paid; never the rows themselves.
+
+    Attributes
+    ----------
+    n_rows : int
+        The number of rows given to ``fit``.
+    bits : dict of ndarray
+        Packed flags on them: "counted", one row of each group; "shown", all rows of
+        those groups if the model never saw them; "prior"; and if there are copies,
+        "within_classes" and "overall".
+    fingerprints : dict of str
+        Hashes of the "rows" in order, of the same in "any_order", and of any "groups".
+    mass : Fixed, Drawn or None
+        The model's mass; None for a whole posterior.
+    score_complexity : float
+        As in the candidate.
+    budget : Budget
+        The model's share of ``delta``, before any search.
+    n_candidates : int
+        The number of settings that a search around the fit must pay for.
+    fault : str or None
+        Why the audit withholds every bound.
+    trivial_reason : str or None
+        Why there is nothing to certify.
+    copied_share : float
+        As in the certificate.
+    residuals : tuple of ndarray
+        For a regressor, the sorted sizes of its errors on the counted rows, and then
+        on those of them that have no copy.
+    """
+
+    n_rows: int
+    bits: dict[str, Array]
+    fingerprints: dict[str, str]
+    mass: Fixed | Drawn | None
+    score_complexity: float
+    budget: Budget
+    n_candidates: int
+    fault: str | None
+    trivial_reason: str | None
+    copied_share: float
+    residuals: tuple[Floats, ...]
+
+    @classmethod
+    def of(
+        cls, best: Scored, fresh: Fresh | None, fault: str | None, n_candidates: int
+    ) -> "HeldOut":
+        """Describe the candidate that a fit kept."""
+        candidate, sample, rows = best.candidate, best.sample, best.rows
+        is_unseen = (
+            isinstance(candidate.mass, Fixed) and not candidate.mass.leave_one_out
+        )
+        parts = {
+            "counted": rows,
+            "shown": sample.rows_of_groups(rows) if is_unseen else rows,
+            "prior": candidate.split.prior,
+        }
+        if fresh is not None:
+            parts |= {name: rows[flags] for name, flags in fresh._asdict().items()}
+        residuals = []
+        if sample.classes is None and best.predictions is not None:
+            sizes = np.abs(best.truths - best.predictions)
+            residuals = [sizes] if fresh is None else [sizes, sizes[fresh.overall]]
+        return cls(
+            sample.y.size,
+            {name: _pack(part, sample.y.size) for name, part in parts.items()},
+            fingerprints_of(sample),
+            candidate.mass if isinstance(candidate.mass, Fixed | Drawn) else None,
+            candidate.score_complexity,
+            candidate.budget,
+            n_candidates,
+            fault,
+            candidate.trivial_reason,
+            0.0 if sample.copies is None else sample.copies.share,
+            tuple(np.sort(sizes) for sizes in residuals),
+        )
+
+    @property
+    def rows(self) -> Indices:
+        """The positions of the rows that count, in ascending order."""
+        return np.flatnonzero(self.flags("shown"))
+
+    def flags(self, name: str) -> Array:
+        """Unpack one entry of ``bits``."""
+        return np.unpackbits(self.bits[name], count=self.n_rows).view(bool)
+
+    def paid(self, n_candidates: int = 1) -> Budget:
+        """Return the budget after the search that this or a later audit saw."""
+        return self.budget.one_of(SEARCH_PAYMENT, max(self.n_candidates, n_candidates))
+
+    def radius(self, coverage: float) -> tuple[float, str | None]:
+        """Return a size that a share of new errors stay within, or infinity and why.
+
+        Take the true quantile of the errors. If it lies above the k-th smallest, then
+        at most n - k rows reach it, though each does with a chance of ``1 - coverage``
+        or more. That is one event about one loss, which the model's theorem bounds.
+        """
+        if self.fault or self.trivial_reason or self.mass is None or not self.residuals:
+            default = "No single model was scored."
+            return math.inf, self.fault or self.trivial_reason or default
+        mass, level = self.mass, self.paid().level
+
+        def fails(n: int, n_beyond: int) -> bool:
+            errors = np.empty(0, bool)  # only their type is read
+            evidence = Evidence(mass, mass.complexity, n_beyond / max(n, 1), n, errors)
+            return find_terms(evidence).bound(level) > 1 - coverage
+
+        radii = []
+        for sizes in self.residuals:
+            n = sizes.size - (isinstance(mass, Fixed) and mass.leave_one_out)
+            allowed = bisect_left(range(n), True, key=partial(fails, n))
+            if allowed == 0:
+                needed = bisect_left(range(2**53), True, key=lambda n: not fails(n, 0))
+                return math.inf, (
+                    f"A coverage of {coverage:g} needs at least {needed:,} rows that "
+                    f"count, and there are {max(n, 0):,}. Lower it, or add rows."
+                )
+            radii.append(float(sizes[-allowed]))
+        return max(radii), None
+
+
+def fingerprints_of(sample: Sample) -> dict[str, str]:
+    """Return what tells a sample from any other."""
+    found = {"rows": digest(sample.hashes), "any_order": f"{sample.hashes.sum():x}"}
+    if sample.groups is not None:
+        found["groups"] = digest(sample.groups.astype(np.int64))
+    return found
+
+
+def _pack(rows: Indices, n_rows: int) -> Array:
+    flags = np.zeros(n_rows, bool)
+    flags[rows] = True
+    return np.packbits(flags)

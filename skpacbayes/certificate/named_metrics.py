@@ -1,0 +1,405 @@
+"""The metrics that are asked for by name, each written as a loss."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skpacbayes._utils.constraints import POSITIVE, check
+from skpacbayes._utils.typing import Array, Floats
+from skpacbayes.certificate.metrics import (
+    CappedSquaredLoss,
+    CostLoss,
+    Metric,
+    RangeSquaredLoss,
+    ZeroOneLoss,
+)
+
+# The cap binds where the true class has a probability below one in a thousand.
+LOG_LOSS_CAP = math.log(1000)
+# Loose enough for probabilities that were computed in single precision.
+_MASS_TOLERANCE = 1e-4
+
+
+class _Score(Metric):
+    """A share between 0 and 1, of which more is better."""
+
+    greater_is_better = True
+    key: ClassVar[str]
+
+    @property
+    def maximum(self) -> float:
+        return 1.0
+
+    @property
+    def name(self) -> str:
+        return self.key
+
+    def __repr__(self) -> str:
+        return f"1 - {self.in_words()[0]}"
+
+
+@dataclass(frozen=True, repr=False)
+class Accuracy(_Score):
+    """The share of right labels."""
+
+    key = "accuracy"
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Array:
+        return np.not_equal(y_true, y_pred)
+
+
+@dataclass(frozen=True, repr=False)
+class _Rate(_Score):
+    """The accuracy at telling ``label`` from the rest, on some of the rows."""
+
+    label: Any
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Array:
+        return (np.asarray(y_true) == self.label) != (np.asarray(y_pred) == self.label)
+
+    def in_words(self) -> tuple[str, str]:
+        return f"{self.key} for class {self.label!r}", ""
+
+
+class Recall(_Rate):
+    """The share of true positives that are found."""
+
+    key, _is_within_classes = "recall", True
+
+    def counts(self, y_true: Array, y_pred: Array) -> Array:
+        return y_true == self.label
+
+
+class Specificity(_Rate):
+    """The share of true negatives that raise no alarm."""
+
+    key, _is_within_classes = "specificity", True
+
+    def counts(self, y_true: Array, y_pred: Array) -> Array:
+        return y_true != self.label
+
+
+class Precision(_Rate):
+    """The share of alarms that are right."""
+
+    key = "precision"
+
+    def counts(self, y_true: Array, y_pred: Array) -> Array:
+        return y_pred == self.label
+
+
+class NegativePredictiveValue(_Rate):
+    """The share of negative predictions that are right."""
+
+    key = "npv"
+
+    def counts(self, y_true: Array, y_pred: Array) -> Array:
+        return y_pred != self.label
+
+
+class F1(_Rate):
+    """``2 J / (1 + J)``, for the chance J that both are positive if either is."""
+
+    key, _link = "f1", "f1"
+
+    def counts(self, y_true: Array, y_pred: Array) -> Array:
+        return (y_true == self.label) | (y_pred == self.label)
+
+
+class BlockMetric(_Score):
+    """Given the labels, blocks of rows are independent, and each has the true mean."""
+
+    _is_within_classes = _uses_blocks = True
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Array:
+        raise TypeError(f"{self.key} compares rows, so a single row has no such loss.")
+
+    @abstractmethod
+    def estimate(self, y_true: Array, y_pred: Array) -> float:
+        """Return the usual loss of all the rows, which blocks only sample."""
+
+
+@dataclass(frozen=True, repr=False)
+class BalancedAccuracy(BlockMetric):
+    """The mean of the classes' recalls."""
+
+    key = "balanced_accuracy"
+    labels: tuple[Any, ...]
+
+    def independent_losses(self, y_true: Array, y_pred: Array, seed: int = 0) -> Array:
+        errors = self._errors(y_true, y_pred)
+        n_blocks, rng = min(map(len, errors)), np.random.default_rng(seed)
+        total = np.zeros(n_blocks)
+        for part in errors if n_blocks else ():
+            rng.shuffle(part)
+            total += _block_means(part, n_blocks)
+        return np.divide(total, len(errors), out=total)
+
+    def estimate(self, y_true: Array, y_pred: Array) -> float:
+        return float(np.mean([part.mean() for part in self._errors(y_true, y_pred)]))
+
+    def _errors(self, y_true: Array, y_pred: Array) -> list[Array]:
+        return [y_pred[y_true == label] != label for label in self.labels]
+
+
+@dataclass(frozen=True, repr=False)
+class RocAuc(BlockMetric):
+    """The chance that a row of ``label`` outscores another row; a tie counts half."""
+
+    key, uses_scores = "roc_auc", True
+    labels: tuple[Any, ...]
+    label: Any
+
+    def independent_losses(self, y_true: Array, y_pred: Array, seed: int = 0) -> Array:
+        few, many = self._scores(y_true, y_pred)
+        if few.size == 0:
+            return np.empty(0)
+        rng = np.random.default_rng(seed)
+        rng.shuffle(few)
+        rng.shuffle(many)
+        partners = np.resize(few, many.size)
+        half_losses = (partners < many).view(np.int8) + (partners <= many).view(np.int8)
+        del partners, many
+        return _block_means(half_losses, few.size) / 2
+
+    def estimate(self, y_true: Array, y_pred: Array) -> float:
+        few, many = self._scores(y_true, y_pred)
+        few.sort()
+        many.sort()
+        wins = sum(np.searchsorted(many, few, side).sum() for side in ("left", "right"))
+        return 1 - float(wins) / (2.0 * few.size * many.size)
+
+    def in_words(self) -> tuple[str, str]:
+        return f"ROC AUC for class {self.label!r}", ""
+
+    def _scores(self, y_true: Array, y_pred: Array) -> tuple[Floats, Floats]:
+        """Return the rarer side's scores first, signed so that they should be high."""
+        scores, is_positive = (
+            _column(y_pred, self.labels, self.label),
+            y_true == self.label,
+        )
+        if np.isnan(scores).any():
+            raise ValueError("The scores contain NaN.")
+        positives, negatives = scores[is_positive], scores[~is_positive]
+        if positives.size <= negatives.size:
+            return positives, negatives
+        return np.negative(negatives, out=negatives), np.negative(
+            positives, out=positives
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class _OfProbabilities(Metric):
+    """Takes a column for each of ``labels``, or for two of them that of ``label``."""
+
+    uses_scores = True
+    labels: tuple[Any, ...]
+    label: Any
+
+    def _checked(self, y_pred: ArrayLike) -> Floats:
+        scores = np.asarray(y_pred)
+        if scores.size and not 0 <= scores.min() <= scores.max() <= 1 + _MASS_TOLERANCE:
+            raise ValueError(
+                f"{self.name} needs probabilities in [0, 1]; the scores run from "
+                f"{scores.min():g} to {scores.max():g}. Only roc_auc takes any score."
+            )
+        if scores.ndim > 1 and np.any(np.abs(scores.sum(axis=1) - 1) > _MASS_TOLERANCE):
+            raise ValueError(f"{self.name} needs each row's probabilities to sum to 1.")
+        return scores
+
+    def _of_truth(self, y_true: ArrayLike, scores: Floats) -> Floats:
+        """Return a new array of the probability that each row's own class got."""
+        truths = np.asarray(y_true)
+        if scores.ndim == 1:
+            found = scores.astype(np.float64)
+            return np.subtract(1, found, out=found, where=truths != self.label)
+        found = np.zeros(len(scores))
+        for label, column in zip(self.labels, scores.T, strict=True):
+            np.copyto(found, column, where=truths == label)
+        return found
+
+
+class BrierLoss(_OfProbabilities):
+    """The squared error of the probabilities; with two classes, of one of them."""
+
+    @property
+    def maximum(self) -> float:
+        return 1.0 if len(self.labels) == 2 else 2.0
+
+    @property
+    def name(self) -> str:
+        return "brier"
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        scores = self._checked(y_pred)
+        losses = self._of_truth(y_true, scores)
+        if len(self.labels) == 2:
+            np.square(np.subtract(1, losses, out=losses), out=losses)
+        else:
+            losses = 1 - 2 * losses + np.einsum("ij,ij->i", scores, scores, dtype=float)
+        return np.clip(losses, 0.0, self.maximum, out=losses)
+
+    def in_words(self) -> tuple[str, str]:
+        return "Brier score", ""
+
+
+@dataclass(frozen=True, repr=False)
+class CappedLogLoss(_OfProbabilities):
+    """Minus the log of the true class's probability, capped at ``clip``."""
+
+    clip: float = LOG_LOSS_CAP
+
+    def __post_init__(self) -> None:
+        check("clip", self.clip, POSITIVE)
+
+    @property
+    def maximum(self) -> float:
+        return self.clip
+
+    @property
+    def name(self) -> str:
+        return "log_loss"
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        losses = self._of_truth(y_true, self._checked(y_pred))
+        with np.errstate(divide="ignore"):
+            np.log(np.clip(losses, 0.0, 1.0, out=losses), out=losses)
+        return np.minimum(np.abs(losses, out=losses), self.clip, out=losses)
+
+    def is_capped(self, y_true: Array, y_pred: Array) -> Array:
+        return self._of_truth(y_true, y_pred) < math.exp(-self.clip)
+
+    def in_words(self) -> tuple[str, str]:
+        return "capped log loss", f"with each row's loss capped at {self.clip:.4g}"
+
+
+@dataclass(frozen=True, repr=False)
+class _OfErrors(Metric):
+    """A function of the errors, which ``squared`` caps."""
+
+    squared: CappedSquaredLoss | RangeSquaredLoss
+    key: ClassVar[str]
+    words: ClassVar[str]
+
+    @property
+    def maximum(self) -> float:
+        return math.sqrt(self.squared.maximum)
+
+    @property
+    def name(self) -> str:
+        return self.key
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
+        return np.sqrt(self.squared(y_true, y_pred))
+
+    def is_capped(self, y_true: Array, y_pred: Array) -> Array:
+        return self.squared.is_capped(y_true, y_pred)
+
+    def in_words(self) -> tuple[str, str]:
+        name, proviso = self.squared.in_words()
+        return "capped " * name.startswith("capped") + self.words, proviso
+
+
+class AbsoluteLoss(_OfErrors):
+    """The size of the error, capped as ``squared`` caps it."""
+
+    key, words = "mae", "mean absolute error"
+
+    def __repr__(self) -> str:
+        return f"sqrt({self.squared!r})"
+
+
+class RootSquaredLoss(_OfErrors):
+    """The same, where the risk is the root mean square and not the mean."""
+
+    key, words, _link = "rmse", "root mean squared error", "root"
+
+    def __repr__(self) -> str:
+        return f"sqrt(mean of {self.squared!r})"
+
+
+class RSquared(_OfErrors):
+    """One minus the ratio of the mean of ``squared`` to the target's variance."""
+
+    key, words, greater_is_better = "r2", "R2", True
+
+
+RATES = {
+    rate.key: rate
+    for rate in (Recall, Specificity, Precision, NegativePredictiveValue, F1)
+}
+PER_CLASS = (*RATES, "roc_auc")
+CLASSIFICATION = ("accuracy", "balanced_accuracy", *PER_CLASS, "brier", "log_loss")
+REGRESSION = ("mse", "rmse", "mae", "r2")
+
+
+def check_metric(metric: Any, names: Sequence[str]) -> None:
+    """Refuse what is neither a :class:`Metric` nor one of the names."""
+    if isinstance(metric, Metric):
+        check(f"The maximum of {metric.name}", metric.maximum, POSITIVE)
+    elif not (isinstance(metric, str) and metric in names):
+        raise ValueError(
+            f"Unknown metric {metric!r} for this task. Give one of {list(names)}, or "
+            "an instance of skpacbayes.certificate.Metric."
+        )
+
+
+def classification_metric(
+    name: str, labels: tuple[Any, ...], label: Any, clip: float | None = None
+) -> Metric:
+    """Return a metric by its name, with ``label`` as the positive class."""
+    if name in RATES:
+        return RATES[name](label)
+    if name == "log_loss":
+        return CappedLogLoss(labels, label, LOG_LOSS_CAP if clip is None else clip)
+    if name in ("roc_auc", "brier"):
+        return (RocAuc if name == "roc_auc" else BrierLoss)(labels, label)
+    return Accuracy() if name == "accuracy" else BalancedAccuracy(labels)
+
+
+def regression_metric(name: str, squared: Any) -> Metric:
+    """Return a metric by its name, under the cap of a squared loss."""
+    kinds = {"mae": AbsoluteLoss, "rmse": RootSquaredLoss, "r2": RSquared}
+    return kinds[name](squared) if name in kinds else squared
+
+
+def positive_label(labels: tuple[Any, ...], pos_label: Any) -> Any:
+    """Return the positive class: of two, the later one; of more, None unless given."""
+    if pos_label is None:
+        return labels[-1] if len(labels) <= 2 else None
+    if np.ndim(pos_label) or pos_label not in labels:
+        raise ValueError(f"pos_label must be one of {list(labels)}; got {pos_label!r}.")
+    return labels[labels.index(pos_label)]
+
+
+def cap_of(metric: Metric) -> Any:
+    """Return the squared loss that caps a metric of errors, if there is one."""
+    squared = getattr(metric, "squared", metric)
+    return (
+        squared if isinstance(squared, CappedSquaredLoss | RangeSquaredLoss) else None
+    )
+
+
+def needs_labels(metric: Metric) -> bool:
+    """Whether the metric is one of ours for classes."""
+    return isinstance(metric, _Score | _OfProbabilities | CostLoss | ZeroOneLoss)
+
+
+def _column(scores: Array, labels: tuple[Any, ...], label: Any) -> Array:
+    return scores if scores.ndim == 1 else scores[:, labels.index(label)]
+
+
+def _block_means(values: Array, n_blocks: int) -> Floats:
+    """Deal the values out in turn, so that blocks differ by at most one in size."""
+    rounds, left = divmod(values.size, n_blocks)
+    dealt = values[: values.size - left].reshape(rounds, n_blocks)
+    totals = dealt.sum(axis=0, dtype=np.float64)
+    totals[:left] += values[values.size - left :]
+    totals[:left] /= rounds + 1
+    totals[left:] /= rounds
+    return totals

@@ -1,0 +1,352 @@
+"""Proved limits on any metric, for any subgroup and any model."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
+from sklearn.utils import indexable
+
+from skpacbayes import _fitted_rows as fitted
+from skpacbayes._utils import inputs
+from skpacbayes._utils.constraints import FLAG, check, check_parameters
+from skpacbayes._utils.outputs import (
+    checked_scores,
+    class_scores,
+    has_scores,
+    predicted,
+)
+from skpacbayes._utils.streams import make_stream
+from skpacbayes._utils.typing import Array, Matrix, Seed
+from skpacbayes.certificate import Budget, CertificateWarning, Metric, Report
+from skpacbayes.certificate import named_metrics as named
+from skpacbayes.certificate._entries import Grounds, Outputs, Rows
+from skpacbayes.certificate._request import (
+    Request,
+    as_metrics,
+    encode_subgroups,
+    make_report,
+    weigh_groups,
+)
+
+__all__ = ["certify", "certify_predictions"]
+
+Metrics = Sequence[str | Metric] | str | Metric | None
+
+
+def certify(
+    model: Any,
+    X: Matrix,
+    y: ArrayLike,
+    metrics: Metrics = None,
+    *,
+    new_rows: bool = False,
+    by: ArrayLike | None = None,
+    versus: Any = None,
+    groups: ArrayLike | None = None,
+    pos_label: Any = None,
+    clip: float | None = None,
+    delta: float | None = None,
+    two_sided: bool = False,
+    random_state: Seed = 0,
+) -> Report:
+    """Bound several metrics of a fitted model, all together.
+
+    Give one of this library's estimators the data that it was fitted on: the report
+    uses the rows that count, and pays for what the fit and any search chose. Give any
+    other model rows that it never saw, with ``new_rows=True``. Decide what to ask
+    before you look: each call is a statement of its own.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted estimator of this library, or a pipeline or search around one. With
+        ``new_rows=True``, anything that has ``predict``.
+    X : array-like of shape (n_samples, n_features)
+        The features, as ``model.predict`` takes them.
+    y : array-like of shape (n_samples,)
+        The targets.
+    metrics : list of str or Metric, default=None
+        For classes, any of "accuracy", "balanced_accuracy", "recall", "specificity",
+        "precision", "npv", "f1", "roc_auc", "brier", "log_loss", and "cost" if the
+        model has ``costs``. For numbers, "mse", "rmse", "mae" and "r2". Or your own
+        :class:`~skpacbayes.certificate.Metric`. None is the usual few for the task.
+    new_rows : bool, default=False
+        State that these rows played no part in making or choosing the model or its
+        rival. They then all count.
+    by : array-like of shape (n_samples,), default=None
+        Each row's subgroup. Every metric is then also bounded in each, up to 1,000.
+    versus : estimator, default=None
+        A rival; each entry is then the model's metric minus the rival's. It must be
+        unfitted, to be trained on the rows that do not count; with ``new_rows=True``
+        it must be fitted.
+    groups : array-like of shape (n_samples,), default=None
+        The subject of each row, as in ``fit``. Each subject weighs the same.
+    pos_label : label, default=None
+        The positive class. By default it is the model's own; else of two the later, and
+        of more each in turn.
+    clip : float, default=None
+        The cap on the size of an error, or on a row's log loss. None is the model's own
+        cap on errors, or else one that a few random rows set; for log loss, log(1000).
+    delta : float, default=None
+        The largest chance that any limit is false. None is the model's own, or 0.05.
+    two_sided : bool, default=False
+        Also prove the end that flatters the model, at half the level for each end.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the blocks of "roc_auc" and "balanced_accuracy", the rows that set a cap,
+        and a rival without a seed. Fix it beforehand.
+
+    Returns
+    -------
+    Report
+        An entry that has no proof for this model is withheld with its reason.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skpacbayes import CertifiedClassifier, certify
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = CertifiedClassifier(GaussianNB(), random_state=0).fit(X, y)
+    >>> report = certify(model, X, y, metrics=["recall", "roc_auc"])
+    >>> 0.8 < report["recall"].lower < report["recall"].estimate
+    True
+    """
+    check("new_rows", new_rows, FLAG)
+    metrics, (X,), y = as_metrics(metrics), indexable(X), inputs.as_target(y)
+    inputs.check_lengths(X, y)
+    codes = inputs.encode_groups(groups, y.size)
+    subgroups, subgroup_codes = encode_subgroups(by, y.size)
+    rng = make_stream(random_state, y.size)
+    has_labels = _predicts_labels(model, metrics, y)
+    classes, y = _read("y", y, has_labels)
+    find = fitted.in_new_rows if new_rows else fitted.in_fit
+    found = find(model, X, y, codes, has_labels)
+    budget = Budget(
+        found.budget.delta if delta is None else delta, found.budget.payments
+    )
+    check_parameters(vars(budget))
+    found = (
+        found if versus is None else fitted.with_rival(found, versus, X, y, codes, rng)
+    )
+
+    models = [model] if versus is None else [model, found.rival]
+    models = [one for one in models if one is not None]
+    X_counted = X if new_rows else take_rows(X, found.rows)
+    is_empty = found.rows.size == 0
+    guesses: Any = [y[:0] if is_empty else predicted(one, X_counted) for one in models]
+    seen, guesses = zip(
+        *(_read("predict's output", g, has_labels) for g in guesses), strict=True
+    )
+    known = [np.asarray(getattr(one, "classes_", [])) for one in models]
+    labels = inputs.common_labels(classes, *known, *seen) if has_labels else None
+    pos_label = found.pos_label if pos_label is None else pos_label
+    request = Request(metrics, pos_label, clip, two_sided, labels, found.own)
+    are_scored = labels is not None and all(map(has_scores, models))
+    wants_scores = labels is not None and any(
+        question.metric.uses_scores
+        for question in request.questions(found.grounds, are_scored)
+    )
+    if wants_scores and not are_scored:
+        raise ValueError(
+            "These metrics need scores, and a model has neither predict_proba nor "
+            "decision_function."
+        )
+    outputs = [
+        Outputs(
+            guess, _scores(one, X_counted, labels, is_empty) if wants_scores else None
+        )
+        for one, guess in zip(models, guesses, strict=True)
+    ]
+    grounds = fitted.checked_for_batches(found, models, X_counted, guesses)
+    if grounds.fault:
+        message = f"The report is withheld. {grounds.fault}"
+        warnings.warn(message, CertificateWarning, stacklevel=2)
+    rows = Rows(
+        y[found.rows],
+        outputs[0],
+        outputs[-1] if versus is not None else None,
+        subgroups=None if subgroup_codes is None else subgroup_codes[found.rows],
+        is_chosen=found.is_chosen,
+        fresh=found.fresh,
+    )
+    if versus is not None and found.rival is None:  # no estimate of a difference
+        rows = rows.where(np.zeros(rows.y.size, bool))
+    elif codes is not None:
+        rows = weigh_groups(rows, codes[found.rows], rng)
+    return make_report(
+        request,
+        rows,
+        subgroups,
+        grounds,
+        budget,
+        rng,
+        notes=[("Rows", found.source), *found.notes],
+        grouped=found.grouped,
+        versus=None if versus is None else type(versus).__name__,
+        copied_share=found.copied_share,
+    )
+
+
+def certify_predictions(
+    y_true: ArrayLike,
+    y_pred: ArrayLike | None,
+    y_score: ArrayLike | None = None,
+    metrics: Metrics = None,
+    *,
+    by: ArrayLike | None = None,
+    versus: ArrayLike | None = None,
+    versus_score: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    pos_label: Any = None,
+    clip: float | None = None,
+    delta: float = 0.05,
+    two_sided: bool = False,
+    random_state: Seed = 0,
+) -> Report:
+    """Bound several metrics, all together, from one model's predictions on new rows.
+
+    The rows must have played no part in making or choosing the model or its threshold.
+    Predictions pooled over the folds of a cross-validation are not one model's.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The targets. Whole numbers are read as classes, unless ``metrics`` says no.
+    y_pred : array-like of shape (n_samples,) or None
+        The predicted labels or numbers; None if every metric reads scores.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
+        The probability of the positive class, or of each class in sorted order.
+        "roc_auc" takes any scores that rise with it.
+    metrics : list of str or Metric, default=None
+        As in :func:`certify`. For costs, give a
+        :class:`~skpacbayes.certificate.CostLoss`.
+    by : array-like of shape (n_samples,), default=None
+        Each row's subgroup. Every metric is then also bounded in each, up to 1,000.
+    versus : array-like of shape (n_samples,), default=None
+        A rival's predictions; each entry is then the model's metric minus the rival's.
+    versus_score : array-like, default=None
+        The rival's scores, for the metrics that read scores.
+    groups : array-like of shape (n_samples,), default=None
+        The subject of each row, where subjects are independent and rows are not.
+    pos_label : label, default=None
+        The positive class. Of two it is the later by default, and of more each in turn.
+    clip : float, default=None
+        The cap on the size of an error, or on a row's log loss. None is a cap on errors
+        that a few random rows set; for log loss, log(1000).
+    delta : float, default=0.05
+        The largest chance that any limit is false.
+    two_sided : bool, default=False
+        Also prove the end that flatters the model, at half the level for each end.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the blocks of "roc_auc" and "balanced_accuracy", and the rows that set a
+        cap. Fix it beforehand.
+
+    Returns
+    -------
+    Report
+        The estimates and their limits.
+
+    Examples
+    --------
+    >>> from skpacbayes import certify_predictions
+    >>> y_true = ["ill"] * 100 + ["well"] * 900
+    >>> y_pred = ["ill"] * 92 + ["well"] * 908
+    >>> certify_predictions(y_true, y_pred, metrics="recall", pos_label="ill")["recall"]
+    Entry('recall': at least 0.8602, estimate 0.92)
+    """
+    check_parameters({"delta": delta})
+    metrics, y = as_metrics(metrics), inputs.as_target(y_true)
+    given = {"y_pred": y_pred, "versus": versus}
+    guesses = {
+        name: inputs.one_for_each_row(name, values, y.size)
+        for name, values in given.items()
+        if values is not None
+    }
+    has_labels = _are_labels(metrics, y_score is not None, y, *guesses.values())
+    read = {
+        name: _read(name, v, has_labels) for name, v in {"y_true": y, **guesses}.items()
+    }
+    labels = (
+        inputs.common_labels(*(c for c, _ in read.values())) if has_labels else None
+    )
+    guesses = {name: values for name, (_, values) in read.items()}
+    y = guesses["y_true"]
+    request = Request(metrics, pos_label, clip, two_sided, labels)
+    ours, theirs = (
+        Outputs(
+            guesses.get(name), checked_scores(f"{key}_score", scores, y.size, labels)
+        )
+        for name, key, scores in [
+            ("y_pred", "y", y_score),
+            ("versus", "versus", versus_score),
+        ]
+    )
+    has_rival = versus is not None or versus_score is not None
+    if has_rival and theirs.scores is None and metrics is None:
+        ours = ours._replace(scores=None)
+    for question in request.questions(Grounds(), ours.scores is not None):
+        names = ("y_score", "versus_score") if question.metric.uses_scores else given
+        for name, outputs in zip(names, (ours, theirs)[: 1 + has_rival], strict=False):
+            if outputs.read_by(question.metric) is None:
+                raise ValueError(f"{question.name} needs {name}.")
+    rng = make_stream(random_state, y.size)
+    subgroups, subgroup_codes = encode_subgroups(by, y.size)
+    rows = Rows(y, ours, theirs if has_rival else None, subgroup_codes)
+    return make_report(
+        request,
+        weigh_groups(rows, inputs.encode_groups(groups, y.size), rng),
+        subgroups,
+        Grounds(),
+        Budget(delta),
+        rng,
+        notes=[("Rows", fitted.stated_as_new(y.size))],
+        grouped=groups is not None,
+        versus="the rival" if has_rival else None,
+    )
+
+
+def _predicts_labels(model: Any, metrics: Any, y: Array) -> bool:
+    """Ask the model what it is; of a bare ``predict``, judge by the target."""
+    if not hasattr(model, "predict"):
+        raise TypeError(
+            f"model must have a predict method; got {type(model).__name__}."
+        )
+    if hasattr(model, "__sklearn_tags__") and (
+        is_classifier(model) or is_regressor(model)
+    ):
+        return is_classifier(model)
+    return _are_labels(metrics, hasattr(model, "classes_") or has_scores(model), y)
+
+
+def _are_labels(metrics: Any, is_scored: bool, *vectors: Array) -> bool:
+    for metric in metrics or ():
+        if isinstance(metric, str):
+            named.check_metric(metric, named.CLASSIFICATION + named.REGRESSION)
+            return metric not in named.REGRESSION
+        if isinstance(metric, Metric) and named.needs_labels(metric):
+            return True
+    return is_scored or all(map(inputs.may_be_labels, vectors))
+
+
+def _read(name: str, values: Array, has_labels: bool) -> tuple[Array, Array]:
+    """Return any classes, and the checked values."""
+    if has_labels and values.size:
+        return inputs.as_labels(name, values)
+    return values[:0], values if has_labels else inputs.as_finite(name, values)
+
+
+def _scores(model: Any, X: Matrix, labels: Any, is_empty: bool) -> Array:
+    """Return a column for each label, with 0 for those that the model never saw."""
+    if is_empty:
+        return np.empty((0, len(labels)))
+    scores = class_scores(model, X)
+    known = np.asarray(getattr(model, "classes_", labels)).tolist()
+    if scores.ndim == 2 and known != list(labels) and scores.shape[1] == len(known):
+        aligned = np.zeros((len(scores), len(labels)))
+        aligned[:, [labels.index(label) for label in known]] = scores
+        scores = aligned
+    return checked_scores("The model's scores", scores, len(scores), labels)
