@@ -262,6 +262,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
                 self.classes_ = unique_labels(own, known)
             codes = np.searchsorted(self.classes_, own)[codes]
         # Refuse bad costs, labels and models before any training.
+        positive_label(tuple(self.classes_.tolist()), self.pos_label)
         needs_scores = self._loss().uses_scores or self._required() is not None
         if needs_scores and not has_scores(self.estimator):
             raise ValueError(

@@ -14,6 +14,7 @@ FUNCTIONS = [
     getattr(module, name)
     for module in (divergences, bounds, theory)
     for name in module.__all__
+    if name != "dirichlet_bound"  # it takes one sample, and does not broadcast
 ]
 VECTORS = {
     "empirical_risks": [0.1, 0.3],

@@ -91,6 +91,8 @@ def as_labels(name: str, y: Array) -> tuple[Array, Array]:
         if classes.ndim > 1:
             raise ValueError(f"{name} must have one label in each row, not a sequence.")
         y = y.astype(classes.dtype, copy=False)
+    elif y.dtype.kind in "biu" and int(y.max()) - int(y.min()) <= 1:
+        classes = np.unique([y.min(), y.max()])  # the usual case, ten times sooner
     else:
         classes = np.unique(y)
     if classes.dtype.kind not in "biuU":  # these are labels whatever their values

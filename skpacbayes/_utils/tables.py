@@ -1,6 +1,7 @@
 """Any container of rows as a table of numbers, and hashes of its rows."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,8 @@ from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.kernel import kernel, read_only
 from skpacbayes._utils.typing import Array, Floats, Matrix
 
+# An odd multiplier, from the golden ratio, that spreads low bits over high ones.
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _NAN_BITS = np.float64(np.nan).view(np.uint64)
 # Shifts that bring a float's leading digits and exponent down to its lowest bits.
 _SHIFTS = np.uint64(29), np.uint64(52)
@@ -65,6 +68,12 @@ def hash_rows(table: Matrix, start: int = 0, stop: int | None = None) -> Array:
     return hashes
 
 
+def any_repeats(hashes: Array) -> bool:
+    """Whether two hashes are equal. Only the few that share a slot are sorted."""
+    suspects = np.sort(_sharing_a_slot(hashes))
+    return bool(np.any(suspects[1:] == suspects[:-1]))
+
+
 def digest(*arrays: Array) -> str:
     """Return a short hash of some arrays, in their order."""
     found = hashlib.sha256()
@@ -102,6 +111,25 @@ def _salts(n_columns: int) -> Array:
     salts = np.random.PCG64(0).random_raw(n_columns) | np.uint64(1)
     salts[:1] = 1
     return read_only(salts)
+
+
+@kernel
+def _sharing_a_slot(hashes: Array) -> Array:
+    n_bits = int(math.log2(hashes.size + 8)) + 5  # 16 to 32 slots for each hash
+    shift, one = np.uint64(64 - n_bits), np.uint64(1)
+    once, twice = np.zeros((2, 2 ** (n_bits - 6)), np.uint64)
+    for value in hashes:
+        slot = value * GOLDEN >> shift
+        word, bit = slot >> np.uint64(6), one << (slot & np.uint64(63))
+        if once[word] & bit:
+            twice[word] |= bit
+        once[word] |= bit
+    found, n_found = np.empty_like(hashes), 0
+    for value in hashes:
+        slot = value * GOLDEN >> shift
+        found[n_found] = value
+        n_found += np.intp(twice[slot >> np.uint64(6)] >> (slot & np.uint64(63)) & one)
+    return found[:n_found]
 
 
 @kernel

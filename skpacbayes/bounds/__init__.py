@@ -1,8 +1,9 @@
 """Bounds on the risk that hold with probability ``1 - delta`` over i.i.d. rows.
 
-Arguments broadcast as in NumPy, and scalars give a float. No value is clipped to 1
-unless its formula says so. To pick the best of G bounds, or of G values of something
-that a bound needs fixed, pass ``delta / G`` to each.
+Arguments broadcast as in NumPy, except for :func:`dirichlet_bound`, and scalars give a
+float. No value is clipped to 1 unless its formula says so. To pick the best of G
+bounds, or of G values of something that a bound needs fixed, pass ``delta / G`` to
+each.
 """
 
 from skpacbayes.bounds._comparator import comparator_bound, comparator_log_moment

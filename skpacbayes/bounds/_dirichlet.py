@@ -126,7 +126,7 @@ def quantile(values: Floats, counts: Array, delta: float, maximum: float) -> flo
             root, step = root + step, 2 * step
         high = min(root, high)
     margin = 8 * EPSILON * max(abs(maximum), width)
-    return min(2 * (maximum / 2 + high * width) + margin, maximum)
+    return min(float(2 * (maximum / 2 + high * width) + margin), maximum)
 
 
 @kernel

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skpacbayes._utils.tables import as_numbers, hash_rows
+from skpacbayes._utils.tables import GOLDEN, any_repeats, as_numbers, hash_rows
 from skpacbayes._utils.typing import Array, Indices, Matrix
 
 # Columns are judged in this many blocks of neighbours, which may depend on each other
@@ -32,8 +32,6 @@ _FEWEST_REPEATED = 10
 _LARGEST_UNEVENNESS = 1.5
 # Rows that rule out most columns as keys, before all the rows are sorted.
 _N_GLANCED = 128
-# Spreads the bits of the target over a row's hash; odd, from the golden ratio.
-_TARGET_SALT = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Copies(NamedTuple):
@@ -59,25 +57,26 @@ class Copies(NamedTuple):
         kept = np.bincount(labels[firsts], unseen_share ** (counts - 1.0))
         rates = np.maximum(kept / np.maximum(sizes, 1), 1e-300)
         least = rates[sizes >= _FEWEST_ROWS_OF_CLASS].min(initial=1.0)
-        draws = np.random.default_rng(0).random(counts.size)
+        # By each kind's first row, since its id changes with the columns' units.
+        draws = np.random.default_rng(0).random(self.ids.size)[firsts]
         return draws[self.ids] < least / rates[labels]
 
 
 def hash_examples(table: Matrix, y: Array) -> Array:
     """Return 64 bits for each row with its target."""
-    return hash_rows(table) + _TARGET_SALT * hash_rows(as_numbers(y)[:, None])
+    return hash_rows(table) + GOLDEN * hash_rows(as_numbers(y)[:, None])
 
 
 def find_copies(
     table: Matrix, y: Array, hashes: Array, groups: Indices | None, by_class: bool
 ) -> Copies | None:
     """Return None if chance explains the equal rows. ``by_class`` takes y as codes."""
-    if _are_distinct(hashes):
+    if not any_repeats(hashes):
         keys = _find_keys(table)
         if not 0 < keys.size < table.shape[1]:
             return None
         table = np.delete(table, keys, axis=1)
-        if _are_distinct(hashes := hash_examples(table, y)):
+        if not any_repeats(hashes := hash_examples(table, y)):
             return None
     _, firsts, ids = np.unique(hashes, return_index=True, return_inverse=True)
     rows = np.arange(ids.size)
@@ -102,7 +101,7 @@ def find_copies(
 
 
 def _are_distinct(values: Array) -> Array:
-    """Whether no value repeats, for a vector or for each column."""
+    """Whether no value repeats, for each column."""
     ordered = np.sort(values, axis=0)
     return np.all(ordered[1:] != ordered[:-1], axis=0)
 

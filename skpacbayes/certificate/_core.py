@@ -99,12 +99,7 @@ class Scored:
             return nothing.withheld(_NO_CAP)
         too_few = FEW_OF_KIND if metric.is_conditional or metric._uses_blocks else None
         rate = self._comparator_rate
-        certificate = self._issue(metric, kept, candidate.budget, rate, too_few)
-        if self.outputs is not None and certificate.n:
-            is_capped = metric.is_capped(self._scored_truths, self.outputs)
-            if is_capped is not None:
-                return replace(certificate, capped_share=float(is_capped.mean()))
-        return certificate
+        return self._issue(metric, kept, candidate.budget, rate, too_few)
 
     def certify_classes(self, kept: Indices | None = None) -> list[Certificate]:
         """Bound each class's error rate, jointly, with the same mass and payments."""
@@ -138,7 +133,11 @@ class Scored:
         if terms.method == "trivial":
             is_bagged = isinstance(evidence.mass, OutOfBag)
             reason = too_few or (_FEW_OUT_OF_BAG if is_bagged else None)
-        return issue(terms, budget, metric, predictor, reason)
+        is_capped = None
+        if self.outputs is not None and metric is not _CLASS_ERROR and terms.n:
+            is_capped = metric.is_capped(self._scored_truths, self.outputs)
+        share = None if is_capped is None else float(is_capped.mean())
+        return issue(terms, budget, metric, predictor, reason, capped_share=share)
 
     def _evidence(self, metric: Metric, kept: Indices | None) -> Evidence:
         mass, is_vote = self.candidate.mass, self.candidate.predictor == "vote"
@@ -148,6 +147,10 @@ class Scored:
             own = mass_for(metric, mass, self.candidate.score_complexity)
             own = own or replace(mass, complexity=math.inf)
             return Evidence.of_losses(self._independent_losses(kept), own)
+        if self.candidate.predictor == "single":
+            raise ValueError("A whole posterior's predictor is 'vote' or 'gibbs'.")
+        if metric.is_conditional or metric._uses_blocks or metric.uses_scores:
+            raise ValueError(f"{metric.name} needs one model, not a whole posterior.")
         size = self.rows.size if kept is None else kept.size
         if isinstance(mass, Averaged):
             total = mass.risk * size if kept is None else self._row_losses[kept].sum()

@@ -131,12 +131,6 @@ def loads(text: str | bytes, cls: type[_Certificate]) -> _Certificate:
     return read_document(text, "certificate", _VERSION, build)
 
 
-def check_payments(payments: tuple[tuple[str, float], ...]) -> None:
-    """Refuse a payment that would raise the level."""
-    for choice, factor in payments:
-        check(f"The payment for {choice}", factor, interval(1, math.inf, "[)"))
-
-
 def _write_metric(metric: Any) -> dict[str, Any]:
     """A user's own metric is stored as its name and range, and never as code."""
     if type(metric) not in _KINDS:
@@ -179,7 +173,6 @@ def _check(certificate: Statement) -> None:
     )
     for name, term in certificate.terms:
         check(name, term, FINITE)
-    check_payments(certificate.payments)
     tilted_risk = dict(certificate.terms).get("tilted_risk", 0.0)
     if tilted_risk * certificate.loss.maximum > certificate.empirical_risk * (1 + 1e-9):
         raise ValueError("its empirical risk is below its tilted risk.")

@@ -37,6 +37,10 @@ class Budget:
     delta: float
     payments: tuple[tuple[str, float], ...] = ()
 
+    def __post_init__(self) -> None:
+        for choice, factor in self.payments:
+            check(f"The number of {choice}", factor, interval(1, math.inf, "[)"))
+
     @property
     def level(self) -> float:
         """``delta`` after all payments."""
@@ -48,7 +52,6 @@ class Budget:
         Options that are never tried have their share too. For a countable list of
         unequal ones, ``n_options`` is the inverse of this one's share.
         """
-        check(f"The number of {choice}", n_options, interval(1, math.inf, "[)"))
         if n_options == 1:
             return self
         return Budget(self.delta, (*self.payments, (choice, float(n_options))))
@@ -64,6 +67,12 @@ class Budget:
 
     def check_covers(self, budgets: Iterable["Budget"]) -> None:
         """Refuse budgets that spend more than this one between them."""
+        budgets = list(budgets)
+        if any(budget.delta != self.delta for budget in budgets):
+            raise ValueError(
+                "A candidate has a Budget of its own. Share out the one that propose "
+                "receives, with one_of or split."
+            )
         spent = math.fsum(budget.level for budget in budgets)
         if not spent <= self.level * (1 + _ROUNDING):
             raise ValueError(

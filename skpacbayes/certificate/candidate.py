@@ -3,8 +3,9 @@
 These are the conditions of every proof. For a candidate's bound to be true:
 
 1. Its split is drawn blindly, by :meth:`Sample.split` or :meth:`Sample.folds`.
-2. Its prior, metric, forecast and budget depend on none of the rows that count. If a
-   search over ``lam`` is to be free, they do not depend on ``lam`` either.
+2. Its prior, metric, forecast and budget depend on none of the rows that count. Where
+   a search over ``lam`` is free, as it is only for some estimators of this library,
+   they and any held-out model do not depend on ``lam`` either.
 3. Its mass is what the mass's own class says. The model itself may read every row, as
    far as that mass pays for it.
 """
@@ -17,6 +18,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from skpacbayes._utils.constraints import check, one_of
 from skpacbayes._utils.tables import as_table
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate._copies import Copies, find_copies, hash_examples
@@ -135,6 +137,12 @@ class Fixed:
     leave_one_out: bool = False
     free_for: Metric | None = None
 
+    def __post_init__(self) -> None:
+        if self.complexity < 0:
+            raise ValueError(
+                f"A Fixed mass is at most 1: {self.complexity} is negative."
+            )
+
 
 @dataclass(frozen=True)
 class Drawn:
@@ -239,6 +247,9 @@ class Candidate:
     predictions: Array | None = None
     trivial_reason: str | None = None
     score_complexity: float = 0.0
+
+    def __post_init__(self) -> None:
+        check("predictor", self.predictor, one_of("single", "vote", "gibbs"))
 
 
 def mass_for(

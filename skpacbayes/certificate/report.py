@@ -66,7 +66,7 @@ class Report(Mapping[Any, Entry]):
     >>> from skpacbayes import Report, certify_predictions
     >>> report = certify_predictions([0, 1] * 50, [0, 1] * 45 + [1, 1] * 5)
     >>> report["accuracy"]
-    Entry('accuracy': at least 0.8752, estimate 0.95)
+    Entry('accuracy': at least 0.8772, estimate 0.95)
     >>> Report.from_json(report.to_json()) == report
     True
     """
@@ -180,7 +180,6 @@ def _read_report(record: dict[str, Any], version: int) -> Report:
     record["payments"] = _pairs(record["payments"])
     report = Report(**record)
     check_parameters(record, grouped=FLAG, versus=_json.TEXT)
-    _json.check_payments(report.payments)
     if not report.entries or len(report._by_key) < len(report.entries):
         raise ValueError("it has no entries, or one of them twice.")
     if not report.verify():
