@@ -1,6 +1,6 @@
 """scikit-learn estimators with a proved bound on their error on new data."""
 
-from skpacbayes import bounds, divergences, gibbs, theory
+from skpacbayes import bounds, divergences, gibbs, preprocessing, theory
 from skpacbayes._audit.workflows import certificate_of
 from skpacbayes.certificate import Certificate, CertificateWarning, Report
 from skpacbayes.linear import GibbsLinearClassifier, VariationalLinearClassifier
@@ -31,5 +31,6 @@ __all__ = [
     "certify_predictions",
     "divergences",
     "gibbs",
+    "preprocessing",
     "theory",
 ]

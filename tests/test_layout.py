@@ -18,6 +18,7 @@ LAYERS = [
     "divergences bounds theory",
     "certificate",
     "gibbs",
+    "_image_kernels preprocessing",
     "_audit",
     "_tree_kernels tree relabelling",
     "_learners",

@@ -27,6 +27,8 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
+from skpacbayes.preprocessing import ImageFeatures
+
 # What a fitted step may do to the features. Estimators list those that they ignore.
 AFFINE = "affine"  # a positive scale and a shift of each feature
 INCREASING = "increasing"  # any other strictly increasing map of each feature
@@ -37,6 +39,7 @@ _STATELESS = (
     Binarizer,
     FeatureHasher,
     HashingVectorizer,
+    ImageFeatures,
     Normalizer,
     PolynomialFeatures,
 )
@@ -57,6 +60,7 @@ _KNOWN_PARAMETERS = {
     HashingVectorizer: "input encoding decode_error strip_accents lowercase dtype norm "
     "preprocessor tokenizer stop_words token_pattern ngram_range analyzer n_features "
     "binary alternate_sign",
+    ImageFeatures: "image_shape n_cells align",
     MaxAbsScaler: "copy clip",
     MinMaxScaler: "feature_range copy clip",
     Normalizer: "norm copy",
