@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from skpacbayes._learners.class_weights import CLASS_WEIGHT, ClassWeight, class_weights
 from skpacbayes._learners.network.fit import (
     LOGIT_SCALES,
     MONTE_CARLO_PASSES,
@@ -32,7 +33,11 @@ from skpacbayes._utils.constraints import (
     given,
 )
 from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
-from skpacbayes.base import BaseCertifiedClassifier, RandomisedPredictorMixin
+from skpacbayes.base import (
+    BaseCertifiedClassifier,
+    LogProbaMixin,
+    RandomisedPredictorMixin,
+)
 from skpacbayes.certificate import Averaged, Budget, Candidate, Drawn, Sample, Split
 from skpacbayes.certificate.objective import Objective
 
@@ -45,7 +50,9 @@ _AUTO_EPOCHS, _AUTO_ROW_VISITS = (10, 100), 3e6
 _ONE_CLASS = "The network was trained on fewer than two classes. Fit on more rows."
 
 
-class PACBayesMLPClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
+class PACBayesMLPClassifier(
+    LogProbaMixin, RandomisedPredictorMixin, BaseCertifiedClassifier
+):
     r"""A ReLU network, with a bound on the error of the very network that predicts.
 
     A Gaussian posterior over the weights is trained by minimising its PAC-Bayes bound,
@@ -86,6 +93,10 @@ class PACBayesMLPClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         Adam's first step for the prior's centre; it falls linearly to 0. Under a
         data-free prior, the posterior's step is 100 times this many of its standard
         deviations. Divergence raises ``ValueError``.
+    class_weight : dict, "balanced" or None, default=None
+        The weight of each label's rows in training. "balanced" gives every class the
+        same total, by the rows that train each model. The certificates still count
+        every error alike.
     random_state : int, RandomState instance or None, default=None
         Controls the split, the training and the draw.
     verbose : bool, default=False
@@ -134,6 +145,7 @@ class PACBayesMLPClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         "max_iter": COUNT.or_one_of("auto"),
         "batch_size": COUNT.or_one_of("auto"),
         "learning_rate_init": POSITIVE.or_one_of("auto"),
+        "class_weight": CLASS_WEIGHT,
     }
 
     def __init__(
@@ -146,6 +158,7 @@ class PACBayesMLPClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         max_iter: int | str = "auto",
         batch_size: int | str = "auto",
         learning_rate_init: float | str = "auto",
+        class_weight: ClassWeight = None,
         random_state: Seed = None,
         verbose: bool | int = False,
     ) -> None:
@@ -156,6 +169,7 @@ class PACBayesMLPClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         self.max_iter = max_iter
         self.batch_size = batch_size
         self.learning_rate_init = learning_rate_init
+        self.class_weight = class_weight
         self.random_state = random_state
         self.verbose = verbose
 
@@ -267,6 +281,7 @@ class PACBayesMLPClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
             given(self.batch_size),
             given(self.learning_rate_init),
             self.verbose,
+            partial(class_weights, self.class_weight, self.classes_),
         )
         shapes = layer_shapes(n_features, settings.widths, settings.n_classes)
         check_memory(

@@ -31,6 +31,7 @@ from skpacbayes import (
     VariationalLinearClassifier,
     gibbs,
 )
+from skpacbayes.preprocessing import ImageFeatures
 from tests.worlds import (
     ClassificationWorld,
     RegressionWorld,
@@ -163,6 +164,20 @@ MODES = {
     "network, numeric lam": Network((8,), max_iter=10, prior_fraction=0.3, lam=1e4),
     "network, data-free prior": Network((8,), max_iter=10, prior_fraction=0),
     "network, data-free, starved": Network((8,), max_iter=1, prior_fraction=0, lam=1e3),
+    "network, balanced": Network((8,), max_iter=10, class_weight="balanced"),
+    "network, data-free, balanced": Network(
+        (8,), max_iter=10, prior_fraction=0, class_weight="balanced"
+    ),
+    "network, images, searched": GridSearchCV(
+        Pipeline(
+            [
+                ("edges", ImageFeatures((1, -1), n_cells=2)),
+                ("net", Network((8,), max_iter=5, prior_fraction=0.5)),
+            ]
+        ),
+        {"net__lam": ["auto", 1e3]},
+        cv=KFold(2),
+    ),
     "wrapped classifier": CertifiedClassifier(TREE),
     "wrapped classifier, costs": CertifiedClassifier(TREE, costs=[[0, 1], [3, 0]]),
     "wrapped classifier, prefit": CertifiedClassifier(TREE, prefit=True),

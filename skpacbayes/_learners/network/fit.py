@@ -85,7 +85,7 @@ def fit_network(
     layers, log_ratio = draw_in_stages(trainer, n_stages, settings.verbose, draw_rng)
     draw = to_network(layers, prior.scaling, X.shape[1])
     if not is_learnt:
-        _calibrate(draw, X, y, rows[:_CALIBRATION_ROWS], n_classes)
+        _calibrate(draw, X, y, rows[:_CALIBRATION_ROWS], settings)
     return NetworkFit(
         centre=to_network(prior.centres, prior.scaling, X.shape[1]),
         draw=draw,
@@ -99,15 +99,16 @@ def fit_network(
 
 
 def _calibrate(
-    network: Network, X: Matrix, y: Indices, rows: Indices, n_classes: int
+    network: Network, X: Matrix, y: Indices, rows: Indices, settings: TrainingSettings
 ) -> None:
     """Scale the outputs to fit the labels: the error rate leaves their size free."""
     outputs = [
         network.scores(X[rows[part]]) for part in row_blocks(len(rows), X.shape[1])
     ]
-    logits = class_logits(np.vstack(outputs), n_classes)
+    logits = class_logits(np.vstack(outputs), settings.n_classes)
     picked = np.arange(len(rows)), y[rows]
-    fits = [log_softmax(t * logits, axis=1)[picked].sum() for t in LOGIT_SCALES]
+    costs = settings.weigh_classes(y[rows])[y[rows]]
+    fits = [costs @ log_softmax(t * logits, axis=1)[picked] for t in LOGIT_SCALES]
     for weights in (network.coefs[-1], network.intercepts[-1]):
         weights *= LOGIT_SCALES[np.argmax(fits)]
 

@@ -53,26 +53,28 @@ def drop_out_backward(gradient: Array, outputs: Array, rate: float) -> None:
 
 
 @kernel(reorder=True)
-def cross_entropy(scores: Array, y: Indices, smoothing: float) -> float:
-    """Return the summed loss, and overwrite the scores with the mean's gradient."""
+def cross_entropy(
+    scores: Array, y: Indices, class_weights: Array, smoothing: float
+) -> float:
+    """Return the weighted sum of losses; the scores become its gradient, per row."""
     n_rows, n_outputs = scores.shape
     hidden_class = 1 if n_outputs == 1 else 0  # its score is 0
     other = smoothing / (n_outputs + hidden_class)
     loss = 0.0
     for i in range(n_rows):
-        row, label = scores[i], y[i] - hidden_class
+        row, label, weight = scores[i], y[i] - hidden_class, class_weights[y[i]]
         top = _ZERO if hidden_class else row[0]
         for c in range(n_outputs):
             top = max(top, row[c])
         total = np.exp(-top) if hidden_class else _ZERO
         for c in range(n_outputs):
-            loss -= (other + (1.0 - smoothing) * (c == label)) * row[c]
+            loss -= weight * (other + (1.0 - smoothing) * (c == label)) * row[c]
             row[c] = np.exp(row[c] - top) + _TINY
             total += row[c]
-        loss += top + np.log(total)
+        loss += weight * (top + np.log(total))
         for c in range(n_outputs):
             target = other + (1.0 - smoothing) * (c == label)
-            row[c] = (row[c] / total - target) / n_rows
+            row[c] = weight * (row[c] / total - target) / n_rows
     return loss
 
 

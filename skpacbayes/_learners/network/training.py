@@ -4,6 +4,7 @@ The posterior's training shares the batches, the falling steps and the noise tab
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -36,6 +37,7 @@ class TrainingSettings(NamedTuple):
     batch_size: int | None
     learning_rate: float | None
     verbose: bool | int
+    weigh_classes: Callable[[Indices], Floats]  # from the labels that train a model
 
     def rows_per_batch(self, n_rows: int, n_inputs: int) -> int:
         """Few rows get small batches, for many steps, unless a step is costly."""
@@ -80,6 +82,7 @@ class DropoutNetwork:
         rng: np.random.Generator,
     ) -> None:
         self.inputs, self.y = inputs, y
+        self.class_weights = settings.weigh_classes(y)
         shapes = layer_shapes(inputs.shape[1], settings.widths, settings.n_classes)
         size = sum(map(math.prod, shapes))
         self.weights = rng.standard_normal(size, np.float32)
@@ -108,7 +111,9 @@ class DropoutNetwork:
             start, rate = starts[depth], self.rates[depth]
             kernels.drop_out(values, picked, floor, self.uniforms, start, rate, kept)
             values, picked, floor = kept.dot(self.layers[depth]), self.batch, _RELU
-        loss = kernels.cross_entropy(values, self.y[rows], _LABEL_SMOOTHING)
+        loss = kernels.cross_entropy(
+            values, self.y[rows], self.class_weights, _LABEL_SMOOTHING
+        )
         for depth in range(len(self.layers) - 1, -1, -1):
             self._activations_t[depth].dot(values, self.layer_gradients[depth])
             if depth:

@@ -188,6 +188,7 @@ class PosteriorTrainer:
         self._moments = np.zeros((3, self.shifts.size), np.float32)
         self._n_steps = 0
         self._row_errors = np.ones(len(y))
+        self._row_weights = settings.weigh_classes(y)[y]
 
     def kl(self) -> float:
         """Return the divergence from the prior, in float64."""
@@ -242,12 +243,13 @@ class PosteriorTrainer:
         shape = len(batches), len(self.shapes) - 1, risk.batch_size
         starts = self.rng.integers(risk.n_starts, size=shape)
         weights = weights[batches]
+        costs = weights * self._row_weights[batches]  # the bound itself has no costs
         gain = min(self.lam / n_rows, _LARGEST_RATE) * len(rows) / risk.batch_size
         gain *= _loss_factor(tilt)
         chances = np.empty(batches.shape)
         for i, batch in enumerate(batches):
             self.fill_moments()
-            found = risk.fill_gradients(batch, starts[i], gain * weights[i], tilt)
+            found = risk.fill_gradients(batch, starts[i], gain * costs[i], tilt)
             chances[i] = found
             state = self.shifts, self.scales, *self.add_kl_gradient(), self._moments
             kernels.posterior_step(*state, steps[i], rates[i])
@@ -259,7 +261,8 @@ class PosteriorTrainer:
         """Skip most rows that are surely right, and weigh the rest to stay unbiased."""
         n_rows = len(self._row_errors)
         least = max(_LEAST_CHANCE, _FEWEST_BATCHES * self.risk.batch_size / n_rows)
-        chances = np.minimum(least + _CHANCE_PER_ERROR * self._row_errors, 1.0)
+        chances = least + _CHANCE_PER_ERROR * self._row_errors
+        chances = np.minimum(chances * np.maximum(self._row_weights, 1.0), 1.0)
         rows = np.flatnonzero(self.rng.random(n_rows) < chances)
         return self.rng.permutation(rows), 1 / chances
 

@@ -17,6 +17,13 @@ N_ROWS = 6
 ROWS = np.arange(N_ROWS)
 ARCHITECTURES = pytest.mark.parametrize("widths", [(), (5,), (4, 3)], ids=str)
 CLASS_COUNTS = pytest.mark.parametrize("n_classes", [2, 3])
+CLASS_WEIGHTS = np.array([0.5, 2.0, 0.0])
+
+
+def settings_for(widths, n_classes):
+    return TrainingSettings(
+        widths, n_classes, 1, None, None, 0, lambda _: CLASS_WEIGHTS
+    )
 
 
 def finite_differences(function, point, step=1e-6):
@@ -35,9 +42,7 @@ def windows(table, starts, width):
 def test_gradient_of_the_prior_network(widths, n_classes):
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((N_ROWS, 4), np.float32), ROWS % n_classes
-    network = DropoutNetwork(
-        X, y, TrainingSettings(widths, n_classes, 1, None, None, 0), rng
-    )
+    network = DropoutNetwork(X, y, settings_for(widths, n_classes), rng)
     network.rates = [np.float32(0.25)] * len(network.layers)
     starts = rng.integers(network.n_starts, size=(len(network.layers), N_ROWS))
     targets = 0.99 * np.eye(n_classes)[y] + 0.01 / n_classes
@@ -50,7 +55,7 @@ def test_gradient_of_the_prior_network(widths, n_classes):
             scores = with_ones(values * is_kept / 0.75) @ layer
             values = np.maximum(scores, 0)
         logs = log_softmax(class_logits(scores, n_classes), axis=1)
-        return -np.sum(targets * logs) / N_ROWS
+        return -np.sum(CLASS_WEIGHTS[y, None] * targets * logs) / N_ROWS
 
     weights = network.weights.astype(float)
     total = network.fill_gradient(ROWS, starts)
@@ -71,7 +76,7 @@ def wrong_chances(means, variances, y, n_classes):
 def test_gradient_of_the_bound_objective(widths, n_classes, tilt):
     rng = np.random.default_rng(1)
     X, y = rng.standard_normal((N_ROWS, 8)), ROWS % n_classes
-    settings = TrainingSettings(widths, n_classes, 1, None, None, 0)
+    settings = settings_for(widths, n_classes)
     prior = data_free_prior(X, ROWS, settings, rng)
     inputs = training_inputs(X, ROWS, prior.scaling)
     trainer = PosteriorTrainer(inputs, y, prior, settings, Objective(N_ROWS, 0.05), rng)

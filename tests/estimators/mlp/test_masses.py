@@ -37,7 +37,9 @@ def make_trainer(n_rows, n_features, widths, n_classes, lam, seed=0):
     X, rows = rng.standard_normal((n_rows, n_features)), np.arange(n_rows)
     X[:, 0] *= 2  # so that the leading direction carries signal
     y = X[:, :n_classes].argmax(axis=1)
-    choices = TrainingSettings(widths, n_classes, 1, None, None, 0)
+    choices = TrainingSettings(
+        widths, n_classes, 1, None, None, 0, lambda _: np.ones(n_classes)
+    )
     prior = data_free_prior(X, rows, choices, rng)
     inputs, rng = training_inputs(X, rows, prior.scaling), np.random.default_rng(seed)
     return (

@@ -10,12 +10,13 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_digits, make_moons
 from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skpacbayes import PACBayesMLPClassifier
+from skpacbayes import PACBayesMLPClassifier, certificate_of
 from skpacbayes._learners.network import fit
-from skpacbayes.certificate import Sample, Split
+from skpacbayes.certificate import Drawn, Fixed, Sample, Split
 from tests.sampling import assert_fresh_or_shared_models
 
 DIGITS = load_digits(return_X_y=True)
@@ -29,12 +30,12 @@ def make(widths=16, **parameters):
     )
 
 
-def spy_on(monkeypatch, name, owner=fit):
+def spy_on(monkeypatch, name, owner=fit, convert=lambda result: result):
     """Record what a step of the fit returns."""
     results, function = [], getattr(owner, name)
 
     def spy(*arguments):
-        results.append(function(*arguments))
+        results.append(convert(function(*arguments)))
         return results[-1]
 
     monkeypatch.setattr(owner, name, spy)
@@ -102,15 +103,74 @@ def test_the_grid_of_priors_is_paid_for(monkeypatch):
         assert rise == pytest.approx(price)
 
 
-def test_learnt_prior_ignores_lam_and_the_rows_that_count(monkeypatch):
+@pytest.mark.parametrize("class_weight", [None, "balanced", {1: 3}], ids=str)
+def test_learnt_prior_ignores_lam_and_the_rows_that_count(class_weight, monkeypatch):
     X, y = (array.copy() for array in MOONS)
     split = Sample(X, y).split(0.8, np.random.default_rng(0))
     monkeypatch.setattr(Sample, "split", lambda *_: split)
     priors = spy_on(monkeypatch, "learn_prior")
-    make().fit(X, y)
+    make(class_weight=class_weight).fit(X, y)
     X[split.counted], y[split.counted] = 1e200 * X[split.counted], 0
-    make(lam=5.0).fit(X, y)
+    make(class_weight=class_weight, lam=5.0).fit(X, y)
     np.testing.assert_equal(*priors)
+
+
+@BOTH_PRIORS
+def test_a_search_over_lam_is_free_as_it_changes_no_prior_split_or_share(
+    prior_fraction, monkeypatch
+):
+    model, lams = make(prior_fraction=prior_fraction, max_iter=4), ["auto", 5.0, 500.0]
+    search = GridSearchCV(model, {"lam": lams}, cv=2).fit(*MOONS)
+    assert (
+        certificate_of(search) == clone(search.best_estimator_).fit(*MOONS).certificate_
+    )
+
+    priors = spy_on(monkeypatch, "learn_prior" if prior_fraction else "data_free_prior")
+    proposals = spy_on(monkeypatch, "propose", PACBayesMLPClassifier, list)
+    for lam in lams:
+        model.set_params(lam=lam).fit(*MOONS)
+    *_, first_draw = proposals[0]
+    for prior, (*_, draw) in zip(priors[1:], proposals[1:], strict=True):
+        np.testing.assert_equal((prior, draw.split), (priors[0], first_draw.split))
+        assert (draw.budget.level, draw.forecast) == (first_draw.budget.level, None)
+        assert isinstance(draw.mass, Drawn)
+    assert not any(isinstance(c.mass, Fixed) for c in proposals[1] + proposals[2])
+
+
+@pytest.mark.parametrize(
+    "parameters", [{}, {"lam": 1e3}, {"prior_fraction": 0}], ids=str
+)
+def test_class_weights_find_a_rare_class_and_stay_out_of_the_bound(parameters):
+    rng = np.random.default_rng(0)
+    is_rare = rng.random(4000) < 0.05
+    X = rng.standard_normal((4000, 3)) + 0.8 * is_rare[:, None]
+    y = np.where(is_rare, "rare", "usual")
+    plain, balanced, listed = (
+        make(class_weight=weights, **parameters).fit(X, y)
+        for weights in (None, "balanced", {"rare": 19})
+    )
+    assert plain.score(X[is_rare], y[is_rare]) < 0.2
+    for model in (balanced, listed):
+        assert model.score(X[is_rare], y[is_rare]) > 0.6
+        rows, certificate = model.held_out_rows_, model.certificate_
+        assert certificate.empirical_risk == np.mean(model.predict(X[rows]) != y[rows])
+        assert certificate.bound > plain.certificate_.bound
+
+
+@BOTH_PRIORS
+def test_only_the_ratios_of_class_weights_matter(prior_fraction):
+    plain, even = (
+        make(prior_fraction=prior_fraction, class_weight=weights).fit(*MOONS)
+        for weights in (None, {0: 64, 1: 64})
+    )
+    assert plain.certificate_ == even.certificate_
+
+
+def test_log_probabilities():
+    model = make().fit(*MOONS)
+    assert_allclose(
+        np.exp(model.predict_log_proba(MOONS[0])), model.predict_proba(MOONS[0])
+    )
 
 
 def test_automatic_epochs_ignore_the_sizes_of_the_groups_that_count(monkeypatch):
@@ -230,10 +290,14 @@ def test_one_class_gives_a_trivial_certificate(prior_fraction):
     n_classes=st.integers(1, 4),
     prior_fraction=st.sampled_from([0, 0.01, 0.8, 0.99]),
     widths=st.sampled_from([(), (1,), (3, 2)]),
+    class_weight=st.sampled_from([None, "balanced", {0: 0}, {0: 1e30}]),
 )
-def test_any_small_table_gets_a_certificate(X, n_classes, prior_fraction, widths):
+def test_any_small_table_gets_a_certificate(
+    X, n_classes, prior_fraction, widths, class_weight
+):
     y = np.arange(len(X)) % n_classes
-    model = make(widths, prior_fraction=prior_fraction, max_iter=10).fit(X, y)
+    model = make(widths, prior_fraction=prior_fraction, max_iter=10)
+    model.set_params(class_weight=class_weight).fit(X, y)
     assert model.certificate_.valid
     assert model.certificate_.empirical_risk <= model.certificate_.bound <= 1
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
@@ -277,6 +341,8 @@ def test_an_offset_at_the_limit_of_float64_leaves_both_bounds_true(prior_fractio
         ("lam", -1),
         ("max_iter", 0),
         ("batch_size", 0.5),
+        ("class_weight", "even"),
+        ("class_weight", {7: 2}),
         ("learning_rate_init", np.nan),
     ],
 )
