@@ -128,7 +128,7 @@ def _sharing_a_slot(hashes: Array) -> Array:
     for value in hashes:
         slot = value * GOLDEN >> shift
         found[n_found] = value
-        n_found += np.intp(twice[slot >> np.uint64(6)] >> (slot & np.uint64(63)) & one)
+        n_found += int(twice[slot >> np.uint64(6)] >> (slot & np.uint64(63)) & one > 0)
     return found[:n_found]
 
 
