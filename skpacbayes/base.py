@@ -252,11 +252,14 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         )
         self.__dict__.update(best.candidate.model)
         fault, trial = self._find_fault(best), self._trial({})
+        numbered = find_row_numbers(sample.table)
 
         def judge(predict: Callable[[Matrix], Array], gibbs: bool) -> Verdict:
             verdict = audit_running(callers, self, grouped, gibbs)
             reason = fault or verdict.reason
-            reason = reason or self._find_row_number(predict, sample, callers)
+            reason = reason or self._find_row_number(
+                predict, sample.X, numbered, callers
+            )
             return Verdict(reason) if reason else verdict
 
         def finish(
@@ -330,7 +333,11 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         return trial
 
     def _find_row_number(
-        self, predict: Callable[[Matrix], Array], sample: Sample, callers: Callers
+        self,
+        predict: Callable[[Matrix], Array],
+        X: Matrix,
+        numbered: list[int],
+        callers: Callers,
     ) -> str | None:
         """Look among the estimator's columns, and among those before any steps."""
         if self._steps_before_ and (raw := callers.raw_X) is not None:
@@ -342,8 +349,7 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
             columns, names = find_row_numbers(as_table(raw)), column_names(raw)
             if reason := find_use_of_row_number(predict_raw, raw, columns, names):
                 return reason
-        columns = find_row_numbers(sample.table)
-        return find_use_of_row_number(predict, sample.X, columns, self._column_names_)
+        return find_use_of_row_number(predict, X, numbered, self._column_names_)
 
     def _probe_draws(self, X: Matrix) -> Array:
         """Return some repeatable predictions of the randomised predictor."""

@@ -90,7 +90,8 @@ def certify(
         of more each in turn.
     clip : float, default=None
         The cap on the size of an error, or on a row's log loss. None is the model's own
-        cap on errors, or else one that a few random rows set; for log loss, log(1000).
+        cap on errors, or else one that a few random rows set; for log loss it is
+        ``log(max(n / 5, 100))`` on n rows.
     delta : float, default=None
         The largest chance that any limit is false. None is the model's own, or 0.05.
     two_sided : bool, default=False
@@ -144,7 +145,9 @@ def certify(
     known = [np.asarray(getattr(one, "classes_", [])) for one in models]
     labels = inputs.common_labels(classes, *known, *seen) if has_labels else None
     pos_label = found.pos_label if pos_label is None else pos_label
-    request = Request(metrics, pos_label, clip, two_sided, labels, found.own)
+    request = Request(
+        metrics, pos_label, clip, two_sided, labels, found.rows.size, found.own
+    )
     are_scored = labels is not None and all(map(has_scores, models))
     wants_scores = labels is not None and any(
         question.metric.uses_scores
@@ -215,7 +218,7 @@ def certify_predictions(
     Parameters
     ----------
     y_true : array-like of shape (n_samples,)
-        The targets. Whole numbers are read as classes, unless ``metrics`` says no.
+        The targets. Whole numbers that repeat are classes, unless ``metrics`` says no.
     y_pred : array-like of shape (n_samples,) or None
         The predicted labels or numbers; None if every metric reads scores.
     y_score : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
@@ -236,7 +239,8 @@ def certify_predictions(
         The positive class. Of two it is the later by default, and of more each in turn.
     clip : float, default=None
         The cap on the size of an error, or on a row's log loss. None is a cap on errors
-        that a few random rows set; for log loss, log(1000).
+        that a few random rows set; for log loss it is
+        ``log(max(n / 5, 100))`` on n rows.
     delta : float, default=0.05
         The largest chance that any limit is false.
     two_sided : bool, default=False
@@ -275,7 +279,7 @@ def certify_predictions(
     )
     guesses = {name: values for name, (_, values) in read.items()}
     y = guesses["y_true"]
-    request = Request(metrics, pos_label, clip, two_sided, labels)
+    request = Request(metrics, pos_label, clip, two_sided, labels, y.size)
     ours, theirs = (
         Outputs(
             guesses.get(name), checked_scores(f"{key}_score", scores, y.size, labels)

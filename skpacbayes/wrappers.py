@@ -6,6 +6,7 @@ turn, bound each model at ``delta / K``, and keep the lowest bound. Being the lu
 of K gains more than the union bound costs.
 """
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -29,6 +30,7 @@ from skpacbayes.base import BaseCertifiedClassifier, BaseCertifiedRegressor
 from skpacbayes.certificate import (
     Budget,
     Candidate,
+    CappedSquaredLoss,
     CertificateWarning,
     CostLoss,
     Metric,
@@ -38,6 +40,7 @@ from skpacbayes.certificate import (
 from skpacbayes.certificate._caps import (
     cap_pilot_share,
     loss_from_residuals,
+    observed_moment_ratio,
     range_of,
     stated_loss,
 )
@@ -47,12 +50,14 @@ from skpacbayes.certificate._requirement import (
     check_requirement,
     choose_threshold,
 )
+from skpacbayes.certificate.candidate import MomentRatio
 from skpacbayes.certificate.metrics import ZERO_ONE
 from skpacbayes.certificate.named_metrics import (
     CLASSIFICATION,
     PER_CLASS,
     check_metric,
     classification_metric,
+    log_loss_cap,
     positive_label,
     regression_metric,
 )
@@ -271,11 +276,11 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
             )
         return self.classes_, codes
 
-    def _loss(self) -> Metric:
+    def _loss(self, n_counted: int = 0) -> Metric:
         if self.costs is not None:
             return CostLoss(tuple(self.classes_), self.costs)  # type: ignore[arg-type]
         if isinstance(self.metric, str):
-            return self._named(self.metric)
+            return self._named(self.metric, n_counted)
         return self.metric or ZERO_ONE
 
     def _required(self) -> Metric | None:
@@ -283,14 +288,14 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
             return None
         if len(self.classes_) != 2:
             raise ValueError(f"require needs two classes; y has {len(self.classes_)}.")
-        return self._named(*self.require)
+        return self._named(next(iter(self.require)))
 
-    def _named(self, name: str) -> Metric:
+    def _named(self, name: str, n_counted: int = 0) -> Metric:
         labels = tuple(self.classes_.tolist())
         label = positive_label(labels, self.pos_label)
         if label is None and name in PER_CLASS:
             raise ValueError(f"With {len(labels)} classes, {name} needs a pos_label.")
-        return classification_metric(name, labels, label)
+        return classification_metric(name, labels, label, log_loss_cap(n_counted))
 
     def _pilot_share(self, n_units: int) -> float:
         if "precision" not in (self.require or ()):
@@ -312,7 +317,8 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
     def _candidate(
         self, model: Any, sample: Sample, split: Split, pilot: Indices, budget: Budget
     ) -> Candidate:
-        plain = Candidate({"estimator_": model}, split, budget, metric=self._loss())
+        metric = self._loss(split.counted.size)
+        plain = Candidate({"estimator_": model}, split, budget, metric=metric)
         required: Any = self._required()
         if self.require is None:
             return plain
@@ -370,7 +376,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
 
 
 class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
-    """Any regressor, pipeline or search, with a bound on its capped squared error.
+    """Any regressor, pipeline or search, with a bound on its error on new data.
 
     A clone of ``estimator`` is fitted without each of ``cv`` random folds, and the mean
     of ``min((y - prediction)^2, clip^2)`` is bounded on that fold at ``delta / cv``.
@@ -402,6 +408,11 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
     target_range : (float, float), default=None
         Instead of a cap: clip predictions to this range, and bound their mean squared
         error against the target clipped likewise.
+    moment_ratio : float, default=None
+        Instead of a cap: state that the model's loss has a mean square of at most this
+        many times its squared mean, and bound the plain error. For squared error that
+        is 3 if the residuals are normal, and 6 if Laplace; 10 leaves a margin. The
+        certificate rests on it, and is withheld if the held-out rows show more.
     delta : float, default=0.05
         The largest chance that the certificate is false.
     random_state : int, RandomState instance or None, default=None
@@ -446,6 +457,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         metric: str | Metric = "mse",
         clip: float | str = "auto",
         target_range: tuple[float, float] | None = None,
+        moment_ratio: float | None = None,
         delta: float = 0.05,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -457,6 +469,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         self.metric = metric
         self.clip = clip
         self.target_range = target_range
+        self.moment_ratio = moment_ratio
         self.delta = delta
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -477,6 +490,19 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         """
         return self._clip_to_range(self._ask("predict", X))
 
+    def propose(
+        self, sample: Sample, budget: Budget, rng: np.random.Generator
+    ) -> Iterable[Candidate]:
+        """Return each fold's model, with any moment ratio that all the folds show."""
+        candidates = list(super().propose(sample, budget, rng))
+        if self.moment_ratio is None:
+            return candidates
+        scored = (self._score(candidate, sample) for candidate in candidates)
+        errors = np.concatenate([one.truths - one.predictions for one in scored])
+        observed = observed_moment_ratio(errors, 1 if self.metric == "mae" else 2)
+        ratio = MomentRatio(float(self.moment_ratio), observed)
+        return [replace(candidate, moment_ratio=ratio) for candidate in candidates]
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         inner = get_tags(self.estimator)
@@ -493,17 +519,24 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
                 "model, and bound R2 by certify(model, X, y, metrics=['r2'])."
             )
         check_metric(self.metric, ("mse", "rmse", "mae"))
-        if stated_loss(self.clip, self.target_range) and isinstance(
-            self.metric, Metric
-        ):
+        if self._stated_loss() and isinstance(self.metric, Metric):
             raise ValueError(
-                "Your own metric has its own cap: drop clip and target_range."
+                "Your own metric has its own cap: drop clip, target_range and "
+                "moment_ratio."
             )
         if is_classifier(self.estimator):
             raise ValueError("estimator is a classifier: use CertifiedClassifier.")
 
+    def _stated_loss(self) -> Metric | None:
+        loss = stated_loss(self.clip, self.target_range)
+        if self.moment_ratio is None:
+            return loss
+        if loss is not None:
+            raise ValueError("moment_ratio takes the place of clip and target_range.")
+        return CappedSquaredLoss(math.inf)
+
     def _pilot_share(self, n_units: int) -> float:
-        if isinstance(self.metric, Metric) or stated_loss(self.clip, self.target_range):
+        if isinstance(self.metric, Metric) or self._stated_loss():
             return 0.0
         largest = _PILOT_SHARE_IF_PREFIT if self.prefit else _PILOT_SHARE
         return cap_pilot_share(n_units, largest)
@@ -525,7 +558,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         if isinstance(self.metric, Metric):
             return Candidate(fitted, split, budget, metric=self.metric)
         residuals = sample.y[pilot] - self._predict_rows(fitted, sample, pilot)
-        squared = stated_loss(self.clip, self.target_range)
+        squared = self._stated_loss()
         squared = squared or loss_from_residuals(residuals, split.counted.size)
         metric = squared and regression_metric(self.metric, squared)
         fitted["_target_range_"] = range_of(squared)

@@ -31,6 +31,7 @@ EXAMPLES = {
     **dict.fromkeys(["n", "n_draws", "n_hypotheses", "n_pairs"], 200),
     **dict.fromkeys(["dimension", "grid_index", "n_errors", "n_nonzero"], 3),
     **{"vc_dimension": 3, "log_partition": -2.0, "target": 0.5, "c1": 1.1, "c2": 1.1},
+    "moment_ratio": 3.0,
     **{"low": 0.0, "high": 1.0, "mu": 0.5},
 }
 
@@ -89,6 +90,8 @@ def test_what_is_no_number_is_refused_by_name(function, bad):
 def test_common_arguments_keep_to_their_range(name, values):
     for function in FUNCTIONS:
         arguments = example_arguments(function)
+        if (function, name) == (bounds.moment_ratio_bound, "empirical_risk"):
+            continue  # its loss has no cap
         for value in values if name in arguments else []:
             with pytest.raises(ValueError, match=f"^{name} must be"):
                 function(**{**arguments, name: value})

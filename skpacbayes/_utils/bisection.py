@@ -8,7 +8,7 @@ from skpacbayes._utils.constraints import Numbers
 
 
 def upper_end(
-    holds: Callable[[Numbers], Numbers], low: Numbers, high: float
+    holds: Callable[[Numbers], Numbers], low: Numbers, high: Numbers
 ) -> Numbers:
     """Return the first float above ``low >= 0`` at which ``holds`` fails, or ``high``.
 

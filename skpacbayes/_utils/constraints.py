@@ -208,6 +208,7 @@ USUAL_PARAMETERS: dict[str, Constraint] = {
     "cv": whole_from(2),
     "delta": USUAL_RANGES["delta"],
     "lam": NATS.or_one_of("auto"),
+    "moment_ratio": interval(1, math.inf).or_one_of(None),
     "n_jobs": Range("an integer", whole=True).or_one_of(None),
     "n_particles": COUNT,
     "predictor": one_of("single", "vote"),

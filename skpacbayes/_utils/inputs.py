@@ -19,6 +19,9 @@ from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.times import TIMES_TO_NUMBERS, time_units, track_times
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
+# Enough rows to tell amounts from classes, and as many classes as need no repeats.
+_N_GLANCED, _FEW_CLASSES = 10_000, 20
+
 
 def check_numeric_features(
     estimator: Any, X: Matrix, *, reset: bool, **options: Any
@@ -61,7 +64,9 @@ def as_target(y: ArrayLike | None) -> Array:
     """Return ``y`` as a vector that holds no dates or durations."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
-    vector = column_or_1d(_as_array("y", y), warn=True)
+    vector = _as_array("y", y)
+    if vector.ndim != 1 or vector.dtype.kind not in "biuf":  # the check is slow
+        vector = column_or_1d(vector, warn=True)
     if vector.size == 0:
         raise ValueError("y has no rows.")
     if time_units(vector):
@@ -75,6 +80,8 @@ def as_target(y: ArrayLike | None) -> Array:
 def encode_labels(y: Array) -> tuple[Array, Indices]:
     """Return the sorted classes in their natural dtype, and each row's position."""
     classes, y = as_labels("y", y)
+    if classes.size == 2:  # far quicker than a search
+        return classes, (y == classes[1]).astype(np.intp)
     return classes, np.searchsorted(classes, y)
 
 
@@ -115,9 +122,13 @@ def common_labels(*classes: Array) -> tuple[Any, ...]:
 
 
 def may_be_labels(y: Array) -> bool:
-    """Whether ``y`` holds anything but fractions."""
+    """Whether ``y`` holds text, or whole numbers that repeat as classes would."""
     values = np.array(y.tolist()) if y.dtype == object else y
-    return values.dtype.kind != "f" or bool(np.all(values == np.floor(values)))
+    if values.dtype.kind not in "iuf":
+        return True
+    few = values[:: -max(1, values.size // _N_GLANCED)]
+    is_whole = values.dtype.kind != "f" or np.all(values == np.floor(values))
+    return bool(is_whole) and np.unique(few).size <= max(_FEW_CLASSES, few.size / 2)
 
 
 def as_finite(name: str, values: Array) -> Floats:

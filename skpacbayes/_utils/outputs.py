@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.typing import Array, Floats, Matrix
@@ -43,9 +42,10 @@ def checked_scores(
         raise ValueError(f"{name} is for classes, and this target is a number.")
     columns = list(getattr(scores, "columns", ()))
     with explaining(f"{name} must hold finite numbers."):
-        found = check_array(
-            scores, dtype=[np.float64, np.float32], ensure_2d=False, input_name=name
-        )
+        found = np.atleast_1d(scores)
+        found = found if found.dtype == np.float32 else found.astype(float, copy=False)
+    if not np.isfinite(found).all():
+        raise ValueError(f"{name} must hold finite numbers.")
     if found.shape[1:] == (1,) and len(labels) > 1:
         found = found[:, 0]
     if len(found) != n_rows:

@@ -34,6 +34,7 @@ from skpacbayes.bounds._linear import (
 from skpacbayes.bounds._sample_size import required_sample_size
 from skpacbayes.bounds._single import (
     binomial_tail_bound,
+    moment_ratio_bound,
     monte_carlo_risk_bound,
     occam_bound,
     vc_bound,
@@ -61,6 +62,7 @@ __all__ = [
     "mcallester_bound",
     "mcallester_lambda",
     "mcallester_lambda_bound",
+    "moment_ratio_bound",
     "monte_carlo_risk_bound",
     "occam_bound",
     "required_sample_size",

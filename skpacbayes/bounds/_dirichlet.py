@@ -15,7 +15,7 @@ from scipy.optimize import brentq
 
 from skpacbayes._utils.bernoulli import EPSILON
 from skpacbayes._utils.constraints import FINITE, USUAL_RANGES, check
-from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.kernel import kernel, read_only
 from skpacbayes._utils.typing import Array, Floats
 
 # Up to this many values, the quadratic recursion is the quicker way.
@@ -82,7 +82,10 @@ def dirichlet_bound(
 
 def histogram(values: Array, n_bins: int, maximum: float) -> tuple[Floats, Array]:
     """Round values up to at most ``n_bins`` of themselves; return those and counts."""
-    ordered = np.sort(np.asarray(values, np.float64))
+    ordered = np.asarray(values, np.float64)
+    if np.any(ordered[1:] < ordered[:-1]):  # sorted values need no copy
+        ordered = np.sort(ordered)
+    ordered = read_only(np.ascontiguousarray(ordered))
     if ordered.size > _FEWEST_BINS and ordered[-1] < maximum:
         # Where the maximum makes most of the slack, fine bins would only cost time.
         sample = ordered[:: ordered.size // _FEWEST_BINS]

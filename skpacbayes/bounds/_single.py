@@ -5,13 +5,14 @@ import math
 import numpy as np
 from scipy.special import xlogy
 
-from skpacbayes._utils.bernoulli import (
-    upper_inverse,
-)
+from skpacbayes._utils.bernoulli import divergence, upper_inverse
+from skpacbayes._utils.bisection import upper_end
 from skpacbayes._utils.constraints import (
     NATS,
+    NON_NEGATIVE,
     UNIT,
     Numbers,
+    interval,
     require,
     whole_from,
 )
@@ -137,3 +138,40 @@ def monte_carlo_risk_bound(
     0.1248
     """
     return upper_inverse(sampled_risk, -np.log(delta) / n_draws)
+
+
+@formula(
+    empirical_risk=NON_NEGATIVE.of("Mean loss on the rows, in any unit."),
+    moment_ratio=interval(1, math.inf).of("A bound k on E loss^2 / (E loss)^2."),
+)
+def moment_ratio_bound(
+    empirical_risk: Numbers, moment_ratio: Numbers, n: Numbers, delta: Numbers = 0.05
+) -> Numbers:
+    r"""Bound the mean of a loss that has no cap, given a ratio of its moments.
+
+    The loss is non-negative, with :math:`E \ell^2 \le k (E \ell)^2`, and the model is
+    independent of the rows. Its mean then falls short of the risk no more often than
+    that of k times a Bernoulli(1 / k) does. So with probability ``1 - delta``,
+
+    .. math:: R \le \frac{R_n}{k q}, \qquad
+       q = \min\{q : \mathrm{kl}(q \| 1/k) \le \log(1/\delta) / n\}.
+
+    The bound rises with k, so k may be raised after seeing the rows.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk of that one model; infinite if q is 0.
+
+    Examples
+    --------
+    >>> from skpacbayes.bounds import moment_ratio_bound
+    >>> round(moment_ratio_bound(1.0, 10, 1000), 4)
+    1.2886
+    """
+    share, budget = np.broadcast_arrays(1 / moment_ratio, -np.log(delta) / n)
+    # The margins keep q below the true root, despite the rounding of kl.
+    budget = budget * (1 + 1e-12)
+    above = upper_end(lambda q: divergence(q, share) > budget, 0 * share, share)
+    bound = empirical_risk / (moment_ratio * above * (1 - 1e-12))
+    return np.where(divergence(0.0, share) > budget, bound, np.inf)

@@ -1,4 +1,4 @@
-"""The choice of a bounded loss for regression."""
+"""The choice of a cap on a regressor's errors, or what stands in for one."""
 
 import math
 
@@ -48,6 +48,15 @@ def cap_pilot_share(n_units: int, largest: float) -> float:
     """
     wanted = max(min(largest * n_units, 3 * math.sqrt(n_units)), 8)
     return min(wanted / n_units, 1 / 3)
+
+
+def observed_moment_ratio(errors: Floats, power: int) -> float:
+    """Return the mean square of ``|errors|^power``, over its squared mean."""
+    largest = np.abs(errors).max(initial=0.0)
+    if not 0 < largest < math.inf:
+        return 1.0
+    losses = np.abs(errors / largest) ** power
+    return float(np.mean(losses**2) / np.mean(losses) ** 2)
 
 
 def range_of(loss: Metric | None) -> tuple[float, float] | None:

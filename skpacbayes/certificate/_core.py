@@ -94,12 +94,20 @@ class Scored:
     def certify(self, kept: Indices | None = None) -> Certificate:
         """Bound the metric, on the counted rows or on those at some positions."""
         candidate, metric = self.candidate, self.metric
-        if math.isinf(metric.maximum):
+        ratio = candidate.moment_ratio if candidate.mass == Fixed() else None
+        if math.isinf(metric.maximum) and ratio is None:
             nothing = certify_nothing(candidate.budget.delta, loss=metric)
             return nothing.withheld(_NO_CAP)
         too_few = FEW_OF_KIND if metric.is_conditional or metric._uses_blocks else None
         rate = self._comparator_rate
-        return self._issue(metric, kept, candidate.budget, rate, too_few)
+        certificate = self._issue(metric, kept, candidate.budget, rate, too_few)
+        if ratio is None or ratio.observed <= ratio.stated:
+            return certificate
+        return certificate.withheld(
+            f"The held-out losses have a moment ratio of {ratio.observed:.4g}, above "
+            f"the stated {ratio.stated:g}. Raise moment_ratio well above that, as rare "
+            "large errors may be missing from the rows; or cap the errors with clip."
+        )
 
     def certify_classes(self, kept: Indices | None = None) -> list[Certificate]:
         """Bound each class's error rate, jointly, with the same mass and payments."""
@@ -134,7 +142,12 @@ class Scored:
             is_bagged = isinstance(evidence.mass, OutOfBag)
             reason = too_few or (_FEW_OUT_OF_BAG if is_bagged else None)
         is_capped = None
-        if self.outputs is not None and metric is not _CLASS_ERROR and terms.n:
+        if (
+            self.outputs is not None
+            and metric is not _CLASS_ERROR
+            and terms.n
+            and metric.maximum < math.inf
+        ):
             is_capped = metric.is_capped(self._scored_truths, self.outputs)
         share = None if is_capped is None else float(is_capped.mean())
         return issue(terms, budget, metric, predictor, reason, capped_share=share)
@@ -146,7 +159,11 @@ class Scored:
                 return Evidence.of_losses(self._errors[kept], mass)
             own = mass_for(metric, mass, self.candidate.score_complexity)
             own = own or replace(mass, complexity=math.inf)
-            return Evidence.of_losses(self._independent_losses(kept), own)
+            evidence = Evidence.of_losses(self._independent_losses(kept), own)
+            if (ratio := self.candidate.moment_ratio) is None:
+                return evidence
+            names = "moment_ratio", "observed_ratio"
+            return evidence._replace(known=tuple(zip(names, ratio, strict=True)))
         if self.candidate.predictor == "single":
             raise ValueError("A whole posterior's predictor is 'vote' or 'gibbs'.")
         if metric.is_conditional or metric._uses_blocks or metric.uses_scores:

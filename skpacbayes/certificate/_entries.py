@@ -17,7 +17,12 @@ from skpacbayes.certificate._caps import range_of
 from skpacbayes.certificate._core import FEW_OF_KIND, Fresh
 from skpacbayes.certificate.candidate import Drawn, Fixed, mass_for
 from skpacbayes.certificate.entry import Entry
-from skpacbayes.certificate.limits import Means, Proof, prove_share_of_variance
+from skpacbayes.certificate.limits import (
+    Means,
+    Proof,
+    prove_share_of_variance,
+    reach_of_mean,
+)
 from skpacbayes.certificate.metrics import Metric
 from skpacbayes.certificate.named_metrics import BlockMetric, RSquared
 from skpacbayes.certificate.theorems import Terms
@@ -124,13 +129,16 @@ def make_entries(
         part = rows.where(
             np.asarray(rows.subgroups) == position - 1 if position else None
         )
+        counted = part.where(part.counts)
         for question, reason in zip(questions, reasons, strict=True):
             study = _Study(question.metric, grounds, seed, position > 0)
-            entry = study.describe(question, subgroup, part)
+            entry = study.describe(question, subgroup, part, counted)
             if reason is not None:
                 entry = replace(entry, valid=False, reason=reason)
             else:
-                entry = study.bound(replace(entry, share=share), part, level, two_sided)
+                entry = study.bound(
+                    replace(entry, share=share), counted, level, two_sided
+                )
             entries.append(entry)
     return entries
 
@@ -147,7 +155,9 @@ class _Study:
         self.in_subgroup = in_subgroup
         self._observed: dict[tuple[int, int], tuple[Rows, Means]] = {}
 
-    def describe(self, question: Question, subgroup: Any, rows: Rows) -> Entry:
+    def describe(
+        self, question: Question, subgroup: Any, rows: Rows, counted: Rows
+    ) -> Entry:
         """Return the entry with its estimate, and its natural limits as its ends."""
         metric, is_r2 = self.metric, isinstance(self.metric, RSquared)
         floor, ceiling = (-math.inf, 1.0) if is_r2 else (0.0, metric.maximum)
@@ -155,6 +165,8 @@ class _Study:
         if rows.theirs is not None:
             floor, ceiling = floor - ceiling, ceiling - floor
             loss -= self._estimate(rows, rows.theirs)
+        if counted is not rows:
+            self._observed.clear()  # frees what only the estimate needed
         offset, scale = self._reading(rows)
         return Entry(
             metric=question.name,
@@ -163,7 +175,7 @@ class _Study:
             estimate=offset + scale * loss,
             lower=floor,
             upper=ceiling,
-            n=self._count(rows.where(rows.counts)),
+            n=self._count(counted),
             greater_is_better=metric.greater_is_better,
             natural_limits=(floor, ceiling),
         )
@@ -172,8 +184,7 @@ class _Study:
         """Prove the end that does not flatter the model, or both ends."""
         if self.grounds.trivial_reason or entry.n == 0 or math.isnan(entry.estimate):
             return replace(entry, reason=self.grounds.trivial_reason or FEW_OF_KIND)
-        rows, own = rows.where(rows.counts), level * entry.share
-        parts = [rows]
+        own, parts = level * entry.share, [rows]
         if rows.fresh is not None:  # the worse of a true limit and anything is true
             parts.append(rows.where(rows.fresh.for_metric(self.metric)))
         reading, share = self._reading(rows), 0.5 if two_sided else 1.0
@@ -229,26 +240,24 @@ class _Study:
         assert isinstance(self.mass, Fixed)
         if flipped and rows.theirs is None:
             return []
+        spreads = self._spreads(rows, self.mass, level * share)
         errors = self._squared_errors(rows, rows.ours)
         if rows.theirs is not None:
             errors -= self._squared_errors(rows, rows.theirs)
             errors *= -1 if flipped else 1
-        centres, squares = (_by_group(rows, x) for x in self._deviations(rows))
-        least = (
-            1.0 if rows.groups is None else _by_group(rows, np.ones(errors.size)).min()
-        )
         lowest = 0.0 if rows.theirs is None else -1.0
         proof = prove_share_of_variance(
-            _by_group(rows, errors),
-            lowest,
-            centres,
-            squares,
-            least,
-            self.mass,
-            level,
-            share,
+            _by_group(rows, errors), lowest, spreads, self.mass, level, share
         )
         return [] if proof is None else [proof.mapped(0, -1 if flipped else 1)]
+
+    def _spreads(self, rows: Rows, mass: Fixed, level: float) -> Floats:
+        """Return each unit's squared deviation, lowered for not knowing the mean."""
+        deviations = self._deviations(rows)
+        shift = reach_of_mean(_by_group(rows, deviations), mass, level) ** 2
+        if rows.groups is not None:  # a subgroup may hold only a part of a group
+            shift /= _by_group(rows, np.ones(deviations.size)).min()
+        return _by_group(rows, np.square(deviations, out=deviations)) - shift
 
     def _estimate(self, rows: Rows, outputs: Outputs) -> float:
         """Return the usual estimate of the loss, over its maximum if it has one."""
@@ -259,7 +268,7 @@ class _Study:
             errors = np.average(
                 self._squared_errors(rows, outputs), weights=rows.weights
             )
-            variance = np.average(self._deviations(rows)[1], weights=rows.weights)
+            variance = np.average(self._deviations(rows) ** 2, weights=rows.weights)
             return float(errors / variance) if variance > 0 else math.nan
         means = self._observe(rows, outputs)
         if isinstance(metric, BlockMetric) and means.values.size:
@@ -307,14 +316,14 @@ class _Study:
         assert isinstance(self.metric, RSquared)
         return self.metric.squared.unit_losses(rows.y, outputs.read_by(self.metric))
 
-    def _deviations(self, rows: Rows) -> tuple[Floats, Floats]:
-        """Return the target about its mean, in units of the cap, and its square."""
+    def _deviations(self, rows: Rows) -> Floats:
+        """Return the target about its mean, in units of the cap."""
         assert isinstance(self.metric, RSquared)
         limits = range_of(self.metric.squared) or (-math.inf, math.inf)
         y = np.clip(rows.y, *limits, dtype=np.float64)
         y -= np.average(y, weights=rows.weights)
         y /= self.metric.maximum
-        return y, y * y
+        return y
 
 
 def _is_unseen(mass: Fixed | Drawn | None) -> bool:

@@ -171,6 +171,8 @@ def _check(certificate: Statement) -> None:
         copied_share=UNIT,
         capped_share=UNIT.or_one_of(None),
     )
+    if certificate.method == "moment_ratio":
+        check("The observed ratio", dict(certificate.terms)["observed_ratio"], FINITE)
     for name, term in certificate.terms:
         check(name, term, FINITE)
     tilted_risk = dict(certificate.terms).get("tilted_risk", 0.0)

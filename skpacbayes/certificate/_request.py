@@ -38,6 +38,7 @@ class Request:
     clip: float | None
     two_sided: bool
     labels: tuple[Any, ...] | None
+    n_rows: int
     own: Metric | None = None
 
     def __post_init__(self) -> None:
@@ -107,12 +108,13 @@ class Request:
             self.labels,
             named.positive_label(self.labels, self.pos_label),
         )
+        cap = self.clip or named.log_loss_cap(self.n_rows)
         if positive is None and metric in named.PER_CLASS:
             return [
-                Question(metric, named.classification_metric(metric, labels, c), c)
+                Question(metric, named.classification_metric(metric, labels, c, cap), c)
                 for c in labels
             ]
-        found = named.classification_metric(metric, labels, positive, self.clip)
+        found = named.classification_metric(metric, labels, positive, cap)
         return [Question(metric, found)]
 
 

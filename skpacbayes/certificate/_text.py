@@ -128,6 +128,8 @@ def statement(certificate: Statement) -> str:
 def why_trivial(certificate: Statement) -> str:
     """Say why terms give no more than the largest loss, and what would help."""
     cure = "Fit on more rows, or try a simpler model."
+    if certificate.method == "moment_ratio":
+        cure = "Fit on more rows, lower cv, or cap the errors with clip."
     if certificate.complexity > 1:
         cure = (
             "Fit on more rows, or wrap the model in CertifiedClassifier or "
@@ -197,7 +199,17 @@ def _details(certificate: Statement) -> list[tuple[str, str]]:
     if certificate.payments:
         details.append(("Paid for", paid_for(certificate.payments)))
     has_labels = needs_labels(certificate.loss)
-    details.append(("Assumes", assumptions(certificate.grouped, has_labels)))
+    assumed, terms = (
+        assumptions(certificate.grouped, has_labels),
+        dict(certificate.terms),
+    )
+    if certificate.method == "moment_ratio":
+        assumed += (
+            "; and, as stated by the user, the model's loss has a mean square of at "
+            f"most {terms['moment_ratio']:g} times its squared mean. No sample can "
+            f"prove that; the held-out rows show {terms['observed_ratio']:.3g}"
+        )
+    details.append(("Assumes", assumed))
     if certificate.baseline is not None:
         details.append(("Baseline", _baseline(certificate, certificate.baseline)))
     return details
@@ -246,7 +258,12 @@ def _terms(certificate: Statement) -> str:
 def _method(certificate: Statement) -> str:
     title = THEOREMS[certificate.method].title
     if not certificate.complexity:
-        is_held_out = certificate.method in ("binomial", "dirichlet", "chernoff")
+        is_held_out = certificate.method in (
+            "binomial",
+            "dirichlet",
+            "chernoff",
+            "moment_ratio",
+        )
         return title + ", on rows that the model never saw" * is_held_out
     return (
         f"{title}; what the model learnt from the rows that count costs "

@@ -207,6 +207,13 @@ class Forecast(NamedTuple):
     complexity: float
 
 
+class MomentRatio(NamedTuple):
+    """A user's bound on ``E loss^2 / (E loss)^2``, and that ratio on held-out rows."""
+
+    stated: float
+    observed: float
+
+
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """A model that an estimator could end its fit with.
@@ -235,6 +242,8 @@ class Candidate:
     score_complexity : float
         The further nats by which ``predict_proba`` depends on the rows that count;
         infinite if there is no telling, and negative if it depends on them less.
+    moment_ratio : MomentRatio or None
+        What lets a held-out model's loss go without a cap.
     """
 
     model: Mapping[str, Any]
@@ -247,6 +256,7 @@ class Candidate:
     predictions: Array | None = None
     trivial_reason: str | None = None
     score_complexity: float = 0.0
+    moment_ratio: MomentRatio | None = None
 
     def __post_init__(self) -> None:
         check("predictor", self.predictor, one_of("single", "vote", "gibbs"))

@@ -36,7 +36,7 @@ def compare(certificate: Statement) -> Comparison:
 
 
 def _classical_bounds(certificate: Statement) -> dict[str, float]:
-    if certificate.method in ("trivial", "c_bound", "fixed_sequence"):
+    if certificate.method in ("trivial", "c_bound", "fixed_sequence", "moment_ratio"):
         return {}
     risk, delta = pay_for_sampling(
         certificate.loss.to_unit(certificate.empirical_risk),

@@ -102,42 +102,41 @@ class Means(NamedTuple):
         return _least_passing(test, level, start, 1.0) or test(1.0)
 
 
+def reach_of_mean(centres: Floats, mass: Fixed, level: float) -> float:
+    """Return how far a Dirichlet mean of some values strays from 0, on either side."""
+    own = _CENTRE_SHARE * level * math.exp(-mass.complexity)
+    sides = (side * centres for side in (1, -1))
+    return max(bounds.dirichlet_bound(side, own, float(side.max())) for side in sides)
+
+
 def prove_share_of_variance(
     errors: Floats,
     lowest: float,
-    centres: Floats,
-    squares: Floats,
-    least_weight: float,
+    spreads: Floats,
     mass: Fixed,
     level: float,
     share: float,
 ) -> Proof | None:
     """Bound the mean of ``errors``, in [lowest, 1], over the variance of the target.
 
-    ``centres`` and ``squares`` are the means, in each independent unit, of the target
-    and of its square, about any origin near its mean. The test of the ratio must pass
-    about the true mean c, which is unknown. Wherever the Dirichlet mean of ``centres``
-    lies within h of the origin, on the side of c, moving from the origin to c lowers
-    the mean square by at most ``h^2``. So a test with ``squares - h^2`` covers every c.
-    Where only a part of each unit is in a subgroup, the least such part divides that.
+    The test of the ratio must pass with the squares about the target's true mean c,
+    which is unknown. But wherever the Dirichlet mean of the target lies within h of
+    some origin, on the side of c, moving from that origin to c lowers the mean square
+    by at most ``h^2``. So ``spreads``, the squares about the origin less ``h^2``, cover
+    every c. :func:`reach_of_mean` gives h, for the rest of the level.
     """
-    own = _CENTRE_SHARE * share * level * math.exp(-mass.complexity)
-    reach = max(
-        bounds.dirichlet_bound(side, own, float(side.max()))
-        for side in (centres, -centres)
-    )
-    shift = reach**2 / least_weight
-    spreads = squares - shift
     if spreads.mean() <= 0:
         return None
-    widest = float(spreads.max())
+    least, widest = min(float(spreads.min()), 0.0), float(spreads.max())
 
     def test(ratio: float) -> Proof:
         low = lowest - ratio * widest
-        width = 1 + ratio * shift - low
-        values = errors - ratio * spreads
+        width = 1 - ratio * least - low
+        values = spreads * -ratio
+        values += errors
         values -= low
         values /= width
+        values.sort()
         terms = _terms(np.clip(values, 0, 1, out=values), mass)
         needed = -low / width * (1 - 1e-12)
         return Proof(terms, share * (1 - _CENTRE_SHARE), ratio=ratio, needed=needed)

@@ -85,15 +85,20 @@ class Metric(ABC):
         """Return what a sentence calls the risk, and any proviso that must follow."""
         return self.name if self.greater_is_better else f"mean of {self.name}", ""
 
+    @property
+    def _unit(self) -> float:
+        """A loss without a cap keeps its own units."""
+        return self.maximum if self.maximum < math.inf else 1.0
+
     @final
     def to_unit(self, losses: Any) -> Any:
         """Map losses to [0, 1], where the risk is their mean."""
-        return LINKS[self._link][1](losses / self.maximum)
+        return LINKS[self._link][1](losses / self._unit)
 
     @final
     def from_unit(self, mean: float) -> float:
         """Undo :meth:`to_unit`."""
-        return float(LINKS[self._link][0](mean)) * self.maximum
+        return float(LINKS[self._link][0](mean)) * self._unit
 
     def independent_losses(self, y_true: Array, y_pred: Array, seed: int = 0) -> Array:
         """Return independent values in [0, 1] whose mean is the scaled risk.
@@ -124,7 +129,7 @@ class Metric(ABC):
 
     def unit_losses(self, y_true: Array, y_pred: Array) -> Array:
         """Return each row's checked loss in [0, 1], as booleans if it is 0 or 1."""
-        check(f"The maximum of {self.name}", self.maximum, POSITIVE)
+        check(f"The maximum of {self.name}", self.maximum, interval(0, math.inf, "(]"))
         losses = np.asarray(self(y_true, y_pred))
         if losses.shape != (len(y_true),):
             raise ValueError(
@@ -138,12 +143,13 @@ class Metric(ABC):
             raise FloatingPointError(
                 f"No bound: a row's {self.name} is NaN. The predictions are not finite."
             )
-        if units.size and not 0 <= units.min() <= units.max() <= 1 + 1e-12:
+        top = self.maximum / self._unit
+        if units.size and not 0 <= units.min() <= units.max() <= top + 1e-12:
             raise ValueError(
                 f"Every loss of {self.name} must lie in [0, {self.maximum:g}]; got "
                 f"values from {losses.min():g} to {losses.max():g}."
             )
-        return np.minimum(units, 1.0, out=units)
+        return np.minimum(units, top, out=units)
 
     def __repr__(self) -> str:
         return f"{self.name}(y, prediction), in [0, {self.maximum:.6g}]"

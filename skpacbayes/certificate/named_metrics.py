@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skpacbayes._utils.constraints import POSITIVE, check
+from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.certificate.metrics import (
     CappedSquaredLoss,
@@ -19,8 +20,6 @@ from skpacbayes.certificate.metrics import (
     ZeroOneLoss,
 )
 
-# The cap binds where the true class has a probability below one in a thousand.
-LOG_LOSS_CAP = math.log(1000)
 # Loose enough for probabilities that were computed in single precision.
 _MASS_TOLERANCE = 1e-4
 
@@ -162,10 +161,12 @@ class RocAuc(BlockMetric):
         rng = np.random.default_rng(seed)
         rng.shuffle(few)
         rng.shuffle(many)
-        partners = np.resize(few, many.size)
-        half_losses = (partners < many).view(np.int8) + (partners <= many).view(np.int8)
-        del partners, many
-        return _block_means(half_losses, few.size) / 2
+        # A block of b rare rows leaves 1 / b of the variance that a block of one adds
+        # to the full AUC's, but the bound's own term grows as b. This balances the two.
+        size = max(round(math.sqrt(0.2 * few.size**1.5 / many.size)), 1)
+        losses = np.empty(few.size // size)
+        _fill_block_losses(few, many, losses)
+        return losses
 
     def estimate(self, y_true: Array, y_pred: Array) -> float:
         few, many = self._scores(y_true, y_pred)
@@ -252,7 +253,7 @@ class BrierLoss(_OfProbabilities):
 class CappedLogLoss(_OfProbabilities):
     """Minus the log of the true class's probability, capped at ``clip``."""
 
-    clip: float = LOG_LOSS_CAP
+    clip: float
 
     def __post_init__(self) -> None:
         check("clip", self.clip, POSITIVE)
@@ -350,16 +351,21 @@ def check_metric(metric: Any, names: Sequence[str]) -> None:
 
 
 def classification_metric(
-    name: str, labels: tuple[Any, ...], label: Any, clip: float | None = None
+    name: str, labels: tuple[Any, ...], label: Any, clip: float
 ) -> Metric:
-    """Return a metric by its name, with ``label`` as the positive class."""
+    """Return a metric by its name, for a positive class and a cap on log loss."""
     if name in RATES:
         return RATES[name](label)
     if name == "log_loss":
-        return CappedLogLoss(labels, label, LOG_LOSS_CAP if clip is None else clip)
+        return CappedLogLoss(labels, label, clip)
     if name in ("roc_auc", "brier"):
         return (RocAuc if name == "roc_auc" else BrierLoss)(labels, label)
     return Accuracy() if name == "accuracy" else BalancedAccuracy(labels)
+
+
+def log_loss_cap(n: int) -> float:
+    """Cap where a calibrated model would have at most five of the n rows, or 1%."""
+    return math.log(max(n / 5, 100))
 
 
 def regression_metric(name: str, squared: Any) -> Metric:
@@ -392,6 +398,20 @@ def needs_labels(metric: Metric) -> bool:
 
 def _column(scores: Array, labels: tuple[Any, ...], label: Any) -> Array:
     return scores if scores.ndim == 1 else scores[:, labels.index(label)]
+
+
+@kernel
+def _fill_block_losses(high: Floats, low: Floats, losses: Floats) -> None:
+    """Cut both sides into blocks, and set each one's share of pairs in wrong order."""
+    n = losses.size
+    for k in range(n):
+        highs = high[k * high.size // n : (k + 1) * high.size // n]
+        lows = low[k * low.size // n : (k + 1) * low.size // n]
+        halves = 0
+        for score in highs:
+            for j in range(lows.size):
+                halves += (score < lows[j]) + (score <= lows[j])
+        losses[k] = halves / (2 * highs.size * lows.size)
 
 
 def _block_means(values: Array, n_blocks: int) -> Floats:

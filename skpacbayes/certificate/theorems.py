@@ -83,7 +83,7 @@ class Terms(NamedTuple):
         found = THEOREMS[self.method].bound(
             self.risk, self.complexity, self.n, level, **further
         )
-        return min(float(found) * _ROUND_UP, 1.0)
+        return min(float(found) * _ROUND_UP, THEOREMS[self.method].ceiling)
 
 
 class Theorem(ABC):
@@ -92,6 +92,7 @@ class Theorem(ABC):
     method: ClassVar[str]
     title: ClassVar[str]
     vote_factor: ClassVar[int] = 1
+    ceiling: ClassVar[float] = 1.0
 
     @abstractmethod
     def applies(self, evidence: Evidence) -> bool:
@@ -138,6 +139,26 @@ class Trivial(Theorem):
 
     def terms(self, evidence: Evidence) -> Terms:
         return Terms(self.method, 1.0, 0.0, 0)
+
+
+class MomentRatio(Theorem):
+    """A loss without a cap, whose mean square is at most k times its squared mean.
+
+    A group's mean loss has a ratio no larger than a random row's, so it serves too.
+    """
+
+    method, title = "moment_ratio", "Chernoff's bound under the stated moment ratio"
+    ceiling = math.inf
+
+    def applies(self, evidence: Evidence) -> bool:
+        return evidence.mass == Fixed() and self.method in dict(evidence.known)
+
+    def bound(
+        self, risk: float, complexity: float, n: int, level: float, **terms: float
+    ) -> float:
+        if math.isinf(risk):
+            return risk
+        return bounds.moment_ratio_bound(risk, terms[self.method], n, level)
 
 
 class Binomial(Theorem):
@@ -343,6 +364,7 @@ THEOREMS: dict[str, Theorem] = {
     theorem.method: theorem
     for theorem in (
         Trivial(),
+        MomentRatio(),
         Binomial(),
         Dirichlet(),
         Chernoff(),
@@ -364,10 +386,10 @@ def find_terms(evidence: Evidence) -> Terms:
             f"No certificate: its empirical risk is {risk} and its complexity "
             f"{complexity}. The model's predictions or weights are not finite."
         )
-    if not -1e-9 <= risk <= 1 + 1e-9:
+    theorem = next(t for t in THEOREMS.values() if t.applies(evidence))
+    if theorem.method != "trivial" and not -1e-9 <= risk <= theorem.ceiling + 1e-9:
         raise ValueError(f"The mean loss is {risk:.6g} times its stated maximum.")
-    evidence = evidence._replace(risk=min(max(risk, 0.0), 1.0))
-    return next(t for t in THEOREMS.values() if t.applies(evidence)).terms(evidence)
+    return theorem.terms(evidence._replace(risk=min(max(risk, 0.0), theorem.ceiling)))
 
 
 def best_comparator_rate(forecast: Forecast, n: int, level: float) -> float:

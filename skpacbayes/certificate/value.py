@@ -44,7 +44,8 @@ class Certificate(Statement):
         The chance of failure, all payments included.
     method : str
         The theorem: "binomial", "dirichlet", "kl", "catoni", "first_order", "tandem",
-        "c_bound", "fixed_sequence" or "trivial"; "chernoff" in files of version 0.1.0.
+        "c_bound", "fixed_sequence", "moment_ratio" or "trivial"; "chernoff" in files
+        of version 0.1.0.
     predictor : {"single", "vote", "gibbs"}
         One model, a majority vote, or a model drawn afresh for each row.
     loss : Metric
@@ -154,11 +155,11 @@ def issue(
     **details: Any,
 ) -> Certificate:
     """Apply a theorem to its terms. ``reason`` is for a bound that proves trivial."""
-    bound = loss.from_unit(terms.bound(budget.level))
     is_trivial = terms.method == "trivial"
+    bound = loss.maximum if is_trivial else loss.from_unit(terms.bound(budget.level))
     certificate = Certificate(
         bound=bound,
-        empirical_risk=loss.from_unit(terms.risk),
+        empirical_risk=bound if is_trivial else loss.from_unit(terms.risk),
         complexity=float(terms.complexity),
         n=int(terms.n),
         delta=float(budget.delta),
