@@ -1,38 +1,29 @@
 """
-From a messy table to a report
-==============================
+From a messy table to a sign-off
+================================
 
-Missing values, categories, string labels and 12% positives go through preprocessing and
-a search to a saved model. The overall bound looks good; the classes tell the rest.
+Missing values and 12% positives go through imputation and boosting. The model must find
+90% of those who leave, and a reviewer gets proved limits for each plan.
 """
 
 from pathlib import Path
 from tempfile import mkdtemp
 
-import joblib
 import numpy as np
 import pandas as pd
-from sklearn import compose, impute, model_selection, pipeline, preprocessing
+from sklearn import ensemble, impute, pipeline
 
-from skpacbayes import VariationalLinearClassifier, certificate_of
-from skpacbayes.plotting import CertificateDisplay
+from skpacbayes import CertifiedClassifier, certify, plotting
 
-rng, n = np.random.default_rng(0), 8000
-X = pd.DataFrame({"calls": rng.gamma(2, 2, n), "plan": rng.choice(["A", "B", "C"], n)})
-risk = X["calls"] + 3 * (X["plan"] == "C") + rng.normal(size=n)
+rng, n = np.random.default_rng(0), 30_000
+X = pd.DataFrame({"calls": rng.gamma(2, 2, n), "plan": rng.integers(1, 4, n)})
+risk = X["calls"] + 3 * (X["plan"] == 3) + rng.normal(size=n)
 y = np.where(risk > risk.quantile(0.88), "leaves", "stays")
 X["calls"] = X["calls"].mask(rng.random(n) < 0.05)
-
-fill = impute.SimpleImputer(strategy="constant", keep_empty_features=True)
-prepare = compose.make_column_transformer(
-    (pipeline.make_pipeline(fill, preprocessing.StandardScaler()), ["calls"]),
-    (preprocessing.OneHotEncoder(handle_unknown="ignore"), ["plan"]),
-)
-steps = [("prepare", prepare), ("model", VariationalLinearClassifier(random_state=0))]
-grid = {"model__lam": [100, 1000], "model__kernel": ["linear", "rbf"]}
-search = model_selection.GridSearchCV(pipeline.Pipeline(steps), grid, cv=3).fit(X, y)
-
-saved = joblib.load(*joblib.dump(search, Path(mkdtemp()) / "model.joblib"))
-for label in (None, "leaves", "stays"):
-    print(certificate_of(saved, label=label), end="\n\n")
-CertificateDisplay.from_estimator(saved)
+steps = impute.SimpleImputer(), ensemble.HistGradientBoostingClassifier(max_iter=30)
+need = {"require": {"recall": 0.9}, "pos_label": "leaves", "random_state": 0}
+model = CertifiedClassifier(pipeline.make_pipeline(*steps), **need).fit(X, y)
+report = certify(model, X, y, ["recall", "specificity", "roc_auc"], by=X["plan"])
+print(report)
+(Path(mkdtemp()) / "report.json").write_text(report.to_json())
+plotting.ReportDisplay.from_report(report)

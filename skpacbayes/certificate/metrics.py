@@ -251,8 +251,8 @@ class CappedSquaredLoss(Loss):
         return self.clip * self.clip
 
     def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
-        errors = np.subtract(*_paired(y_true, y_pred, np.float64))
-        return np.minimum(np.abs(errors), self.clip) ** 2
+        errors = np.asarray(np.subtract(*_paired(y_true, y_pred, np.float64)))
+        return np.square(np.clip(errors, -self.clip, self.clip, out=errors), out=errors)
 
     @property
     def name(self) -> str:
