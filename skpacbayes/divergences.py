@@ -1,4 +1,4 @@
-"""Kullback-Leibler divergences, in nats, and the inverses of the binary one.
+"""Divergences between distributions, and the inverses of the binary kl.
 
 The posterior comes first and the prior second. Masses and coordinates lie along the
 last axis, and all other axes broadcast.
@@ -15,6 +15,7 @@ from skpacbayes._utils.constraints import (
     POSITIVE,
     UNIT,
     Numbers,
+    interval,
     normalised,
     require,
     require_same_length,
@@ -25,6 +26,7 @@ from skpacbayes._utils.gaussian import kl_from_standard_normal
 from skpacbayes._utils.typing import Floats
 
 __all__ = [
+    "chi_square_divergence",
     "kl_bernoulli",
     "kl_dirichlet",
     "kl_discrete",
@@ -36,12 +38,14 @@ __all__ = [
     "kl_uniform_ball",
     "kl_uniform_box",
     "mutual_information",
+    "renyi_divergence",
 ]
 
 _INVERSE = {
     "q": UNIT.of("The observed rate."),
     "budget": NATS.of("The largest divergence allowed, in nats."),
 }
+_POSTERIOR = NON_NEGATIVE.of("Posterior masses, which sum to 1 along the last axis.")
 _MEANS = {
     "posterior_mean": FINITE.of("Mean of the posterior, along the last axis."),
     "prior_mean": FINITE.of("Mean of the prior, along the last axis."),
@@ -110,9 +114,7 @@ def kl_inverse_lower(q: Numbers, budget: Numbers) -> Numbers:
     return lower_inverse(q, budget)
 
 
-@formula(
-    posterior=NON_NEGATIVE.of("Posterior masses, which sum to 1 along the last axis.")
-)
+@formula(posterior=_POSTERIOR)
 def kl_discrete(posterior: Numbers, prior: Numbers) -> Numbers:
     r"""Return the divergence between two distributions on a finite set.
 
@@ -129,10 +131,60 @@ def kl_discrete(posterior: Numbers, prior: Numbers) -> Numbers:
     >>> round(kl_discrete([0.5, 0.5], [0.25, 0.75]), 4)
     0.1438
     """
-    require_same_length(posterior=posterior, prior=prior)
-    return _total(
-        kl_div(normalised("posterior", posterior), normalised("prior", prior))
-    )
+    return _total(kl_div(*_masses(posterior, prior)))
+
+
+@formula(posterior=_POSTERIOR, order=interval(0, 1e300).of("The order a."))
+def renyi_divergence(posterior: Numbers, prior: Numbers, order: Numbers) -> Numbers:
+    r"""Return Renyi's divergence between two distributions on a finite set.
+
+    .. math:: D_a(\rho \| \pi) = \frac{1}{a - 1} \log \sum_i \rho_i^a \pi_i^{1 - a}
+
+    It rises with the order. At order 1 it is its limit, :func:`kl_discrete`.
+
+    Returns
+    -------
+    float or ndarray
+        The divergence, in nats. It may be infinite.
+
+    Examples
+    --------
+    >>> from skpacbayes.divergences import renyi_divergence
+    >>> round(renyi_divergence([0.5, 0.5], [0.25, 0.75], 2), 4)
+    0.2877
+    """
+    posterior, prior = _masses(posterior, prior)
+    excess = np.asarray(order - 1)
+    tilts = excess[..., None] * (np.log(posterior) - np.log(prior))
+    tilts = np.where(posterior > 0, tilts, 0.0)
+    # Near order 1 the sum is near 1, so its log needs the other form.
+    small = np.log1p(np.sum(posterior * np.expm1(tilts), axis=-1))
+    large = np.logaddexp.reduce(np.log(posterior) + tilts, axis=-1)
+    found = np.maximum(np.where(np.abs(large) < 0.5, small, large) / excess, 0.0)
+    return np.where(excess == 0, _total(kl_div(posterior, prior)), found)
+
+
+@formula(posterior=_POSTERIOR)
+def chi_square_divergence(posterior: Numbers, prior: Numbers) -> Numbers:
+    r"""Return the chi-square divergence between two distributions on a finite set.
+
+    .. math:: \chi^2(\rho \| \pi) = \sum_i \frac{(\rho_i - \pi_i)^2}{\pi_i}
+        = e^{D_2(\rho \| \pi)} - 1
+
+    Returns
+    -------
+    float or ndarray
+        The divergence; infinite if the posterior has mass where the prior has none.
+
+    Examples
+    --------
+    >>> from skpacbayes.divergences import chi_square_divergence
+    >>> round(chi_square_divergence([0.5, 0.5], [0.25, 0.75]), 4)
+    0.3333
+    """
+    posterior, prior = _masses(posterior, prior)
+    gaps = posterior - prior
+    return _total(np.where(gaps == 0, 0.0, gaps * (gaps / prior)))
 
 
 @formula(
@@ -379,6 +431,11 @@ def mutual_information(joint: Numbers) -> Numbers:
     # In logs, since the product of two small marginals could underflow.
     terms = joint * (np.log(joint / rows) - np.log(columns))
     return _total(np.where(joint > 0, terms, 0.0).sum(axis=-1))
+
+
+def _masses(posterior: Numbers, prior: Numbers) -> tuple[Floats, Floats]:
+    require_same_length(posterior=posterior, prior=prior)
+    return normalised("posterior", posterior), normalised("prior", prior)
 
 
 def _total(terms: Numbers) -> Numbers:

@@ -14,7 +14,8 @@ FUNCTIONS = [
     getattr(module, name)
     for module in (divergences, bounds, theory)
     for name in module.__all__
-    if name != "dirichlet_bound"  # it takes one sample, and does not broadcast
+    # These take one sample, and do not broadcast.
+    if name not in ("dirichlet_bound", "martingale_bound", "robust_mean")
 ]
 VECTORS = {
     "empirical_risks": [0.1, 0.3],
@@ -31,7 +32,7 @@ EXAMPLES = {
     **dict.fromkeys(["n", "n_draws", "n_hypotheses", "n_pairs"], 200),
     **dict.fromkeys(["dimension", "grid_index", "n_errors", "n_nonzero"], 3),
     **{"vc_dimension": 3, "log_partition": -2.0, "target": 0.5, "c1": 1.1, "c2": 1.1},
-    "moment_ratio": 3.0,
+    **{"moment_ratio": 3.0, "dependence_range": 3, "order": 2.0},
     **{"low": 0.0, "high": 1.0, "mu": 0.5},
 }
 
@@ -90,8 +91,9 @@ def test_what_is_no_number_is_refused_by_name(function, bad):
 def test_common_arguments_keep_to_their_range(name, values):
     for function in FUNCTIONS:
         arguments = example_arguments(function)
-        if (function, name) == (bounds.moment_ratio_bound, "empirical_risk"):
-            continue  # its loss has no cap
+        uncapped = bounds.moment_ratio_bound, bounds.chi_square_bound
+        if function in uncapped and name == "empirical_risk":
+            continue
         for value in values if name in arguments else []:
             with pytest.raises(ValueError, match=f"^{name} must be"):
                 function(**{**arguments, name: value})
@@ -126,10 +128,9 @@ def test_arguments_that_do_not_fit_together(function, changes, message):
 
 
 def test_an_infinite_divergence_gives_a_trivial_bound():
-    for name in bounds.__all__:
-        function = getattr(bounds, name)
-        arguments = example_arguments(function)
-        if name.endswith("_bound") and "kl" in arguments:
+    for function in FUNCTIONS:
+        name, arguments = function.__name__, example_arguments(function)
+        if name in bounds.__all__ and name.endswith("_bound") and "kl" in arguments:
             zeros = {"empirical_risk", "empirical_variance"} & set(arguments)
             changes = {"kl": math.inf, **dict.fromkeys(zeros, 0.0)}
             assert function(**{**arguments, **changes}) >= 1, name
