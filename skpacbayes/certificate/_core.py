@@ -286,6 +286,36 @@ def certify_stated(
     return issue(find_terms(evidence), budget, loss, predictor)
 
 
+def certify_adapted(
+    truths: Array,
+    predictions: Array,
+    tasks: Indices,
+    loss: Metric,
+    budget: Budget,
+    n_support: int,
+) -> Certificate:
+    """Certify a rule that adapts to each task, and was fixed without these tasks.
+
+    The rows are those left over after adapting, with their tasks numbered from 0. Each
+    task's mean loss is then an independent value, whose mean is the risk.
+    """
+    if tasks.size == 0:
+        reason = (
+            "No held-out task has more than n_support rows. Pass each row's task as "
+            "groups, add tasks, or lower n_support."
+        )
+        found = certify_nothing(budget.delta, reason, loss=loss)
+    elif math.isinf(loss.maximum):
+        reason = "The training tasks gave no residuals to set a cap from. Pass clip."
+        found = certify_nothing(budget.delta, loss=loss).withheld(reason)
+    else:
+        totals = np.bincount(tasks, loss.unit_losses(truths, predictions))
+        terms = find_terms(Evidence.of_losses(totals / np.bincount(tasks), Fixed()))
+        share = float(np.mean(np.asarray(loss.is_capped(truths, predictions))))
+        found = issue(terms, budget, loss, capped_share=share)
+    return replace(found, grouped=True, terms=(("n_support", float(n_support)),))
+
+
 def _larger(usual: Certificate, fresh: Certificate, share: float) -> Certificate:
     if fresh.bound <= usual.bound:
         return replace(usual, copied_share=share)

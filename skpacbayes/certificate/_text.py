@@ -174,6 +174,12 @@ def _subject(certificate: Statement) -> str:
     if certificate.label is not None:
         rows += f"{', given that it is' * certificate.grouped} of class "
         rows += repr(certificate.label) + "," * certificate.grouped
+    if n_support := dict(certificate.terms).get("n_support"):
+        rows = (
+            f"a random row of a new task, after adapting on {n_support:.0f} of its "
+            "other rows, picked at random (on average over the tasks that have enough "
+            "rows, each weighing the same)"
+        )
     subject = f"the {risk} of {_PREDICTORS[certificate.predictor]} on {rows}"
     return f"{subject}, {proviso}," if proviso else subject
 
