@@ -4,7 +4,10 @@ from skpacbayes import bounds, divergences, gibbs, preprocessing, theory
 from skpacbayes._audit.workflows import certificate_of
 from skpacbayes.certificate import Certificate, CertificateWarning, Report
 from skpacbayes.linear import GibbsLinearClassifier, VariationalLinearClassifier
+from skpacbayes.meta import MetaLinearRegressor
+from skpacbayes.monitor import CertificateMonitor
 from skpacbayes.neural_network import PACBayesMLPClassifier
+from skpacbayes.online import OnlineExponentialWeightsRegressor
 from skpacbayes.reports import certify, certify_predictions
 from skpacbayes.sparse import SparseExponentialWeightsRegressor
 from skpacbayes.threshold import GibbsThresholdClassifier
@@ -15,11 +18,14 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Certificate",
+    "CertificateMonitor",
     "CertificateWarning",
     "CertifiedClassifier",
     "CertifiedRegressor",
     "GibbsLinearClassifier",
     "GibbsThresholdClassifier",
+    "MetaLinearRegressor",
+    "OnlineExponentialWeightsRegressor",
     "PACBayesMLPClassifier",
     "PACBayesMajorityVote",
     "Report",

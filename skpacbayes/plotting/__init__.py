@@ -3,6 +3,7 @@
 from skpacbayes.plotting.certificate import CertificateDisplay
 from skpacbayes.plotting.inclusion import InclusionDisplay
 from skpacbayes.plotting.lam_path import LamPathDisplay
+from skpacbayes.plotting.monitor import MonitorDisplay
 from skpacbayes.plotting.report import ReportDisplay
 from skpacbayes.plotting.sampler import SamplerDisplay
 
@@ -10,6 +11,7 @@ __all__ = [
     "CertificateDisplay",
     "InclusionDisplay",
     "LamPathDisplay",
+    "MonitorDisplay",
     "ReportDisplay",
     "SamplerDisplay",
 ]
