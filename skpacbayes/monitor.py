@@ -14,7 +14,6 @@ from skpacbayes._utils.outputs import checked_scores
 from skpacbayes._utils.pickling import Versioned
 from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.certificate import Certificate, DeclaredLoss
-from skpacbayes.certificate.metrics import LINKS
 from skpacbayes.certificate.named_metrics import RSquared, cap_of, needs_labels
 
 # Points of the history that are kept: enough for a picture, in 16 kB.
@@ -169,11 +168,7 @@ def _score(
     loss = certificate.loss
     truths, outputs = _read(certificate, truths, y_pred)
     with np.errstate(over="ignore"):
-        if math.isinf(loss.maximum):
-            to_mean = LINKS[loss._link][1]
-            ratios = to_mean(loss(truths, outputs) / certificate.bound)
-        else:
-            ratios = loss.unit_losses(truths, outputs) / loss.to_unit(certificate.bound)
+        ratios = loss.unit_losses(truths, outputs) / loss.to_unit(certificate.bound)
     if certificate.label is not None:
         return ratios, truths == _as_label(certificate.label, truths)
     counts = loss.checked_counts(truths, outputs)

@@ -10,9 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy.stats import binom
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from skpacbayes import Certificate, CertificateMonitor, CertifiedClassifier
+from skpacbayes import (
+    Certificate,
+    CertificateMonitor,
+    CertifiedClassifier,
+    CertifiedRegressor,
+)
 from skpacbayes.certificate import (
     CappedSquaredLoss,
     DeclaredLoss,
@@ -152,6 +157,15 @@ def test_scores_are_read_by_their_columns_and_a_huge_loss_alarms():
 def test_what_cannot_be_watched_is_refused(changes, message):
     with pytest.raises(ValueError, match=message):
         watching(**changes)
+
+
+def test_a_bound_without_a_cap_is_watched():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(2000, 1)), rng.normal(0, 100, 2000)
+    model = CertifiedRegressor(LinearRegression(), moment_ratio=5).fit(X, y)
+    monitor = CertificateMonitor(model.certificate_)
+    assert not monitor.update(rng.normal(0, 100, 2000), model.predict(X)).alarm_
+    assert monitor.update(rng.normal(0, 150, 2000), model.predict(X)).alarm_at_ < 2200
 
 
 def test_it_takes_a_stored_certificate_and_no_model():
