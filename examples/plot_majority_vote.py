@@ -2,8 +2,9 @@
 Certified majority votes
 ========================
 
-A forest's own error can be bounded far more tightly than the classical bounds for votes
-allow. And when a few good voters sit among many poor ones, the weights find them.
+The Gibbs posterior gives the weight to the families of models that suit the data. A
+vote's own error can be bounded far more tightly than the classical bounds allow. And
+when a few good voters sit among many poor ones, the weights find them.
 """
 
 import matplotlib.pyplot as plt
@@ -24,16 +25,32 @@ def draw(axes, votes, X_test, y_test):
 
 
 # %%
-# Four bounds for a forest that tells small digits from large ones. Each is a separate
-# statement: keeping the lowest would have to be paid for.
+# The default vote tells small digits from large ones. At ``lam=0`` its families weigh
+# the same, and as ``lam`` rises the weight goes to the best mixture.
 
 X, y = load_digits(return_X_y=True)
 X, X_test, y, y_test = train_test_split(X, y >= 5, random_state=0)
 votes = {
-    bound: PACBayesMajorityVote(bound=bound, random_state=0).fit(X, y)
+    f"lam={lam}": PACBayesMajorityVote(lam=lam, random_state=0).fit(X, y)
+    for lam in (0, 300, "auto")
+}
+print(votes["lam=auto"].certificate_)
+
+_, (left, right) = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
+draw(left, votes, X_test, y_test)
+for name, vote in votes.items():
+    right.plot(vote.families_, vote.weights_, "o", label=name)
+right.set(ylabel="weight", ylim=(0, 1.05))
+right.legend()
+
+# %%
+# Four bounds for a plain forest. Each is a separate statement: keeping the lowest would
+# have to be paid for.
+
+votes = {
+    bound: PACBayesMajorityVote("forest", bound=bound, random_state=0).fit(X, y)
     for bound in ("direct", "first_order", "tandem", "c_bound")
 }
-print(votes["direct"].certificate_)
 draw(plt.subplots(figsize=(6, 3.5), layout="constrained")[1], votes, X_test, y_test)
 
 # %%

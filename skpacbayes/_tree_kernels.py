@@ -30,11 +30,15 @@ Grid = tuple[float, float, int, float]
 # Last, each row's place in its node.
 Scratch = tuple[Floats, Array, Array, Array, Array]
 
-# The number of cuts, the fewest rows to split, and the number of features to try.
-Limits = tuple[int, int, int]
+# The number of cuts and of features to try, the fewest rows to split and to leave in a
+# leaf, and the greatest depth.
+Limits = tuple[int, int, int, int, int]
 
 # A binary search costs about as much as reading this many entries.
 _SEARCH_COST = 32
+# A sentinel or a long tail crowds the other rows between two cuts, so the cuts are laid
+# again there. Three grids of 16 resolve a 4000th of the range. Few rows crowd anyway.
+_MAX_GRIDS, _LEAST_CROWD = 3, 8
 
 
 @kernel
@@ -49,25 +53,27 @@ def grow_nodes(
     rng: np.random.Generator,
     nodes: Array,
     n_nodes: Indices,
+    gains: Floats,
     unfinished: Indices,
     budget: int,
 ) -> Indices:
     """Fill the zeroed ``nodes`` until ``budget`` values are read; return what is left.
 
     An unfinished node is its number, its span of ``rows``, which start sorted and get
-    reordered, and how many of the first ``features`` are known to be constant in it.
-    Other rows and other features have no effect at all.
+    reordered, how many of the first ``features`` are known to be constant in it, and
+    its depth. Other rows and other features have no effect at all. ``gains`` adds up
+    each feature's decrease of Gini impurity.
     """
     values, places, codes, spare, place_of = scratch
-    n_cuts, min_rows, n_tries = limits
+    n_cuts, n_tries, min_rows, min_leaf, max_depth = limits
     code_of, counts = np.full(n_classes, -1), np.empty(n_classes, np.int64)
     histogram = np.empty((n_cuts + 1) * n_classes, np.int64)
-    pending = [(entry[0], entry[1], entry[2], entry[3]) for entry in unfinished]
+    pending = [(row[0], row[1], row[2], row[3], row[4]) for row in unfinished]
     while len(pending) > 0 and budget > 0:
-        node, start, stop, n_constant = pending.pop()
+        node, start, stop, n_constant, depth = pending.pop()
         inside, size = rows[start:stop], stop - start
         present = counts[: _count_classes(labels, inside, code_of, codes, counts)]
-        may_split = present.size > 1 and size >= min_rows
+        may_split = present.size > 1 and size >= min_rows and depth < max_depth
         for i in range(size if columns[1].size else 0):
             place_of[inside[i]] = i
         best, effort = 0.0, 0
@@ -82,14 +88,24 @@ def grow_nodes(
             )
             low, high, n_missing = _extent(values, n_stored, size)
             if low < high or 0 < n_missing < size:
-                grid = low, high, n_cuts, rng.random()
-                nan_right = rng.random() < 0.5 or low == high
+                shift, nan_right = rng.random(), rng.random() < 0.5 or low == high
                 stored = values[:n_stored]
-                _bin(stored, places, codes, present, grid, nan_right, histogram)
-                score, threshold = _best_cut(histogram, present, size, grid)
-                if score > best:
-                    best, nodes[node].threshold = score, threshold
-                    nodes[node].feature = 2 * feature + nan_right
+                for n_left in range(_MAX_GRIDS - 1, -1, -1):
+                    grid = low, high, n_cuts, shift
+                    ends = _bin(
+                        stored, places, codes, present, grid, nan_right, histogram
+                    )
+                    score, threshold, crowded = _best_cut(
+                        histogram, present, size, grid, min_leaf, ends
+                    )
+                    if score > best:
+                        best, nodes[node].threshold = score, threshold
+                        nodes[node].feature = 2 * feature + nan_right
+                    if n_left == 0 or crowded < 0:
+                        break
+                    low, high = _extent_of_bin(stored, size, grid, crowded)
+                    if low >= high:
+                        break
                 effort += 3
             else:  # a third of a try: wide sparse data has few others
                 features[position], features[n_constant] = features[n_constant], feature
@@ -101,15 +117,18 @@ def grow_nodes(
             nodes[node].feature = labels[inside[_commonest(codes, present, rng)]]
             continue
         feature = np.int64(nodes[node].feature >> 1)
+        for count in present:
+            best -= count * count / size
+        gains[feature] += max(best, 0.0)
         n_stored = _gather(columns, feature, inside, place_of, values, places)
         middle = start + _partition(
             nodes[node], values[:n_stored], places, inside, spare
         )
         nodes[node].left = n_nodes[0]
-        pending.append((n_nodes[0], start, middle, n_constant))
-        pending.append((n_nodes[0] + 1, middle, stop, n_constant))
+        pending.append((n_nodes[0], start, middle, n_constant, depth + 1))
+        pending.append((n_nodes[0] + 1, middle, stop, n_constant, depth + 1))
         n_nodes[0] += 2
-    return np.array([number for entry in pending for number in entry]).reshape(-1, 4)
+    return np.array([number for entry in pending for number in entry]).reshape(-1, 5)
 
 
 @kernel
@@ -152,6 +171,13 @@ def fill_sparse_votes(nodes: Array, X: SparseRows, votes: Array) -> None:
         votes[row] = node.feature
         for entry in range(starts[row], starts[row + 1]):
             dense[indices[entry]] = 0.0
+
+
+@kernel
+def add_votes(shares: Floats, votes: Array, weight: float) -> None:
+    """Give each row's chosen class one voter's weight."""
+    for row in range(votes.size):
+        shares[row, votes[row]] += weight
 
 
 @kernel
@@ -240,6 +266,49 @@ def varying_features(
 
 
 @kernel
+def fill_quantiles(
+    columns: Columns,
+    features: Indices,
+    rows: Array,
+    scratch: Scratch,
+    knots: Floats,
+    ranks: Floats,
+) -> None:
+    """Write evenly ranked distinct values of each feature, and their mid-ranks.
+
+    A sentinel counts once however common it is, and the two values at each end are
+    kept, so that it has an interval to itself. If values run out, the last repeats.
+    """
+    values, places, _, _, place_of = scratch
+    distinct, middles = np.empty((2, rows.size + 1))
+    n_knots = knots.shape[1]
+    for j, feature in enumerate(features):
+        n_stored = _gather(columns, feature, rows, place_of, values, places)
+        n_numbers, n_others = rows.size, 1
+        for i in range(n_stored):  # zeros are many, so one stands for them all
+            n_numbers -= values[i] != values[i]
+            distinct[n_others] = values[i]
+            n_others += abs(values[i]) > 0
+        distinct[0], n_zeros = 0.0, n_numbers - n_others + 1
+        ordered = distinct[int(n_zeros == 0) : n_others]
+        ordered.sort()
+        size = n_below = 0
+        for value in ordered:
+            count = n_zeros if value == 0 else 1
+            if size == 0 or value > distinct[size - 1]:
+                distinct[size], middles[size] = value, n_below
+                size += 1
+            middles[size - 1] += count / 2
+            n_below += count
+        for k in range(n_knots):
+            place = min(k, size - 1)
+            if size > n_knots and k > 0:
+                place = 1 + (k - 1) * (size - 3) // (n_knots - 3)
+                place = size - 1 if k == n_knots - 1 else place
+            knots[j, k], ranks[j, k] = distinct[place], middles[place] / n_numbers
+
+
+@kernel
 def _extent(values: Floats, n_stored: int, n_rows: int) -> tuple[float, float, int]:
     """Return the lowest and highest number, and the count of missing values."""
     low, high = (0.0, 0.0) if n_stored < n_rows else (np.inf, -np.inf)
@@ -250,6 +319,23 @@ def _extent(values: Floats, n_stored: int, n_rows: int) -> tuple[float, float, i
         high = value if value > high else high
         n_missing += value != value
     return low, high, n_missing
+
+
+@kernel
+def _extent_of_bin(
+    values: Floats, n_rows: int, grid: Grid, chosen: int
+) -> tuple[float, float]:
+    """Return the lowest and highest number between two successive cuts."""
+    start, stop, _, shift = grid
+    density, low, high = 1 / _half_width(grid), np.inf, -np.inf
+    for i in range(values.size + (values.size < n_rows)):
+        value = values[i] if i < values.size else 0.0
+        position = (value / 2 - start / 2) * density + shift
+        inside = (chosen <= position) & (position < chosen + 1)
+        inside &= (start <= value) & (value <= stop)
+        low = min(low, value if inside else np.inf)
+        high = max(high, value if inside else -np.inf)
+    return low, high
 
 
 @kernel
@@ -279,33 +365,53 @@ def _bin(
     grid: Grid,
     nan_right: bool,
     histogram: Indices,
-) -> None:
-    """Count each class between successive cuts."""
-    low, _, n_cuts, shift = grid
+) -> tuple[int, int]:
+    """Count each class between successive cuts; return the rows at or past each end."""
+    low, high, n_cuts, shift = grid
+    n_lowest = n_highest = n_missing = 0
     n_classes, density = counts.size, 1 / _half_width(grid)
     nan_bin = n_cuts * nan_right
     for cell in range((n_cuts + 1) * n_classes):
         histogram[cell] = 0
     for i in range(values.size):
         position = (values[i] / 2 - low / 2) * density + shift
-        position = min(position, n_cuts) if position == position else nan_bin
+        position = min(max(position, 0), n_cuts) if position == position else nan_bin
         histogram[np.uint64(int(position) * n_classes + codes[places[i]])] += 1
+        n_lowest += values[i] <= low
+        n_highest += values[i] >= high
+        n_missing += values[i] != values[i]
     if values.size < counts.sum():  # the rows that are not stored are zeros
-        zero_bin = int(min(-low / 2 * density + shift, n_cuts))
+        zero_bin = int(min(max(-low / 2 * density + shift, 0), n_cuts))
         for code in range(n_classes):
             n_zeros = counts[code]
             for cut in range(n_cuts + 1):
                 n_zeros -= histogram[np.uint64(cut * n_classes + code)]
             histogram[zero_bin * n_classes + code] += n_zeros
+            n_lowest += n_zeros * (low >= 0)
+            n_highest += n_zeros * (high <= 0)
+    return n_lowest + n_missing * (not nan_right), n_highest + n_missing * nan_right
 
 
 @kernel
 def _best_cut(
-    histogram: Indices, counts: Indices, n_rows: int, grid: Grid
-) -> tuple[float, float]:
-    """Return the highest Gini score, which is positive, and its threshold."""
+    histogram: Indices,
+    counts: Indices,
+    n_rows: int,
+    grid: Grid,
+    min_leaf: int,
+    ends: tuple[int, int],
+) -> tuple[float, float, int]:
+    """Return the highest Gini score, its threshold, and any crowded bin, or else -1.
+
+    The score is positive, unless no cut leaves enough rows on both sides. A bin is
+    crowded if it holds its own share of the rows inside the ends, and half the others.
+    """
     low, high, n_cuts, shift = grid
-    best, best_cut = 1e-9, 0
+    # Values too close for the grid to part can still be cut at the lowest.
+    best, best_cut, crowded, n_before = 1e-9 * (min_leaf == 1), 0, -1, ends[0]
+    crowd = max(
+        (n_rows - ends[0] - ends[1]) * (n_cuts + 1) / (2 * n_cuts), _LEAST_CROWD
+    )
     for cut in range(n_cuts):
         n_left = left_squares = right_squares = 0
         for code in range(counts.size):
@@ -316,12 +422,14 @@ def _best_cut(
             left_squares += left * left
             right_squares += (counts[code] - left) ** 2
         score = left_squares / n_left + right_squares / (n_rows - n_left)
-        if score > best:
+        if score > best and min_leaf <= n_left <= n_rows - min_leaf:
             best, best_cut = score, cut
+        crowded, n_before = cut if n_left - n_before > crowd else crowded, n_left
+    crowded = n_cuts if n_rows - ends[1] - n_before > crowd else crowded
     if low == high:  # only the missing values go right
-        return best, np.inf
+        return best, np.inf, -1
     threshold = 2 * (low / 2 + (best_cut + 1 - shift) * _half_width(grid))
-    return best, threshold if low <= threshold < high else low
+    return best, threshold if low <= threshold < high else low, crowded
 
 
 @kernel

@@ -1,6 +1,8 @@
-"""The default voter: a randomised tree that grows without sorting."""
+"""The voter of a forest: a randomised tree that grows without sorting."""
 
+import math
 from collections.abc import Iterator
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,15 +15,28 @@ from sklearn.utils.validation import check_is_fitted
 from skpacbayes._tree_kernels import (
     NODE,
     Columns,
+    Limits,
     Scratch,
     SparseRows,
+    fill_quantiles,
     fill_sparse_votes,
     fill_votes,
     grow_nodes,
     varying_features,
 )
 from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.constraints import COUNT, UNIT, check, check_memory, whole_from
+from skpacbayes._utils.constraints import (
+    COUNT,
+    UNIT,
+    Constraint,
+    Range,
+    Rule,
+    check_memory,
+    check_parameters,
+    interval,
+    one_of,
+    whole_from,
+)
 from skpacbayes._utils.inputs import (
     as_target,
     check_lengths,
@@ -40,12 +55,33 @@ _BLOCK_ROWS, _BLOCK_CELLS = 2048, 2**19
 _VALUES_PER_CALL = 2**23
 
 
+def _count_or_share(counts: Range, *words: str | None) -> Rule:
+    shares = interval(0, 1, "(]")
+    return Rule(
+        " or ".join([counts.wanted, "a float in (0, 1]", *map(repr, words)]),
+        lambda value: (
+            (counts if isinstance(value, Integral) else shares).accepts(value)
+            or one_of(*words).accepts(value)
+        ),
+    )
+
+
+# The parameters that scikit-learn's trees have too, and that a vote passes on.
+USUAL_TREE_PARAMETERS: dict[str, Constraint] = {
+    "max_depth": COUNT.or_one_of(None),
+    "min_samples_split": _count_or_share(whole_from(2)),
+    "min_samples_leaf": _count_or_share(COUNT),
+    "max_features": _count_or_share(COUNT, "auto", "sqrt", "log2", None),
+}
+
+
 class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
-    """A randomised decision tree, the default voter of ``PACBayesMajorityVote``.
+    """A randomised decision tree, for the forests of ``PACBayesMajorityVote``.
 
     A node draws some of the features, lays ``n_cuts`` evenly spaced cuts
     over each one's range with a random shift, and takes the cut of lowest Gini
-    impurity. The tree depends neither on the features' units and offsets, nor on
+    impurity. Where a sentinel or a long tail crowds most rows between two cuts, it lays
+    more cuts there. The tree depends neither on the features' units and offsets, nor on
     constant columns. It accepts NaN and sparse input. It issues no certificate.
 
     Parameters
@@ -53,13 +89,20 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
     n_cuts : int, default=16
         The cuts tried for each feature. One gives an extremely randomised tree, and
         many give a random forest's.
-    min_samples_split : int, default=2
-        The fewest rows in a node that may be split.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that may be split. A float is a share of the rows.
     feature_power : float, default=0.5
         A node tries about ``n_features ** feature_power`` features, where columns that
         are constant on the training rows do not count.
     random_state : int, RandomState instance or None, default=None
         Seeds the features and cuts. A vote seeds its trees itself.
+    max_depth : int, default=None
+        The most splits on the way to a leaf. None sets no limit.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a share of the rows.
+    max_features : int, float, {"auto", "sqrt", "log2"} or None, default="auto"
+        The features that a node tries, of those that vary: a number, a share, a
+        function of their number, or None for all. "auto" follows ``feature_power``.
 
     Attributes
     ----------
@@ -67,6 +110,8 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
         A row goes from a node to ``left``, or to ``left + 1`` if its column
         ``feature // 2`` exceeds ``threshold``, or is NaN where ``feature`` is odd.
         A leaf has ``left == 0``, and predicts ``classes_[feature]``.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the decrease in Gini impurity.
     classes_ : ndarray of shape (n_classes,)
         The labels.
     n_features_in_ : int
@@ -85,14 +130,29 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
     def __init__(
         self,
         n_cuts: int = 16,
-        min_samples_split: int = 2,
+        min_samples_split: float = 2,
         feature_power: float = 0.5,
         random_state: Seed = None,
+        *,
+        max_depth: int | None = None,
+        min_samples_leaf: float = 1,
+        max_features: float | str | None = "auto",
     ) -> None:
         self.n_cuts = n_cuts
         self.min_samples_split = min_samples_split
         self.feature_power = feature_power
         self.random_state = random_state
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the decrease in Gini impurity."""
+        check_is_fitted(self)
+        if not hasattr(self, "_gains_"):
+            raise AttributeError("Version 0.1.0 kept no feature importances. Refit.")
+        return spread_importances(*self._gains_, self.n_features_in_)
 
     def fit(self, X: Matrix, y: ArrayLike) -> "RandomTreeClassifier":
         """Grow the tree on all of the rows.
@@ -147,22 +207,45 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
         rng: np.random.Generator,
     ) -> "RandomTreeClassifier":
         """Fit on some sorted rows of validated data."""
-        check("n_cuts", self.n_cuts, COUNT)
-        check("min_samples_split", self.min_samples_split, whole_from(2))
-        check("feature_power", self.feature_power, UNIT)
+        own = {"n_cuts": COUNT, "feature_power": UNIT}
+        check_parameters(vars(self), **own, **USUAL_TREE_PARAMETERS)
         check_memory(8 * (self.n_cuts + 2) * len(classes), "Lower n_cuts.")
         rows, features, scratch = _prepare(columns, rows, labels.size)
-        n_tries = max(1, int(features.size ** float(self.feature_power)))
-        limits = int(self.n_cuts), int(self.min_samples_split), n_tries
+        limits = self._limits(rows.size, features.size)
         problem = columns, labels, len(classes), rows, features, scratch, limits
         nodes, n_nodes = np.zeros(2 * rows.size, NODE), np.ones(1, np.intp)
-        left = np.array([[0, 0, rows.size, 0]], np.intp)
+        gains = np.zeros(columns[2].size - 1)
+        left = np.array([[0, 0, rows.size, 0, 0]], np.intp)
         while left.size:
-            left = grow_nodes(*problem, rng, nodes, n_nodes, left, _VALUES_PER_CALL)
+            left = grow_nodes(
+                *problem, rng, nodes, n_nodes, gains, left, _VALUES_PER_CALL
+            )
         nodes.resize(n_nodes[0], refcheck=False)
         self.nodes_, self.classes_ = nodes, classes
-        self.n_features_in_ = columns[2].size - 1
+        used = np.sort(features[gains[features] > 0])
+        self._gains_, self.n_features_in_ = (used, gains[used]), gains.size
         return self
+
+    def _limits(self, n_rows: int, n_features: int) -> Limits:
+        def count(value: Any, total: int, rounded: Any = math.ceil) -> int:
+            whole = value if isinstance(value, Integral) else rounded(value * total)
+            return int(min(max(whole, 1), total + 1))
+
+        named = {
+            "auto": n_features ** float(self.feature_power),
+            "sqrt": math.sqrt(n_features),
+            "log2": math.log2(max(n_features, 1)),
+            None: n_features,
+        }
+        tried: Any = self.max_features
+        min_leaf = count(self.min_samples_leaf, n_rows)
+        return (
+            int(self.n_cuts),
+            count(int(named[tried]) if tried in named else tried, n_features, int),
+            max(count(self.min_samples_split, n_rows), 2 * min_leaf),
+            min_leaf,
+            count(self.max_depth or n_rows, n_rows),
+        )
 
     def _vote(self, block: Floats | SparseRows) -> Array:
         """Return positions in ``classes_`` for one of :func:`prediction_blocks`."""
@@ -193,9 +276,25 @@ def as_columns(X: Matrix) -> Columns:
     return _dense_columns(X)
 
 
-def count_varying(columns: Columns, n_rows: int) -> int:
-    """Return the number of columns that are not constant."""
-    return _prepare(columns, np.arange(n_rows), n_rows)[1].size
+def find_varying(columns: Columns, rows: Indices, n_rows: int) -> Indices:
+    """Return the columns that are not constant on some sorted rows."""
+    return _prepare(columns, rows, n_rows)[1]
+
+
+def quantiles(
+    columns: Columns, features: Indices, rows: Indices, n_rows: int, n_knots: int
+) -> Floats:
+    """Return ``n_knots`` values of each varying feature, and their mid-ranks."""
+    rows, _, scratch = _prepare(columns, rows, n_rows)
+    found = np.empty((2, features.size, n_knots))
+    for part in row_blocks(features.size, rows.size, _VALUES_PER_CALL):
+        fill_quantiles(columns, features[part], rows, scratch, *found[:, part])
+    return found
+
+
+def spread_importances(features: Indices, gains: Floats, n_features: int) -> Floats:
+    """Return every feature's share of the gains; all zero if nothing was gained."""
+    return np.bincount(features, gains / (gains.sum() or 1.0), n_features).astype(float)
 
 
 def prediction_blocks(X: Matrix) -> Iterator[Floats | SparseRows]:

@@ -7,13 +7,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import is_regressor
+from sklearn.dummy import DummyClassifier
 from sklearn.utils import Tags
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
+from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.inner_models import find_batch_effect, find_leak, is_pairwise
 from skpacbayes._audit.steps import AFFINE, ONE_HOT
+from skpacbayes._learners.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._learners.model_checks import check_model, input_tags_of
 from skpacbayes._learners.vote.direct import CountedVotes, fit_best_fold
+from skpacbayes._learners.vote.families import (
+    FAMILIES,
+    Settings,
+    fit_promising_folds,
+    mix,
+)
+from skpacbayes._learners.vote.named import NamedVotersMixin
 from skpacbayes._learners.vote.out_of_bag import fit_out_of_bag
 from skpacbayes._learners.vote.voters import (
     Recipe,
@@ -22,17 +32,25 @@ from skpacbayes._learners.vote.voters import (
     tally,
     vote_in_blocks,
 )
+from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.constraints import (
     COUNT,
     Constraint,
+    Rule,
+    check,
     check_memory,
     finite_lam,
+    given,
     interval,
     one_of,
 )
 from skpacbayes._utils.inputs import check_raw_features
 from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
-from skpacbayes.base import BaseCertifiedClassifier, RandomisedPredictorMixin
+from skpacbayes.base import (
+    BaseCertifiedClassifier,
+    LogProbaMixin,
+    RandomisedPredictorMixin,
+)
 from skpacbayes.certificate import (
     Averaged,
     Budget,
@@ -45,22 +63,24 @@ from skpacbayes.certificate import (
 from skpacbayes.certificate._core import Scored
 from skpacbayes.certificate.objective import Objective, draws_complexity
 from skpacbayes.tree import (
+    USUAL_TREE_PARAMETERS,
     RandomTreeClassifier,
     as_columns,
-    count_varying,
+    find_varying,
     validate_features,
 )
 
-# The default trees of each bound, and the share of the rows in their bags. Folds take
-# turns, so choosing the fold also chooses the kind of tree, at no cost: few cuts suit
-# smooth boundaries, and many with larger leaves suit noisy labels. The first-order
-# bound rewards only accurate voters, and the others also diverse ones.
-_DEFAULT_VOTERS = {
-    "direct": [(RandomTreeClassifier(2), 1.0), (RandomTreeClassifier(16, 5), 0.8)],
-    "first_order": [(RandomTreeClassifier(32, feature_power=2 / 3), 0.5)],
-    "tandem": [(RandomTreeClassifier(8), 0.5)],
-    "c_bound": [(RandomTreeClassifier(8), 0.5)],
+# The trees of each bound's forest, and the share of the rows in their bags. The
+# first-order bound rewards only accurate voters, and the others also diverse ones.
+_FOREST_OF_BOUND: dict[str, tuple[dict[str, Any], float]] = {
+    "direct": ({"n_cuts": 4}, 0.9),
+    "first_order": ({"n_cuts": 32, "feature_power": 2 / 3}, 0.5),
+    "tandem": ({"n_cuts": 8}, 0.5),
+    "c_bound": ({"n_cuts": 8}, 0.5),
 }
+# Of delta, with families. The first fold then pays 0.36 nats, where four equal shares
+# cost 1.39, and the choice among the others still gains nearly as much.
+_FIRST_FOLD_SHARE = 0.7
 # A bootstrap's share of distinct rows; out of bag, pairs need rows left in common.
 _DIRECT_BAG, _OUT_OF_BAG_BAG = 0.63, 0.5
 # A smaller pilot picks folds at random. On a small table, whole forests cost little.
@@ -72,37 +92,66 @@ _N_CHECKED_ROWS = 400
 _SHARES = 0.9, 0.05, 0.05
 
 
-class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
-    """A weighted majority vote, by default of random trees, with a bound on its error.
+def _are_families(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return len(value) > 0 and all(map(one_of(*FAMILIES).accepts, value))
+    return one_of("auto").accepts(value)
+
+
+class PACBayesMajorityVote(
+    NamedVotersMixin, LogProbaMixin, RandomisedPredictorMixin, BaseCertifiedClassifier
+):
+    """A weighted vote of several kinds of model, with a bound on its error.
 
     With probability ``1 - delta`` over i.i.d. rows and the fit's own randomness, the
     error rate of ``predict`` on new data is at most ``certificate_.bound``.
 
-    The default bound counts the vote's own errors on the best of ``cv`` folds, which
-    its voters never saw. It gives 0.9 of a fold's ``delta`` to equal weights, 0.05 to
-    committees of some voters, and 0.05 to a Gibbs posterior on the simplex. The
-    certificate lists the winner's share as the payment "kinds of weights".
+    By default two forests, boosted trees, a linear model and a kernel machine learn
+    from all folds but one. Metropolis moves sample the Gibbs posterior of their
+    weights, from held-out probabilities for those rows. The bound counts the errors of
+    the finished vote on the remaining fold.
 
     Parameters
     ----------
-    estimator : classifier, default=None
-        The model to fit on each bag. None means
-        :class:`~skpacbayes.tree.RandomTreeClassifier`.
+    estimator : classifier or "forest", default=None
+        The model to fit on each bag, instead of the families. "forest" gives a plain
+        forest of :class:`~skpacbayes.tree.RandomTreeClassifier`, as does None with any
+        ``bound`` but "direct".
     estimators : list of classifiers, or of (name, classifier), default=None
-        Different models to vote over, instead of ``estimator``.
+        Different models to vote over, instead of ``estimator``. A named one's
+        parameters are ``name__parameter``.
+    families : "auto" or list of str, default="auto"
+        Some of "forest", "extra_trees", "boosting", "linear" and "kernel", or all. One
+        that cannot use the data is left out, and if all are, a forest votes.
     n_estimators : int, default=100
-        The number of voters, unless ``estimators`` is given.
+        The number of copies of ``estimator``, or of trees in the two forests together.
     bound : {"direct", "first_order", "tandem", "c_bound"}, default="direct"
         The last three use each voter's errors outside its bag, and hold out no fold.
         They bound the vote by twice a voter's risk, by four times the risk that a pair
         errs together, or, for two classes, by the C-bound. They are far looser.
     lam : float or "auto", default="auto"
-        The inverse temperature of the Gibbs posterior: on the weights for "direct",
-        and else on the voters. "auto" takes the weights with the lowest bound.
+        The inverse temperature of the Gibbs posterior; 0 gives equal weights. For the
+        families its risk is the Brier score, "auto" is the number of training rows over
+        twice the best family's score, and a search over ``lam`` is paid for. Otherwise
+        its risk is the error rate, "auto" gives the lowest bound, and a search is free.
     max_samples : float or "auto", default="auto"
         The share of the rows, or groups, in a bag, drawn without replacement. "auto" is
-        0.5 out of bag. For "direct" it is 0.63 for ``estimator``, 1 for
-        ``estimators``, and 0.8 or 1 for the default trees.
+        0.5 out of bag. For "direct" it is 0.63 for a classifier as ``estimator``, 1 for
+        ``estimators``, and 0.7 to 0.9 for the vote's own trees. The families' forests
+        take at most 0.9.
+    max_depth : int, default=None
+        The greatest depth of the vote's own trees, boosted ones included.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node of theirs that may be split, or their share.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf, or their share. Boosted trees keep at least 4.
+    max_features : int, float, {"auto", "sqrt", "log2"} or None, default="auto"
+        The features that a node of a forest tries. "auto" is their root, or for
+        "first_order" their power 2/3.
+    class_weight : dict or "balanced", default=None
+        Favour some classes. It multiplies the families' probabilities; any other
+        voter's bag keeps each row with a chance in proportion to it. Certificates stay
+        unweighted: read ``class_certificates_``.
     cv : int, default=4
         The number of random folds of the direct bound.
     delta : float, default=0.05
@@ -125,14 +174,20 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
     class_certificates_ : dict
         For each label, a bound on that class's error rate. They hold jointly.
     estimators_ : list of classifiers
-        The fitted voters. A model whose bag held one class is a ``DummyClassifier``,
-        and one that refused a gap in its bag's labels is inside a
+        The fitted voters; a family's is a :class:`~skpacbayes.voters.ScoringVoter`. A
+        model whose bag held one class is a ``DummyClassifier``, and one that refused a
+        gap in its bag's labels is inside a
         :class:`~skpacbayes.relabelling.RelabelledClassifier`.
     weights_ : ndarray of shape (n_voters,)
         Their weights, which sum to 1.
+    families_ : tuple of str, or None
+        Each voter's family. Those with less than 0.04 of the weight are dropped.
     lam_ : float or None
-        The inverse temperature. "auto" gives 0 for equal weights, and None for weights
-        that no temperature gave: a committee, or a second-order bound's minimum.
+        The inverse temperature. Without families, "auto" gives 0 for equal weights, and
+        None for weights that no temperature gave: a committee, or a second-order
+        bound's minimum.
+    feature_importances_ : ndarray of shape (n_features,)
+        The voters' own importances, averaged by their weights, if they all have some.
     classes_ : ndarray of shape (n_classes,)
         The labels.
     n_features_in_ : int
@@ -151,22 +206,34 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
 
     _constraints: ClassVar[dict[str, Constraint]] = {
         "n_estimators": COUNT,
-        "bound": one_of(*_DEFAULT_VOTERS),
+        "bound": one_of(*_FOREST_OF_BOUND),
+        "families": Rule(f"'auto' or a list of some of {FAMILIES}", _are_families),
+        "class_weight": CLASS_WEIGHT,
+        **USUAL_TREE_PARAMETERS,
         "max_samples": interval(0, 1, "(]").or_one_of("auto"),
     }
 
     estimators_: list[Any]
     weights_: Floats
+    families_: tuple[str, ...] | None
+    _power_: float
+    _class_weights_: Floats
 
     def __init__(
         self,
         estimator: Any = None,
         *,
         estimators: Sequence[Any] | None = None,
+        families: Sequence[str] | str = "auto",
         n_estimators: int = 100,
         bound: str = "direct",
         lam: float | str = "auto",
         max_samples: float | str = "auto",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        max_features: float | str | None = "auto",
+        class_weight: ClassWeight = None,
         cv: int = 4,
         delta: float = 0.05,
         random_state: Seed = None,
@@ -175,18 +242,36 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
     ) -> None:
         self.estimator = estimator
         self.estimators = estimators
+        self.families = families
         self.n_estimators = n_estimators
         self.bound = bound
         self.lam = lam
         self.max_samples = max_samples
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.class_weight = class_weight
         self.cv = cv
         self.delta = delta
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @property
+    def feature_importances_(self) -> Floats:
+        """The voters' own importances, averaged by their weights."""
+        check_is_fitted(self)
+        total: Any = sum(
+            weight * voter.feature_importances_
+            for voter, weight in zip(self.estimators_, self.weights_, strict=True)
+            if weight and not isinstance(voter, DummyClassifier)
+        )
+        total = total + np.zeros(self.n_features_in_)
+        return total / (total.sum() or 1.0)
+
     def predict(self, X: Matrix) -> Array:
-        """Return the label with the most weight; the first of ``classes_`` in a tie.
+        """Return the label of highest ``predict_proba``; the first one in a tie.
 
         Parameters
         ----------
@@ -203,7 +288,10 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
         )
 
     def predict_proba(self, X: Matrix) -> Floats:
-        """Return the share of the weight that votes for each class.
+        """Return each class's probability, or its share of the weight.
+
+        The families' probabilities are averaged and calibrated. Any other voter gives
+        its whole weight to one class.
 
         Parameters
         ----------
@@ -230,19 +318,21 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
             as_columns(sample.X) if self._own_trees_ else None,
             self.n_jobs,
             self.verbose,
+            self.class_weight,
         )
-        recipes, folds = self._recipes(), sample.folds(self.cv, rng)
+        recipe, folds = self._recipe(), sample.folds(self.cv, rng)
+        self.families_ = None
         if len(folds) == 1 or any(map(is_pairwise, self._models())):
-            whole = recipes[0]._replace(bag_fraction=1.0)  # nothing can be held out
+            whole = recipe._replace(bag_fraction=1.0)  # nothing can be held out
             return self._propose_out_of_bag(trainer, whole, "first_order", budget, rng)
         if self.bound != "direct":
-            return self._propose_out_of_bag(
-                trainer, recipes[0], self.bound, budget, rng
-            )
+            return self._propose_out_of_bag(trainer, recipe, self.bound, budget, rng)
+        if self._has_families():
+            return self._propose_families(trainer, sample, folds, budget, rng)
 
         share = self._pilot_share(trainer)
         pick, self.estimators_, votes = fit_best_fold(
-            trainer, recipes, folds, share, rng
+            trainer, recipe, folds, share, rng
         )
         fold, budget = folds[pick], budget.one_of("folds", len(folds))
         counted = CountedVotes(votes, trainer.labels[fold.counted], len(self.classes_))
@@ -264,6 +354,12 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
 
     def _tally(self, X: Matrix) -> Iterator[Floats]:
         X = self.validate_features(X)
+        if self.families_:
+            for rows in row_blocks(X.shape[0], len(self.classes_)):
+                block = X[rows]
+                shares = (voter._shares(block) for voter in self.estimators_)
+                yield mix(shares, self.weights_, self._power_, self._class_weights_)
+            return
         used = np.flatnonzero(self.weights_)
         voters = [self.estimators_[k] for k in used]
         for votes in vote_in_blocks(voters, X, self.classes_, self._own_trees_):
@@ -272,9 +368,24 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
     def _models(self) -> list[Any]:
         """Return the different models that vote."""
         if self.estimators is None:
-            model = RandomTreeClassifier() if self.estimator is None else self.estimator
-            return [model]
+            return [RandomTreeClassifier() if self._is_built_in() else self.estimator]
         return [m[-1] if isinstance(m, tuple) else m for m in self.estimators]
+
+    def _is_built_in(self) -> bool:
+        """Whether the user gave no model."""
+        return self.estimators is None and one_of(None, "forest").accepts(
+            self.estimator
+        )
+
+    def _has_families(self) -> bool:
+        no_model = self.estimator is None and self.estimators is None
+        return no_model and self.bound == "direct"
+
+    def _is_lam_free(self) -> bool:
+        return not self._has_families()  # there lam trains the held-out vote
+
+    def _tree_parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in USUAL_TREE_PARAMETERS}
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -284,10 +395,29 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
                 raise ValueError("Give estimator or estimators, not both.")
             if not (isinstance(self.estimators, list | tuple) and self.estimators):
                 raise ValueError("estimators must be a non-empty list of classifiers.")
+            self._check_names()
+        if isinstance(self.estimator, str):
+            check("estimator, if no classifier,", self.estimator, one_of("forest"))
+        if not (self._has_families() or isinstance(self.families, str)):
+            raise ValueError(
+                'families needs bound="direct", and no estimator or estimators.'
+            )
+        for key, value in self._tree_parameters().items():
+            if not self._is_built_in() and value != getattr(
+                RandomTreeClassifier(), key
+            ):
+                raise ValueError(
+                    f"{key} is for the vote's own trees. Set it on the model instead."
+                )
         for model in self._models():
             check_model(name, model)
             if is_regressor(model):
                 raise ValueError(f"{name} must be a classifier; got {model!r}.")
+
+    def _upgrade(self, state: dict[str, Any]) -> None:
+        super()._upgrade(state)
+        if "certificate_" in state:
+            state["families_"] = None
 
     def _convert_features(self, X: Matrix, *, reset: bool) -> Matrix:
         if reset:
@@ -311,6 +441,9 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
         return np.take_along_axis(votes, places.reshape(shape), axis=0)
 
     def _votes(self, voters: Sequence[Any], X: Matrix) -> Array:
+        if self.families_:
+            shares = (voter._shares(X) * self._class_weights_ for voter in voters)
+            return np.array([share.argmax(axis=1) for share in shares])
         return collect_votes(voters, X, self.classes_, self._own_trees_)
 
     def _check_problem(self, n_rows: int) -> None:
@@ -324,6 +457,51 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
         if self.bound in ("tandem", "c_bound"):
             n_bytes += 64 * n_voters**2
         check_memory(n_bytes, "Lower n_estimators.")
+        if self._has_families():  # about twenty arrays of probabilities at a time
+            check_memory(160 * n_rows * len(self.classes_), 'Set estimator="forest".')
+
+    def _propose_families(
+        self,
+        trainer: Trainer,
+        sample: Sample,
+        folds: list[Split],
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> list[Candidate]:
+        """Return the best vote of those that were fitted, and its random voter."""
+        others = [(1 - _FIRST_FOLD_SHARE) / (len(folds) - 1)] * (len(folds) - 1)
+        budgets = budget.split("folds", _FIRST_FOLD_SHARE, *others)
+        settings = Settings(
+            FAMILIES if isinstance(self.families, str) else self.families,
+            self.n_estimators,
+            self._tree_parameters(),
+            given(self.max_samples),
+            finite_lam(self.lam),
+        )
+        levels, random_voters = [share.level for share in budgets], {}
+        for k, found, shares in fit_promising_folds(
+            trainer, settings, folds, levels, rng
+        ):
+            model = {
+                "families_": found.names,
+                "estimators_": found.voters,
+                "weights_": found.weights,
+                "lam_": found.lam,
+                "_power_": found.power,
+                "_class_weights_": found.class_weights,
+            }
+            mixed = mix(shares, found.weights, found.power, found.class_weights)
+            predictions = self.classes_[mixed.argmax(axis=1)]
+            vote = Candidate(
+                model, folds[k], budgets[k], Fixed(), "vote", predictions=predictions
+            )
+            votes = (shares * found.class_weights).argmax(axis=2)
+            losses = found.weights @ (votes != trainer.labels[folds[k].counted])
+            # The weights saw none of these rows, so they are their own prior.
+            mass = Averaged.of(np.minimum(losses, 1.0), 0.0)
+            random_voters[vote] = Candidate({}, folds[k], budgets[k], mass, "gibbs")
+        best = self._lowest(list(random_voters), sample, budget).candidate
+        return [best, random_voters[best]]
 
     def _propose_out_of_bag(
         self,
@@ -362,6 +540,8 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
         )
         lam = finite_lam(self.lam)
         candidates = [vote(np.ones(len(counted.votes)), lam or 0.0, for_equal, Fixed())]
+        if lam is None and self.class_weight is not None:
+            return candidates[0]  # the fewest errors would undo the classes' weights
         objective = Objective(fold.counted.size, for_sampled.level, lam)
         if lam is None:
             members, length, least_risk = counted.best_committee(for_committee.level)
@@ -381,19 +561,19 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
         is_equal = log_odds >= lam * best.certificate.empirical_risk
         return best.candidate if is_equal else drawn
 
-    def _recipes(self) -> list[Recipe]:
-        """Return the voters of each fold in turn."""
-        direct = self.bound == "direct"
+    def _recipe(self) -> Recipe:
+        """Return the voters of a vote without families."""
+        direct, models = self.bound == "direct", self._models()
         if self.estimators is not None:
-            recipes = [Recipe(self._models(), 1.0 if direct else _OUT_OF_BAG_BAG)]
+            bag = 1.0 if direct else _OUT_OF_BAG_BAG
+        elif self._is_built_in():
+            kind, bag = _FOREST_OF_BOUND[self.bound]
+            tree = RandomTreeClassifier(**kind, **self._tree_parameters())
+            models = [tree] * self.n_estimators
         else:
-            kinds = _DEFAULT_VOTERS[self.bound]
-            if self.estimator is not None:
-                kinds = [(self.estimator, _DIRECT_BAG if direct else _OUT_OF_BAG_BAG)]
-            recipes = [Recipe([model] * self.n_estimators, bag) for model, bag in kinds]
-        if isinstance(self.max_samples, str):
-            return recipes
-        return [recipe._replace(bag_fraction=self.max_samples) for recipe in recipes]
+            models *= self.n_estimators
+            bag = _DIRECT_BAG if direct else _OUT_OF_BAG_BAG
+        return Recipe(models, given(self.max_samples) or bag)
 
     def _pilot_share(self, trainer: Trainer) -> float:
         """Return the share of each fold's voters that takes part in picking one."""
@@ -402,7 +582,8 @@ class PACBayesMajorityVote(RandomisedPredictorMixin, BaseCertifiedClassifier):
         if trainer.columns is None:
             return _LEAST_PILOT_SHARE
         n_rows = trainer.labels.size
-        width = max(count_varying(trainer.columns, n_rows) / _SMALL_COLUMNS, 1.0)
+        n_varying = find_varying(trainer.columns, np.arange(n_rows), n_rows).size
+        width = max(n_varying / _SMALL_COLUMNS, 1.0)
         affordable = _SMALL_ROWS / (n_rows * width**0.5)  # a node tries sqrt(columns)
         return min(max(affordable, _LEAST_PILOT_SHARE), 1.0)
 

@@ -137,10 +137,24 @@ MODES = {
         inclusion_probability=1, target_range=(-4, 4), n_sweeps=10
     ),
     "vote": Vote(n_estimators=10),
-    "vote, starved sampler": Vote(n_estimators=40, lam=1e6, cv=2),
+    "vote, balanced, scaled and searched": GridSearchCV(
+        Pipeline(
+            [
+                ("scale", StandardScaler()),
+                ("vote", Vote(n_estimators=3, class_weight="balanced")),
+            ]
+        ),
+        {"vote__lam": [0, 1e4]},
+        cv=KFold(2),
+    ),
+    "vote, forest": Vote("forest", n_estimators=10),
+    "vote, starved sampler": Vote("forest", n_estimators=40, lam=1e6, cv=2),
     "vote, of other models": Vote(estimators=[GaussianNB(), TREE], cv=2),
     "vote, first order": Vote(n_estimators=10, bound="first_order"),
     "vote, tandem": Vote(n_estimators=10, bound="tandem"),
+    "vote, tandem, balanced": Vote(
+        n_estimators=10, bound="tandem", class_weight="balanced"
+    ),
     "vote, C-bound": Vote(n_estimators=10, bound="c_bound"),
     "variational": Variational(),
     "variational, full, vote": Variational(

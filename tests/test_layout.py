@@ -20,7 +20,7 @@ LAYERS = [
     "gibbs",
     "_image_kernels preprocessing",
     "_audit",
-    "_tree_kernels tree relabelling",
+    "_tree_kernels tree voters relabelling",
     "_learners",
     "base",
     "*",

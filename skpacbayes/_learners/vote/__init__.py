@@ -1,7 +1,12 @@
-"""A weighted majority vote of classifiers, each fitted on a random bag of rows.
+"""A weighted vote of classifiers, and three ways to keep rows that test it.
 
-Bags are drawn blindly (``voters``), so the rows that a voter never saw are a test set
-for it. There are two ways to use them, and the weights may read those rows in both.
+``families``, the default, learns everything from the training rows of a fold
+(``table``): a voter of each family (``forests``, ``boosting``, ``ridge``), their
+probabilities for rows that they did not learn (``calibration``), and from those the
+Gibbs posterior of their weights (``stacking``). The fold then tests one fixed model.
+
+In the other two, each voter learns from a bag that is drawn blindly (``voters``), so
+the rows that it never saw are a test set for it. The weights may read those rows.
 
 ``direct`` holds out a fold from all the voters, and counts the vote's own errors there.
 The prior on the weights has three parts: equal weights, which cost no complexity;

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skpacbayes._learners.vote.simplex import SimplexModel
-from skpacbayes._learners.vote.voters import Batch, Recipe, Trainer, add_votes, tally
+from skpacbayes._learners.vote.voters import Batch, Recipe, Trainer, tally
+from skpacbayes._tree_kernels import add_votes
 from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate.candidate import Split
 from skpacbayes.certificate.objective import Objective
@@ -24,7 +25,7 @@ _MAX_LAM_PER_ROW = 4.0
 
 def fit_best_fold(
     trainer: Trainer,
-    recipes: Sequence[Recipe],
+    recipe: Recipe,
     folds: Sequence[Split],
     pilot_share: float,
     rng: np.random.Generator,
@@ -35,7 +36,7 @@ def fit_best_fold(
     ever fitted. So the first ones can be kept, and the pilot passes on only an index.
     """
     plans = [
-        trainer.plan(recipes[k % len(recipes)], *folds[k], stream)
+        trainer.plan(recipe, *folds[k], stream)
         for k, stream in enumerate(rng.spawn(len(folds)))
     ]
     size = math.ceil(pilot_share * len(plans[0]))

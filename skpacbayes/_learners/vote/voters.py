@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 
+from skpacbayes._learners.class_weights import ClassWeight, row_weights
 from skpacbayes._learners.inner_models import fit_classifier_on_rows, naming_part
-from skpacbayes._tree_kernels import Columns
+from skpacbayes._tree_kernels import Columns, add_votes
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.columns import naming_columns
-from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.tree import RandomTreeClassifier, prediction_blocks
@@ -51,6 +51,7 @@ class Trainer:
     columns: Columns | None
     n_jobs: int | None
     verbose: bool | int
+    class_weight: ClassWeight = None
 
     def plan(
         self, recipe: Recipe, rows: Indices, counted: Indices, rng: np.random.Generator
@@ -87,20 +88,29 @@ class Trainer:
         with naming_part(part, self.X, "raise max_samples"):
             return self._fit_batch(batch)
 
-    def _fit_batch(self, batch: Batch) -> tuple[list[Any], list[Indices], Array]:
-        templates, fraction = batch.recipe
-        bags = [self._draw_bag(batch.rows, fraction, batch.rng) for _ in templates]
+    def fit_on_bags(self, batch: Batch) -> tuple[list[Any], list[Indices]]:
+        """Return the voters and their bags."""
+        (templates, fraction), rng = batch.recipe, batch.rng
+        bags = [self._draw_bag(batch.rows, fraction, rng) for _ in templates]
         voters = [
-            self._fit_voter(template, bag, batch.rng)
+            self._fit_voter(template, self._thin(bag, rng), rng)
             for template, bag in zip(templates, bags, strict=True)
         ]
-        parts: Iterable[Matrix] = [self.X]  # if all rows count, they are in order
-        if batch.counted.size < self.labels.size:
-            blocks = row_blocks(batch.counted.size, 1, _ROWS_PER_COPY)
-            parts = (take_rows(self.X, batch.counted[block]) for block in blocks)
-        own_trees = self.columns is not None
-        votes = [collect_votes(voters, X, self.classes, own_trees) for X in parts]
-        return voters, bags, np.hstack(votes)
+        return voters, bags
+
+    def _fit_batch(self, batch: Batch) -> tuple[list[Any], list[Indices], Array]:
+        voters, bags = self.fit_on_bags(batch)
+        return voters, bags, vote_on_rows(self, voters, batch.counted)
+
+    def _thin(self, bag: Indices, rng: np.random.Generator) -> Indices:
+        """Keep each row with a chance in proportion to its class's weight in the bag.
+
+        This works for any voter, and unlike weights it also moves a fully grown tree.
+        """
+        if self.class_weight is None:
+            return bag
+        weights = row_weights(self.class_weight, self.classes, self.labels[bag])
+        return bag[rng.random(bag.size) * weights.max() < weights]
 
     def _draw_bag(
         self, rows: Indices, fraction: float, rng: np.random.Generator
@@ -122,9 +132,28 @@ class Trainer:
             )
         # Far quicker than clone, which inspects the signature.
         tree = RandomTreeClassifier(
-            template.n_cuts, template.min_samples_split, template.feature_power
+            template.n_cuts,
+            template.min_samples_split,
+            template.feature_power,
+            max_depth=template.max_depth,
+            min_samples_leaf=template.min_samples_leaf,
+            max_features=template.max_features,
         )
         return tree._grow(self.columns, self.classes, self.labels, bag, rng)
+
+
+def vote_on_rows(trainer: Trainer, voters: Sequence[Any], rows: Indices) -> Array:
+    """Return votes on some of the trainer's rows; if on all, they must be in order."""
+    if rows.size == 0:
+        return np.empty((len(voters), 0), np.uint32)
+    parts: Iterable[Matrix] = [trainer.X]
+    if rows.size < trainer.labels.size:
+        blocks = row_blocks(rows.size, 1, _ROWS_PER_COPY)
+        parts = (take_rows(trainer.X, rows[block]) for block in blocks)
+    own_trees = trainer.columns is not None
+    return np.hstack(
+        [collect_votes(voters, X, trainer.classes, own_trees) for X in parts]
+    )
 
 
 def vote_in_blocks(
@@ -165,10 +194,3 @@ def _positions(voter: Any, X: Matrix, classes: Array) -> Array:
     if not np.array_equal(classes[positions], predictions):
         raise ValueError(f"{type(voter).__name__} predicted a label that is not in y.")
     return positions.astype(np.uint32)
-
-
-@kernel
-def add_votes(shares: Floats, votes: Array, weight: float) -> None:
-    """Give each row's chosen class one voter's weight."""
-    for row in range(votes.size):
-        shares[row, votes[row]] += weight

@@ -22,7 +22,9 @@ def test_it_covers_the_true_risk_and_training_errors_would_not(bound):
     n_false = n_false_in_sample = 0
     for seed in range(30):
         X, y = WORLD.sample(400, seed)
-        model = PACBayesMajorityVote(n_estimators=5, bound=bound, random_state=seed)
+        model = PACBayesMajorityVote(
+            "forest", n_estimators=5, bound=bound, random_state=seed
+        )
         certificate = model.fit(X, y).gibbs_certificate_
         risks = [WORLD.risk(voter.predict(WORLD.X)) for voter in model.estimators_]
         n_false += certificate.bound < model.weights_ @ risks
@@ -40,7 +42,7 @@ def test_it_pays_for_the_folds_and_is_withheld_with_the_vote():
     assert not certificate.valid
 
 
-@pytest.mark.parametrize("estimator", [None, ExtraTreeClassifier()])
+@pytest.mark.parametrize("estimator", ["forest", ExtraTreeClassifier()])
 def test_each_row_gets_a_fresh_voter_unless_all_share_one(estimator):
     model = PACBayesMajorityVote(estimator, n_estimators=10, lam=0, random_state=0)
     new = WORLD.X[:200]

@@ -111,7 +111,49 @@ def test_wide_sparse_rows_are_predicted_like_dense_ones(dtype):
         assert_array_equal(tree.predict(stored), tree.predict(X.astype(dtype)))
 
 
-@pytest.mark.parametrize("name", ["n_cuts", "min_samples_split", "feature_power"])
+@pytest.mark.parametrize(
+    "spoil", [lambda x: np.where(x < -1, -9999, x), lambda x: np.exp(2.5 * x)]
+)
+def test_a_sentinel_or_a_long_tail_does_not_hide_the_best_cut(spoil):
+    x = np.random.default_rng(0).normal(size=(2000, 1))
+    assert grow(spoil(x), x[:, 0] > 0, max_depth=1).score(spoil(x), x[:, 0] > 0) > 0.95
+
+
+@given(st.integers(1, 6), st.integers(1, 40))
+def test_depth_and_leaf_size_are_kept(max_depth, min_leaf):
+    X, y = counts()
+    tree = grow(X**6, y, max_depth=max_depth, min_samples_leaf=min_leaf)
+    depths = np.zeros(len(tree.nodes_), int)
+    for node in np.flatnonzero(tree.nodes_["left"]):
+        depths[tree.nodes_["left"][node] + np.arange(2)] = depths[node] + 1
+    leaves = np.flatnonzero(tree.nodes_["left"] == 0)
+    tree.nodes_["feature"][leaves] = tree.classes_ = np.arange(leaves.size)
+    assert 1 <= depths.max() <= max_depth
+    assert np.bincount(tree.predict(X**6), minlength=leaves.size).min() >= min_leaf
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({"max_features": None}, {"feature_power": 1}),
+        ({"max_features": 0.5}, {"max_features": 3}),
+        ({"max_features": "log2"}, {"max_features": "sqrt"}),
+        ({"min_samples_leaf": 0.05}, {"min_samples_leaf": 20}),
+    ],
+)
+def test_shares_and_names_stand_for_counts(one, other):
+    assert_array_equal(grow(*counts(), **one).nodes_, grow(*counts(), **other).nodes_)
+
+
+def test_importances_are_the_decreases_of_impurity():
+    X = np.array([[0, 0, 5], [0, 1, 5], [1, 0, 5], [1, 1, 5]] * 5)
+    tree = grow(X, [0, 0, 1, 2] * 5, max_features=None)
+    assert tree.feature_importances_ == pytest.approx([0.6, 0.4, 0])
+
+
+@pytest.mark.parametrize(
+    "name", ["n_cuts", "feature_power", *tree_module.USUAL_TREE_PARAMETERS]
+)
 def test_bad_parameters_are_named(name):
     with pytest.raises(ValueError, match=name):
         grow(*counts(), **{name: -1})

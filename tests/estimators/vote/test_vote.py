@@ -35,9 +35,12 @@ OUT_OF_BAG = ["first_order", "tandem", "c_bound"]
 every_bound = pytest.mark.parametrize("bound", ["direct", *OUT_OF_BAG])
 
 
-def vote(*estimator, **parameters):
+def vote(estimator=None, **parameters):
+    """Return a vote without families, which have their own tests."""
+    if estimator is None and "estimators" not in parameters:
+        estimator = "forest"
     return PACBayesMajorityVote(
-        *estimator, **{"n_estimators": 10, "random_state": 0, **parameters}
+        estimator, **{"n_estimators": 10, "random_state": 0, **parameters}
     )
 
 

@@ -1,0 +1,241 @@
+"""Growing one boosted tree from histograms, and adding it to the probabilities.
+
+The training rows come first, and the held-out rows after them.
+"""
+
+import math
+
+import numpy as np
+
+from skpacbayes._utils.kernel import kernel, part_of_kernel
+from skpacbayes._utils.typing import Array, Floats, Indices
+
+# The codes, column by column; where each column's bins start among all bins; its
+# commonest code; and as in CSR, each training row's other bins and where they start.
+# Leaving out the commonest makes one-hot and sparse columns nearly free.
+Bins = tuple[Array, Indices, Indices, Array, Indices]
+
+# The ridge on a leaf's value, in units of the Hessian: one row of even odds is 0.25.
+_RIDGE = 0.5
+# Where a class is unlikely, the Hessian is tiny and Newton's step far too long.
+_LONGEST_STEP = 4.0
+# A split must beat another by this share, lest rounding decide between equals.
+_MARGIN = 1 + 1e-9
+# In nats. A smaller gain is not worth a node.
+_LEAST_GAIN = 1e-3
+
+
+@kernel
+def fill_codes(values: Floats, cuts: Floats, first: int, codes: Array) -> None:
+    """Count the cuts that each value exceeds, for the rows from ``first`` on."""
+    for j in range(len(cuts)):
+        n_cuts = int(np.searchsorted(cuts[j], np.inf))
+        for i in range(len(values)):
+            low, span = 0, n_cuts
+            while span > 1:
+                half = span >> 1
+                low += half if values[i, j] > cuts[j, low + half] else 0
+                span -= half
+            codes[j, first + i] = low + (values[i, j] > cuts[j, low])
+
+
+@kernel
+def list_entries(
+    codes: Array, offsets: Indices, commonest: Indices, starts: Indices
+) -> Array:
+    """Return the training rows' bins other than the commonest, and fill ``starts``."""
+    entries, size = np.empty(len(codes) * starts.size, np.uint16), 0
+    for row in range(starts.size - 1):
+        for j in range(len(codes)):
+            entries[size] = offsets[j] + codes[j, row]
+            size += codes[j, row] != commonest[j]
+        starts[row + 1] = size
+    return entries[:size].copy()
+
+
+@kernel
+def grow_leaves(
+    bins: Bins,
+    labels: Indices,
+    shares: Floats,
+    sides: Floats,
+    limits: tuple[int, int, int],
+    histograms: Floats,
+    leaves: Array,
+    gains: Floats,
+) -> Array:
+    """Split the best leaf, again and again, to tell the classes of two ``sides`` apart.
+
+    Return each node's column, last code on the left, and left child. A leaf has its
+    number, 0 and 0 instead. Write each row's leaf, and add to each column's gains.
+    """
+    codes, offsets, _, _, starts = bins
+    max_depth, min_split, min_leaf = limits
+    n_training, max_leaves = starts.size - 1, len(histograms)
+    slopes = np.empty((n_training, 2))
+    for row in range(n_training):
+        chance = 0.0
+        for label in range(sides.size):
+            chance += sides[label] * shares[row, label]
+        slopes[row, 0] = sides[labels[row]] - chance
+        slopes[row, 1] = chance * (1 - chance)
+    rows, spare = np.arange(labels.size).astype(np.uint32), np.empty_like(leaves)
+    splits = np.zeros((2 * max_leaves - 1, 3), np.intp)
+    # For each leaf: its node, its span of rows, how many of them train, and its depth.
+    node, start, stop, size, depth = np.zeros((5, max_leaves), np.intp)
+    best_gain, best_split = np.zeros(max_leaves), np.zeros((max_leaves, 3), np.intp)
+    totals = np.zeros((max_leaves, 3))
+    stop[0], size[0], n_leaves, old, new = labels.size, n_training, 1, 0, 0
+    while n_leaves < max_leaves:
+        own = rows[start[new] : start[new] + size[new]]
+        _fill_histogram(bins, own, slopes, histograms[new], totals[new])
+        if new != old:
+            _subtract(histograms[old].reshape(-1), histograms[new].reshape(-1))
+            _subtract(totals[old], totals[new])
+        for leaf in (old, new) if new != old else (old, -1):
+            if leaf >= 0:
+                best_gain[leaf] = 0.0
+                if size[leaf] >= min_split and depth[leaf] < max_depth:
+                    best_gain[leaf] = _best_split(
+                        histograms[leaf],
+                        totals[leaf],
+                        offsets,
+                        min_leaf,
+                        best_split[leaf],
+                    )
+        old, new = 0, n_leaves
+        for leaf in range(n_leaves):
+            old = leaf if best_gain[leaf] > best_gain[old] * _MARGIN else old
+        if best_gain[old] == 0:
+            break
+        column, code, n_left = best_split[old]
+        gains[column] += best_gain[old]
+        inside = rows[start[old] : stop[old]]
+        middle = start[old] + _partition(codes[column], code, inside, spare)
+        left = 2 * n_leaves - 1
+        splits[node[old], 0], splits[node[old], 1] = column, code
+        splits[node[old], 2] = left
+        # The new leaf is the smaller child, and the other's histogram is a difference.
+        low, high = (new, old) if 2 * n_left < size[old] else (old, new)
+        first, last, n_right = start[old], stop[old], size[old] - n_left
+        node[low], start[low], stop[low], size[low] = left, first, middle, n_left
+        node[high], start[high], stop[high], size[high] = (
+            left + 1,
+            middle,
+            last,
+            n_right,
+        )
+        depth[old] = depth[new] = depth[old] + 1
+        n_leaves += 1
+    for leaf in range(n_leaves):
+        splits[node[leaf], 0] = leaf
+        for i in range(start[leaf], stop[leaf]):
+            leaves[rows[i]] = leaf
+    return splits[: 2 * n_leaves - 1]
+
+
+@kernel(reorder=True)
+def add_tree(
+    leaves: Array,
+    labels: Indices,
+    n_training: int,
+    rate: float,
+    shares: Floats,
+    values: Floats,
+) -> float:
+    """Fill the zeroed ``values``, and apply them; return the held-out log loss."""
+    n_leaves, n_classes = values.shape
+    factors = np.zeros_like(values)  # first the Hessians
+    for row in range(n_training):
+        leaf = leaves[row]
+        values[leaf, labels[row]] += 1
+        for label in range(n_classes):
+            values[leaf, label] -= shares[row, label]
+            factors[leaf, label] += shares[row, label] * (1 - shares[row, label])
+    rate *= 1 - 1 / n_classes  # each class's step also lowers the others' shares
+    for leaf in range(n_leaves):
+        for label in range(n_classes):
+            step = values[leaf, label] / (factors[leaf, label] + _RIDGE)
+            values[leaf, label] = rate * min(max(step, -_LONGEST_STEP), _LONGEST_STEP)
+            factors[leaf, label] = math.exp(values[leaf, label])
+    loss = 0.0
+    for row in range(labels.size):
+        total = 0.0
+        for label in range(n_classes):
+            shares[row, label] *= factors[leaves[row], label]
+            total += shares[row, label]
+        for label in range(n_classes):
+            shares[row, label] /= total
+        if row >= n_training:
+            loss -= math.log(shares[row, labels[row]])
+    return loss
+
+
+@part_of_kernel
+def _fill_histogram(
+    bins: Bins, rows: Array, slopes: Floats, histogram: Floats, total: Floats
+) -> None:
+    """Add up the rows' gradients, Hessians and count, in each bin and in all."""
+    _, offsets, commonest, entries, starts = bins
+    for cell in range(len(histogram)):
+        for part in range(3):
+            histogram[cell, part] = 0.0
+    gradients = hessians = 0.0
+    for row in rows:
+        gradient, hessian = slopes[row, 0], slopes[row, 1]
+        gradients, hessians = gradients + gradient, hessians + hessian
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            cell = entries[entry]
+            histogram[cell, 0] += gradient
+            histogram[cell, 1] += hessian
+            histogram[cell, 2] += 1.0
+    total[0], total[1], total[2] = gradients, hessians, rows.size
+    for j in range(commonest.size):
+        for part in range(3):
+            rest = total[part]
+            for other in range(np.uint64(offsets[j]), np.uint64(offsets[j + 1])):
+                rest -= histogram[other, part]
+            histogram[offsets[j] + commonest[j], part] = rest
+
+
+@part_of_kernel
+def _subtract(whole: Floats, part: Floats) -> None:
+    for cell in range(whole.size):
+        whole[cell] -= part[cell]
+
+
+@part_of_kernel
+def _best_split(
+    histogram: Floats, total: Floats, offsets: Indices, min_leaf: int, found: Indices
+) -> float:
+    """Return the largest gain, or 0; write its column, code, and rows on the left."""
+    unsplit = total[0] ** 2 / (total[1] + _RIDGE)
+    needed, best = unsplit + _LEAST_GAIN, unsplit
+    for j in range(offsets.size - 1):
+        gradient, hessian, count = 0.0, _RIDGE, 0.0
+        for cell in range(np.uint64(offsets[j]), np.uint64(offsets[j + 1] - 1)):
+            gradient += histogram[cell, 0]
+            hessian += histogram[cell, 1]
+            count += histogram[cell, 2]
+            others = total[1] + 2 * _RIDGE - hessian
+            score = gradient**2 * others + (total[0] - gradient) ** 2 * hessian
+            if score > needed * hessian * others and (
+                min_leaf <= count <= total[2] - min_leaf
+            ):
+                best = score / (hessian * others)
+                needed = best * _MARGIN
+                found[0], found[1], found[2] = j, np.int64(cell) - offsets[j], count
+    return best - unsplit
+
+
+@part_of_kernel
+def _partition(codes: Array, last: int, rows: Array, spare: Array) -> int:
+    """Put the left child's rows first, both sides still sorted; count the left ones."""
+    n_left = n_right = 0
+    for i in range(rows.size):
+        right = codes[rows[i]] > last
+        rows[np.uint64(n_left)] = spare[np.uint64(n_right)] = rows[i]
+        n_left, n_right = n_left + 1 - right, n_right + right
+    for i in range(n_right):
+        rows[np.uint64(n_left + i)] = spare[i]
+    return n_left

@@ -1,0 +1,130 @@
+"""The training rows of one fold, which are all that the families may learn from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skpacbayes._learners.vote.voters import Trainer
+from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
+from skpacbayes.tree import find_varying, quantiles
+from skpacbayes.voters import Ramps, ScoringVoter, take_columns
+
+# Enough to follow a long tail, and cheap to apply.
+_N_KNOTS = 10
+# Gaps between knots stay within this factor of their median, which tames a sentinel.
+_GAP_FACTOR = 3.0
+# Ranks add what gaps miss: the step away from a value that most rows have. More than
+# this share of them would bend straight boundaries.
+_RANK_SHARE = 0.3
+
+
+class Family(NamedTuple):
+    """A voter, and each training row's probabilities when that row is held out."""
+
+    voter: ScoringVoter
+    held_out: Floats
+
+
+@dataclass(frozen=True)
+class Table:
+    """Some sorted rows of a trainer's data. Nothing here reads any other row."""
+
+    trainer: Trainer
+    rows: Indices
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.trainer.classes)
+
+    @cached_property
+    def labels(self) -> Indices:
+        return self.trainer.labels[self.rows].astype(np.intp)
+
+    @cached_property
+    def units(self) -> Indices:
+        """Each row's group, or its own position, numbered from 0."""
+        if self.trainer.groups is None:
+            return np.arange(self.rows.size)
+        return np.unique(self.trainer.groups[self.rows], return_inverse=True)[1]
+
+    @cached_property
+    def n_units(self) -> int:
+        return int(self.units.max()) + 1
+
+    @cached_property
+    def features(self) -> Indices:
+        """The columns that vary."""
+        assert self.trainer.columns is not None
+        return find_varying(self.trainer.columns, self.rows, self.trainer.labels.size)
+
+    @cached_property
+    def design(self) -> tuple[Ramps, Matrix]:
+        """The ramps of the varying columns, and the rows after them.
+
+        They depend on no unit of a column, and on its offset only by a shift.
+        """
+        knots, ranks = self.quantiles(self.features, _N_KNOTS)
+        gaps = np.diff(knots / 2, axis=1)
+        middle = _N_KNOTS - 2 - np.count_nonzero(gaps, axis=1)[:, None] // 2
+        median = np.take_along_axis(np.sort(gaps, axis=1), middle, axis=1)
+        with np.errstate(over="ignore"):
+            gaps = gaps / np.maximum(median, 1e-300)
+        gaps = np.clip(gaps, 1 / _GAP_FACTOR, _GAP_FACTOR) * (gaps > 0)
+        steps = (1 - _RANK_SHARE) * _shares(gaps)
+        steps += _RANK_SHARE * _shares(np.diff(ranks, axis=1))
+        heights = np.vstack([np.zeros(len(steps)), np.cumsum(steps, axis=1).T])
+        nearest = np.argmin(np.abs(ranks - 0.5 - 1e-9), axis=1)  # no tie to round
+        fills = heights[nearest, np.arange(nearest.size)]
+        knots, heights = np.ascontiguousarray(knots.T), np.ascontiguousarray(heights)
+        origin = Ramps(knots, heights, fills)._apply(np.zeros((1, fills.size)))[0]
+        heights, fills = heights - origin, fills - origin
+        X = Ramps(knots, heights, fills)._apply(self.take(self.features))
+        # The root of the deviation, as the whole would blow up rare levels and words.
+        factors = np.maximum(variances(X), 1 / self.rows.size**2) ** -0.25
+        if sparse.issparse(X):
+            X.data *= factors[X.indices]
+        else:
+            X *= factors
+        return Ramps(knots, heights * factors, fills * factors), X
+
+    def header(self, columns: Indices) -> tuple[Array, int, Indices]:
+        """Return the first arguments of a voter that reads some columns."""
+        return self.trainer.classes, self.trainer.X.shape[1], columns
+
+    def take(self, features: Indices) -> Matrix:
+        """Copy some columns of the rows."""
+        X = self.trainer.X
+        if sparse.issparse(X):
+            return take_columns(X[self.rows], features)
+        taken = np.empty((self.rows.size, features.size))
+        for block in row_blocks(self.rows.size, X.shape[1]):
+            taken[block] = take_columns(X[self.rows[block]], features)
+        return taken
+
+    def quantiles(self, features: Indices, n_knots: int) -> Floats:
+        """Return some of each feature's values, and their mid-ranks."""
+        columns, n_rows = self.trainer.columns, self.trainer.labels.size
+        assert columns is not None
+        return quantiles(columns, features, self.rows, n_rows, n_knots)
+
+    def inner_folds(self, n_folds: int, rng: np.random.Generator) -> Indices:
+        """Give each row a random fold, with groups kept whole."""
+        return rng.permutation(self.n_units)[self.units] % n_folds
+
+    def targets(self) -> Floats:
+        """Return an indicator of each row's class."""
+        return (self.labels[:, None] == np.arange(self.n_classes)).astype(np.float64)
+
+
+def variances(X: Matrix) -> Floats:
+    """Return the variance of each bounded column, dense or sparse."""
+    squares = (X * X).sum(axis=0) if sparse.issparse(X) else np.einsum("ij,ij->j", X, X)
+    return np.maximum(squares / X.shape[0] - X.mean(axis=0) ** 2, 0.0)
+
+
+def _shares(steps: Floats) -> Floats:
+    return steps / np.maximum(steps.sum(axis=1, keepdims=True), 1e-300)

@@ -1,0 +1,330 @@
+"""The fitted voters of the default vote, one for each family.
+
+``PACBayesMajorityVote`` builds them, and lists them in ``estimators_``. Each gives
+every class a score, whose softmax is its probabilities. All take NaN and sparse input.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from skpacbayes._tree_kernels import add_votes, fill_votes
+from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
+from skpacbayes.tree import RandomTreeClassifier, prediction_blocks, spread_importances
+
+__all__ = [
+    "BoostedTrees",
+    "Forest",
+    "KernelVoter",
+    "LinearVoter",
+    "Ramps",
+    "ScoringVoter",
+]
+
+# Numbers in the work arrays of a block of rows: 4 MB.
+_BLOCK = 2**19
+# These rows stay in the cache while every boosted tree reads them.
+_CACHED_ROWS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Ramps:
+    """A bounded, increasing, piecewise linear map of each column that a voter reads.
+
+    Attributes
+    ----------
+    knots, heights : ndarray of shape (n_knots, n_columns)
+        The map interpolates between these, and is flat beyond them. It keeps 0 at 0.
+    fills : ndarray of shape (n_columns,)
+        What NaN becomes.
+    """
+
+    knots: Floats
+    heights: Floats
+    fills: Floats
+
+    def _apply(self, X: Matrix) -> Matrix:
+        """Map the result of :func:`take_columns`, in place."""
+        if sparse.issparse(X):
+            _ramp_entries(self.knots, self.heights, self.fills, X.indices, X.data)
+            return X
+        for rows in row_blocks(*X.shape):
+            _ramp_rows(self.knots, self.heights, self.fills, X[rows])
+        return X
+
+
+@dataclass(frozen=True, eq=False)
+class ScoringVoter(ABC):
+    """What the voters of this module share.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of columns of ``X``.
+    columns : ndarray of shape (n_columns,)
+        Those that the voter may read.
+    gains : ndarray of shape (n_columns,)
+        How much each one matters, in the voter's own units.
+    intercept : ndarray of shape (n_classes,)
+        A part of every row's scores.
+    """
+
+    classes_: Array
+    n_features_in_: int
+    columns: Indices
+    gains: Floats
+    intercept: Floats
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of ``gains``."""
+        return spread_importances(self.columns, self.gains, self.n_features_in_)
+
+    def predict(self, X: Matrix) -> Array:
+        """Return the likeliest label of each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features, in the vote's order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A label for each row.
+        """
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def predict_proba(self, X: Matrix) -> Floats:
+        """Return the probability of each class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features, in the vote's order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        X = check_array(X, accept_sparse="csr", ensure_all_finite="allow-nan")
+        if X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return self._shares(X)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} on {self.columns.size} columns>"
+
+    def _shares(self, X: Matrix) -> Floats:
+        """Return the probabilities of validated rows."""
+        width = X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1]
+        scores = np.empty((X.shape[0], self.intercept.size))
+        for rows in row_blocks(X.shape[0], max(width, self._width()), _BLOCK):
+            scores[rows] = self._scores(X[rows])
+        return softmax_rows(scores + self.intercept)
+
+    def _width(self) -> int:
+        """Return how many numbers the scoring of one row holds, even a sparse one."""
+        return self.intercept.size
+
+    @abstractmethod
+    def _scores(self, X: Matrix) -> Floats:
+        """Return the scores of a block of rows, short of the intercept."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forest(ScoringVoter):
+    """Random trees, whose calibrated shares of the votes are the probabilities.
+
+    Attributes
+    ----------
+    estimators_ : list of RandomTreeClassifier
+        The trees.
+    power, floor : float
+        A class's probability is in proportion to ``(share + floor) ** power``.
+    """
+
+    estimators_: list[RandomTreeClassifier]
+    power: float
+    floor: float
+
+    def _scores(self, X: Matrix) -> Floats:
+        parts = []
+        for block in prediction_blocks(X):
+            size = block[2].size - 1 if isinstance(block, tuple) else len(block)
+            parts.append(np.full((size, self.intercept.size), self.floor))
+            for tree in self.estimators_:
+                add_votes(parts[-1], tree._vote(block), 1 / len(self.estimators_))
+        return self.power * np.log(np.concatenate(parts))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BoostedTrees(ScoringVoter):
+    """Gradient-boosted trees, whose leaves add to the score of every class.
+
+    Attributes
+    ----------
+    nodes : structured ndarray of shape (n_nodes,)
+        Trees as in :class:`~skpacbayes.tree.RandomTreeClassifier`, one after another.
+        A split names a position in ``columns``, and a leaf a row of ``values``.
+    starts : ndarray of shape (n_trees + 1,)
+        Where each tree starts, and the last one ends.
+    values : ndarray of shape (n_leaves, n_classes)
+        What each leaf adds.
+    """
+
+    nodes: Array
+    starts: Indices
+    values: Floats
+
+    def _width(self) -> int:
+        return max(self.columns.size, self.intercept.size)
+
+    def _scores(self, X: Matrix) -> Floats:
+        X = to_dense(take_columns(X, self.columns))
+        scores = np.zeros((len(X), self.intercept.size))
+        for rows in row_blocks(len(X), 1, _CACHED_ROWS):
+            _add_leaves(self.nodes, self.starts, self.values, X[rows], scores[rows])
+        return scores
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearVoter(ScoringVoter):
+    """Scores that are linear in the ramps of the columns.
+
+    Attributes
+    ----------
+    ramps : Ramps
+        The map of each column.
+    coef : ndarray of shape (n_columns, n_classes)
+        The weight of each mapped column.
+    """
+
+    ramps: Ramps
+    coef: Floats
+
+    def _scores(self, X: Matrix) -> Floats:
+        return self.ramps._apply(take_columns(X, self.columns)) @ self.coef
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KernelVoter(ScoringVoter):
+    """Scores that add up a Gaussian bump about each of some training rows.
+
+    Attributes
+    ----------
+    ramps : Ramps
+        The map of each column.
+    centres : ndarray of shape (n_centres, n_columns)
+        Those rows, mapped.
+    gamma : float
+        A bump is ``exp(-gamma * distance**2)``.
+    coef : ndarray of shape (n_centres, n_classes)
+        The weight of each bump.
+    """
+
+    ramps: Ramps
+    centres: Floats
+    gamma: float
+    coef: Floats
+
+    def _width(self) -> int:
+        return max(self.centres.shape)
+
+    def _scores(self, X: Matrix) -> Floats:
+        X = self.ramps._apply(take_columns(X, self.columns))
+        return bumps(X, self.centres, self.gamma) @ self.coef
+
+
+def take_columns(X: Matrix, columns: Indices) -> Matrix:
+    """Copy some columns as float64: C-ordered, or CSR with one entry for each cell."""
+    if not sparse.issparse(X):
+        return np.ascontiguousarray(X.take(columns, axis=1), np.float64)
+    X = sparse.csr_array(X[:, columns], dtype=np.float64)
+    X.sum_duplicates()
+    return X
+
+
+def to_dense(X: Matrix) -> Floats:
+    """Return a dense array as it is, and a sparse one as a dense copy."""
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def bumps(X: Matrix, centres: Floats, gamma: float) -> Floats:
+    """Return the Gaussian kernel between the rows and the centres."""
+    exponents = X @ (2 * gamma * centres.T)
+    _subtract_norms(exponents, gamma * (X * X).sum(axis=1), gamma * (centres**2).sum(1))
+    return np.exp(exponents, out=exponents)
+
+
+def softmax_rows(scores: Floats) -> Floats:
+    """Return the softmax of each row; with few classes, far sooner than SciPy's."""
+    shares = np.array(scores.T, order="C")
+    shares -= shares.max(axis=0)
+    np.exp(shares, out=shares)
+    shares /= shares.sum(axis=0)
+    return shares.T
+
+
+@kernel
+def _subtract_norms(exponents: Floats, by_row: Floats, by_column: Floats) -> None:
+    for i in range(by_row.size):
+        for j in range(by_column.size):
+            # The floor keeps products of bumps clear of slow subnormal numbers.
+            exponents[i, j] = max(exponents[i, j] - by_row[i] - by_column[j], -100.0)
+
+
+@kernel
+def _add_leaves(
+    nodes: Array, starts: Indices, values: Floats, X: Floats, scores: Floats
+) -> None:
+    leaves = np.empty(len(X), np.uint32)
+    for tree in range(starts.size - 1):
+        fill_votes(nodes[starts[tree] : starts[tree + 1]], X, leaves)
+        for row in range(leaves.size):
+            for label in range(scores.shape[1]):
+                scores[row, label] += values[leaves[row], label]
+
+
+@kernel
+def _rise(value: float, low: float, high: float, step: float) -> float:
+    """Return one interval's part of a ramp. Halves cannot overflow."""
+    share = (value / 2 - low / 2) / max(high / 2 - low / 2, 1e-300)
+    return step * min(max(share, 0.0), 1.0)
+
+
+@kernel
+def _ramp_rows(knots: Floats, heights: Floats, fills: Floats, X: Floats) -> None:
+    totals = np.empty(fills.size)
+    for row in X:
+        totals[:] = heights[0]
+        for k in range(1, len(knots)):
+            for j in range(row.size):
+                step = heights[k, j] - heights[k - 1, j]
+                totals[j] += _rise(row[j], knots[k - 1, j], knots[k, j], step)
+        for j in range(row.size):
+            row[j] = totals[j] if row[j] == row[j] else fills[j]
+
+
+@kernel
+def _ramp_entries(
+    knots: Floats, heights: Floats, fills: Floats, indices: Array, data: Floats
+) -> None:
+    for entry, j in enumerate(indices):
+        value, k = data[entry], 1
+        while k < len(knots) - 1 and value > knots[k, j]:
+            k += 1
+        step = heights[k, j] - heights[k - 1, j]
+        height = heights[k - 1, j] + _rise(value, knots[k - 1, j], knots[k, j], step)
+        data[entry] = height if value == value else fills[j]

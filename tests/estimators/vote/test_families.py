@@ -1,0 +1,279 @@
+"""The default vote: what it learns from, what it pays, and its drop-in features."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.stats import beta
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, recall_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from skpacbayes import PACBayesMajorityVote, certificate_of
+from skpacbayes._learners.vote import families
+from skpacbayes._learners.vote.families import FAMILIES, Settings, fit_mixture
+from skpacbayes._learners.vote.voters import Trainer
+from skpacbayes.certificate import Sample
+from skpacbayes.tree import as_columns
+from tests.worlds import ClassificationWorld, allowed_violations, is_false
+
+WORLD = ClassificationWorld(signal=8.0)
+NOISE = ClassificationWorld(signal=0.0)
+X, y = WORLD.sample(300, 0)
+AWKWARD = [0.0, 1.0, np.nextafter(1, 2), -1.7e308, 1.7e308, 5e-324, 1e8, np.nan]
+
+
+def vote(*estimator, **parameters):
+    return PACBayesMajorityVote(
+        *estimator, **{"n_estimators": 20, "random_state": 0, **parameters}
+    )
+
+
+@pytest.fixture
+def folds(monkeypatch):
+    """The folds of the latest fit."""
+    latest, draw = [], Sample.folds
+
+    def remember(*args):
+        latest[:] = draw(*args)
+        return list(latest)
+
+    monkeypatch.setattr(Sample, "folds", remember)
+    return latest
+
+
+def test_the_bound_counts_the_errors_of_predict_at_its_folds_share(folds):
+    shares = set()
+    for seed in range(8):
+        model = vote(random_state=seed, class_weight={0: 3}).fit(X, y)
+        rows = [fold.counted for fold in folds]
+        counts = [np.sum(model.predict(X[part]) != y[part]) for part in rows]
+        levels = 0.05 * np.array([0.7, 0.1, 0.1, 0.1])
+        bounds = beta.isf(levels, np.add(counts, 1), 75 - np.array(counts))
+        matches = np.flatnonzero(np.isclose(bounds, model.certificate_.bound))
+        assert matches.size
+        assert_allclose(model.gibbs_certificate_.level, levels[matches[0]])
+        losses = [
+            model.weights_
+            @ [
+                np.mean((voter.predict_proba(X[part]) @ [-3, 1] > 0) != y[part])
+                for voter in model.estimators_
+            ]
+            for part in (rows[k] for k in matches)
+        ]
+        assert np.isclose(losses, model.gibbs_certificate_.empirical_risk).any()
+        shares.add(levels[matches[0]])
+    assert len(shares) == 2
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("n_idle", [0, 200])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_nothing_is_learnt_from_other_rows(layout, n_idle, grouped):
+    rng = np.random.default_rng(0)
+    idle = (rng.random((300, n_idle)) < 0.01).astype(float)
+    table, groups = np.column_stack([X, idle]), np.arange(300) // 3 if grouped else None
+    spoilt, flipped = table.copy(), y.copy()
+    spoilt[210:], flipped[210:] = rng.normal(50, 99, spoilt[210:].shape), 1
+
+    def fit(table, labels):
+        table, labels = layout(table), labels.astype(np.uint32)
+        data = table, labels, np.arange(2), groups, as_columns(table)
+        trainer = Trainer(*data, None, False, "balanced")
+        chosen = Settings(FAMILIES, 10, {}, None, 5.0)
+        return fit_mixture(trainer, np.arange(210), chosen, np.random.default_rng(1))
+
+    first, second = fit(table, y), fit(spoilt, flipped)
+    assert first.names == FAMILIES
+    assert pickle.dumps(first) == pickle.dumps(second)
+
+
+def test_scalers_sparsity_and_one_hot_columns_change_nothing():
+    levels = np.arange(300) % 3
+    levels[::40] = np.arange(8) + 3  # levels that some folds never see
+    table = np.column_stack([X.round(2) * 1e-4 + 1, levels])
+    table[::7, 0] = np.nan
+    columns = make_column_transformer(
+        (StandardScaler(), slice(5)), (OneHotEncoder(), [5])
+    )
+    pipeline = make_pipeline(columns, vote(lam=5.0)).fit(table, y)
+    plain = np.column_stack([table[:, :5], levels[:, None] == np.arange(-2, 20)])
+    model = vote(lam=5.0).fit(sparse.csr_array(plain), y)
+    assert model.families_ == FAMILIES
+    assert certificate_of(pipeline) == model.certificate_
+    assert model.certificate_.valid
+    for rows in plain, sparse.csr_array(plain):
+        assert_allclose(pipeline.predict_proba(table), model.predict_proba(rows), 1e-5)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_family_learns_alone_despite_sentinels_and_skew(family):
+    world = ClassificationWorld(n_classes=3, signal=12.0)
+
+    def spoil(X):
+        return np.where(X[:, [4]] * [1, 0, 0, 0, 0] > 1.6, -9999, np.exp(3 * X))
+
+    X, y = world.sample(1200, 0)
+    model = vote(families=[family], n_estimators=40).fit(spoil(X), y)
+    assert model.families_ == (family,)
+    least = world.risk(world.probabilities.argmax(axis=1))
+    assert world.risk(model.predict(spoil(world.X))) < least + 0.09
+    importances = model.feature_importances_
+    assert importances.sum() == pytest.approx(1)
+    assert importances[:2].min() > 2 * importances[2:].max()
+
+
+def test_weight_goes_to_the_family_that_suits_the_problem():
+    X = np.random.default_rng(0).uniform(-1, 1, (1000, 12))
+    for labels, expected in (X.sum(axis=1) > 0, 1), (X[:, :2].max(axis=1) > 0.4, 0):
+        model = vote().fit(X, labels)
+        is_smooth = np.isin(model.families_, ["linear", "kernel"])
+        assert model.weights_ @ is_smooth == pytest.approx(expected, abs=1 / 3)
+
+
+def test_lam_is_the_temperature_of_the_weights_and_a_search_pays_for_it():
+    flat, sharp = (vote(lam=lam).fit(X, y) for lam in (0, np.inf))
+    assert_allclose(flat.weights_, [0.2] * 5)
+    assert sharp.weights_.max() > 0.5
+    assert np.any(flat.predict(WORLD.X) != sharp.predict(WORLD.X))
+    for estimator, n_paid in (None, 3), ("forest", 1):
+        model = vote(estimator, n_estimators=4)
+        search = GridSearchCV(model, {"lam": [0, 1, 2]}, cv=2).fit(X, y)
+        alone = model.set_params(**search.best_params_).fit(X, y).certificate_
+        assert_allclose(certificate_of(search).level, alone.level / n_paid)
+
+
+def test_probabilities_are_near_the_true_ones_and_survive_a_pickle():
+    world = ClassificationWorld(n_classes=3, signal=4.0)
+    model = pickle.loads(pickle.dumps(vote().fit(*world.sample(2000, 0))))
+    found, truth = model.predict_log_proba(world.X), world.probabilities
+    assert np.mean(np.sum(truth * (np.log(truth) - found), axis=1)) < 0.02
+    assert_array_equal(model.predict(world.X), found.argmax(axis=1))
+
+
+def test_copies_within_a_group_do_not_flatter_the_voters():
+    X, y = (np.repeat(part, 8, axis=0) for part in NOISE.sample(80, 0))
+    X += np.random.default_rng(0).normal(0, 1e-6, X.shape)
+    new, new_y = NOISE.sample(2000, 1)
+    model = vote().fit(X, y)
+    assert is_false(model.certificate_, model, NOISE)
+    assert log_loss(new_y, model.predict_proba(new)) > 1
+    model.fit(X, y, groups=np.arange(640) // 8)
+    assert not is_false(model.certificate_, model, NOISE)
+    assert log_loss(new_y, model.predict_proba(new)) < 0.8
+
+
+def test_a_table_too_wide_for_the_kernel_gets_a_forest():
+    wide = np.random.default_rng(0).random((200, 1500))
+    assert vote(families=["kernel"]).fit(wide, y[:200]).families_ == ("forest",)
+
+
+def test_results_do_not_depend_on_n_jobs():
+    one, two = (vote(lam=0, n_jobs=k).fit(X, y) for k in (1, 2))
+    assert_array_equal(one.predict_proba(WORLD.X), two.predict_proba(WORLD.X))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the finiteness check overflows
+@settings(max_examples=40)
+@given(
+    arrays(float, (14, 2), elements=st.sampled_from(AWKWARD)),
+    arrays(int, 14, elements=st.integers(0, 3), fill=st.nothing()),
+    st.integers(2, 14),
+    st.sampled_from([np.asarray, sparse.csr_array]),
+)
+def test_awkward_tables_give_probabilities(X, y, n_rows, layout):
+    model = vote(n_estimators=3, lam=0).fit(layout(X[:n_rows]), y[:n_rows])
+    assert_allclose(model.predict_proba(layout(X)).sum(axis=1), 1)
+    assert np.isfinite(model.feature_importances_).all()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        vote(),
+        vote("forest"),
+        vote(bound="tandem"),
+        vote(estimators=[GaussianNB(), LogisticRegression()]),
+    ],
+)
+def test_class_weight_finds_a_rare_class(model):
+    world = ClassificationWorld(signal=1.2, rarity=3.5)
+    (X, y), (new, new_y) = world.sample(2000, 0), world.sample(4000, 1)
+    plain = recall_score(new_y, clone(model).fit(X, y).predict(new))
+    model = clone(model).set_params(class_weight="balanced").fit(X, y)
+    assert plain < 0.15
+    assert recall_score(new_y, model.predict(new)) > 0.55
+    assert not is_false(model.certificate_, model, world)
+
+
+def test_tree_parameters_reach_the_forests_and_the_boosted_trees():
+    model = vote(max_depth=1, min_samples_leaf=20, lam=0).fit(X, y)
+    first, second, boosted = model.estimators_[:3]
+    trees = first.estimators_ + second.estimators_
+    assert len(trees) == 20
+    assert {(len(tree.nodes_), tree.min_samples_leaf) for tree in trees} == {(3, 20)}
+    assert np.diff(boosted.starts).max() == 3
+    assert len(vote("forest", max_depth=1).fit(X, y).estimators_[0].nodes_) == 3
+
+
+def test_named_voters_have_nested_parameters():
+    voters = [("tree", DecisionTreeClassifier()), ("bayes", GaussianNB())]
+    model = vote(estimators=voters)
+    assert model.get_params()["tree__max_depth"] is None
+    search = GridSearchCV(model, {"tree__max_depth": [1, 2]}, cv=2).fit(X, y)
+    assert search.best_estimator_.estimators_[0].get_depth() <= 2
+    assert 2 in dict(certificate_of(search).payments).values()
+    assert not hasattr(clone(model).set_params(lam=0).fit(X, y), "feature_importances_")
+    model.set_params(bayes=DecisionTreeClassifier(), bayes__max_depth=1)
+    assert model.fit(X, y).estimators_[1].get_depth() == 1
+    assert isinstance(voters[1][1], GaussianNB)
+    assert model.feature_importances_.argmax() == 0
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"families": []},
+        {"families": "boosting"},
+        {"families": ["linear"], "bound": "tandem"},
+        {"estimator": "trees"},
+        {"class_weight": "even"},
+        {"max_features": 0},
+        {"min_samples_split": 1},
+        {"max_depth": 2, "estimator": GaussianNB()},
+        {"estimators": [("a", GaussianNB()), ("a", GaussianNB())]},
+    ],
+)
+def test_bad_parameters_are_named(parameters):
+    with pytest.raises(ValueError, match=next(iter(parameters))):
+        vote(**parameters).fit(X, y)
+
+
+@pytest.mark.slow
+def test_coverage_needs_voters_that_never_saw_the_fold(monkeypatch):
+    def count(n_runs):
+        n_false = 0
+        for seed in range(n_runs):
+            model = vote(n_estimators=5, lam=0, delta=0.2, random_state=seed)
+            model.fit(*NOISE.sample(200, seed))
+            n_false += is_false(model.certificate_, model, NOISE)
+        return n_false
+
+    assert count(200) <= allowed_violations(200, 0.2)
+    monkeypatch.setattr(
+        families,
+        "fit_mixture",
+        lambda trainer, _, *rest: fit_mixture(trainer, np.arange(200), *rest),
+    )
+    assert count(40) > allowed_violations(40, 0.2)

@@ -1,0 +1,73 @@
+"""The numerics of the families, against brute force."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import softmax
+
+from skpacbayes._learners.vote import boosting
+from skpacbayes._learners.vote.calibration import fit_softmax
+from skpacbayes._learners.vote.ridge import _KernelRidge
+from skpacbayes._learners.vote.stacking import brier_form, posterior_mean
+from skpacbayes._learners.vote.table import Table
+from skpacbayes._learners.vote.voters import Trainer
+from skpacbayes.tree import as_columns
+from skpacbayes.voters import bumps
+
+
+@pytest.mark.parametrize("lam", [3.0, 60.0, 2000.0])
+def test_the_chain_finds_the_mean_of_the_gibbs_posterior(lam):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=40)
+    truth = np.eye(2)[labels]
+    signal = np.array([2.0, 1.0, 0.0])[:, None, None] * truth
+    held_out = softmax(signal + rng.normal(size=signal.shape), axis=2)
+    weights = rng.dirichlet(np.ones(3), 50_000)
+    risks = np.sum((np.tensordot(weights, held_out, 1) - truth) ** 2, axis=(1, 2)) / 40
+    found = posterior_mean(brier_form(held_out, labels), lam, rng)
+    assert_allclose(found, softmax(-lam * risks) @ weights, atol=0.025)
+
+
+@pytest.mark.parametrize("group_size", [1, 3, 12])
+def test_the_kernels_residuals_are_those_of_leaving_each_group_out(group_size):
+    rng = np.random.default_rng(0)
+    X, targets = rng.normal(size=(36, 2)), rng.normal(size=(36, 3))
+    units, centres = np.arange(36) // group_size, X[:6]
+    found = _KernelRidge(X, targets, units, centres, 0.7).solve(0.1)[1]
+    for unit in np.unique(units):
+        kept = units != unit
+        coef = _KernelRidge(X[kept], targets[kept], units[kept], centres, 0.7).solve(
+            0.1
+        )[0]
+        expected = targets[~kept] - bumps(X[~kept], centres, 0.7) @ coef
+        assert_allclose(found[~kept], expected, atol=1e-3)
+
+
+def test_the_softmax_recovers_its_factor_and_shifts():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(20_000, 3))
+    labels = (2.5 * scores + [1, 0, -1] + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    factor, shifts = fit_softmax(scores, labels, 1.0, shifts=True)
+    assert_allclose([factor, *shifts], [2.5, 1, 0, -1], atol=0.08)
+
+
+def test_the_boosted_voter_on_values_is_the_mean_of_its_boosters_on_bins(monkeypatch):
+    rng, seen, boost = np.random.default_rng(0), [], boosting._boost
+    X = np.column_stack([rng.normal(size=(400, 2)), rng.integers(3, size=400)])
+    labels = ((X[:, 0] > 0) + (X[:, 1] * X[:, 2] > 0.5)).astype(np.uint32)
+    X[rng.random(X.shape) < 0.1] = np.nan
+
+    def same_booster(codes, labels, n_classes, is_held, limits, rng):
+        seen.append(is_held)
+        if len(seen) == 1:
+            same_booster.found = boost(codes, labels, n_classes, is_held, limits, rng)
+        start, rounds, shares = same_booster.found
+        return start, rounds, np.resize(shares, (is_held.sum(), n_classes))
+
+    monkeypatch.setattr(boosting, "_boost", same_booster)
+    trainer = Trainer(X, labels, np.arange(3), None, as_columns(X), None, False)
+    voter, held_out = boosting.fit_boosting(
+        Table(trainer, np.arange(400)), 2, 1, 9, rng
+    )
+    assert_allclose(voter.predict_proba(X[seen[0]]), held_out[seen[0]])
+    assert np.mean(held_out[seen[0]].argmax(axis=1) != labels[seen[0]]) < 0.25
