@@ -38,6 +38,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.callers import Callers, find_callers
@@ -399,6 +400,8 @@ class BaseCertifiedClassifier(ClassifierMixin, BaseCertified):
 
     def _convert_targets(self, y: Array) -> tuple[Array, Indices]:
         self.classes_, positions = inputs.encode_labels(y)
+        if 2 * self.classes_.size > positions.size:
+            check_classification_targets(positions)  # warns of a numeric target
         return self.classes_, positions
 
     def _baseline(self, loss: Metric, y: Array) -> float | None:

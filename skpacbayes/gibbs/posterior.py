@@ -1,16 +1,17 @@
 """The Gibbs posterior of a user's own model, and its certificates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_consistent_length
+from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
+from sklearn.utils import check_consistent_length, indexable
 
 from skpacbayes._utils.constraints import (
     COUNT,
     FLAG,
+    Range,
     check,
     check_memory,
     check_parameters,
@@ -18,7 +19,9 @@ from skpacbayes._utils.constraints import (
     interval,
 )
 from skpacbayes._utils.streams import make_stream
+from skpacbayes._utils.tables import as_table
 from skpacbayes._utils.typing import Floats, Seed
+from skpacbayes.certificate._copies import Copies, find_copies, hash_examples
 from skpacbayes.certificate._core import certify_stated
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.metrics import DeclaredLoss
@@ -30,6 +33,8 @@ from skpacbayes.gibbs.priors import as_prior
 
 # A real-valued risk may be tiny, and the best lam / n grows like -log(risk).
 _MAX_LAM_PER_ROW = 30.0
+# More than any cluster has cores. Each is a task, with a run's whole overhead.
+_MOST_ISLANDS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +134,8 @@ def sample_posterior(
         SciPy's may be univariate (give it arrays for several coordinates),
         ``multivariate_normal``, ``multivariate_t`` or ``dirichlet``.
     *data : array-like
-        One or more arrays with a row for each observation, passed on unchanged.
+        One or more arrays with a row for each observation, passed on unchanged. If
+        rows are copies of each other, the bounds are at least those with each row once.
     lam : float or "auto", default="auto"
         The inverse temperature, from 0 to infinity. "auto" lets a pilot run minimise
         the bound.
@@ -146,7 +152,7 @@ def sample_posterior(
         Metropolis moves for each particle at each temperature. Raise it for a tighter
         bound if the parameter has more than about ten coordinates.
     n_islands : int, default=2
-        The number of independent runs that share the particles.
+        The number of independent runs that share the particles, at most 10,000.
     random_state : int, RandomState or None, default=None
         Seeds the sampler.
     n_jobs : int, default=None
@@ -184,7 +190,9 @@ def sample_posterior(
         max_loss=interval(1e-100, 1e100),
         vectorized=FLAG,
         n_moves=COUNT,
-        n_islands=COUNT,
+        n_islands=Range(
+            f"a whole number from 1 to {_MOST_ISLANDS}", 1, _MOST_ISLANDS, True
+        ),
     )
     settings = Settings(
         n_particles=int(n_particles),
@@ -218,6 +226,15 @@ def _count_rows(data: tuple[Any, ...]) -> int:
     return int(n_rows)
 
 
+def _find_copies(data: tuple[Any, ...]) -> Copies | None:
+    """Read the first array as features, and each further one as part of the target."""
+    table, *others = map(as_table, indexable(*data))
+    target = np.zeros(table.shape[0])
+    for other in others:
+        target = (hash_examples(other, target) >> np.uint64(11)).astype(np.float64)
+    return find_copies(table, target, hash_examples(table, target), None, False)
+
+
 def _conclude(found: Draws, model: LatentModel, objective: Objective) -> Posterior:
     """Score the parameters as they are stored, and certify those."""
     risk = model.risk
@@ -231,12 +248,31 @@ def _conclude(found: Draws, model: LatentModel, objective: Objective) -> Posteri
     best = objective.best(risks / risk.max_loss, -found.log_masses)
     # One event covers every weighting of the draws, so neither pays for the other.
     loss, budget = DeclaredLoss(risk.max_loss), Budget(objective.level)
-    certify = partial(certify_stated, n=risk.n_rows, loss=loss, budget=budget)
+    copies = _find_copies(risk.data)
+    scored = [(risks, risk.n_rows)]
+    if copies is not None:
+        firsts = np.sort(np.unique(copies.ids, return_index=True)[1])
+        once = tuple(take_rows(part, firsts) for part in indexable(*risk.data))
+        scored.append(
+            (replace(risk, data=once, n_rows=firsts.size)(draws), firsts.size)
+        )
+
+    def certify(weights: Floats, complexity: float, predictor: str) -> Certificate:
+        each = (
+            certify_stated(
+                float(weights @ some), complexity, predictor, n, loss, budget
+            )
+            for some, n in scored
+        )
+        largest = max(each, key=lambda certificate: certificate.bound)
+        return replace(largest, copied_share=0.0 if copies is None else copies.share)
+
+    on_best = (np.arange(risks.size) == best).astype(np.float64)
     return Posterior(
         lam=found.lam,
         log_partition=found.log_partition,
-        certificate=certify(float(found.weights @ risks), found.complexity, "gibbs"),
-        best_certificate=certify(risks[best], -found.log_masses[best], "single"),
+        certificate=certify(found.weights, found.complexity, "gibbs"),
+        best_certificate=certify(on_best, -found.log_masses[best], "single"),
         best_draw=draws[best],
         draws=draws,
         weights=found.weights,

@@ -228,3 +228,30 @@ def test_a_bad_parameter_is_named(name, value):
 def test_the_rows_must_be_countable(data):
     with pytest.raises((TypeError, ValueError), match=r"data|inconsistent"):
         gibbs.sample_posterior(error_rate, PLANE, *data)
+
+
+def test_copied_rows_count_once():
+    rng = np.random.default_rng(0)
+    X, coins = rng.normal(size=(20, 8)), rng.random(20) < 0.5
+
+    def fit(n_copies):
+        return gibbs.sample_posterior(
+            lambda thetas, X, y: (thetas @ X.T > 0) != y,
+            gibbs.Gaussian(np.zeros(8)),
+            np.tile(X, (n_copies, 1)),
+            np.tile(coins, n_copies),
+            vectorized=True,
+            n_particles=50,
+            random_state=0,
+        )
+
+    assert fit(1).certificate.copied_share == 0
+    for certificate in (copied := fit(50)).certificate, copied.best_certificate:
+        assert (certificate.n, certificate.copied_share) == (20, 0.98)
+        assert certificate.empirical_risk < 0.3
+        assert certificate.bound > 0.5
+
+
+def test_an_absurd_number_of_islands_is_refused():
+    with pytest.raises(ValueError, match="n_islands must be"):
+        gibbs.sample_posterior(np.mean, gibbs.Gaussian([0]), [1.0], n_islands=10**9)

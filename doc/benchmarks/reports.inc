@@ -1,0 +1,74 @@
+.. _report-benchmarks:
+
+Reports, thresholds and intervals
+---------------------------------
+
+**Are they true?** ``python -m tests.report_audit --fits 200`` fits each of 17 modes 200 times
+at ``delta=0.2``, on a finite population whose metrics are known exactly. The modes cover each
+metric, groups, subgroups, rivals, both ends, requirements and models that learnt from the rows
+that count. At most 3.0% of the reports of any mode had a false limit. Required thresholds
+failed in at most 6.0% of the fits, and intervals in at most 11.0%. With each estimate taken
+for its limit, 68% or more of the reports were false.
+
+**How wide?** ``python -m benchmarks.reports`` gives the rest. The first table is the slack of
+one metric on 1,000 rows, over the 1.645 standard deviations of normal theory, which
+guarantees nothing. Scores are normal with a gap of 2 between the classes, so the AUC is 0.92.
+Each cell is a mean of 200 runs, good to about 3%.
+
+.. csv-table::
+   :header: Metric, 50% positives, 30%, 10%
+
+   accuracy, 1.05, 1.08, 1.08
+   recall, 1.08, 1.05, 1.02
+   specificity, 1.14, 1.12, 1.22
+   precision, 1.04, 1.13, 1.13
+   npv, 1.08, 1.12, 1.10
+   f1, 1.06, 1.11, 1.05
+   balanced_accuracy, 1.09, 1.16, 1.17
+   roc_auc, 1.64, 1.54, 1.81
+   brier, 1.07, 1.10, 1.18
+   log_loss, 1.26, 1.21, 1.25
+   accuracy against a rival, 1.03, 1.05, 1.10
+
+For normal errors and an R2 of 0.5, with errors capped at three standard deviations, the ratios
+are 1.14 for ``mse``, 1.16 for ``rmse``, 1.08 for ``mae`` and 1.37 for ``r2``. The automatic cap
+is more than twice as far out, so that it rarely binds, and makes them 2.3, 2.3, 1.4 and 2.6. If
+you know a cap, state it.
+
+**Thresholds.** Cells are the true false-alarm rate at a guaranteed recall of 0.9, for a
+finished model, as a mean of 25 runs. The peer is MAPIE 1.6's risk control.
+
+.. csv-table::
+   :header: Gap, Positives, Rows, Ours, MAPIE, Its fixed sequence, Best possible
+
+   2, 12%, 500, 0.413, 1.000, 0.476, 0.236
+   2, 12%, "2,000", 0.323, 0.454, 0.352, 0.236
+   2, 12%, "10,000", 0.268, 0.322, 0.282, 0.236
+   3, 2%, "10,000", 0.072, 0.677, 0.193, 0.043
+
+**Time** is for seven metrics, beside 1,000 percentile resamples of ``scipy.stats.bootstrap``.
+Its metrics are either vectorised NumPy, or scikit-learn's, timed on 50 resamples.
+
+.. csv-table::
+   :header: Rows, Our seconds, Over NumPy's, Over scikit-learn's
+
+   200, 0.0011, 1/18, "1/8,400"
+   "2,000", 0.0027, 1/100, "1/3,800"
+   "20,000", 0.0075, 1/430, "1/2,900"
+   "100,000", 0.021, 1/900, "1/3,200"
+
+On ten million predictions, a report's peak **memory** is 0.8 times that of its inputs, or 2.9
+times if they are int8 and float32. For the four regression metrics in float64 it is 2.8 times.
+
+**The plain error.** ``python -m benchmarks.moment_ratio --data FOLDER`` wraps a ridge
+regression with a ``moment_ratio``. Cells are the bound over the cross-validated error, then
+the ratio that the rows show, as means of five seeds. No certificate was withheld.
+
+.. csv-table::
+   :header: Data, "MSE, k = 10", Ratio shown, "MAE, k = 3", Ratio shown
+
+   concrete, 2.15, 3.1, 1.34, 1.6
+   solubility, 1.81, 4.2, 1.26, 1.7
+   crime, 1.50, 6.4, 1.20, 2.0
+   abalone, 1.28, 8.1, 1.13, 2.0
+   wine_white, 1.40, 4.3, 1.16, 1.7
