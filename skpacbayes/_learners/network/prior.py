@@ -26,6 +26,7 @@ _CENTRE_SIZE = 0.5
 # A learnt prior's spread over its weights' size, with as many counted as prior rows. It
 # is small enough that a draw predicts nearly as the centre does.
 _RELATIVE_SPREAD = 0.15
+_REDUNDANCY_ROWS = 256  # their 30,000 pairs are enough to set a rate of dropout
 # Keeps an outlier's square within float32. Only training sees the clipped value.
 _LARGEST_INPUT = 1e6
 # A column's own unit is the shared one times a power of 2**3: coarse, so few need one.
@@ -63,12 +64,44 @@ def learn_prior(
     # A normal column's range is 4 to 8 deviations, so this gives about unit variance.
     scaling = fit_scaling(X, split.prior).towards_range().times(2)
     inputs = training_inputs(X, split.prior, scaling)
-    centres = train_network(inputs, y[split.prior], settings, rng)
+    # An indicator keeps a step of 1. Magnifying a rare level would let it be memorised.
+    is_indicator = _find_indicators(inputs)
+    scale = np.where(is_indicator, scaling.span, scaling.scale)
+    inputs *= (scaling.scale / scale).astype(np.float32)
+    scaling = scaling._replace(scale=scale)
+    dropout_share = _dropout_share(inputs, is_indicator)
+    centres = train_network(inputs, y[split.prior], dropout_share, settings, rng)
     # The more rows are left, the further the posterior will want to move.
     ratio = len(split.counted) / max(len(inputs), 1)
     share = min(_RELATIVE_SPREAD * math.sqrt(ratio), 1.0)
     spreads = [share * math.sqrt(np.mean(centre**2)) for centre in centres]
     return NetworkPrior(scaling, centres, spreads, 0.0)
+
+
+def _find_indicators(inputs: Array) -> Array:
+    """Mark the columns that take two values."""
+    low, high = inputs.min(axis=0, initial=np.inf), inputs.max(axis=0, initial=-np.inf)
+    marked = np.ones(inputs.shape[1], bool)
+    for block in row_blocks(*inputs.shape):
+        marked &= np.all((inputs[block] == low) | (inputs[block] == high), axis=0)
+    return marked
+
+
+def _dropout_share(inputs: Array, is_indicator: Array) -> float:
+    """Return how much of the usual dropout the inputs can bear.
+
+    Nothing stands in for a dropped level of an independent category. So indicators bear
+    dropout only as far as other columns repeat them, and in full from one copy on.
+    """
+    if not is_indicator.any():
+        return 1.0
+    sample = inputs[:_REDUNDANCY_ROWS, is_indicator].astype(np.float64)
+    # Pairs of distinct rows estimate sums of squared covariances without bias: of all
+    # pairs of columns, and of each column with itself.
+    products, squares = np.triu(sample @ sample.T, 1), sample**2
+    own = np.sum(squares.sum(axis=0) ** 2) - np.sum(squares**2)
+    n_copies = 2 * np.sum(products**2) / own - 1
+    return float(1 - is_indicator.mean() * np.clip(1 - n_copies, 0, 1))
 
 
 def data_free_prior(

@@ -126,10 +126,18 @@ class DropoutNetwork:
 
 
 def train_network(
-    inputs: Array, y: Indices, settings: TrainingSettings, rng: np.random.Generator
+    inputs: Array,
+    y: Indices,
+    dropout_share: float,
+    settings: TrainingSettings,
+    rng: np.random.Generator,
 ) -> list[Floats]:
-    """Run Adam with dropout and weight decay for a fixed number of epochs."""
+    """Run Adam with dropout and weight decay for a fixed number of epochs.
+
+    The inputs have ``dropout_share`` times their usual rate of dropout.
+    """
     network = DropoutNetwork(inputs, y, settings, rng)
+    network.rates[0] *= np.float32(dropout_share)
     if len(y):
         with np.errstate(over="ignore", invalid="ignore"):
             _descend(network, settings, rng)

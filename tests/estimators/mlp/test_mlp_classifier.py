@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_digits, make_moons
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -16,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesMLPClassifier, certificate_of
 from skpacbayes._learners.network import fit
+from skpacbayes._learners.network import prior as priors_module
 from skpacbayes.certificate import Drawn, Fixed, Sample, Split
 from tests.sampling import assert_fresh_or_shared_models
 
@@ -54,6 +56,33 @@ def test_defaults_learn_a_curve_from_few_rows():
     X, y = MOONS
     model = PACBayesMLPClassifier(random_state=0).fit(X[:100], y[:100])
     assert model.score(X[100:], y[100:]) > 0.93
+
+
+def test_rare_levels_are_learnt_nearly_as_well_as_by_the_true_model():
+    rng = np.random.default_rng(0)
+    shares = 1 / np.arange(1, 61)
+    levels = rng.choice(60, (4000, 4), p=shares / shares.sum())
+    X = np.eye(60)[levels].reshape(4000, -1)
+    y = X @ rng.standard_normal(240) > 0
+    ours, linear = (
+        1 - model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
+        for model in (make(max_iter=50), LogisticRegression(C=10))
+    )
+    assert ours < 1.4 * linear
+
+
+@pytest.mark.parametrize(
+    ("n_copies", "n_others", "expected"), [(1, 0, 0), (1, 40, 0.5), (3, 0, 1)]
+)
+def test_indicators_bear_dropout_where_others_repeat_them(
+    n_copies, n_others, expected, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    indicators = np.tile(7.5 - 3 * (rng.random((400, 40)) < 0.1), n_copies)
+    X = np.hstack([indicators, rng.integers(3, size=(400, n_others))])
+    shares = spy_on(monkeypatch, "_dropout_share", priors_module)
+    make(max_iter=1).fit(X, MOONS[1])
+    assert shares == [pytest.approx(expected, abs=0.05)]
 
 
 @pytest.mark.parametrize("widths", [32, (32, 32, 32)], ids=str)
