@@ -4,19 +4,19 @@ import numpy as np
 from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import GridSearchCV, ShuffleSplit, train_test_split
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import (
     CLASSIFICATION_SETS,
     cpu_seconds,
+    geometric_mean,
     hold_out,
     load,
     make_parser,
-    peak_bytes,
     print_row,
 )
-from skpacbayes import PACBayesMajorityVote
+from skpacbayes import PACBayesMajorityVote, certificate_of
 
 # MajorityVoteBounds (Masegosa, Lorenzen, Igel, Seldin and Wu) is not on PyPI. These are
 # its optimised first-order and tandem bounds in percent, for 100 trees on one split.
@@ -34,62 +34,74 @@ PEER = {
     "adult": (39.7, 47.4),
     "shuttle": (0.26, 0.81),
 }
-BOUNDS = ("direct", "first_order", "tandem", "c_bound")
+OUT_OF_BAG = ("first_order", "tandem")
+LAMS = {"lam": [1e1, 1e2, 1e3, 1e4, 1e5]}
+SENTINEL, SENTINEL_SHARE = -9999.0, 0.05
 
 
 def measure(model, X, X_test, y, y_test):
     fit_time = cpu_seconds(model.fit, X, y)[1]
     predictions, predict_time = cpu_seconds(model.predict, X_test, repeats=2)
+    own = model.predict_proba(X_test)[y_test[:, None] == model.classes_]
     return {
-        "error": 100 * np.mean(predictions != y_test),
+        # Half an error more, so that a ratio to a model without errors has a meaning.
+        "error": 100 * (np.sum(predictions != y_test) + 0.5) / len(y_test),
+        "log loss": -np.mean(np.log(np.maximum(own, 1e-15))),
         "fit": fit_time,
         "predict": predict_time,
-        "memory": peak_bytes(model.predict, X_test),
     }
 
 
-def measure_split(X, y, seed):
-    """Return the figures of each model, keyed by (model, figure)."""
+def measure_both(X, y, seed):
+    """Return the split, the vote, and the figures of the vote and of the forest."""
     split = train_test_split(X, y, test_size=0.2, random_state=seed)
-    forest = RandomForestClassifier(100, random_state=seed)
-    found = {"forest": measure(forest, *split)}
-    found["forest"]["bound"] = 100 * hold_out(forest, split[0], split[2], seed)[1]
-    for bound in BOUNDS if len(np.unique(y)) == 2 else BOUNDS[:-1]:
-        vote = PACBayesMajorityVote(bound=bound, random_state=seed)
-        found[bound] = measure(vote, *split) | {"bound": 100 * vote.certificate_.bound}
-    return {(model, key): v for model in found for key, v in found[model].items()}
+    vote = PACBayesMajorityVote(random_state=seed)
+    forest = RandomForestClassifier(random_state=seed)
+    return split, vote, measure(vote, *split), measure(forest, *split)
 
 
-def direct_row(name, mean):
-    def ratio(key):
-        return mean["direct", key] / mean["forest", key]
+def measure_split(name, X, y, seed, with_others):
+    """Return pairs of our figure and the one that it is divided by."""
+    (X_fit, _, y_fit, _), vote, ours, theirs = measure_both(X, y, seed)
+    bound, forest = vote.certificate_.bound, RandomForestClassifier(random_state=seed)
+    found = {"bound": (100 * bound, 100 * hold_out(forest, X_fit, y_fit, seed)[1])}
+    found |= {key: (ours[key], theirs[key]) for key in ours}
+    if not with_others:
+        return found
+    is_lost = np.random.default_rng(seed).random(X.shape) < SENTINEL_SHARE
+    *_, ours, theirs = measure_both(np.where(is_lost, SENTINEL, X), y, seed)
+    found["sentinels"] = ours["error"], theirs["error"]
+    cv = ShuffleSplit(1, test_size=0.33, random_state=seed)
+    search = GridSearchCV(vote, LAMS, cv=cv).fit(X_fit, y_fit)
+    found["search"] = certificate_of(search).bound, bound
+    for method, peer in zip(OUT_OF_BAG, PEER[name], strict=True):
+        vote.set_params(bound=method).fit(X_fit, y_fit)
+        found[method] = 100 * vote.certificate_.bound, peer
+    return found
 
+
+def table_row(name, X, y, options):
+    n_splits = options.splits * (5 if len(y) < 2000 else 1)
+    runs = [
+        measure_split(name, X, y, options.seed + k, 2 * k < n_splits)
+        for k in range(n_splits)
+    ]
+    means = {
+        key: np.mean([run[key] for run in runs if key in run], axis=0)
+        for key in runs[0]
+    }
+    ratios = {key: ours / theirs for key, (ours, theirs) in means.items()}
+    bound, hold_out_bound = means["bound"]
     return {
-        "bound %": mean["direct", "bound"],
-        "hold-out %": mean["forest", "bound"],
-        "/ hold-out": ratio("bound"),
-        "/ peer": mean["direct", "bound"] / min(PEER[name]),
-        "error %": mean["direct", "error"],
-        "- forest": mean["direct", "error"] - mean["forest", "error"],
-        **{f"{key} / RF": ratio(key) for key in ("fit", "predict", "memory")},
+        "bound %": bound,
+        "hold-out %": hold_out_bound,
+        "error %": means["error"][0],
+        **ratios,
     }
 
 
-def out_of_bag_row(name, mean):
-    row = {}
-    for bound, peer in zip(BOUNDS[1:], [*PEER[name], None], strict=True):
-        row[bound] = mean.get((bound, "bound"), np.nan)
-        if peer:
-            row[f"{bound[0]} / peer"] = row[bound] / peer
-        row[f"{bound[0]} error %"] = mean.get((bound, "error"), np.nan)
-        row[f"{bound[0]} fit / RF"] = (
-            mean.get((bound, "fit"), np.nan) / mean["forest", "fit"]
-        )
-    return row
-
-
-def wide_sparse_row(seed, n_rows=2500, n_words=20_000, length=40):
-    """Compare on simulated texts, whose 300 commonest words set the label."""
+def texts(seed, n_rows=2500, n_words=20_000, length=40):
+    """Simulate texts whose 300 commonest words set the label."""
     rng = np.random.default_rng(seed)
     odds = np.arange(1, n_words + 1) ** -0.8
     words = rng.choice(n_words, n_rows * length, p=odds / odds.sum())
@@ -98,39 +110,54 @@ def wide_sparse_row(seed, n_rows=2500, n_words=20_000, length=40):
         (n_rows, n_words),
     )
     scores = X[:, :300] @ rng.normal(size=300)
-    split = train_test_split(
-        X, scores > np.median(scores), test_size=0.2, random_state=seed
-    )
-    PACBayesMajorityVote(n_estimators=1).fit(split[0], split[2])  # compiles
-    ours, forest = (
-        measure(model(random_state=seed), *split)
-        for model in (PACBayesMajorityVote, RandomForestClassifier)
-    )
-    return {f"{key} / RF": ours[key] / forest[key] for key in ours}
+    return X, scores > np.median(scores)
 
 
-def print_table(rows):
-    print_row("data", *next(iter(rows.values())))
-    for name, row in rows.items():
-        print_row(name, *row.values())
-    print_row("median", *np.nanmedian([[*row.values()] for row in rows.values()], 0))
+def wide_sets(options):
+    with np.load(options.data / "images" / "mnist.npz") as mnist:
+        digits = mnist["X_test"][:6000].astype(np.float64), mnist["y_test"][:6000]
+    return {
+        "sparse": texts(options.seed),
+        "wide": make_classification(
+            500, 5000, n_informative=10, n_redundant=40, random_state=options.seed
+        ),
+        "mnist": digits,
+    }
+
+
+def wide_row(X, y, options):
+    runs = [measure_both(X, y, options.seed + k)[2:] for k in range(options.splits)]
+    totals = {
+        key: np.sum([[one[key] for one in run] for run in runs], 0)
+        for key in runs[0][0]
+    }
+    return {key: ours / theirs for key, (ours, theirs) in totals.items()}
+
+
+def print_table(named_rows):
+    rows = []
+    for name, row in named_rows:
+        if not rows:
+            print_row("data", *row)
+        rows.append(list(row.values()))
+        print_row(name, *rows[-1])
+    print_row("geom. mean", *map(geometric_mean, np.transpose(rows)))
 
 
 def main():
     parser = make_parser(__doc__)
-    parser.add_argument("--splits", type=int, default=4, help="5 times more if small")
+    parser.add_argument("--splits", type=int, default=2, help="5 times more if small")
     options = parser.parse_args()
-    for lam in "auto", 1.0:  # compile before timing
-        PACBayesMajorityVote(lam=lam).fit(*make_classification(random_state=0))
-    means = {}
-    for name in CLASSIFICATION_SETS:
-        X, y = load(options.data, "classification", name)
-        n_splits = options.splits * (5 if len(y) < 2000 else 1)
-        runs = [measure_split(X, y, options.seed + k) for k in range(n_splits)]
-        means[name] = {key: np.mean([run[key] for run in runs]) for key in runs[0]}
-    for make_row in direct_row, out_of_bag_row:
-        print_table({name: make_row(name, mean) for name, mean in means.items()})
-    print_table({"wide sparse": wide_sparse_row(options.seed)})
+    for X, y in make_classification(random_state=0), texts(0, 200):  # to compile
+        PACBayesMajorityVote(lam=0).fit(X, y).predict(X)
+        PACBayesMajorityVote().fit(X, y)
+    print_table(
+        (name, table_row(name, *load(options.data, "classification", name), options))
+        for name in CLASSIFICATION_SETS
+    )
+    print_table(
+        (name, wide_row(*data, options)) for name, data in wide_sets(options).items()
+    )
 
 
 if __name__ == "__main__":

@@ -256,7 +256,7 @@ def varying_features(
     for feature in features:
         features[n_varying] = feature
         # A few rows settle most columns.
-        for size in (min(64, rows.size), rows.size):
+        for size in (min(4, rows.size), min(64, rows.size), rows.size):
             n_stored = _gather(columns, feature, rows[:size], place_of, values, places)
             low, high, n_missing = _extent(values, n_stored, size)
             if low < high or 0 < n_missing < size:

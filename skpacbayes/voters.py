@@ -38,23 +38,29 @@ class Ramps:
 
     Attributes
     ----------
-    knots, heights : ndarray of shape (n_knots, n_columns)
-        The map interpolates between these, and is flat beyond them. It keeps 0 at 0.
+    knots : ndarray of shape (n_knots, n_columns)
+        The map bends at these, and is flat beyond them.
+    slopes : ndarray of shape (n_knots - 1, n_columns)
+        Its slopes between them, against half of the value, which cannot overflow.
+    starts : ndarray of shape (n_columns,)
+        Its value at the first knot, such that 0 stays 0 and sparse rows stay sparse.
     fills : ndarray of shape (n_columns,)
         What NaN becomes.
     """
 
     knots: Floats
-    heights: Floats
+    slopes: Floats
+    starts: Floats
     fills: Floats
 
     def _apply(self, X: Matrix) -> Matrix:
         """Map the result of :func:`take_columns`, in place."""
+        parts = self.knots, self.slopes, self.starts, self.fills
         if sparse.issparse(X):
-            _ramp_entries(self.knots, self.heights, self.fills, X.indices, X.data)
+            _ramp_entries(*parts, X.indices, X.data)
             return X
         for rows in row_blocks(*X.shape):
-            _ramp_rows(self.knots, self.heights, self.fills, X[rows])
+            _ramp_rows(*parts, X[rows])
         return X
 
 
@@ -298,33 +304,40 @@ def _add_leaves(
 
 
 @kernel
-def _rise(value: float, low: float, high: float, step: float) -> float:
-    """Return one interval's part of a ramp. Halves cannot overflow."""
-    share = (value / 2 - low / 2) / max(high / 2 - low / 2, 1e-300)
-    return step * min(max(share, 0.0), 1.0)
+def _rise(value: float, low: float, high: float, slope: float) -> float:
+    """Return one interval's part of a ramp, without a branch."""
+    value = value if value < high else high
+    value = value if value > low else low
+    return slope * (value / 2 - low / 2)
 
 
 @kernel
-def _ramp_rows(knots: Floats, heights: Floats, fills: Floats, X: Floats) -> None:
+def _ramp_rows(
+    knots: Floats, slopes: Floats, starts: Floats, fills: Floats, X: Floats
+) -> None:
     totals = np.empty(fills.size)
     for row in X:
-        totals[:] = heights[0]
-        for k in range(1, len(knots)):
+        for j in range(row.size):
+            totals[j] = starts[j]
+        for k in range(len(slopes)):
+            lows, highs, own = knots[k], knots[k + 1], slopes[k]
             for j in range(row.size):
-                step = heights[k, j] - heights[k - 1, j]
-                totals[j] += _rise(row[j], knots[k - 1, j], knots[k, j], step)
+                totals[j] += _rise(row[j], lows[j], highs[j], own[j])
         for j in range(row.size):
             row[j] = totals[j] if row[j] == row[j] else fills[j]
 
 
 @kernel
 def _ramp_entries(
-    knots: Floats, heights: Floats, fills: Floats, indices: Array, data: Floats
+    knots: Floats,
+    slopes: Floats,
+    starts: Floats,
+    fills: Floats,
+    indices: Array,
+    data: Floats,
 ) -> None:
     for entry, j in enumerate(indices):
-        value, k = data[entry], 1
-        while k < len(knots) - 1 and value > knots[k, j]:
-            k += 1
-        step = heights[k, j] - heights[k - 1, j]
-        height = heights[k - 1, j] + _rise(value, knots[k - 1, j], knots[k, j], step)
-        data[entry] = height if value == value else fills[j]
+        value, total = data[entry], starts[j]
+        for k in range(len(slopes)):
+            total += _rise(value, knots[k, j], knots[k + 1, j], slopes[k, j])
+        data[entry] = total if value == value else fills[j]

@@ -34,6 +34,8 @@ _LEAST_WEIGHT = 0.04
 _FLOOR = 1e-3
 # How much of a fold's luck, as held-out predictions show it, a refitted vote meets too.
 _PERSISTENCE = 0.8
+# A second fold doubles the time, so it must promise to take this share off the bound.
+_LEAST_GAIN = 0.04
 
 
 class Settings(NamedTuple):
@@ -87,8 +89,9 @@ def fit_promising_folds(
     rates = np.array([is_wrong[fold.counted].mean() for fold in folds])
     rates[1:] = rates.mean() + _PERSISTENCE * (rates[1:] - rates[1:].mean())
     n_errors = np.clip(np.round(rates * sizes), 0, sizes)
-    if pick := int(np.argmin(binomial_tail_bound(n_errors, sizes, np.array(levels)))):
-        yield fit(pick)
+    bounds = binomial_tail_bound(n_errors, sizes, np.array(levels))
+    if bounds.min() < (1 - _LEAST_GAIN) * bounds[0]:
+        yield fit(int(bounds.argmin()))
 
 
 def fit_mixture(

@@ -20,6 +20,8 @@ _GAP_FACTOR = 3.0
 # Ranks add what gaps miss: the step away from a value that most rows have. More than
 # this share of them would bend straight boundaries.
 _RANK_SHARE = 0.3
+# Keeps every slope finite.
+_NARROWEST = 1e-290
 
 
 class Family(NamedTuple):
@@ -65,31 +67,20 @@ class Table:
     def design(self) -> tuple[Ramps, Matrix]:
         """The ramps of the varying columns, and the rows after them.
 
-        They depend on no unit of a column, and on its offset only by a shift.
+        They depend on no unit of a column, and on its offset only by a shift. Each
+        rises by 1: standardising would blow up rare levels and rare words.
         """
         knots, ranks = self.quantiles(self.features, _N_KNOTS)
-        gaps = np.diff(knots / 2, axis=1)
-        middle = _N_KNOTS - 2 - np.count_nonzero(gaps, axis=1)[:, None] // 2
-        median = np.take_along_axis(np.sort(gaps, axis=1), middle, axis=1)
-        with np.errstate(over="ignore"):
-            gaps = gaps / np.maximum(median, 1e-300)
-        gaps = np.clip(gaps, 1 / _GAP_FACTOR, _GAP_FACTOR) * (gaps > 0)
-        steps = (1 - _RANK_SHARE) * _shares(gaps)
+        widths = np.diff(knots / 2, axis=1)
+        steps = (1 - _RANK_SHARE) * _shares(_near_median(widths))
         steps += _RANK_SHARE * _shares(np.diff(ranks, axis=1))
-        heights = np.vstack([np.zeros(len(steps)), np.cumsum(steps, axis=1).T])
-        nearest = np.argmin(np.abs(ranks - 0.5 - 1e-9), axis=1)  # no tie to round
-        fills = heights[nearest, np.arange(nearest.size)]
-        knots, heights = np.ascontiguousarray(knots.T), np.ascontiguousarray(heights)
-        origin = Ramps(knots, heights, fills)._apply(np.zeros((1, fills.size)))[0]
-        heights, fills = heights - origin, fills - origin
-        X = Ramps(knots, heights, fills)._apply(self.take(self.features))
-        # The root of the deviation, as the whole would blow up rare levels and words.
-        factors = np.maximum(variances(X), 1 / self.rows.size**2) ** -0.25
-        if sparse.issparse(X):
-            X.data *= factors[X.indices]
-        else:
-            X *= factors
-        return Ramps(knots, heights * factors, fills * factors), X
+        slopes = np.ascontiguousarray((steps / np.maximum(widths, _NARROWEST)).T)
+        # NaN becomes about the median. The tiny shift leaves rounding no tie to break.
+        fills = np.sum(steps, axis=1, where=ranks[:, 1:] + ranks[:, :-1] < 1 - 1e-9)
+        knots, zeros = np.ascontiguousarray(knots.T), np.zeros(fills.size)
+        starts = -Ramps(knots, slopes, zeros, fills)._apply(zeros[None].copy())[0]
+        ramps = Ramps(knots, slopes, starts, fills + starts)
+        return ramps, ramps._apply(self.take(self.features))
 
     def header(self, columns: Indices) -> tuple[Array, int, Indices]:
         """Return the first arguments of a voter that reads some columns."""
@@ -124,6 +115,15 @@ def variances(X: Matrix) -> Floats:
     """Return the variance of each bounded column, dense or sparse."""
     squares = (X * X).sum(axis=0) if sparse.issparse(X) else np.einsum("ij,ij->j", X, X)
     return np.maximum(squares / X.shape[0] - X.mean(axis=0) ** 2, 0.0)
+
+
+def _near_median(widths: Floats) -> Floats:
+    """Return each row's positive widths over their median, and clipped."""
+    middle = _N_KNOTS - 2 - np.count_nonzero(widths, axis=1)[:, None] // 2
+    median = np.take_along_axis(np.sort(widths, axis=1), middle, axis=1)
+    with np.errstate(over="ignore"):
+        ratios = widths / np.maximum(median, _NARROWEST)
+    return np.clip(ratios, 1 / _GAP_FACTOR, _GAP_FACTOR) * (widths > 0)
 
 
 def _shares(steps: Floats) -> Floats:
