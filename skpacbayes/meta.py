@@ -38,7 +38,7 @@ _N_STEPS, _N_PILOT_STEPS = 50, 15
 # The training tasks that a pilot learns from. Its errors on the others set the caps.
 _PILOT_SHARE = 2 / 3
 # A step costs the cube of this for each task, and the prior has half its square.
-_MOST_FEATURES = 200
+_MOST_FEATURES = 100
 
 
 class MetaLinearRegressor(BaseCertifiedRegressor):
@@ -83,7 +83,7 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
     noise_variance_ : float
         The variance of a target about its own task's line.
     n_features_in_ : int
-        The number of columns, at most 200.
+        The number of columns, at most 100.
     feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they are all strings.
 
@@ -244,7 +244,7 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
             "coef_": coef,
             "intercept_": float(intercept),
             "prior_covariance_": prior.covariance_in_user_units(coef.size),
-            "noise_variance_": prior.noise * prior.y_scale * prior.y_scale,
+            "noise_variance_": float(prior.noise) * prior.y_scale * prior.y_scale,
             "adapted_certificate_": adapted,
             "_prior_": (tuple(prior.scaling), *prior[1:]),
         }

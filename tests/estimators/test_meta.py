@@ -184,8 +184,8 @@ def test_bad_input_is_named():
     for name in ("n_support", "cv", "clip", "delta"):
         with pytest.raises(ValueError, match=f"{name} must"):
             fitted(X, y, tasks, **{name: 0})
-    with pytest.raises(ValueError, match="limit of 200"):
-        fitted(np.ones((y.size, 201)), y, tasks)
+    with pytest.raises(ValueError, match="limit of 100"):
+        fitted(np.ones((y.size, 101)), y, tasks)
     with pytest.raises(NotFittedError):
         MetaLinearRegressor().adapt(X, y)
     frame = pd.DataFrame(X, columns=["a", "b"])
