@@ -10,20 +10,26 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
+from skpacbayes._learners.class_weights import CLASS_WEIGHT, ClassWeight
+from skpacbayes._learners.linear.local import LocalPrior, local_prior
+from skpacbayes._learners.linear.pilot import pick_split
 from skpacbayes._learners.linear.prior import (
+    Centre,
+    Labels,
     LinearPrior,
     WhitenedRows,
     data_free_prior,
-    learn_prior,
+    fit_centre,
+    learnt_prior,
     posterior_rows,
 )
 from skpacbayes._learners.linear.scores import (
     LOGIT_SCALES,
     CountedRows,
+    Particles,
     decide,
     input_blocks,
     linear_scores,
-    score_models,
     softmax,
     vote_shares,
 )
@@ -36,9 +42,12 @@ from skpacbayes._utils.constraints import (
     finite_lam,
     one_of,
 )
-from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
-from skpacbayes.base import BaseCertifiedClassifier, RandomisedPredictorMixin
+from skpacbayes.base import (
+    BaseCertifiedClassifier,
+    LogProbaMixin,
+    RandomisedPredictorMixin,
+)
 from skpacbayes.certificate import (
     Averaged,
     Budget,
@@ -50,6 +59,9 @@ from skpacbayes.certificate import (
 )
 from skpacbayes.certificate.objective import Objective, draws_complexity
 
+# The posterior learns from the larger part of a split. From this prior_fraction on,
+# that is the prior rows, and the result is held out.
+_HELD_OUT_FRACTION = 0.5
 _MAX_AUTO_SPLITS = 10  # each one costs a logistic fit, and a share of delta
 # A learnt prior leaves the posterior little to add, in nats.
 _EXPECTED_COMPLEXITY = 1.0
@@ -57,12 +69,17 @@ _ONE_CLASS = "The training rows have one class. Fit on rows of every class."
 
 
 class Task(NamedTuple):
-    """All that is settled before a posterior is fitted."""
+    """All that is settled before a posterior is fitted to the rows that count."""
 
     prior: LinearPrior
     whitened: WhitenedRows  # the rows that it is fitted to
     counted: CountedRows  # the rows that it is scored on
     objective: Objective
+
+    def risks(self, errors: Array) -> Floats:
+        """Return each model's weighted error rate, from its errors on counted rows."""
+        weights = self.whitened.class_weights[self.counted.labels]
+        return np.einsum("ij,j->i", errors, weights) / weights.size
 
 
 class PosteriorSummary(NamedTuple):
@@ -76,7 +93,9 @@ class PosteriorSummary(NamedTuple):
     log_masses: Floats
 
 
-class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
+class BaseLinearClassifier(
+    LogProbaMixin, RandomisedPredictorMixin, BaseCertifiedClassifier
+):
     """Splits the rows, builds the prior, and picks and certifies the predictor."""
 
     _constraints: ClassVar[dict[str, Constraint]] = {
@@ -87,6 +106,7 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         "covariance": one_of(*COVARIANCES),
         "n_draws": COUNT,
         "max_iter": COUNT,
+        "class_weight": CLASS_WEIGHT,
     }
 
     lam: float | str
@@ -95,13 +115,22 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
     predictor: str
     kernel: str
     n_components: int
+    class_weight: ClassWeight
     n_jobs: int | None
     verbose: bool | int
     lam_: float
     coef_: Floats
     intercept_: Floats
     expansion_: dict[str, Array]
+    particle_weights_: Floats
     _counts_votes_: bool
+    _moving_: Indices  # the columns in which the posterior's models differ
+    _particles_: Floats  # their values in those columns
+
+    @property
+    def particles_(self) -> Floats:
+        """Each particle's coefficients, with the intercept last."""
+        return self._particles().in_full()
 
     def predict(self, X: Matrix) -> Array:
         """Predict with the model that ``certificate_`` is about.
@@ -163,58 +192,144 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
     def propose(
         self, sample: Sample, budget: Budget, rng: np.random.Generator
     ) -> Iterable[Candidate]:
-        """Return the prior's centre and a draw, or the vote; and the posterior."""
-        split_rng, prior_rng, posterior_rng, choice_rng = rng.spawn(4)
+        """Return the posterior's predictor, and its randomised predictor."""
+        split_rng, prior_rng, posterior_rng = rng.spawn(3)
         splits = self._split(sample, split_rng)
-        prior, centre = self._choose_prior(sample, splits, budget, prior_rng)
-        split, of_fold = centre.split, centre.budget
-        budget = of_fold.one_of("prior scales", len(prior.scales))
-        budget = budget.one_of("prior widths", prior.n_widths)
-        forecasts: list[Forecast | None] = [None]
-        if prior.expected_risk is not None:
-            forecasts.append(Forecast(prior.expected_risk, _EXPECTED_COMPLEXITY))
-        budget = budget.one_of("comparators", len(forecasts))
-
-        task = self._set_task(sample, split.counted, prior, budget.level)
-        posterior = self._fit_posterior(task, posterior_rng)
-        reason = _ONE_CLASS if len(self.classes_) == 1 else None
-        common = Candidate(
-            {}, Split(split.prior, task.counted.rows), budget, trivial_reason=reason
-        )
-        whole = replace(
-            common, mass=Averaged.of(posterior.errors, posterior.complexity)
-        )
-        proposals = [replace(whole, predictor="gibbs")]
-        if self.predictor == "vote":
-            model = self._model(task.counted.calibrate(posterior.mean), prior)
-            model["_counts_votes_"] = hasattr(self, "particles_")
-            proposals.append(replace(whole, model=model, predictor="vote"))
+        budget = budget.one_of("folds", len(splits))
+        X, n_components = sample.X, self._n_components()
+        labels = Labels(sample.y, self.classes_, self.class_weight)
+        if self.prior_fraction == 0:
+            split = splits[0]
+            prior = data_free_prior(X, labels, n_components, split.counted, prior_rng)
         else:
-            # The shares ignore lam, so that tuning it stays free.
-            if self.prior_fraction > 0 and self.lam == "auto":
-                share = of_fold.one_of("kinds of model", 1 / self.prior_fraction)
-                yield replace(centre, budget=share, trivial_reason=reason)
-            share = budget.one_of("kinds of model", 1 / (1 - self.prior_fraction))
-            draw = self._draw(common, task, posterior, sample, choice_rng)
-            proposals.append(replace(draw, budget=share))
-        yield from (replace(one, forecast=f) for one in proposals for f in forecasts)
+            fit = partial(fit_centre, X, labels, n_components)
+            n_scores = len(self.classes_) if len(self.classes_) > 2 else 1
+            n_weights = n_scores * (n_components or X.shape[1])
+            options = prior_rng, self.n_jobs, self.verbose
+            split, centre = pick_split(fit, X, sample.y, splits, n_weights, *options)
+            prior = learnt_prior(centre)
+        reason = _ONE_CLASS if len(self.classes_) == 1 else None
+        common = Candidate({}, split, budget, trivial_reason=reason)
+        self.expansion_ = prior.features.expansion
+        if self._is_lam_free():
+            return self._learn_on_counted_rows(
+                common, prior, sample, labels, posterior_rng
+            )
+        return self._learn_on_prior_rows(common, centre, sample, posterior_rng)
 
     @abstractmethod
     def _fit_posterior(self, task: Task, rng: np.random.Generator) -> PosteriorSummary:
-        """Set ``lam_`` and the attributes that describe the posterior."""
+        """Learn from the counted rows; set ``lam_`` and the posterior's attributes."""
+
+    @abstractmethod
+    def _fit_local_posterior(
+        self,
+        prior: LocalPrior,
+        counted: CountedRows,
+        level: float,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Learn from the prior rows at ``lam_``; set the model and the posterior.
+
+        Return its chance of error on each counted row. Those rows and the ``level`` of
+        their bound may go into diagnostics, and into nothing that predicts.
+        """
+
+    def _learn_on_prior_rows(
+        self,
+        common: Candidate,
+        centre: Centre,
+        sample: Sample,
+        rng: np.random.Generator,
+    ) -> list[Candidate]:
+        """Return a posterior and its mean or vote, which saw no row that counts."""
+        X, y, split = sample.X, sample.y, common.split
+        prior = local_prior(centre, X, y, split.prior)
+        lam = finite_lam(self.lam)
+        self.lam_ = prior.usual_lam() if lam is None else lam
+        counted = CountedRows(X, y, split.counted, self.expansion_)
+        errors = self._fit_local_posterior(prior, counted, common.budget.level, rng)
+        self._counts_votes_ = self.predictor == "vote" and hasattr(self, "_particles_")
+        whole = replace(common, mass=Averaged.of(errors, 0.0), predictor="gibbs")
+        return [
+            replace(common, predictor=self.predictor),
+            *_with_comparators(whole, Forecast(centre.fit.expected_risk, 0.0)),
+        ]
+
+    def _learn_on_counted_rows(
+        self,
+        common: Candidate,
+        prior: LinearPrior,
+        sample: Sample,
+        labels: Labels,
+        rng: np.random.Generator,
+    ) -> list[Candidate]:
+        """Return a posterior and a draw or its vote, which pay for their divergence."""
+        posterior_rng, choice_rng = rng.spawn(2)
+        budget = common.budget.one_of("prior scales", len(prior.scales))
+        budget = budget.one_of("prior widths", prior.n_widths)
+        forecast, level = None, budget.level
+        if prior.expected_risk is not None:
+            forecast = Forecast(prior.expected_risk, _EXPECTED_COMPLEXITY)
+            level = budget.one_of("comparators", 2).level
+        task = self._set_task(sample.X, labels, common.split.counted, prior, level)
+        self._moving_ = np.arange(prior.features.basis.shape[0])
+        posterior = self._fit_posterior(task, posterior_rng)
+        split = Split(common.split.prior, task.counted.rows)
+        common = replace(common, split=split, budget=budget)
+        mass = Averaged.of(posterior.errors, posterior.complexity)
+        if self.predictor == "vote":
+            model = as_model(task.counted.calibrate(posterior.mean))
+            model["_counts_votes_"] = hasattr(self, "_particles_")
+            own = replace(common, model=model, mass=mass, predictor="vote")
+        else:
+            own = self._draw(common, task, posterior, sample, choice_rng)
+        whole = replace(common, mass=mass, predictor="gibbs")
+        return [*_with_comparators(own, forecast), *_with_comparators(whole, forecast)]
+
+    def _keep_mean(self, prior: LocalPrior, z: Floats) -> float:
+        """Predict with the model of ``z``; return the factor that it was scaled by."""
+        unit = prior.unit(z)
+        weights = prior.centre.copy()
+        weights[:, prior.moving] = prior.weights(z)
+        vars(self).update(as_model(unit * weights), _moving_=prior.moving)
+        return unit
+
+    def _keep_particles(self, values: Floats, counted: CountedRows) -> Floats:
+        """Let equally weighted draws be the posterior; return each row's error."""
+        self._particles_ = values
+        self.particle_weights_ = np.full(len(values), 1 / len(values))
+        return counted.error_chances(self._particles())[0]
+
+    def _weights(self) -> Floats:
+        return np.column_stack([self.coef_, self.intercept_])
+
+    def _particles(self) -> Particles:
+        values, weights = self._particles_, self.particle_weights_
+        return Particles(self._weights(), self._moving_, values, weights)
 
     def _draw_classes(
         self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
     ) -> Array:
-        weights = self.particle_weights_
-        drawn = rng.choice(weights.size, shape, p=weights)
+        particles = self._particles()
+        drawn = rng.choice(particles.weights.size, shape, p=particles.weights)
         used, places = np.unique(drawn, return_inverse=True)
         places = np.broadcast_to(places.reshape(shape), (shape[0], X.shape[0]))
-        models, parts = self.particles_[used], []
-        for block, inputs in input_blocks(X, self.expansion_, models[..., 0].size):
-            choices = decide(score_models(inputs, models))
-            parts.append(np.take_along_axis(choices, places[:, block], axis=0))
+        particles = particles._replace(values=particles.values[used])
+        choose, parts = particles.chooser(), []
+        for block, inputs in input_blocks(X, self.expansion_, particles.width):
+            parts.append(np.take_along_axis(choose(inputs), places[:, block], axis=0))
         return np.hstack(parts)
+
+    def _is_lam_free(self) -> bool:
+        return self.prior_fraction < _HELD_OUT_FRACTION
+
+    def _upgrade(self, state: dict[str, Any]) -> None:
+        super()._upgrade(state)
+        if "coef_" in state:
+            state["_moving_"] = np.arange(state["coef_"].shape[1] + 1)
+        for name in {"particles_", "posterior_mean_"} & state.keys():
+            state[f"_{name}"] = state.pop(name)
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         return SCALING_INVARIANCES if self.prior_fraction > 0 else frozenset()
@@ -231,52 +346,17 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         check_memory(8 * sample.y.size * n_splits, "Lower n_splits.")
         return [sample.split(self.prior_fraction, rng) for _ in range(n_splits)]
 
-    def _choose_prior(
-        self,
-        sample: Sample,
-        splits: list[Split],
-        budget: Budget,
-        rng: np.random.Generator,
-    ) -> tuple[LinearPrior, Candidate]:
-        """Return the prior whose centre has the lowest bound, and that centre."""
-        X, y = sample.X, sample.y
-        options = max(len(self.classes_), 2), self._n_components()
-        if self.prior_fraction == 0:
-            prior = data_free_prior(X, y, splits[0].counted, *options, rng)
-            return prior, Candidate({}, splits[0], budget)
-        # Some wide data prefers its range as the scale. A fold tries that for free.
-        tasks = [(X, y, s.prior, *options, k % 4 == 1) for k, s in enumerate(splits)]
-        priors = run_tasks(
-            learn_prior, tasks, n_jobs=self.n_jobs, label="folds", verbose=self.verbose
-        )
-        share = budget.one_of("folds", len(splits))
-        centres = [
-            Candidate(self._model(prior.centre_weights(), prior), split, share)
-            for prior, split in zip(priors, splits, strict=True)
-        ]
-        best = self._lowest(centres, sample, budget)
-        prior = priors[centres.index(best.candidate)]
-        return prior, replace(best.candidate, predictions=best.predictions)
-
     def _n_components(self) -> int | None:
         return self.n_components if self.kernel == "rbf" else None
 
-    def _model(self, weights: Floats, prior: LinearPrior) -> dict[str, Any]:
-        return {
-            "coef_": weights[:, :-1].copy(),
-            "intercept_": weights[:, -1].copy(),
-            "expansion_": prior.features.expansion,
-            "_counts_votes_": False,
-        }
-
     def _set_task(
-        self, sample: Sample, rows: Indices, prior: LinearPrior, level: float
+        self, X: Matrix, labels: Labels, rows: Indices, prior: LinearPrior, level: float
     ) -> Task:
-        X, y, fitted = sample.X, sample.y, posterior_rows(rows, self._n_components())
+        y, fitted = labels.y, posterior_rows(rows, self._n_components())
         rows, fitted = (i[np.argsort(y[i], kind="stable")] for i in (rows, fitted))
         return Task(
             prior,
-            prior.whiten(X, y, fitted),
+            prior.whiten(X, labels, fitted),
             CountedRows(X, y, rows, prior.features.expansion),
             Objective(rows.size, level, finite_lam(self.lam)),
         )
@@ -285,14 +365,14 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         self, task: Task, particles: Floats, weights: Floats, log_masses: Floats
     ) -> PosteriorSummary:
         """Make some weighted draws the posterior."""
-        self.particles_, self.particle_weights_ = particles, weights
+        self._particles_, self.particle_weights_ = particles, weights
         errors = task.counted.errors(particles)
         return PosteriorSummary(
             mean=np.tensordot(weights, particles, 1),
             errors=np.einsum("i,ij->j", weights, errors),
             complexity=draws_complexity(weights, log_masses),
             draws=particles,
-            risks=errors.mean(axis=1),
+            risks=task.risks(errors),
             log_masses=log_masses,
         )
 
@@ -307,7 +387,7 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         kept, log_mass = resample_one(
             rng, posterior.risks, posterior.log_masses, self.lam_
         )
-        model = self._model(task.counted.calibrate(posterior.draws[kept]), task.prior)
+        model = as_model(task.counted.calibrate(posterior.draws[kept]))
         return replace(
             common,
             model=model,
@@ -320,7 +400,7 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
         """Return linear scores or shares of the vote, with rows on the last axis."""
         X = self.validate_features(X)
         if self._counts_votes_:
-            return self._map_rows(self._count_votes, X, self.particles_[..., 0].size)
+            return self._count_votes(X)
         score = partial(linear_scores, coef=self.coef_, intercept=self.intercept_)
         return (
             self._map_rows(score, X, self.coef_.shape[1])
@@ -328,15 +408,36 @@ class BaseLinearClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
             else score(X)
         )
 
-    def _count_votes(self, inputs: Matrix) -> Floats:
-        choices = decide(score_models(inputs, self.particles_))
-        return vote_shares(choices, self.particle_weights_, max(len(self.classes_), 2))
+    def _count_votes(self, X: Matrix) -> Floats:
+        particles, n_classes = self._particles(), max(len(self.classes_), 2)
+        choose = particles.chooser()
+        return self._map_rows(
+            lambda inputs: vote_shares(choose(inputs), particles.weights, n_classes),
+            X,
+            particles.width,
+        )
 
     def _map_rows(
         self, function: Callable[[Matrix], Array], X: Matrix, width: int
     ) -> Array:
         blocks = input_blocks(X, self.expansion_, width)
         return np.concatenate([function(inputs) for _, inputs in blocks], axis=-1)
+
+
+def as_model(weights: Floats) -> dict[str, Any]:
+    """Return the attributes with which one linear model predicts."""
+    return {
+        "coef_": weights[:, :-1].copy(),
+        "intercept_": weights[:, -1].copy(),
+        "_counts_votes_": False,
+    }
+
+
+def _with_comparators(one: Candidate, forecast: Forecast | None) -> list[Candidate]:
+    """Try the kl bound and, given a forecast, Catoni's."""
+    forecasts = [None] if forecast is None else [None, forecast]
+    budget = one.budget.one_of("comparators", len(forecasts))
+    return [replace(one, budget=budget, forecast=each) for each in forecasts]
 
 
 def check_draws_memory(

@@ -1,18 +1,26 @@
 """Linear and kernel classifiers, from a sampled or a Gaussian posterior."""
 
+import math
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtr
 
-from skpacbayes._learners.linear.sampler import LinearGibbsModel
+from skpacbayes._learners.class_weights import ClassWeight
+from skpacbayes._learners.linear.annealing import anneal
+from skpacbayes._learners.linear.local import LocalPrior
+from skpacbayes._learners.linear.sampler import TARGET_ACCEPTANCE, LinearGibbsModel
 from skpacbayes._learners.linear.scores import (
+    CountedRows,
     decide,
     score_models,
     score_spreads,
     spreads_width,
 )
-from skpacbayes._learners.linear.variational import fit_gaussian, search_scales
+from skpacbayes._learners.linear.variational import (
+    fit_gaussian,
+    fit_local_gaussian,
+    search_scales,
+)
 from skpacbayes._linear import (
     BaseLinearClassifier,
     PosteriorSummary,
@@ -20,7 +28,8 @@ from skpacbayes._linear import (
     check_draws_memory,
 )
 from skpacbayes._utils.constraints import check_memory
-from skpacbayes._utils.typing import Array, Matrix, Seed
+from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
+from skpacbayes.certificate.objective import Objective
 from skpacbayes.gibbs._smc import Settings, run_smc
 
 # A few weights need several sweeps at each temperature; many cannot afford a whole one.
@@ -29,7 +38,6 @@ _AUTO_MOVES = 32, 512
 _ISLAND_SIZE, _MAX_ISLANDS = 64, 4
 # Short steps in lam keep that estimate steady, and with it the bound.
 _ESS_FRACTION = 0.9
-_TARGET_ACCEPTANCE = 0.4  # near the 0.44 that is best for moves in one dimension
 
 
 class VariationalLinearClassifier(BaseLinearClassifier):
@@ -143,6 +151,7 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         n_components: int = 256,
         n_draws: int = 64,
         max_iter: int = 200,
+        class_weight: ClassWeight = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
@@ -157,9 +166,36 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         self.n_components = n_components
         self.n_draws = n_draws
         self.max_iter = max_iter
+        self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+
+    @property
+    def posterior_mean_(self) -> Floats:
+        """Each score's mean, with the intercept last."""
+        mean = self._weights()
+        mean[:, self._moving_] = self._posterior_mean_
+        return mean
+
+    def _fit_local_posterior(
+        self,
+        prior: LocalPrior,
+        counted: CountedRows,
+        level: float,
+        rng: np.random.Generator,
+    ) -> Floats:
+        prior.check_memory(self.n_draws, "n_draws")
+        gaussian, self.n_iter_ = fit_local_gaussian(
+            prior.whitened, self.covariance, self.lam_, self.max_iter, self.verbose
+        )
+        unit = self._keep_mean(prior, gaussian.mean)
+        self._posterior_mean_ = unit * prior.weights(gaussian.mean)
+        self.posterior_root_ = prior.weights_root(unit * gaussian.root)
+        if len(gaussian.mean) == 1:
+            return counted.gaussian_errors(self.posterior_mean_, self.posterior_root_)
+        z = gaussian.draw(rng, self.n_draws)[0]
+        return self._keep_particles(unit * prior.weights(z), counted)
 
     def _fit_posterior(self, task: Task, rng: np.random.Generator) -> PosteriorSummary:
         prior, whitened, counted, objective = task
@@ -176,16 +212,15 @@ class VariationalLinearClassifier(BaseLinearClassifier):
             fit_rng,
             self.verbose,
         )
-        self.posterior_mean_ = mean = prior.weights(gaussian.mean, scale)
+        self._posterior_mean_ = mean = prior.weights(gaussian.mean, scale)
         self.posterior_root_ = prior.weights_root(gaussian.root, scale)
         z, log_masses = gaussian.draw(draw_rng, self.n_draws)
         draws = prior.weights(z, scale)
         if len(mean) > 1:
             weights = np.full(self.n_draws, 1 / self.n_draws)
             return self._store_particles(task, draws, weights, log_masses)
-        margins = (2 * counted.labels - 1) * counted.scores(mean)[0]
-        errors = ndtr(-margins / counted.spreads(self.posterior_root_))
-        risks = counted.errors(draws).mean(axis=1)
+        errors = counted.gaussian_errors(mean, self.posterior_root_)
+        risks = task.risks(counted.errors(draws))
         return PosteriorSummary(mean, errors, gaussian.kl(), draws, risks, log_masses)
 
     def _draw_classes(
@@ -315,6 +350,7 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         n_components: int = 256,
         n_particles: int = 256,
         n_moves: int | str = "auto",
+        class_weight: ClassWeight = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
@@ -328,9 +364,34 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         self.n_components = n_components
         self.n_particles = n_particles
         self.n_moves = n_moves
+        self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+
+    def _fit_local_posterior(
+        self,
+        prior: LocalPrior,
+        counted: CountedRows,
+        level: float,
+        rng: np.random.Generator,
+    ) -> Floats:
+        prior.check_memory(self.n_particles, "n_particles")
+        model = LinearGibbsModel(prior.whitened)
+        n_moves = self._n_moves(math.prod(model.shape))
+        z, snapshots, path = anneal(
+            model, rng, self.lam_, self.n_particles, n_moves, self.verbose
+        )
+        unit = self._keep_mean(prior, z.mean(axis=0))
+        errors = self._keep_particles(unit * prior.weights(z), counted)
+        earlier = unit * prior.weights(np.concatenate(snapshots))
+        chains = self._particles()._replace(
+            values=earlier, weights=np.ones(len(earlier))
+        )
+        risks = counted.error_chances(chains)[1].reshape(len(snapshots), -1)
+        bounds = Objective(errors.size, level).bound(risks.mean(axis=1), 0.0)
+        self.path_ = path | {"bound": bounds}
+        return errors
 
     def _fit_posterior(self, task: Task, rng: np.random.Generator) -> PosteriorSummary:
         prior, whitened, _, objective = task
@@ -351,13 +412,16 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         particles = prior.weights(draws.particles[1], scale)
         return self._store_particles(task, particles, draws.weights, draws.log_masses)
 
-    def _settings(self, n_weights: int) -> Settings:
+    def _n_moves(self, n_weights: int) -> int:
         auto = isinstance(self.n_moves, str)
+        return int(np.clip(n_weights, *_AUTO_MOVES) if auto else self.n_moves)
+
+    def _settings(self, n_weights: int) -> Settings:
         return Settings(
             n_particles=self.n_particles,
             n_islands=min(max(self.n_particles // _ISLAND_SIZE, 1), _MAX_ISLANDS),
-            n_moves=int(np.clip(n_weights, *_AUTO_MOVES) if auto else self.n_moves),
+            n_moves=self._n_moves(n_weights),
             n_pilot_particles=min(self.n_particles, _ISLAND_SIZE),
             ess_fraction=_ESS_FRACTION,
-            target_acceptance=_TARGET_ACCEPTANCE,
+            target_acceptance=TARGET_ACCEPTANCE,
         )

@@ -73,7 +73,7 @@ class Design:
     def take(self, rows: slice | Indices) -> "Design":
         return Design(self.values[rows], self.offset)
 
-    def take_columns(self, columns: slice) -> "Design":
+    def take_columns(self, columns: slice | Indices) -> "Design":
         return Design(self.values[:, columns], self.offset[columns])
 
     def squared(self) -> "Design":

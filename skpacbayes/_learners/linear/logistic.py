@@ -2,8 +2,7 @@
 
 Newton's method forms the Hessian that the prior needs anyway, and the same Hessian
 gives MacKay's update of the ridge. So the weights and the ridge converge together, in
-one fit. A library solver needs a fit and a Hessian for each ridge that it tries; the
-part "solver" of ``benchmarks/linear.py`` compares the two.
+one fit, where a library solver needs a fit and a Hessian for each ridge that it tries.
 """
 
 from typing import NamedTuple
@@ -43,19 +42,19 @@ class LogisticFit(NamedTuple):
 
 
 def fit_logistic(
-    design: Design, labels: Indices, n_classes: int, full: bool
+    design: Design, labels: Indices, class_weights: Floats, full: bool
 ) -> LogisticFit:
     """Fit by Newton's method, with one of MacKay's updates of the ridge at each step.
 
     The last column of ``design`` is the intercept's. Unless ``full``, only the diagonal
     of the Hessian is formed.
     """
-    logistic = LogisticLoss(design, labels, n_classes, full)
+    logistic = LogisticLoss(design, labels, class_weights, full)
     weights = np.zeros((len(logistic.targets), design.n_columns))
     # A start is of use only if it has some rows for each weight, and a few hundred.
     if design.n_rows > _THINNING * max(4 * design.n_columns, 200):
         rows = np.arange(0, design.n_rows, _THINNING)
-        start = fit_logistic(design.take(rows), labels[rows], n_classes, full)
+        start = fit_logistic(design.take(rows), labels[rows], class_weights, full)
         weights, ridge = start.weights, start.ridge
     else:
         mean_square = design.squared_norms().sum() / max(design.n_rows, 1)
@@ -64,9 +63,9 @@ def fit_logistic(
     loss, chances = logistic.evaluate(scores)
     for _ in range(_MAX_NEWTON_STEPS):
         stop_if_cancelled()
-        penalty = np.append(np.full(design.n_columns - 1, ridge), _INTERCEPT_RIDGE)
-        root, effective_dof = logistic.curvature(chances, penalty)
-        gradient = design.transpose_dot(chances - logistic.targets) + penalty * weights
+        penalty = _penalty(design, ridge)
+        root, effective_dof = logistic.curvature(chances, ridge)
+        gradient = logistic.gradient(chances) + penalty * weights
         step = logistic.newton_step(gradient, chances, penalty, root)
         change = design.dot(step)
         before = loss + np.sum(penalty * weights**2) / 2
@@ -90,31 +89,46 @@ def fit_logistic(
     return LogisticFit(weights, root, ridge, float(occam - after), float(expected_risk))
 
 
+def row_curvatures(chances: Floats) -> Floats:
+    """Return each row's weight in the Hessian that all scores share: their mean."""
+    return np.sum(chances * (1 - chances), axis=0) / max(len(chances) - 1, 1)
+
+
+def inverse_root(design: Design, row_weights: Floats, ridge: float) -> Floats:
+    """Return the upper triangular root of the inverse of a penalised Hessian."""
+    hessian = design.gram(row_weights) + np.diag(_penalty(design, ridge))
+    return dtrtri(dpotrf(hessian)[0])[0]
+
+
+def _penalty(design: Design, ridge: float) -> Floats:
+    return np.append(np.full(design.n_columns - 1, ridge), _INTERCEPT_RIDGE)
+
+
 class LogisticLoss:
-    """The logistic loss of fixed rows, and its derivatives."""
+    """The weighted logistic loss of fixed rows, and its derivatives."""
 
     def __init__(
-        self, design: Design, labels: Indices, n_classes: int, full: bool
+        self, design: Design, labels: Indices, class_weights: Floats, full: bool
     ) -> None:
-        self.design = design
-        self.targets = indicators(labels, n_classes)
-        self.n_free_scores = max(n_classes - 1, 1)
+        self.design, self.row_weights = design, class_weights[labels]
+        self.targets = indicators(labels, class_weights.size) * self.row_weights
+        self.n_free_scores = class_weights.size - 1
         self.squares = None if full else design.squared()
 
     def evaluate(self, scores: Floats) -> tuple[float, Floats]:
         chances, log_totals = softmax(scores)
-        return log_totals.sum() - np.vdot(scores, self.targets), chances
+        return log_totals @ self.row_weights - np.vdot(scores, self.targets), chances
 
-    def curvature(self, chances: Floats, penalty: Floats) -> tuple[Floats, float]:
-        """Return an inverse root of the Hessian and the effective degrees of freedom.
+    def gradient(self, chances: Floats) -> Floats:
+        return self.design.transpose_dot(chances * self.row_weights - self.targets)
 
-        All scores share one Hessian, the mean of theirs.
-        """
-        row_weights = np.sum(chances * (1 - chances), axis=0) / self.n_free_scores
+    def curvature(self, chances: Floats, ridge: float) -> tuple[Floats, float]:
+        """Return the Hessian's inverse root and the effective degrees of freedom."""
+        row_weights = self.row_weights * row_curvatures(chances)
+        penalty = _penalty(self.design, ridge)
         if self.squares is None:
-            hessian = self.design.gram(row_weights) + np.diag(penalty)
-            root = dtrtri(dpotrf(hessian)[0])[0]
-            effective_dof = np.sum(1 - penalty[:-1] * np.sum(root[:-1] ** 2, axis=1))
+            root = inverse_root(self.design, row_weights, ridge)
+            effective_dof = np.sum(1 - ridge * np.sum(root[:-1] ** 2, axis=1))
         else:
             by_column = np.maximum(self.squares.transpose_dot(row_weights[None])[0], 0)
             variances = np.append(1 / penalty[:-1], 0)
@@ -133,11 +147,12 @@ class LogisticLoss:
 
         The system is solved in coordinates that ``root`` whitens.
         """
+        weighted = chances * self.row_weights
 
         def times_hessian(flat: Floats) -> Floats:
             direction = times_root(flat.reshape(gradient.shape), root)
             change = self.design.dot(direction)
-            change *= chances
+            change *= weighted
             change -= chances * change.sum(axis=0)
             product = self.design.transpose_dot(change) + penalty * direction
             return times_root(product, root.T).ravel()

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import norm
 
+from skpacbayes._learners.class_weights import ClassWeight, class_weights
 from skpacbayes._learners.linear.features import (
     Design,
     Features,
@@ -23,7 +24,7 @@ from skpacbayes._learners.linear.features import (
 from skpacbayes._learners.linear.logistic import LogisticFit, fit_logistic
 from skpacbayes._learners.scaling import fit_scaling
 from skpacbayes._utils.constraints import check_memory
-from skpacbayes._utils.typing import Floats, Indices, Matrix
+from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 # Multiples of the logistic fit's own uncertainty. Picking one of them is paid for.
 _SCALES = (1 / 16, 1 / 3, 1.0, 3.0)
@@ -41,7 +42,7 @@ _FULL_HESSIAN_COLUMNS = 128, 512
 
 
 class WhitenedRows(NamedTuple):
-    """Rows that count, in coordinates ``z`` whose prior is standard normal.
+    """Rows sorted by label, in coordinates ``z`` whose prior is standard normal.
 
     The scores of ``z`` are ``offsets + design.dot(z)``, up to a positive factor.
     """
@@ -49,10 +50,40 @@ class WhitenedRows(NamedTuple):
     design: Design
     offsets: Floats
     labels: Indices
+    class_weights: Floats
+
+    @property
+    def row_weights(self) -> Floats:
+        return self.class_weights[self.labels]
 
     def at_scale(self, scale: float) -> "WhitenedRows":
         """Describe the same rows under a prior that is ``scale`` times as wide."""
         return self._replace(offsets=self.offsets / scale)
+
+
+class Centre(NamedTuple):
+    """A logistic fit, with all else that its rows have shaped."""
+
+    features: Features
+    fit: LogisticFit
+    class_weights: Floats
+
+    def weights(self) -> Floats:
+        """Return the coefficients and intercepts."""
+        return np.ascontiguousarray(self.fit.weights @ self.features.basis.T)
+
+
+class Labels(NamedTuple):
+    """Each row's position among the classes, and the user's ``class_weight``."""
+
+    y: Indices
+    classes: Array
+    class_weight: ClassWeight = None
+
+    def weights(self, rows: Indices) -> Floats:
+        """Weigh the classes by these rows alone. A lone class gets an absent rival."""
+        weights = class_weights(self.class_weight, self.classes, self.y[rows])
+        return weights if weights.size > 1 else np.ones(2)
 
 
 @dataclass(frozen=True)
@@ -67,12 +98,13 @@ class LinearPrior:
     expected_risk: float | None = None  # a guess that saw no counted row
     start: Floats | None = None  # a promising z; it is no part of the law
 
-    def whiten(self, X: Matrix, y: Indices, rows: Indices) -> WhitenedRows:
+    def whiten(self, X: Matrix, labels: Labels, rows: Indices) -> WhitenedRows:
         """Describe the given rows, for a scale of 1."""
+        targets = labels.y[rows], labels.weights(rows)
         if self.root.ndim == 1:
             design = self.features.design(X, rows)
             return WhitenedRows(
-                design.scaled(self.root), design.dot(self.centre), y[rows]
+                design.scaled(self.root), design.dot(self.centre), *targets
             )
         stacked = np.vstack([self.centre, self.root.T])
         check_memory(24 * len(stacked) * len(rows), "Raise prior_fraction.")
@@ -80,7 +112,7 @@ class LinearPrior:
         for block in product_blocks(len(rows), len(stacked)):
             products[:, block] = self.features.design(X, rows[block]).dot(stacked)
         offsets, columns = np.split(products, [len(self.centre)])
-        return WhitenedRows(Design.of(columns.T), offsets, y[rows])
+        return WhitenedRows(Design.of(columns.T), offsets, *targets)
 
     def weights(self, z: Floats, scale: float) -> Floats:
         """Return the coefficients and intercepts of a stack of ``z``."""
@@ -88,9 +120,6 @@ class LinearPrior:
         flat = (flat.reshape(z.shape) + self.centre).reshape(flat.shape)
         weights = np.ascontiguousarray(flat @ self.features.basis.T)
         return weights.reshape(*z.shape[:-1], -1)
-
-    def centre_weights(self) -> Floats:
-        return np.ascontiguousarray(self.centre @ self.features.basis.T)
 
     def weights_root(self, root: Floats, scale: float) -> Matrix:
         """Turn a root of the covariance of ``z`` into one of that of the weights."""
@@ -101,25 +130,22 @@ class LinearPrior:
         return self.features.basis @ (first @ second)
 
 
-def learn_prior(
-    X: Matrix,
-    y: Indices,
-    rows: Indices,
-    n_classes: int,
-    n_components: int | None,
-    wide_by_range: bool = False,
-) -> LinearPrior:
-    """Centre the prior on a logistic fit to ``rows``, and shape it by its Hessian.
+def fit_centre(
+    X: Matrix, labels: Labels, n_components: int | None, rows: Indices
+) -> Centre:
+    """Fit the features and a logistic regression to ``rows``.
 
     It reads no other row. ``n_components`` is None for the linear kernel.
     """
+    y, weights = labels.y, labels.weights(rows)
     scaling = fit_scaling(X, rows)
     n_columns = scaling.columns.size
     if n_components is None or n_columns == 0:
         full = suits_full_hessian(n_columns, len(rows))
-        scaling = balance(scaling, by_range=wide_by_range and not full)
+        # Wide data is mostly counts or pixels, whose rare columns should stay light.
+        scaling = balance(scaling, by_range=not full)
         features = linear_features(scaling, X.shape[1])
-        fit = fit_logistic(features.design(X, rows), y[rows], n_classes, full)
+        fit = fit_logistic(features.design(X, rows), y[rows], weights, full)
     else:
         rows = rows[: max(_ROWS_PER_COMPONENT * n_components, _PILOT_ROWS)]
         landmarks = X[rows[:n_components]]
@@ -128,18 +154,23 @@ def learn_prior(
             landmark_features(landmarks, balance(scaling), gamma / n_columns)
             for gamma in _GAMMAS
         )
-        _, features, fit = _best_features(candidates, X, y, rows, n_classes)
+        _, features, fit = _best_features(candidates, X, y, rows, weights)
         if len(rows) > _PILOT_ROWS:
-            fit = fit_logistic(features.design(X, rows), y[rows], n_classes, True)
+            fit = fit_logistic(features.design(X, rows), y[rows], weights, True)
+    return Centre(features, fit, weights)
+
+
+def learnt_prior(centre: Centre) -> LinearPrior:
+    """Return the Laplace approximation of a logistic fit, at a few scales."""
+    features, fit, _ = centre
     return LinearPrior(features, fit.weights, fit.root, _SCALES, 1.0, fit.expected_risk)
 
 
 def data_free_prior(
     X: Matrix,
-    y: Indices,
-    rows: Indices,
-    n_classes: int,
+    labels: Labels,
     n_components: int | None,
+    rows: Indices,
     rng: np.random.Generator,
 ) -> LinearPrior:
     """Pick one of a fixed sequence of standard normal priors.
@@ -147,13 +178,14 @@ def data_free_prior(
     They differ in the unit of the features, or in the width of the kernel.
     """
     pilot_rows = rows[:_PILOT_ROWS]
+    y, weights = labels.y, labels.weights(pilot_rows)
     if n_components is None:
         values = X.data if sparse.issparse(X) else X.ravel()
         power = _nearest_power(norm(values) / math.sqrt(math.prod(X.shape)), 4)
         features = unit_features(4.0**power, X.shape[1])
         full = suits_full_hessian(X.shape[1], len(rows))
         design = features.design(X, pilot_rows)
-        fit = fit_logistic(design, y[pilot_rows], n_classes, full)
+        fit = fit_logistic(design, y[pilot_rows], weights, full)
     else:
         n_rows = len(posterior_rows(rows, n_components))
         _check_kernel_memory(n_rows, X.shape[1], n_components)
@@ -162,7 +194,7 @@ def data_free_prior(
         middle = _nearest_power(norm(fit_scaling(X, pilot_rows).scale), 2)
         powers = middle - 1, middle, middle + 1
         candidates = (fourier_features(directions, phases, 2.0**k) for k in powers)
-        best, features, fit = _best_features(candidates, X, y, rows, n_classes)
+        best, features, fit = _best_features(candidates, X, y, rows, weights)
         power, design = powers[best], features.design(X, pilot_rows)
     # The inverses of these factors add up to 1 over all integers.
     n_widths = 1.5 * (abs(power) + 1) * (abs(power) + 2)
@@ -191,12 +223,16 @@ def suits_full_hessian(n_columns: int, n_rows: int) -> bool:
 
 
 def _best_features(
-    candidates: Iterable[Features], X: Matrix, y: Indices, rows: Indices, n_classes: int
+    candidates: Iterable[Features],
+    X: Matrix,
+    y: Indices,
+    rows: Indices,
+    weights: Floats,
 ) -> tuple[int, Features, LogisticFit]:
     """Return the candidate of highest marginal likelihood, its position and its fit."""
     rows = rows[:_PILOT_ROWS]
     fits = (
-        (k, features, fit_logistic(features.design(X, rows), y[rows], n_classes, True))
+        (k, features, fit_logistic(features.design(X, rows), y[rows], weights, True))
         for k, features in enumerate(candidates)
     )
     return max(fits, key=lambda found: found[2].log_marginal_likelihood)

@@ -3,7 +3,8 @@
 Moves are Metropolis-within-Gibbs: one coordinate at a time, each in O(n) on cached
 scores. Rows are sorted by label. While one class's weights move, a row's fate hangs on
 its gap: that class's score minus the best other score. The class's own rows are wrong
-where the gap is not positive, and all other rows where it is.
+where the gap is not positive, and all other rows where it is. With class weights, the
+risk is the weighted error rate.
 """
 
 import math
@@ -23,6 +24,7 @@ from skpacbayes.gibbs._smc import Model, Particles
 _CACHE_SIZE = 2**22
 # Proposals are wider than the pilot's particles, which may have missed the tails.
 _WIDENING = 1.15
+TARGET_ACCEPTANCE = 0.4  # near the 0.44 that is best for moves in one dimension
 
 
 class LinearGibbsModel(Model):
@@ -31,7 +33,11 @@ class LinearGibbsModel(Model):
     max_scale = 2.0  # from here on, every proposal is a fresh draw
 
     def __init__(self, whitened: WhitenedRows) -> None:
-        self.design, self.offsets, self.labels = whitened
+        self.design, self.offsets, self.labels, class_weights = whitened
+        self.row_shares = whitened.row_weights / max(self.labels.size, 1)
+        scored = range(len(self.offsets)) if len(self.offsets) > 1 else [1]
+        counts = np.bincount(self.labels, minlength=class_weights.size)
+        self.runs = [_runs(counts, class_weights, label) for label in scored]
         self.shape = len(self.offsets), self.design.n_columns
         self.move_cost = self.labels.size / 2 + 50  # a pass, and the random numbers
         self.centred = not self.offsets.any()
@@ -40,9 +46,7 @@ class LinearGibbsModel(Model):
         z = rng.standard_normal((n_particles, *self.shape))
         risks = np.empty(n_particles)
         for block in self._blocks(n_particles):
-            risks[block] = np.mean(
-                decide(self._scores(z[block])) != self.labels, axis=1
-            )
+            risks[block] = self._risks(self._scores(z[block]))
         return risks, z
 
     def tune(self, particles: Particles, lam: float) -> tuple[Floats, Floats]:
@@ -68,8 +72,6 @@ class LinearGibbsModel(Model):
             scores = self._scores(z)
             gaps = scores[:, 0] if self.shape[0] == 1 else np.empty_like(scores[:, 0])
             for moving, span in self._systematic_scan(rng, n_moves):
-                label = moving if self.shape[0] > 1 else 1
-                first, last = np.searchsorted(self.labels, [label, label + 1])
                 columns = np.ascontiguousarray(self.design.take_columns(span).dense().T)
                 means, spreads = (part[moving, span] for part in tuning)
                 moved = z[:, moving, span].copy()
@@ -81,8 +83,7 @@ class LinearGibbsModel(Model):
                     risks,
                     gaps,
                     columns,
-                    first,
-                    last,
+                    *self.runs[moving],
                     means,
                     spreads,
                     scale,
@@ -92,6 +93,9 @@ class LinearGibbsModel(Model):
                     scores[:, moving] += (moved - z[:, moving, span]) @ columns
                 z[:, moving, span] = moved
         return n_accepted
+
+    def _risks(self, scores: Floats) -> Floats:
+        return (decide(scores) != self.labels) @ self.row_shares
 
     def _scores(self, z: Floats) -> Floats:
         scores = self.design.dot(z.reshape(-1, z.shape[-1]))
@@ -108,13 +112,28 @@ class LinearGibbsModel(Model):
     ) -> Iterator[tuple[int, slice]]:
         """Go round the coordinates from a random one, in runs within one score."""
         n_scores, n_columns = self.shape
-        longest = max(1, _CACHE_SIZE // self.labels.size)
+        longest = max(1, _CACHE_SIZE // max(self.labels.size, 1))
         position = int(rng.integers(n_scores * n_columns))
         while n_moves > 0:
             moving, start = divmod(position % (n_scores * n_columns), n_columns)
             length = min(n_moves, n_columns - start, longest)
             yield moving, slice(start, start + length)
             position, n_moves = position + length, n_moves - length
+
+
+def _runs(
+    counts: Indices, weights: Floats, label: int
+) -> tuple[Indices, Floats, float]:
+    """Write the risk as a constant, plus a cost for each row with a positive gap.
+
+    Return the edges of the runs of rows that cost the same, their costs, and the
+    constant.
+    """
+    costs = weights / max(counts.sum(), 1)
+    constant = float(costs[label] * counts[label])
+    costs[label] *= -1
+    is_last = np.append(costs[1:] != costs[:-1], True)
+    return np.append(0, np.cumsum(counts)[is_last]), costs[is_last], constant
 
 
 def _redraw_lengths(rng: np.random.Generator, z: Floats) -> None:
@@ -148,12 +167,14 @@ def _count_positive(gaps: Floats, column: Floats, step: float) -> int:
 
 
 @kernel
-def _count_errors(
-    gaps: Floats, column: Floats, step: float, first: int, last: int
-) -> int:
-    count = last - first - _count_positive(gaps[first:last], column[first:last], step)
-    count += _count_positive(gaps[:first], column[:first], step)
-    return count + _count_positive(gaps[last:], column[last:], step)
+def _cost(
+    gaps: Floats, column: Floats, step: float, edges: Indices, costs: Floats
+) -> float:
+    total = 0.0
+    for run in range(costs.size):
+        rows = slice(edges[run], edges[run + 1])
+        total += costs[run] * _count_positive(gaps[rows], column[rows], step)
+    return total
 
 
 @kernel(reorder=True)
@@ -169,8 +190,9 @@ def _sweep(
     risks: Floats,
     gaps: Floats,
     columns: Floats,
-    first: int,
-    last: int,
+    edges: Indices,
+    costs: Floats,
+    constant: float,
     means: Floats,
     spreads: Floats,
     step_size: float,
@@ -178,15 +200,14 @@ def _sweep(
 ) -> int:
     """Propose once for each coordinate of each particle; return the number accepted.
 
-    Rows ``first`` to ``last`` belong to the moving class. The proposal is a
+    The risk is given as :func:`_runs` returns it. The proposal is a
     preconditioned Crank-Nicolson step, which is reversible for N(means, spreads^2). Its
     size is random, since no one size suits all coordinates; at 1 it is a fresh draw.
     """
-    n_rows = gaps.shape[1]
     n_accepted = 0
     for particle in range(z.shape[0]):
         own = gaps[particle]
-        n_errors = _count_errors(own, columns[0], 0.0, first, last)
+        cost = _cost(own, columns[0], 0.0, edges, costs)
         for j in range(z.shape[1]):
             size = min(1.0, step_size * (0.5 + rng.random()))
             old = z[particle, j]
@@ -194,11 +215,11 @@ def _sweep(
             after = math.sqrt(1 - size * size) * before + size * rng.standard_normal()
             new = means[j] + spreads[j] * after
             log_ratio = (old * old - new * new + after * after - before * before) / 2
-            proposed = _count_errors(own, columns[j], new - old, first, last)
-            log_ratio -= lam * (proposed - n_errors) / n_rows
+            proposed = _cost(own, columns[j], new - old, edges, costs)
+            log_ratio -= lam * (proposed - cost)
             if metropolis_accepts(log_ratio, rng.standard_exponential()):
                 _shift(own, columns[j], new - old)
-                z[particle, j], n_errors = new, proposed
+                z[particle, j], cost = new, proposed
                 n_accepted += 1
-        risks[particle] = n_errors / n_rows
+        risks[particle] = constant + cost
     return n_accepted

@@ -7,9 +7,11 @@ classes share one score, which is positive for the second.
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import ndtr
 
 from skpacbayes._learners.linear.features import (
     Design,
@@ -55,6 +57,42 @@ def spreads_width(X: Matrix, root: Matrix) -> int:
     return 0 if sparse.issparse(X) and sparse.issparse(root) else root.shape[1]
 
 
+class Particles(NamedTuple):
+    """Weighted models that share all their columns but some."""
+
+    shared: Floats  # one model, whose moving columns are ignored
+    moving: Indices  # sorted, and ending with the intercept's
+    values: Floats  # (n_particles, n_scores, n_moving)
+    weights: Floats
+
+    @property
+    def width(self) -> int:
+        """The number of scores of each row."""
+        return math.prod(self.values.shape[:-1])
+
+    def in_full(self) -> Floats:
+        """Return every column of every model."""
+        if self.moving.size == self.shared.shape[1]:
+            return self.values
+        models = np.repeat(self.shared[None], len(self.values), axis=0)
+        models[..., self.moving] = self.values
+        return models
+
+    def chooser(self) -> Callable[[Matrix], Indices]:
+        """Return the function that gives each model's class for some inputs."""
+        if self.moving.size == self.shared.shape[1]:
+            return lambda inputs: decide(score_models(inputs, self.values))
+        rest = self.shared[:, :-1].copy(order="F")
+        rest[:, self.moving[:-1]] = 0
+
+        def choose(inputs: Matrix) -> Indices:
+            scores = score_models(inputs[:, self.moving[:-1]], self.values)
+            scores += rest @ inputs.T
+            return decide(scores)
+
+        return choose
+
+
 def input_blocks(
     X: Matrix, expansion: Expansion, n_scores: int, rows: Indices | None = None
 ) -> Iterator[tuple[slice, Matrix]]:
@@ -89,7 +127,9 @@ def softmax(scores: Floats) -> tuple[Floats, Floats]:
     """Return each score's chance and the log normaliser; a lone score faces zero."""
     lone = len(scores) == 1
     top = np.maximum(scores[0], 0) if lone else scores.max(axis=0)
-    powers = np.exp(scores - top)
+    powers = scores - top
+    # Far below this, the result would be a subnormal number, which is slow.
+    np.exp(np.maximum(powers, -300, out=powers), out=powers)
     total = powers[0] + np.exp(-top) if lone else powers.sum(axis=0)
     powers /= total
     return powers, top + np.log(total)
@@ -106,8 +146,11 @@ class CountedRows:
     def scores(self, weights: Floats, step: int = 1) -> Floats:
         return self._map(partial(score_models, weights=weights), len(weights), step)
 
-    def spreads(self, root: Matrix) -> Floats:
-        return self._map(partial(score_spreads, root=root), spreads_width(self.X, root))
+    def gaussian_errors(self, mean: Floats, root: Matrix) -> Floats:
+        """Return each row's chance of error, for a Gaussian over two classes."""
+        width = spreads_width(self.X, root)
+        spreads = self._map(partial(score_spreads, root=root), width)
+        return ndtr((1 - 2 * self.labels) * self.scores(mean)[0] / spreads)
 
     def errors(self, models: Floats) -> Array:
         """Return whether each of a stack of models is wrong on each row."""
@@ -117,6 +160,18 @@ class CountedRows:
             math.prod(models.shape[:-1]),
         )
         return choices != self.labels.astype(kind)
+
+    def error_chances(self, particles: Particles) -> tuple[Floats, Floats]:
+        """Return the chance of error for each row, and each particle's error rate."""
+        choose = particles.chooser()
+        by_row, by_model = np.empty(self.rows.size), np.zeros(particles.weights.size)
+        for block, inputs in input_blocks(
+            self.X, self.expansion, particles.width, self.rows
+        ):
+            errors = choose(inputs) != self.labels[block]
+            by_row[block] = np.einsum("i,ij->j", particles.weights, errors)
+            by_model += errors.sum(axis=1)
+        return by_row, by_model / self.rows.size
 
     def calibrate(self, weights: Floats) -> Floats:
         """Scale a model to its lowest log loss. The error rate ignores its length."""

@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from skpacbayes._learners.adam import adam_update, unbiased_rates
 from skpacbayes._learners.linear.features import times_root
 from skpacbayes._learners.linear.prior import LinearPrior, WhitenedRows
+from skpacbayes._learners.linear.scores import softmax
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.gaussian import kl_from_standard_normal
 from skpacbayes._utils.parallel import progress
@@ -27,6 +28,9 @@ _MEAN_RATE, _SQUARE_RATE = 0.3, 0.05
 _ADAM_EPS = 1.0
 # Relative gain at which L-BFGS stops; the rest would not show in a printed bound.
 _TOLERANCE = 1e-5
+_LOCAL_TOLERANCE = 5e-4  # the same, for an error rate on other rows
+# The softmax of scores times this is near the chance that each wins under unit noise.
+_SOFTMAX_SLOPE = 1.2
 
 
 class Gaussian(NamedTuple):
@@ -79,6 +83,22 @@ def search_scales(
     return min(fits, key=lambda fit: fit.value)
 
 
+def fit_local_gaussian(
+    whitened: WhitenedRows,
+    covariance: str,
+    lam: float,
+    max_iter: int,
+    verbose: bool | int,
+) -> tuple[Gaussian, int]:
+    """Descend from the prior, for a posterior that is certified on other rows."""
+    objective = Objective(whitened.labels.size, 1.0, lam)
+    family = _FAMILIES[covariance](whitened, objective, None)
+    mean = np.zeros((family.n_scores, family.n_columns))
+    start = family.pack(Gaussian(mean, np.ones(family.n_columns)))
+    vector, n_iter = _quasi_newton(family, start, max_iter, verbose, _LOCAL_TOLERANCE)
+    return family.unpack(vector), n_iter
+
+
 def fit_gaussian(
     whitened: WhitenedRows,
     scale: float,
@@ -108,8 +128,12 @@ class _Isotropic:
     """
 
     def __init__(
-        self, whitened: WhitenedRows, objective: Objective, rng: np.random.Generator
+        self,
+        whitened: WhitenedRows,
+        objective: Objective,
+        rng: np.random.Generator | None,
     ) -> None:
+        self.row_shares = whitened.row_weights / max(whitened.labels.size, 1)
         self.whitened, self.objective, self.rng = whitened, objective, rng
         self.n_scores, self.n_columns = len(whitened.offsets), whitened.design.n_columns
         self.n_means = self.n_scores * self.n_columns
@@ -144,7 +168,7 @@ class _Isotropic:
     def evaluate(self, vector: Floats) -> tuple[Tangent, Floats]:
         """Return the objective, and the gradient of ``lam * risk + KL``."""
         mean, root = gaussian = self.unpack(vector)
-        design, offsets, _ = self.whitened
+        design, offsets, *_ = self.whitened
         variances = np.maximum(self.variances(root), 1e-100)
         spreads = np.sqrt(variances)
         scores = (offsets + design.dot(mean)) / spreads
@@ -159,18 +183,26 @@ class _Isotropic:
         """Return the Gibbs risk of scores with unit noise, and its gradient.
 
         With more than two classes, both are unbiased estimates: the noise of the wrong
-        classes is drawn, and that of the right one integrated out.
+        classes is drawn, and that of the right one integrated out. Without a random
+        stream, a softmax stands for the noise: slightly biased, but smooth.
         """
         labels = self.whitened.labels
         if self.n_scores == 1:
             signs = 2.0 * labels - 1
-            risk, slopes = _probit_risk(signs * scores[0])
+            risk, slopes = _probit_risk(signs * scores[0], self.row_shares)
             return risk, (signs * slopes)[None]
         rows = np.arange(labels.size)
+        if self.rng is None:
+            slopes = softmax(_SOFTMAX_SLOPE * scores)[0]
+            rights = self.row_shares * slopes[labels, rows]
+            slopes[labels, rows] -= 1
+            slopes *= _SOFTMAX_SLOPE * rights
+            return float(self.row_shares.sum() - rights.sum()), slopes
         noisy = scores + self.rng.standard_normal(scores.shape, dtype=np.float32)
         noisy[labels, rows] = -np.inf
         runners_up = noisy.argmax(axis=0)
-        risk, by_margin = _probit_risk(scores[labels, rows] - noisy[runners_up, rows])
+        margins = scores[labels, rows] - noisy[runners_up, rows]
+        risk, by_margin = _probit_risk(margins, self.row_shares)
         slopes = np.zeros_like(scores)
         slopes[labels, rows], slopes[runners_up, rows] = by_margin, -by_margin
         return risk, slopes
@@ -226,15 +258,19 @@ _FAMILIES = {"isotropic": _Isotropic, "diag": _Diagonal, "full": _Full}
 COVARIANCES = tuple(_FAMILIES)
 
 
-def _probit_risk(margins: Floats) -> tuple[float, Floats]:
+def _probit_risk(margins: Floats, shares: Floats) -> tuple[float, Floats]:
     """Return the mean chance that unit noise undoes a margin, and its gradient."""
     margins = np.clip(margins, -12, 12)  # subnormal slopes would slow every product
-    slopes = np.exp(-0.5 * margins**2) / (-math.sqrt(2 * math.pi) * margins.size)
-    return float(ndtr(-margins).mean()), slopes
+    slopes = np.exp(-0.5 * margins**2) * shares / -math.sqrt(2 * math.pi)
+    return float(ndtr(-margins) @ shares), slopes
 
 
 def _quasi_newton(
-    family: _Isotropic, vector: Floats, max_iter: int, verbose: bool | int
+    family: _Isotropic,
+    vector: Floats,
+    max_iter: int,
+    verbose: bool | int,
+    tolerance: float = _TOLERANCE,
 ) -> tuple[Floats, int]:
     def value_and_gradient(vector: Floats) -> tuple[float, Floats]:
         tangent, gradient = family.evaluate(vector)
@@ -247,7 +283,7 @@ def _quasi_newton(
         jac=True,
         method="L-BFGS-B",
         callback=lambda _: next(ticks, None),
-        options={"maxiter": max_iter, "maxfun": 2 * max_iter, "ftol": _TOLERANCE},
+        options={"maxiter": max_iter, "maxfun": 2 * max_iter, "ftol": tolerance},
     )
     return result.x, max(result.nit, 1)
 

@@ -1,0 +1,73 @@
+"""Sample a Gibbs posterior whose result is certified on other rows.
+
+Such draws need no masses. So a few particles are tempered, with proposals that adapt
+as they go, and then run on as Markov chains: far cheaper than a certifying run of SMC.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skpacbayes._learners.linear.sampler import TARGET_ACCEPTANCE, LinearGibbsModel
+from skpacbayes._utils.parallel import progress
+from skpacbayes._utils.typing import Floats
+from skpacbayes.gibbs._particles import ParticleSystem, Step
+
+_N_CHAINS = 4  # for a given effort, long chains travel further than many short ones
+_N_TEMPERATURES, _STEPS_PER_TEMPERATURE = 12, 3
+_FIRST_LAM_PER_ROW = 1 / 30  # the posterior is then still near the prior
+# The weight of the past in the running moments that shape the proposals.
+_MEMORY = 0.85
+_WIDENING = 1.3  # few chains understate the spread
+
+
+class Annealed(NamedTuple):
+    draws: Floats
+    snapshots: Floats  # the chains at each lam of the path
+    path: dict[str, Floats]
+
+
+def anneal(
+    model: LinearGibbsModel,
+    rng: np.random.Generator,
+    lam: float,
+    n_draws: int,
+    n_moves: int,
+    verbose: bool | int,
+) -> Annealed:
+    """Temper from the prior to ``lam``, then keep a draw after each ``n_moves``."""
+    system = ParticleSystem(model, rng, min(_N_CHAINS, n_draws))
+    z = system.particles[1]  # moved in place
+    first = _FIRST_LAM_PER_ROW * min(lam, max(model.labels.size, 1))
+    lams = np.geomspace(first, lam, _N_TEMPERATURES) if first > 0 else np.empty(0)
+    means, variances = np.zeros(model.shape), np.ones(model.shape)
+    step = Step(lam, model.max_scale, (means, variances))
+    snapshots, history = [z.copy()], [(system.empirical_risk, system.size, 1.0)]
+    for current in progress(lams, "Tempering", verbose):
+        effective_sample_size = system.reweight_and_resample(current)
+        for _ in range(_STEPS_PER_TEMPERATURE):
+            rate = system.move(step._replace(lam=current), n_moves)
+            means = _MEMORY * means + (1 - _MEMORY) * z.mean(axis=0)
+            variances += (1 - _MEMORY) * (np.mean((z - means) ** 2, axis=0) - variances)
+            scale = step.scale * math.exp(2 * (rate - TARGET_ACCEPTANCE))
+            tuning = means, _WIDENING * np.sqrt(variances)
+            step = Step(lam, min(scale, model.max_scale), tuning)
+        snapshots.append(z.copy())
+        history.append((system.empirical_risk, effective_sample_size, rate))
+    draws = []
+    for _ in progress(range(math.ceil(n_draws / system.size)), "Sampling", verbose):
+        system.move(step, n_moves)
+        draws.append(z.copy())
+    risks, sizes, rates = np.transpose(history)
+    lams = np.append(0.0, lams)
+    # The slope of log Z is minus the mean risk. Weights of so few particles say less.
+    drops = np.diff(lams) * (risks[1:] + risks[:-1]) / 2
+    path = {
+        "lam": lams,
+        "log_partition": -np.cumsum(np.append(0.0, drops)),
+        "empirical_risk": risks,
+        "effective_sample_size": sizes,
+        "acceptance_rate": rates,
+    }
+    return Annealed(np.concatenate(draws)[:n_draws], np.array(snapshots), path)

@@ -1,0 +1,101 @@
+"""The prior of a posterior that learns from the same rows as its centre.
+
+No certificate measures a divergence from it, since the result is held out. Its job is
+to hold the 0-1 loss, which is rough and ignores scale, near a sensible model.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skpacbayes._learners.linear.features import Design, product_blocks, times_root
+from skpacbayes._learners.linear.logistic import inverse_root, row_curvatures
+from skpacbayes._learners.linear.prior import Centre, WhitenedRows
+from skpacbayes._learners.linear.scores import softmax
+from skpacbayes._utils.constraints import check_memory
+from skpacbayes._utils.typing import Floats, Indices, Matrix
+
+# In standard errors of the logistic fit. Mislabelled rows move that fit by several, and
+# a much wider prior lets the posterior follow noise.
+_WIDTH = 5.0
+# Errors say little about each of very many weights, and every particle stores its own.
+# So only the columns with the clearest effect move, and the rest keep the centre's.
+_MAX_WEIGHTS, _MAX_COLUMNS = 512, 128
+_MAX_ROWS = 100_000  # more hardly change the error rate of so few weights
+
+
+class LocalPrior(NamedTuple):
+    """The law of the centre plus ``z @ root.T`` in some columns, for normal ``z``."""
+
+    centre: Floats  # coefficients and intercepts
+    moving: Indices  # the columns of centre that vary
+    root: Floats
+    whitened: WhitenedRows  # the training rows
+
+    def weights(self, z: Floats) -> Floats:
+        """Return the moving columns of the models of a stack of ``z``."""
+        return self.centre[:, self.moving] + z @ self.root.T
+
+    def weights_root(self, root: Floats) -> Matrix:
+        """Turn a root of the covariance of ``z`` into one of that of the weights."""
+        rows = times_root(self.root, root.T)
+        n_moving, n_columns = self.moving.size, self.centre.shape[1]
+        entries = np.ones(n_moving), (self.moving, np.arange(n_moving))
+        places = sparse.csr_array(entries, shape=(n_columns, n_moving))
+        return places @ (sparse.csr_array(rows) if 4 * n_moving < n_columns else rows)
+
+    def check_memory(self, n_draws: int, name: str) -> None:
+        n_weights = len(self.centre) * self.moving.size
+        check_memory(n_draws * (40 * n_weights + 8000), f"Lower {name}.")
+
+    def usual_lam(self) -> float:
+        """Return the effective number of rows, at which one error costs one nat."""
+        weights = self.whitened.row_weights
+        return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
+
+    def unit(self, z: Floats) -> float:
+        """Return the factor that makes a model's scores as large as the centre's.
+
+        The error rate ignores a model's length, which the probabilities need.
+        """
+        design, offsets, *_ = self.whitened
+        sizes = [
+            np.abs(scores - (len(z) > 1) * scores.mean(axis=0)).sum()
+            for scores in (offsets, offsets + design.dot(z))
+        ]
+        return float(sizes[0] / sizes[1]) if min(sizes) > 0 else 1.0
+
+
+def local_prior(centre: Centre, X: Matrix, y: Indices, rows: Indices) -> LocalPrior:
+    """Widen the Laplace approximation of a logistic fit to some shuffled ``rows``."""
+    features, fit, class_weights = centre
+    n_rows, rows = rows.size, rows[:_MAX_ROWS]
+    rows = rows[np.argsort(y[rows], kind="stable")]
+    columns = _clearest_columns(fit.weights, fit.root)
+    offsets = np.empty((len(fit.weights), rows.size))
+    values = np.empty((columns.size, rows.size))
+    width = 1 if sparse.issparse(X) and not features.expansion else fit.weights.shape[1]
+    for block in product_blocks(rows.size, width):
+        design = features.design(X, rows[block])
+        offsets[:, block] = design.dot(fit.weights)
+        values[:, block] = design.take_columns(columns).dense().T
+    row_weights = class_weights[y[rows]] * (n_rows / max(rows.size, 1))
+    row_weights *= row_curvatures(softmax(offsets)[0])
+    root = _WIDTH * inverse_root(Design.of(values.T), row_weights, fit.ridge)
+    whitened = WhitenedRows(
+        Design.of((root.T @ values).T), offsets, y[rows], class_weights
+    )
+    basis = sparse.csr_array(features.basis[:, columns])
+    moving = np.flatnonzero(np.diff(basis.indptr))
+    return LocalPrior(centre.weights(), moving, basis[moving] @ root, whitened)
+
+
+def _clearest_columns(weights: Floats, root: Floats) -> Indices:
+    """Return the columns with the largest Wald statistics, and the intercept's."""
+    variances = root**2 if root.ndim == 1 else np.sum(root**2, axis=1)
+    statistics = (np.sum(weights**2, axis=0) / variances)[:-1]
+    # Rounding must not break the tie between columns that are copies or complements.
+    order = np.argsort(-statistics.astype(np.float32), kind="stable")
+    n_columns = np.clip(_MAX_WEIGHTS // len(weights), 1, _MAX_COLUMNS)
+    return np.append(np.sort(order[: n_columns - 1]), statistics.size)
