@@ -157,6 +157,14 @@ MODES = {
     ),
     "vote, C-bound": Vote(n_estimators=10, bound="c_bound"),
     "variational": Variational(),
+    "variational, weighted, rbf": Variational(
+        class_weight="balanced", kernel="rbf", n_components=8, lam=1e4
+    ),
+    "variational, scaled and searched": GridSearchCV(
+        Pipeline([("scale", StandardScaler()), ("linear", Variational(max_iter=10))]),
+        {"linear__lam": [3, 3000]},
+        cv=KFold(2),
+    ),
     "variational, full, vote": Variational(
         covariance="full", predictor="vote", prior_fraction=0.3, max_iter=10
     ),
@@ -167,6 +175,10 @@ MODES = {
         kernel="rbf", n_components=8, prior_fraction=0.3, lam=300, n_draws=4, max_iter=5
     ),
     "Gibbs linear": Gibbs(),
+    "Gibbs linear, held-out vote": Gibbs(predictor="vote", n_particles=8, lam=1e4),
+    "Gibbs linear, weighted draw": Gibbs(
+        class_weight="balanced", prior_fraction=0.3, n_particles=8
+    ),
     "Gibbs linear, vote": Gibbs(predictor="vote", n_particles=16, prior_fraction=0.3),
     "Gibbs linear, starved sampler": Gibbs(
         prior_fraction=0, lam=300, n_particles=3, n_moves=2

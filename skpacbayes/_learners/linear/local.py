@@ -4,6 +4,7 @@ No certificate measures a divergence from it, since the result is held out. Its 
 to hold the 0-1 loss, which is rough and ignores scale, near a sensible model.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,10 @@ from skpacbayes._utils.typing import Floats, Indices, Matrix
 # In standard errors of the logistic fit. Mislabelled rows move that fit by several, and
 # a much wider prior lets the posterior follow noise.
 _WIDTH = 5.0
+# With fewer rows than this for each weight that moves, the prior narrows in proportion.
+_ROWS_PER_WEIGHT = 16
+# Where only the ridge holds a weight, the rows cannot have misled it: widen it less.
+_RIDGE_FACTOR = 8
 # Errors say little about each of very many weights, and every particle stores its own.
 # So only the columns with the clearest effect move, and the rest keep the centre's.
 _MAX_WEIGHTS, _MAX_COLUMNS = 512, 128
@@ -82,7 +87,9 @@ def local_prior(centre: Centre, X: Matrix, y: Indices, rows: Indices) -> LocalPr
         values[:, block] = design.take_columns(columns).dense().T
     row_weights = class_weights[y[rows]] * (n_rows / max(rows.size, 1))
     row_weights *= row_curvatures(softmax(offsets)[0])
-    root = _WIDTH * inverse_root(Design.of(values.T), row_weights, fit.ridge)
+    root = inverse_root(Design.of(values.T), row_weights, _RIDGE_FACTOR * fit.ridge)
+    rows_per_weight = max(n_rows, 1) / (len(offsets) * columns.size)
+    root *= _WIDTH * math.sqrt(min(rows_per_weight / _ROWS_PER_WEIGHT, 1))
     whitened = WhitenedRows(
         Design.of((root.T @ values).T), offsets, y[rows], class_weights
     )

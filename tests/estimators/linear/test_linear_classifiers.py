@@ -38,7 +38,9 @@ MODES = [
     {},
     {"lam": 60.0},
     {"predictor": "vote", "prior_fraction": 0.3},
+    {"predictor": "vote", "class_weight": "balanced"},
     {"prior_fraction": 0},
+    {"prior_fraction": 0.3, "class_weight": "balanced"},
     {"kernel": "rbf", "n_components": 12, "lam": 60.0},
     {"kernel": "rbf", "n_components": 12, "prior_fraction": 0},
 ]
@@ -102,6 +104,7 @@ def test_only_a_learnt_prior_survives_a_scaler(model):
 
 
 def test_lam_changes_the_model_but_not_what_is_paid(model):
+    model.set_params(prior_fraction=0.3)
     cold, hot = (clone(model).set_params(lam=lam).fit(X, Y) for lam in (1.0, 500.0))
     assert (cold.lam_, hot.lam_) == (1, 500)
     assert np.any(cold.predict(WORLD.X) != hot.predict(WORLD.X))
@@ -111,19 +114,23 @@ def test_lam_changes_the_model_but_not_what_is_paid(model):
     assert cold.certificate_.level == hot.certificate_.level
 
 
-def test_the_shares_of_delta_add_up_to_delta(model):
-    centre = model.fit(X, Y).certificate_
-    draw = model.set_params(lam=10.0).fit(X, Y).certificate_
-    assert (centre.method, centre.n) == ("binomial", 30)
-    # Four folds; for a draw, also four scales and two comparators.
-    assert 4 * centre.level + 4 * 4 * 2 * draw.level == pytest.approx(0.05)
-    assert 4 * 4 * 2 * model.gibbs_certificate_.level == pytest.approx(0.05)
+@pytest.mark.parametrize("lam", ["auto", 10.0])
+def test_the_shares_of_delta_add_up_to_delta(model, lam):
+    held_out = model.set_params(lam=lam).fit(X, Y).certificate_
+    assert (held_out.method, held_out.n) == ("binomial", 30)
+    # Four folds; for the randomised predictor, also two comparators.
+    assert 4 * held_out.level == pytest.approx(0.05)
+    assert 4 * 2 * model.gibbs_certificate_.level == pytest.approx(0.05)
+    # One split, four scales and two comparators.
+    model.set_params(prior_fraction=0.3).fit(X, Y)
+    for found in (model.certificate_, model.gibbs_certificate_):
+        assert 4 * 2 * found.level == pytest.approx(0.05)
 
 
-def test_the_posterior_wins_when_the_prior_is_poor(model):
-    X, y = WORLD.sample(2000, 0)
-    model.set_params(prior_fraction=0.01).fit(X, y)
+def test_a_poor_prior_leaves_the_learning_to_the_counted_rows(model):
+    model.set_params(prior_fraction=0.01).fit(*WORLD.sample(2000, 0))
     assert model.certificate_.method != "binomial"
+    assert model.certificate_.bound < WORLD.probabilities.min(axis=1).mean() + 0.08
 
 
 @pytest.mark.parametrize(
@@ -211,6 +218,8 @@ def test_no_square_matrix_is_built(model, shape, density, options):
         (GibbsLinearClassifier, "lam", np.nan),
         (GibbsLinearClassifier, "prior_fraction", 1),
         (GibbsLinearClassifier, "n_splits", 0),
+        (GibbsLinearClassifier, "class_weight", "auto"),
+        (VariationalLinearClassifier, "class_weight", {7: 2}),
         (GibbsLinearClassifier, "predictor", "gibbs"),
         (GibbsLinearClassifier, "n_particles", 0),
         (GibbsLinearClassifier, "n_moves", 1.5),
@@ -232,7 +241,10 @@ def test_a_bad_parameter_is_named(kind, name, value):
         (GibbsLinearClassifier(n_particles=10**10), "n_particles"),
         (GibbsLinearClassifier(n_splits=10**10), "n_splits"),
         (VariationalLinearClassifier(n_draws=10**10), "n_draws"),
-        (VariationalLinearClassifier(covariance="full"), "covariance"),
+        (
+            VariationalLinearClassifier(covariance="full", prior_fraction=0),
+            "covariance",
+        ),
         (
             VariationalLinearClassifier(
                 kernel="rbf", prior_fraction=0, n_components=10**6
@@ -246,7 +258,7 @@ def test_a_request_beyond_memory_is_refused(model, name):
         model.fit(np.random.default_rng(0).normal(size=(8, 20_000)), np.arange(8) % 2)
 
 
-@pytest.mark.parametrize("prior_fraction", [0, 0.5])
+@pytest.mark.parametrize("prior_fraction", [0, 0.4])
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_lam_runs_from_the_prior_to_the_fewest_errors(model, n_classes, prior_fraction):
     X, y = DistinctRows(n_classes=n_classes, signal=4).sample(120, 0)
@@ -262,7 +274,11 @@ def test_lam_runs_from_the_prior_to_the_fewest_errors(model, n_classes, prior_fr
 
 @pytest.mark.parametrize("mode", [{}, {"kernel": "rbf", "n_components": 12}], ids=str)
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_each_row_meets_a_fresh_model_unless_told_otherwise(model, n_classes, mode):
+@pytest.mark.parametrize("share", [0, 0.75])
+def test_each_row_meets_a_fresh_model_unless_told_otherwise(
+    model, share, n_classes, mode
+):
     X, y = DistinctRows(n_classes=n_classes).sample(60, 0)
-    model.set_params(prior_fraction=0, lam=1.0, **mode).fit(X, y)
-    assert_fresh_or_shared_models(model, X[0])
+    model.set_params(prior_fraction=share, lam=1.0, **mode).fit(X, y)
+    unsure = model.predict_proba(X).max(axis=1).argmin()
+    assert_fresh_or_shared_models(model, X[unsure])

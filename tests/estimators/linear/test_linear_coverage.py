@@ -30,7 +30,8 @@ MODES = [
     {},
     {"prior_fraction": 0.3, "lam": 100.0},
     FREE,
-    {"prior_fraction": 0.5, "predictor": "vote"},
+    {"prior_fraction": 0.4, "predictor": "vote"},
+    {"predictor": "vote", "class_weight": "balanced"},
     {"prior_fraction": 0.3, "kernel": "rbf", "n_components": 8},
 ]
 
@@ -55,11 +56,20 @@ def count_violations(model, world, n_rows, n_runs):
 
 
 def leak_counted_rows(monkeypatch):
-    learn = _linear.learn_prior
+    fit = _linear.fit_centre
     monkeypatch.setattr(
         _linear,
-        "learn_prior",
-        lambda X, y, rows, *others: learn(X, y, np.arange(len(y)), *others),
+        "fit_centre",
+        lambda X, labels, size, rows: fit(X, labels, size, np.arange(len(X))),
+    )
+
+
+def fit_the_posterior_to_counted_rows(monkeypatch):
+    build = _linear.local_prior
+    monkeypatch.setattr(
+        _linear,
+        "local_prior",
+        lambda centre, X, y, rows: build(centre, X, y, np.tile(np.arange(len(y)), 20)),
     )
 
 
@@ -90,6 +100,11 @@ def forget_the_density_ratio(monkeypatch):
             clone(STARVED).set_params(prior_fraction=0, lam=400.0, n_moves=100),
             NOISE,
             treat_particles_as_a_finite_class,
+        ),
+        (
+            VariationalLinearClassifier(),
+            ClassificationWorld(100, signal=0, size=500),
+            fit_the_posterior_to_counted_rows,
         ),
         (clone(HASTY).set_params(**FREE), NOISE, forget_the_density_ratio),
     ],

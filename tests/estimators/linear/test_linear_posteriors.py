@@ -8,6 +8,7 @@ from scipy.stats import norm
 
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
 from skpacbayes._learners.linear import sampler
+from skpacbayes._learners.linear.annealing import anneal
 from skpacbayes._learners.linear.features import Design
 from skpacbayes._learners.linear.prior import WhitenedRows
 from skpacbayes._learners.linear.sampler import LinearGibbsModel
@@ -20,12 +21,15 @@ from skpacbayes.gibbs._smc import Settings, run_smc
 from tests.sampling import DistinctRows
 
 
-def make_problem(n_classes, n_columns=3, offset=1.0, n_rows=30):
+def make_problem(n_classes, n_columns=3, offset=1.0, n_rows=30, weighted=True):
     rng = np.random.default_rng(0)
     X, y = DistinctRows(n_columns, n_classes, signal=4).sample(n_rows, 0)
     order = np.argsort(y)
     offsets = offset * rng.normal(size=(n_classes if n_classes > 2 else 1, n_rows))
-    return WhitenedRows(Design.of(X[order]), offsets, y[order])
+    weights = np.append(1 + weighted, np.ones(n_classes - 1))
+    return WhitenedRows(
+        Design.of(X[order]), offsets, y[order], weights / weights[y].mean()
+    )
 
 
 def at_lam(lam):
@@ -34,7 +38,7 @@ def at_lam(lam):
 
 def risks_of(problem, z):
     scores = problem.offsets + z @ problem.design.dense().T
-    return np.mean(decide(scores) != problem.labels, axis=-1)
+    return np.mean((decide(scores) != problem.labels) * problem.row_weights, axis=-1)
 
 
 def assert_mean(values, expected):
@@ -70,6 +74,18 @@ def test_log_partition_matches_quadrature_about_a_centre():
         LinearGibbsModel(problem), rng, at_lam(20.0), Settings(n_particles=5000)
     )
     assert draws.log_partition == pytest.approx(exact, abs=0.06)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_annealed_chains_match_importance_sampling(n_classes):
+    problem, rng = make_problem(n_classes, n_columns=2), np.random.default_rng(0)
+    z = rng.standard_normal((100_000, len(problem.offsets), 2))
+    weights = np.exp(-15 * risks_of(problem, z))
+    draws, _, path = anneal(LinearGibbsModel(problem), rng, 15.0, 4000, 30, False)
+    for power in (1, 2):
+        exact = np.average(z**power, axis=0, weights=weights)
+        assert_allclose(np.mean(draws**power, axis=0), exact, rtol=0.05, atol=0.07)
+    assert path["log_partition"][-1] == pytest.approx(np.log(weights.mean()), rel=0.15)
 
 
 @pytest.mark.parametrize("offset", [0.0, 1.0])
@@ -124,23 +140,25 @@ def test_a_move_without_proposals_keeps_the_prior(offset):
 
 @pytest.mark.parametrize("cache_size", [2**22, 64])
 @pytest.mark.parametrize("n_classes", [2, 4])
-def test_moves_keep_the_risks_exact(n_classes, cache_size, monkeypatch):
+@pytest.mark.parametrize("weighted", [False, True])
+def test_moves_keep_the_risks_exact(weighted, n_classes, cache_size, monkeypatch):
     monkeypatch.setattr(sampler, "_CACHE_SIZE", cache_size)
-    problem, rng = make_problem(n_classes), np.random.default_rng(0)
+    problem, rng = make_problem(n_classes, weighted=weighted), np.random.default_rng(0)
     draws = run_smc(
         LinearGibbsModel(problem), rng, at_lam(30.0), Settings(20, n_moves=17)
     )
-    assert_allclose(draws.risks, risks_of(problem, draws.particles[1]))
+    assert_allclose(draws.risks, risks_of(problem, draws.particles[1]), atol=1e-12)
 
 
 @pytest.mark.parametrize("lam", [None, 40.0])
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("covariance", COVARIANCES)
-def test_gradients_match_finite_differences(covariance, n_classes, lam):
+@pytest.mark.parametrize("noisy", [False, True])
+def test_gradients_match_finite_differences(noisy, covariance, n_classes, lam):
     problem = make_problem(n_classes)
 
     def family():  # the same noise in every evaluation
-        rng = np.random.default_rng(1)
+        rng = np.random.default_rng(1) if noisy else None
         return _FAMILIES[covariance](problem, at_lam(lam), rng)
 
     vector = family().pack(Gaussian(np.zeros((len(problem.offsets), 3)), np.ones(3)))
@@ -155,7 +173,9 @@ def test_the_stochastic_risk_is_unbiased():
     family = _FAMILIES["isotropic"](problem, at_lam(1.0), rng)
     noisy = problem.offsets + rng.standard_normal((20_000, 4, 30))
     estimates = [family.risk_and_slopes(problem.offsets)[0] for _ in range(300)]
-    assert_mean(estimates, np.mean(decide(noisy) != problem.labels))
+    assert_mean(
+        estimates, np.mean((decide(noisy) != problem.labels) * problem.row_weights)
+    )
 
 
 @pytest.mark.parametrize("root", [[0.9, 1.2], [[0.9, 0.0], [0.4, 1.1]]])
@@ -226,11 +246,12 @@ def test_the_automatic_lam_has_the_lowest_bound(kind, n_classes):
         assert model.gibbs_certificate_.bound > bound
 
 
-def test_wide_sparse_rows_with_a_huge_offset_keep_their_gibbs_risk():
+@pytest.mark.parametrize("prior_fraction", [0.4, 0.5])
+def test_wide_sparse_rows_with_a_huge_offset_keep_their_gibbs_risk(prior_fraction):
     X, y = DistinctRows(150, signal=4).sample(100, 0)
     X = np.maximum(X, 0)
     model = VariationalLinearClassifier(
-        prior_fraction=0.5, n_splits=1, lam=20.0, random_state=0
+        prior_fraction=prior_fraction, n_splits=1, lam=20.0, random_state=0
     )
     found = []
     for rows in (X, sparse.csr_array(X + 1e11 * (np.arange(150) == 0))):

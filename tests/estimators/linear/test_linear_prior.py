@@ -14,10 +14,17 @@ from skpacbayes._learners.linear.features import (
     landmark_features,
 )
 from skpacbayes._learners.linear.logistic import fit_logistic
-from skpacbayes._learners.linear.prior import data_free_prior, learn_prior
+from skpacbayes._learners.linear.prior import (
+    Labels,
+    data_free_prior,
+    fit_centre,
+    learnt_prior,
+)
 from skpacbayes._learners.linear.scores import score_models, softmax
 from skpacbayes._learners.scaling import fit_scaling
 from tests.worlds import ClassificationWorld
+
+TWO = np.arange(2)
 
 
 def with_ones(X):
@@ -46,10 +53,14 @@ def test_a_sparse_design_acts_as_its_dense_matrix(n_rows, n_columns, seed):
 @pytest.mark.parametrize("full", [True, False])
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("n_rows", [300, 3000])
-def test_the_centre_is_a_ridge_logistic_regression(n_rows, n_classes, full):
+@pytest.mark.parametrize("first_weight", [1.0, 3.0])
+def test_the_centre_is_a_ridge_logistic_regression(
+    first_weight, n_rows, n_classes, full
+):
     X, y = ClassificationWorld(n_classes=n_classes).sample(n_rows, 0)
-    fit = fit_logistic(with_ones(X), y, n_classes, full)
-    peer = LogisticRegression(C=1 / fit.ridge, tol=1e-8).fit(X, y)
+    weights = np.append(first_weight, np.ones(n_classes - 1))
+    fit = fit_logistic(with_ones(X), y, weights, full)
+    peer = LogisticRegression(C=1 / fit.ridge, tol=1e-8).fit(X, y, weights[y])
     chances = softmax(score_models(X, fit.weights))[0]
     assert_allclose(chances[-1], peer.predict_proba(X)[:, -1], atol=0.01)
 
@@ -59,7 +70,7 @@ def test_the_evidence_finds_the_spread_of_the_true_weights(spread):
     rng = np.random.default_rng(0)
     X, weights = rng.normal(size=(4000, 60)), spread * rng.normal(size=60)
     y = (X @ weights + rng.logistic(size=4000) > 0).astype(int)
-    ridge = fit_logistic(with_ones(X), y, 2, True).ridge
+    ridge = fit_logistic(with_ones(X), y, np.ones(2), True).ridge
     assert ridge == pytest.approx(1 / np.mean(weights**2), rel=0.3)
 
 
@@ -68,9 +79,9 @@ def test_the_evidence_finds_the_spread_of_the_true_weights(spread):
 def test_a_learnt_prior_reads_only_its_own_rows(n_features, n_components):
     X, y = ClassificationWorld(n_features).sample(80, 0)
     rows = np.arange(50)
-    first = learn_prior(X, y, rows, 2, n_components)
+    first = learnt_prior(fit_centre(X, Labels(y, TWO, "balanced"), n_components, rows))
     X[50:], y[50:] = 1e3 * X[50:] + 7, 0
-    second = learn_prior(X, y, rows, 2, n_components)
+    second = learnt_prior(fit_centre(X, Labels(y, TWO, "balanced"), n_components, rows))
     z = np.ones_like(first.centre)
     assert_array_equal(first.weights(z, 1.0), second.weights(z, 1.0))
     assert first.expected_risk == second.expected_risk
@@ -79,7 +90,7 @@ def test_a_learnt_prior_reads_only_its_own_rows(n_features, n_components):
 @pytest.mark.parametrize("unit", [1.0, 4.0**-5, 4.0**13, 4.0**330])
 def test_a_data_free_prior_is_isotropic_in_a_paid_unit(unit):
     X, y = ClassificationWorld().sample(80, 0)
-    prior = data_free_prior(unit * X, y, np.arange(80), 2, None, None)
+    prior = data_free_prior(unit * X, Labels(y, TWO), None, np.arange(80), None)
     root = prior.weights_root(np.ones(6), 1.0) * np.array([*[unit] * 5, 1])[:, None]
     assert_allclose(root @ root.T, np.eye(6), atol=1e-12)
     assert not prior.centre.any()
@@ -88,7 +99,7 @@ def test_a_data_free_prior_is_isotropic_in_a_paid_unit(unit):
 def test_the_payments_for_all_units_add_up_to_at_most_one():
     X, y = ClassificationWorld().sample(20, 0)
     priors = [
-        data_free_prior(4.0**power * X, y, np.arange(20), 2, None, None)
+        data_free_prior(4.0**power * X, Labels(y, TWO), None, np.arange(20), None)
         for power in range(-40, 41)
     ]
     assert 0.95 < sum(1 / prior.n_widths for prior in priors) <= 1

@@ -1,4 +1,4 @@
-"""Each term of a certificate, recomputed from the rows and the fitted attributes."""
+"""Each term of a PAC-Bayes certificate, recomputed from the rows and the fitted attributes."""
 
 import numpy as np
 import pytest
@@ -17,8 +17,12 @@ from skpacbayes._linear import BaseLinearClassifier
 from skpacbayes.bounds import maurer_bound
 from tests.sampling import DistinctRows
 
-GIBBS = GibbsLinearClassifier(n_particles=16, n_moves=10, random_state=0)
-VARIATIONAL = VariationalLinearClassifier(max_iter=30, random_state=0)
+GIBBS = GibbsLinearClassifier(
+    n_particles=16, n_moves=10, prior_fraction=0.25, random_state=0
+)
+VARIATIONAL = VariationalLinearClassifier(
+    max_iter=30, prior_fraction=0.25, random_state=0
+)
 both = pytest.mark.parametrize("model", [GIBBS, VARIATIONAL], ids=["gibbs", "gaussian"])
 RBF = {"kernel": "rbf", "n_components": 8}
 
@@ -67,8 +71,8 @@ def test_all_counted_rows_count_however_few_guide(
     X, y = DistinctRows(n_classes=n_classes).sample(160, 0)
     model, task = fit(model, X, y, lam=lam, **mode)
     X, y = X[task.counted.rows], y[task.counted.rows]
-    assert len(task.whitened.labels) == (15 if mode else 40)
-    assert model.certificate_.n == model.gibbs_certificate_.n == len(y) >= 40
+    assert len(task.whitened.labels) == (15 if mode else 120)
+    assert model.certificate_.n == model.gibbs_certificate_.n == len(y) >= 120
     wrong = model.predict(X) != y
     assert model.certificate_.empirical_risk == pytest.approx(wrong.mean())
     for label, found in model.class_certificates_.items():
@@ -92,7 +96,7 @@ def test_a_gaussian_is_certified_as_stored(fit, monkeypatch, n_features, mode, s
     risk = norm.sf(margins / np.linalg.norm(inputs @ root, axis=1)).mean()
     assert model.gibbs_certificate_.empirical_risk == pytest.approx(risk)
 
-    centre = prior.centre_weights()[0]
+    centre = prior.weights(0 * prior.centre, 1.0)[0]
     prior_root = scale * (prior.weights(identity, 1.0) - centre).T
     shift, root = (np.linalg.solve(prior_root, v) for v in (mean - centre, root))
     kl = (shift @ shift + np.sum(root**2) - len(root)) / 2 - np.linalg.slogdet(root)[1]
@@ -131,11 +135,12 @@ def test_a_data_free_unit_is_paid_for(model, mode):
 @both
 @pytest.mark.parametrize("mode", [{}, {"lam": 50.0}, RBF], ids=str)
 @pytest.mark.parametrize("n_columns", [3, 12])
-def test_levels_that_the_rows_lack_change_nothing(model, n_columns, mode):
+@pytest.mark.parametrize("fraction", [0.25, 0.75])
+def test_levels_that_the_rows_lack_change_nothing(model, fraction, n_columns, mode):
     rng = np.random.default_rng(0)
     X = rng.geometric(0.15, (400, n_columns)).clip(max=40)
     y = X[:, 0] + 3 * rng.logistic(size=400) > 6
-    model = clone(model).set_params(**mode)
+    model = clone(model).set_params(prior_fraction=fraction, **mode)
     fitted, fixed = (
         make_pipeline(encoder, clone(model)).fit(X[:120], y[:120])
         for encoder in (
@@ -150,7 +155,7 @@ def test_levels_that_the_rows_lack_change_nothing(model, n_columns, mode):
 
 def test_the_path_ends_at_the_posterior():
     X, y = DistinctRows().sample(400, 0)
-    model = GibbsLinearClassifier(random_state=0).fit(X, y)
+    model = GibbsLinearClassifier(prior_fraction=0.4, random_state=0).fit(X, y)
     path = model.path_
     assert path["lam"][0] == 0
     assert np.all(np.diff(path["lam"]) > 0)
@@ -171,6 +176,6 @@ def test_rare_words_do_not_drown_common_ones():
     X, y = X.sign(), scores > np.median(scores)
     ours, peer = (
         clone(model).fit(X[:3000], y[:3000]).score(X[3000:], y[3000:])
-        for model in (VARIATIONAL, LogisticRegression())
+        for model in (VariationalLinearClassifier(random_state=0), LogisticRegression())
     )
     assert ours > peer - 0.04

@@ -1,0 +1,157 @@
+"""The default mode: a posterior learnt on the prior rows, and certified on the rest."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import recall_score
+from sklearn.model_selection import GridSearchCV
+
+from skpacbayes import (
+    GibbsLinearClassifier,
+    VariationalLinearClassifier,
+    certificate_of,
+)
+from skpacbayes._learners.linear import local, pilot
+from skpacbayes._learners.linear.features import expand
+from skpacbayes._learners.linear.scores import decide, score_models
+from tests.sampling import DistinctRows
+
+GIBBS = GibbsLinearClassifier(n_particles=32, random_state=0)
+VARIATIONAL = VariationalLinearClassifier(random_state=0)
+both = pytest.mark.parametrize("model", [GIBBS, VARIATIONAL], ids=["gibbs", "gaussian"])
+MODES = [
+    {},
+    {"predictor": "vote", "class_weight": "balanced"},
+    {"kernel": "rbf", "n_components": 8},
+]
+
+
+def fit(model, X, y, **options):
+    return clone(model).set_params(**options).fit(X, y)
+
+
+@both
+@pytest.mark.parametrize("mode", MODES, ids=str)
+@pytest.mark.parametrize(("n_features", "n_classes"), [(4, 2), (4, 3), (200, 3)])
+def test_nothing_that_predicts_reads_a_counted_row(model, n_features, n_classes, mode):
+    world = DistinctRows(n_features, n_classes, size=200)
+    X, y = world.sample(80, 0)
+    first = fit(model, X, y, n_splits=1, **mode)
+    rows = first.held_out_rows_
+    X[rows], y[rows] = 1e3 * X[rows] + 7, 0
+    second = fit(model, X, y, n_splits=1, **mode)
+    assert first.lam_ == second.lam_
+    assert_array_equal(first.predict_proba(world.X), second.predict_proba(world.X))
+    assert_array_equal(*(m.sample_predictions(world.X, 5, 0) for m in (first, second)))
+
+
+@both
+@pytest.mark.parametrize("one_pilot", [False, True])
+def test_the_choice_of_fold_passes_on_nothing_else(model, one_pilot, monkeypatch):
+    if one_pilot:
+        monkeypatch.setattr(pilot, "_FEW_ROWS", 0)
+        monkeypatch.setattr(pilot, "_LITTLE_WORK", 0)
+    X, y = DistinctRows(signal=3).sample(200, 0)
+    first = fit(model, X, y)
+    rows = first.held_out_rows_
+    # Rows that are easier still keep their fold the best.
+    X[rows], y[rows] = 1.5 * X[rows], first.predict(1.5 * X[rows])
+    second = fit(model, X, y)
+    assert_array_equal(second.held_out_rows_, rows)
+    assert_array_equal(second.coef_, first.coef_)
+    assert dict(second.certificate_.payments) == {"folds": 4}
+
+
+@both
+@pytest.mark.parametrize("mode", MODES, ids=str)
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("n_moving", [3, 128])
+def test_the_certified_errors_are_unweighted_and_those_of_the_model(
+    model, n_moving, n_classes, mode, monkeypatch
+):
+    monkeypatch.setattr(local, "_MAX_COLUMNS", n_moving)
+    X, y = DistinctRows(20, n_classes, rarity=1).sample(200, 0)
+    model = fit(model, X, y, **mode)
+    X, y = X[model.held_out_rows_], y[model.held_out_rows_]
+    found, gibbs = model.certificate_, model.gibbs_certificate_
+    assert (found.method, found.complexity, gibbs.complexity) == ("binomial", 0, 0)
+    assert found.empirical_risk == pytest.approx(1 - model.score(X, y))
+    sampled = np.mean(model.sample_predictions(X, 2000, 0) != y)
+    assert gibbs.empirical_risk == pytest.approx(sampled, abs=0.01)
+    if hasattr(model, "particles_"):
+        choices = decide(score_models(expand(X, model.expansion_), model.particles_))
+        assert gibbs.empirical_risk == pytest.approx(np.mean(choices != y))
+
+
+@pytest.mark.parametrize("n_features", [4, 300])
+def test_the_model_is_the_mean_of_the_posterior(n_features):
+    X, y = DistinctRows(n_features, 3).sample(100, 0)
+    gibbs, gaussian = fit(GIBBS, X, y), fit(VARIATIONAL, X, y)
+    means = gibbs.particles_.mean(axis=0), gaussian.posterior_mean_
+    for model, mean in zip((gibbs, gaussian), means, strict=True):
+        assert_allclose(np.column_stack([model.coef_, model.intercept_]), mean)
+    assert not np.allclose(gibbs.coef_, gaussian.coef_)
+    assert gibbs.path_["lam"][-1] == gibbs.lam_ == gaussian.lam_ == 75
+
+
+@both
+def test_the_posterior_resists_mislabelled_rows(model):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((12_000, 5)) * rng.exponential(size=(12_000, 1)) + 0.5
+    scores = X @ [2, 1, -1, 0, 0] + 0.5
+    y = scores > 0
+    noisy = y ^ ((scores > np.quantile(scores, 0.8)) & (rng.random(y.size) < 0.25))
+    ours, prior, peer = (
+        1 - clone(one).fit(X[:2000], noisy[:2000]).score(X[2000:], y[2000:])
+        for one in (model, clone(model).set_params(lam=0), LogisticRegression())
+    )
+    assert ours < 0.5 * min(prior, peer)
+
+
+@both
+@pytest.mark.parametrize(("prior_fraction", "paid"), [(0.75, 3), (0.5, 3), (0.4, 1)])
+def test_a_search_over_lam_is_paid_for_where_lam_trains(model, prior_fraction, paid):
+    model = clone(model).set_params(prior_fraction=prior_fraction)
+    search = GridSearchCV(model, {"lam": [10, 30, 100]}, cv=2)
+    search.fit(*DistinctRows().sample(100, 0))
+    best = search.best_estimator_
+    for found in (certificate_of(search), best.certificate_, best.gibbs_certificate_):
+        assert dict(found.payments).get("search candidates", 1) == paid
+
+
+@both
+@pytest.mark.parametrize("prior_fraction", [0, 0.3, 0.75])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_class_weights_find_a_rare_class(model, n_classes, prior_fraction):
+    world = DistinctRows(n_classes=n_classes, signal=1.5, rarity=3)
+    X, y = world.sample(3000, 0)
+    rare = n_classes - 1
+    plain, *weighted = (
+        recall_score(y == rare, one.predict(X) == rare)
+        for weight in (None, "balanced", {rare: 20})
+        for one in [
+            fit(
+                model,
+                X[:600],
+                y[:600],
+                class_weight=weight,
+                prior_fraction=prior_fraction,
+            )
+        ]
+    )
+    assert plain < 0.3 < 0.5 < min(weighted)
+
+
+@both
+def test_a_wide_model_pickles_its_weights_once(model):
+    rng = np.random.default_rng(0)
+    X = sparse.random(600, 5000, 0.01, "csr", random_state=rng)
+    model = fit(model, X, np.arange(600) % 20)
+    assert model.particles_.shape[1:] == (20, 5001)
+    assert len(pickle.dumps(model)) < 1.5 * model.coef_.nbytes
+    assert_allclose(np.exp(model.predict_log_proba(X)), model.predict_proba(X))
