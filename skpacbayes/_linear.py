@@ -187,7 +187,11 @@ class BaseLinearClassifier(
         if self._counts_votes_:
             return scores.T
         chances = softmax(scores)[0]
-        return (np.vstack([1 - chances, chances]) if len(scores) == 1 else chances).T
+        if len(scores) > 1:
+            return chances.T
+        # A tiny score rounds to a tie, which would go to the first class.
+        np.maximum(chances, np.nextafter(0.5, 1), out=chances, where=scores > 0)
+        return np.vstack([1 - chances, chances]).T
 
     def propose(
         self, sample: Sample, budget: Budget, rng: np.random.Generator
@@ -292,7 +296,7 @@ class BaseLinearClassifier(
         unit = prior.unit(z)
         weights = prior.centre.copy()
         weights[:, prior.moving] = prior.weights(z)
-        vars(self).update(as_model(unit * weights), _moving_=prior.moving)
+        self.__dict__.update(as_model(unit * weights), _moving_=prior.moving)
         return unit
 
     def _keep_particles(self, values: Floats, counted: CountedRows) -> Floats:

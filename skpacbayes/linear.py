@@ -41,11 +41,11 @@ _ESS_FRACTION = 0.9
 
 
 class VariationalLinearClassifier(BaseLinearClassifier):
-    """Linear or kernel classifier from the Gaussian posterior with the lowest bound.
+    """Linear or kernel classifier from a Gaussian posterior of the 0-1 loss.
 
-    The posterior N(mu, U U') minimises the PAC-Bayes-kl bound on the 0-1 risk: in
-    closed form for two classes, and by reparameterised stochastic gradients for more.
-    Its prior is centred on a logistic fit to the prior rows, and shaped by its Hessian.
+    The posterior N(mu, U U') minimises ``lam * error rate + KL``, so rows far on the
+    wrong side pull no harder than near ones. Its prior is centred on a logistic fit to
+    the prior rows, and shaped by its Hessian.
 
     For i.i.d. rows, with probability at least ``1 - delta``, the error rate of
     ``predict`` on new rows is at most ``certificate_.bound``, whether or not the
@@ -56,18 +56,21 @@ class VariationalLinearClassifier(BaseLinearClassifier):
     delta : float, default=0.05
         The chance that a certificate is false.
     lam : float or "auto", default="auto"
-        With a number, the posterior minimises ``lam * risk + KL``, and the predictor
-        always comes from it. With "auto" it minimises the bound.
+        The inverse temperature: a larger one fits more closely. "auto" is the
+        number of rows that train the posterior or, with ``prior_fraction < 0.5``, the
+        value with the lowest bound. Only in that case is a search over it free.
     prior_fraction : float in [0, 1), default=0.75
         The share of the rows that builds the prior and does not count in the bound.
-        With 0 the prior is data-free, and the features should have similar scales.
+        From 0.5 on the posterior learns from the same rows, and the bound is a held-out
+        bound. Below, it learns from the rows that count, and the bound is a PAC-Bayes
+        bound. With 0 the prior is data-free, and features should have similar scales.
     n_splits : int or "auto", default="auto"
         The number of splits into prior rows and counted rows, of which the best is kept
         and paid for. "auto" is ``1 / (1 - prior_fraction)``, rounded down, at most 10.
     predictor : {"single", "vote"}, default="single"
-        "single" is one draw from the posterior or, with ``lam="auto"``, the prior's
-        centre if its bound is lower, as is usual at a high ``prior_fraction``. "vote"
-        is the posterior's majority vote, certified at twice the Gibbs bound.
+        "single" is the posterior's mean, and "vote" its majority vote. With
+        ``prior_fraction < 0.5``, "single" is one draw, and "vote" is certified at twice
+        the Gibbs bound.
     covariance : {"isotropic", "diag", "full"}, default="diag"
         The form of the posterior's covariance, in coordinates that whiten the prior.
     kernel : {"linear", "rbf"}, default="linear"
@@ -76,10 +79,13 @@ class VariationalLinearClassifier(BaseLinearClassifier):
     n_components : int, default=256
         The largest number of kernel features.
     n_draws : int, default=64
-        The number of draws that "single" is picked from. With more than two classes
-        they are stored, and they are the voters.
+        With more than two classes, the number of stored draws, which are the voters.
+        With ``prior_fraction < 0.5``, "single" is picked from as many.
     max_iter : int, default=200
         The largest number of steps of the optimiser.
+    class_weight : dict, "balanced" or None, default=None
+        What an error on each class costs in training. The certificates are still about
+        plain error rates: see ``class_certificates_`` for a rare class.
     random_state : int, RandomState instance or None, default=None
         Seeds the splits and the draws.
     n_jobs : int, default=None
@@ -96,9 +102,9 @@ class VariationalLinearClassifier(BaseLinearClassifier):
     class_certificates_ : dict
         A bound on each class's own error rate. They hold jointly.
     coef_ : ndarray of shape (n_scores, n_inputs)
-        The certified model, in the units of ``X``; for "vote", a multiple of the
-        posterior's mean. Two classes have one score, and more have one each. The inputs
-        are the features, or those of the kernel.
+        The certified model, in the units of ``X``. Where stored draws vote, it is only
+        a multiple of the posterior's mean. Two classes have one score, and more have
+        one each. The inputs are the features, or those of the kernel.
     intercept_ : ndarray of shape (n_scores,)
         The intercepts that go with ``coef_``.
     posterior_mean_ : ndarray of shape (n_scores, n_inputs + 1)
@@ -246,8 +252,9 @@ class VariationalLinearClassifier(BaseLinearClassifier):
 class GibbsLinearClassifier(BaseLinearClassifier):
     """Linear or kernel classifier from the Gibbs posterior of the 0-1 loss.
 
-    Tempered sequential Monte Carlo samples ``prior * exp(-lam * risk)``. The prior is a
-    Gaussian, centred on a logistic fit to the prior rows and shaped by its Hessian.
+    Tempered Metropolis moves sample ``prior * exp(-lam * error rate)``, so rows far on
+    the wrong side pull no harder than near ones. The prior is a Gaussian, centred on a
+    logistic fit to the prior rows and shaped by its Hessian.
 
     For i.i.d. rows, with probability at least ``1 - delta``, the error rate of
     ``predict`` on new rows is at most ``certificate_.bound``. The bound is about the
@@ -258,18 +265,21 @@ class GibbsLinearClassifier(BaseLinearClassifier):
     delta : float, default=0.05
         The chance that a certificate is false.
     lam : float or "auto", default="auto"
-        The inverse temperature. With a number, the predictor always comes from the
-        posterior. "auto" takes the value at which a pilot run finds the lowest bound.
+        The inverse temperature: a larger one fits more closely. "auto" is the
+        number of rows that train the posterior or, with ``prior_fraction < 0.5``, the
+        value with the lowest bound. Only in that case is a search over it free.
     prior_fraction : float in [0, 1), default=0.75
         The share of the rows that builds the prior and does not count in the bound.
-        With 0 the prior is data-free, and the features should have similar scales.
+        From 0.5 on the posterior learns from the same rows, and the bound is a held-out
+        bound. Below, it learns from the rows that count, and the bound is a PAC-Bayes
+        bound. With 0 the prior is data-free, and features should have similar scales.
     n_splits : int or "auto", default="auto"
         The number of splits into prior rows and counted rows, of which the best is kept
         and paid for. "auto" is ``1 / (1 - prior_fraction)``, rounded down, at most 10.
     predictor : {"single", "vote"}, default="single"
-        "single" is one particle or, with ``lam="auto"``, the prior's centre if its
-        bound is lower, as is usual at a high ``prior_fraction``. "vote" is the
-        particles' weighted vote, certified at twice the Gibbs bound.
+        "single" is the posterior's mean, and "vote" its majority vote. With
+        ``prior_fraction < 0.5``, "single" is one draw, and "vote" is certified at twice
+        the Gibbs bound.
     kernel : {"linear", "rbf"}, default="linear"
         "rbf" takes its landmarks and width from the prior rows. With a data-free prior
         it uses random Fourier features, and pays for the width.
@@ -278,8 +288,11 @@ class GibbsLinearClassifier(BaseLinearClassifier):
     n_particles : int, default=256
         The number of particles.
     n_moves : int or "auto", default="auto"
-        Metropolis proposals for each particle at each temperature. "auto" is one for
-        each weight, but from 32 to 512.
+        Metropolis proposals for each particle in each step of the sampler. "auto" is
+        one for each weight, but from 32 to 512.
+    class_weight : dict, "balanced" or None, default=None
+        What an error on each class costs in training. The certificates are still about
+        plain error rates: see ``class_certificates_`` for a rare class.
     random_state : int, RandomState instance or None, default=None
         Seeds the splits and the sampler.
     n_jobs : int, default=None
@@ -311,8 +324,9 @@ class GibbsLinearClassifier(BaseLinearClassifier):
     path_ : dict of ndarray
         For each temperature of the sampler, from 0 to ``lam_``: "lam",
         "log_partition", "empirical_risk", "effective_sample_size", the
-        "acceptance_rate" of the next moves, and the PAC-Bayes-kl "bound". These bounds
-        are diagnostics: they are not audited, and do not hold jointly.
+        "acceptance_rate" of the next moves, and the randomised predictor's kl "bound".
+        These bounds are diagnostics: they are not audited, and do not hold jointly.
+        Unless ``prior_fraction < 0.5``, only four chains stand behind each entry.
     expansion_ : dict of ndarray
         What defines the kernel's features; empty for the linear kernel.
     classes_ : ndarray of shape (n_classes,)

@@ -3,16 +3,19 @@
 A model gives each class the score ``w . phi(x)`` and predicts the highest. The features
 ``phi`` are scaled columns, or an approximation of an RBF kernel (``features``).
 
-1. A ridge logistic regression on the prior rows gives a centre and a Hessian
-   (``logistic``). The prior is its Laplace approximation, widened or narrowed by one of
-   a few scales. Without prior rows it is a standard normal (``prior``).
-2. Write the weights as ``centre + scale * root @ z``. The prior of ``z`` is standard
-   normal, and the scores of the counted rows are affine in it. Both posteriors work on
-   ``z``, where the KL is simple and the coordinates are nearly independent.
+1. A split is chosen (``pilot``). A ridge logistic regression on its prior rows gives a
+   centre and a Hessian (``logistic``), whose Laplace approximation shapes the prior.
+2. Write the weights as ``centre + root @ z``. The prior of ``z`` is standard normal,
+   and the scores of the rows are affine in it. Both posteriors work on ``z``, where the
+   KL is simple and the coordinates are nearly independent.
 3. The Gibbs posterior, ``prior * exp(-lam * error rate)``, minimises ``lam * risk +
-   KL``. Tempered SMC samples it, moving one coordinate at a time (``sampler``). The
-   best Gaussian for the same objective is found by gradient descent (``variational``).
-4. Either gives draws with importance masses. They are turned back into weights for the
-   raw columns and scored as ``predict`` scores them (``scores``), so nothing in step 3
-   has to be right about the risk, or to converge, for the bound to hold.
+   KL``. It is sampled one coordinate at a time (``sampler``). The best Gaussian for the
+   same objective is found by gradient descent (``variational``).
+4. By default the posterior learns from the prior rows too, under a wide prior
+   (``local``, ``annealing``), and its mean is certified on rows that it never saw.
+   Otherwise it learns from the rows that count, under a prior that is paid for
+   (``prior``), and gives draws with importance masses.
+5. Either way, models are turned back into weights for the raw columns and scored as
+   ``predict`` scores them (``scores``). So nothing in step 3 has to be right about the
+   risk, or to converge, for the bound to hold.
 """

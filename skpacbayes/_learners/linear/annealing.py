@@ -43,7 +43,8 @@ def anneal(
     lams = np.geomspace(first, lam, _N_TEMPERATURES) if first > 0 else np.empty(0)
     means, variances = np.zeros(model.shape), np.ones(model.shape)
     step = Step(lam, model.max_scale, (means, variances))
-    snapshots, history = [z.copy()], [(system.empirical_risk, system.size, 1.0)]
+    snapshots = [z.copy()]
+    history = [(system.empirical_risk, float(system.size), 1.0)]
     for current in progress(lams, "Tempering", verbose):
         effective_sample_size = system.reweight_and_resample(current)
         for _ in range(_STEPS_PER_TEMPERATURE):

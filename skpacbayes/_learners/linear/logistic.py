@@ -117,7 +117,8 @@ class LogisticLoss:
 
     def evaluate(self, scores: Floats) -> tuple[float, Floats]:
         chances, log_totals = softmax(scores)
-        return log_totals @ self.row_weights - np.vdot(scores, self.targets), chances
+        loss = log_totals @ self.row_weights - np.vdot(scores, self.targets)
+        return float(loss), chances
 
     def gradient(self, chances: Floats) -> Floats:
         return self.design.transpose_dot(chances * self.row_weights - self.targets)

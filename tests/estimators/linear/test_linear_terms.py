@@ -1,4 +1,4 @@
-"""Each term of a PAC-Bayes certificate, recomputed from the rows and the fitted attributes."""
+"""Each term of a PAC-Bayes certificate, recomputed from the rows and the model."""
 
 import numpy as np
 import pytest
