@@ -1,7 +1,7 @@
 """The linear classifiers against published bounds, and against logistic regression."""
 
+import pickle
 import warnings
-from itertools import product
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
@@ -25,10 +25,6 @@ from benchmarks.common import (
     print_row,
 )
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
-from skpacbayes._learners.linear.features import balance, linear_features
-from skpacbayes._learners.linear.logistic import LogisticLoss, fit_logistic
-from skpacbayes._learners.linear.prior import suits_full_hessian
-from skpacbayes._learners.scaling import fit_scaling
 
 # Training rows, and the lowest Gibbs bound of PBGD1, 2 and 3 on stumps or an RBF kernel
 # (Germain, Lacasse, Laviolette and Marchand 2009, Tables 1 and 2).
@@ -47,17 +43,15 @@ PUBLISHED = {
     "adult": (1809, 0.209),
     "mushroom": (4062, 0.011),
 }
-BINARY_SETS = [
-    name
-    for name in CLASSIFICATION_SETS
-    if name not in {"pendigits", "letter", "shuttle"}
-]
 LOGISTIC = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+LOGISTIC_CV = make_pipeline(StandardScaler(), LogisticRegressionCV())
 DEFAULTS = {
     "variational": VariationalLinearClassifier(),
     "gibbs": GibbsLinearClassifier(),
 }
 MAX_TEST_ROWS = 5000
+MAX_TRAINING_ROWS = 12_000
+LAMS_PER_ROW = [0.1, 0.3, 1, 3, 10]
 
 
 def load_task(folder, task):
@@ -76,193 +70,176 @@ def load_task(folder, task):
     return X[kept].astype(np.float64), y[kept]
 
 
-def bounds_and_errors(models, X, y, seeds, **sizes):
-    """Return the mean (bound, test error) of each model, then of the logistic peers."""
-    results = []
-    for seed in seeds:
-        X_fit, X_test, y_fit, y_test = train_test_split(
-            X, y, random_state=seed, **sizes
-        )
-        fits = [
-            clone(model).set_params(random_state=seed).fit(X_fit, y_fit)
-            for model in models
-        ]
-        pairs = [(fit, fit.certificate_.bound) for fit in fits]
-        pairs.append(hold_out(LOGISTIC, X_fit, y_fit, seed))
-        pairs.append((clone(LOGISTIC).fit(X_fit, y_fit), np.nan))
-        results.append([(bound, 1 - fit.score(X_test, y_test)) for fit, bound in pairs])
-    return np.mean(results, axis=0)
+def fit_each(X, y, seed, **options):
+    """Return each default classifier, fitted, with its CPU time."""
+    return [
+        cpu_seconds(clone(model).set_params(random_state=seed, **options).fit, X, y)
+        for model in DEFAULTS.values()
+    ]
+
+
+def print_ratios(rows):
+    print_row("geometric mean", *map(geometric_mean, np.transpose(rows)))
 
 
 def published(folder, seeds):
-    models = {**DEFAULTS, "rbf": VariationalLinearClassifier(kernel="rbf")}
-    print("\nMean bound (and test error) at the published sizes")
-    print_row("data", "published", *models, "hold-out", width=14)
+    print("\nMean bound at the published sizes, over the published bound")
+    print_row("data", *DEFAULTS, "hold-out")
     ratios = []
     for task, (n_rows, target) in PUBLISHED.items():
         X, y = load_task(folder, task)
-        sizes = {"train_size": n_rows, "test_size": min(len(y) - n_rows, MAX_TEST_ROWS)}
-        means = bounds_and_errors(models.values(), X, y, seeds, **sizes)[:-1]
-        cells = (f"{bound:.3f} ({error:.3f})" for bound, error in means)
-        print_row(task, target, *cells, width=14)
-        ratios.append(means[:, 0] / target)
-    print_row("ratio", 1.0, *map(geometric_mean, np.transpose(ratios)), width=14)
+        bounds = []
+        for seed in seeds:
+            rows = np.random.default_rng(seed).permutation(len(y))[:n_rows]
+            fits = [fit for fit, _ in fit_each(X[rows], y[rows], seed)]
+            plain = hold_out(LOGISTIC, X[rows], y[rows], seed)[1]
+            bounds.append([*(fit.certificate_.bound for fit in fits), plain])
+        ratios.append(np.mean(bounds, axis=0) / target)
+        print_row(task, *ratios[-1])
+    print_ratios(ratios)
+
+
+def splits(X, y, seeds):
+    """Yield a seed, training rows and test rows. Large sets need fewer splits."""
+    is_small = len(y) < 2000
+    for seed in seeds if is_small else seeds[: 3 if len(y) < 10_000 else 1]:
+        fit, test = train_test_split(
+            np.arange(len(y)), test_size=0.3 if is_small else 0.2, random_state=seed
+        )
+        yield seed, fit[:MAX_TRAINING_ROWS], test
+
+
+def mislabel(X, y, rng):
+    """Give a wrong label to 5% of the rows, from the quarter that is clearest."""
+    chances = np.sort(clone(LOGISTIC).fit(X, y).predict_log_proba(X), axis=1)
+    clearest = np.argsort(chances[:, -2] - chances[:, -1])[: len(y) // 4]
+    rows, noisy = rng.choice(clearest, len(y) // 20, replace=False), y.copy()
+    noisy[rows] = (y[rows] + rng.integers(1, y.max() + 1, rows.size)) % (y.max() + 1)
+    return noisy
+
+
+def n_errors(model, X, y):
+    """Count one more, so that a set without errors has a ratio."""
+    return np.sum(model.predict(X) != y) + 1
+
+
+def compare(X, y, noisy, seed, fit, test):
+    """Return (variational, Gibbs, peer) for each of the measures of ``logistic``."""
+    fits, seconds = zip(
+        *fit_each(X[fit], y[fit], seed),
+        cpu_seconds(clone(LOGISTIC_CV).fit, X[fit], y[fit]),
+        strict=True,
+    )
+    misled = [model for model, _ in fit_each(X[fit], noisy[fit], seed)]
+    misled.append(clone(LOGISTIC_CV).fit(X[fit], noisy[fit]))
+    plain = hold_out(LOGISTIC, X[fit], y[fit], seed)[1]
+    return [
+        [n_errors(model, X[test], y[test]) for model in fits],
+        [n_errors(model, X[test], y[test]) for model in misled],
+        [n_errors(model, X[test], noisy[test]) for model in misled],
+        seconds,
+        [*(model.certificate_.bound for model in fits[:2]), plain],
+    ]
 
 
 def logistic(folder, seeds):
-    print("\nMean bound (and test error), slack over the hold-out's, error in points")
-    headings = [
-        f"{what} {name[:5]}" for what in ("slack", "excess") for name in DEFAULTS
-    ]
-    print_row("data", *DEFAULTS, "hold-out", "all rows", *headings, width=14)
-    summaries = []
-    for name in BINARY_SETS:
+    print("\nVariational and Gibbs, over LogisticRegressionCV or a plain hold-out")
+    measures = "error", "mislabelled", "in test too", "time", "bound"
+    print_row("data", *(cell for name in measures for cell in (name, "")), "hold-out")
+    ratios = []
+    for name in CLASSIFICATION_SETS:
         X, y = load(folder, "classification", name)
-        means = bounds_and_errors(DEFAULTS.values(), X, y, seeds, test_size=0.2)
-        bounds, errors = means.T
-        slacks = bounds - errors
-        summaries.append([*slacks[:2] / slacks[2], *100 * (errors[:2] - errors[3])])
-        cells = (f"{bound:.3f} ({error:.3f})" for bound, error in means[:3])
-        print_row(name, *cells, errors[3], *summaries[-1], width=14)
-    for summarise in (np.median, np.max):
-        print_row(
-            summarise.__name__, *[""] * 4, *summarise(summaries, axis=0), width=14
-        )
+        y = np.unique(y, return_inverse=True)[1]
+        noisy = mislabel(X, y, np.random.default_rng(seeds[0]))
+        means = np.mean([compare(X, y, noisy, *s) for s in splits(X, y, seeds)], axis=0)
+        ratios.append((means[:, :2] / means[:, 2:]).ravel())
+        print_row(name, *ratios[-1], means[-1, -1])
+    print_ratios(ratios)
 
 
-def posteriors(folder, seeds):
-    print("\nWhat the posterior adds, by the share of rows that builds the prior")
-    print_row("data", "model", "prior share", "bound", "error", "gibbs", "draw wins")
-    for name in ("ionosphere", "spambase"):
+def search(folder, seeds):
+    print("\nBound after GridSearchCV over five values of lam, over the default's")
+    print_row("data", *DEFAULTS)
+    ratios = []
+    for name in CLASSIFICATION_SETS:
         X, y = load(folder, "classification", name)
-        for (label, model), fraction in product(DEFAULTS.items(), (0.1, 0.4, 0.75)):
-            results = []
-            for seed in seeds:
-                parts = train_test_split(X, y, test_size=0.2, random_state=seed)
-                fit = clone(model).set_params(
-                    prior_fraction=fraction, random_state=seed
-                )
-                single = fit.fit(*parts[::2]).certificate_
-                error, gibbs = 1 - fit.score(*parts[1::2]), fit.gibbs_certificate_
-                won = single.method != "binomial"
-                results.append([single.bound, error, gibbs.bound, won])
-            print_row(name, label, fraction, *np.mean(results, axis=0))
+        bounds = []
+        for seed, rows, _ in splits(X, y, seeds):
+            grid = {"lam": [len(rows) * factor for factor in LAMS_PER_ROW]}
+            for default, _ in fit_each(X[rows], y[rows], seed):
+                tuned = GridSearchCV(default, grid, cv=2).fit(X[rows], y[rows])
+                pair = tuned.best_estimator_, default
+                bounds.append([model.certificate_.bound for model in pair])
+        means = np.reshape(bounds, (-1, len(DEFAULTS), 2)).mean(axis=0)
+        ratios.append(means[:, 0] / means[:, 1])
+        print_row(name, *ratios[-1])
+    print_ratios(ratios)
 
 
-def simulate_words(rng, n_rows, n_telling):
-    """TF-IDF of 60 words from a Zipf law on 20,000, of which the commonest tell."""
-    chances = 1 / np.arange(5, 20_005)
-    words = rng.choice(chances.size, 60 * n_rows, p=chances / chances.sum())
+def simulate_text(rng, n_rows):
+    """TF-IDF of 100 words of 30,000. Each of 20 topics perturbs one Zipf law."""
+    y, words = rng.integers(20, size=n_rows), np.empty((n_rows, 100), int)
+    for topic in range(20):
+        chances = rng.lognormal(0, 0.6, 30_000) / np.arange(5, 30_005)
+        shape = np.sum(y == topic), 100
+        words[y == topic] = rng.choice(30_000, shape, p=chances / chances.sum())
     counts = sparse.csr_array(
-        (np.ones(words.size), (np.arange(words.size) // 60, words)),
-        shape=(n_rows, chances.size),
+        (np.ones(words.size), (np.arange(words.size) // 100, words.ravel())),
+        shape=(n_rows, 30_000),
     )
-    X = TfidfTransformer().fit_transform(counts)
-    scores = X[:, :n_telling] @ rng.standard_normal(n_telling)
-    margins = 4 * (scores - np.median(scores)) / scores.std()
-    return X, margins + rng.logistic(size=n_rows) > 0
+    return TfidfTransformer().fit_transform(counts), y
 
 
-def words(folder, seeds):
-    print("\nTest error on simulated TF-IDF, from 3,000 rows")
-    print_row("telling", "bound", "default", "logistic", "on 3/4")
-    for n_telling in (300, 20_000):
-        results = []
-        for seed in seeds:
-            X, y = simulate_words(np.random.default_rng(seed), 6000, n_telling)
-            ours = VariationalLinearClassifier(random_state=seed).fit(
-                X[:3000], y[:3000]
-            )
-            peers = [LogisticRegression().fit(X[:n], y[:n]) for n in (3000, 2250)]
-            errors = [1 - fit.score(X[3000:], y[3000:]) for fit in (ours, *peers)]
-            results.append([ours.certificate_.bound, *errors])
-        print_row(n_telling, *np.mean(results, axis=0))
+def simulate_clusters(rng, n_rows, n_classes, spread):
+    y = np.arange(n_rows) % n_classes
+    centres = spread * rng.standard_normal((n_classes, 20))
+    return centres[y] + rng.standard_normal((n_rows, 20)), y
 
 
-def speed_tasks(folder, rng):
-    for name in ("haberman", "spambase", "adult", "pendigits"):
-        X, y = load(folder, "classification", name)
-        yield name, StandardScaler().fit_transform(X), y
-    for shape in ((100, 10), (100, 5000), (600, 400), (500, 2000)):
-        X = rng.standard_normal(shape)
-        y = X[:, :5].sum(axis=1) + rng.logistic(size=len(X)) > 0
-        yield "{} x {}".format(*shape), X, y
-    yield "words", *simulate_words(rng, 3000, 300)
+def simulate_logistic(rng, n_rows, n_features):
+    X = rng.standard_normal((n_rows, n_features), dtype=np.float32)
+    return X, X[:, :5].sum(axis=1) + rng.logistic(size=n_rows) > 0
 
 
-def speed(folder, seeds):
-    print("\nCPU seconds for one fit on standardised features")
-    peers = {"logistic CV": LogisticRegressionCV(), "logistic": LogisticRegression()}
-    models = {**DEFAULTS, **peers}
-    print_row("data", *models)
-    for name, X, y in speed_tasks(folder, np.random.default_rng(seeds[0])):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the peers' defaults may not converge
-            times = [cpu_seconds(m.fit, X, y, repeats=2)[1] for m in models.values()]
-        print_row(name, *times)
+SHAPES = {
+    "text": (10_000, simulate_text),
+    "logistic": (2000, simulate_logistic, 20),
+    "tall": (1_000_000, simulate_logistic, 10),
+    "50 classes": (200, simulate_clusters, 50, 1.0),
+    "1000 classes": (5000, simulate_clusters, 1000, 1.5),
+}
 
 
-def fit_by_library(design, y, full, solver):
-    """MacKay's search for the ridge, around warm-started fits of scikit-learn's."""
-    X, n_rows = design.values[:, :-1].copy(), len(y)
-    loss = LogisticLoss(design, y, y.max() + 1, full)
-    ridge = np.clip(design.squared_norms().mean() / 8, 1, n_rows)
-    model = LogisticRegression(solver=solver, warm_start=True, max_iter=1000)
-    for _ in range(30):
-        chances = model.set_params(C=1 / ridge).fit(X, y).predict_proba(X).T
-        penalty = np.append(np.full(X.shape[1], ridge), 0.01)
-        _, effective_dof = loss.curvature(chances[-len(model.coef_) :], penalty)
-        wanted = np.clip(effective_dof / np.sum(model.coef_**2), 1e-4, n_rows + 1)
-        if 0.85 < wanted / ridge < 1 / 0.85:
-            break
-        ridge = np.clip(wanted, ridge / 4, ridge * 4)
-    return ridge
-
-
-def solver(folder, seeds):
-    print("\nCPU ms for the prior's centre, ridge and Hessian, and the ridges found")
-    peers = "lbfgs", "newton-cg", "newton-cholesky"
-    print_row("data", "ours", *peers, "best / ours", "our ridge", "lbfgs's", width=15)
-    for name, X, labels in speed_tasks(folder, np.random.default_rng(seeds[0])):
-        y, rows = np.unique(labels, return_inverse=True)[1], np.arange(len(labels))
-        scaling = balance(fit_scaling(X, rows))
-        design = linear_features(scaling, X.shape[1]).design(X, rows)
-        full = suits_full_hessian(scaling.columns.size, len(y))
-        fit, ours = cpu_seconds(fit_logistic, design, y, y.max() + 1, full, repeats=3)
-        ridges, times = np.transpose(
-            [
-                cpu_seconds(fit_by_library, design, y, full, peer, repeats=3)
-                if full or peer != "newton-cholesky"
-                else (np.nan, np.nan)
-                for peer in peers
-            ]
-        )
-        cells = 1e3 * ours, *1e3 * times, np.nanmin(times) / ours, fit.ridge, ridges[0]
-        print_row(name, *cells, width=15)
-
-
-def memory(folder, seeds):
-    print("\nA fit on 1,000,000 x 50")
-    print_row("model", "peak / X", "seconds", "bound")
-    rng = np.random.default_rng(seeds[0])
-    X = rng.standard_normal((1_000_000, 50))
-    y = X[:, :5].sum(axis=1) + rng.logistic(size=len(X)) > 0
-    free_rbf = VariationalLinearClassifier(kernel="rbf", prior_fraction=0)
-    for name, model in {**DEFAULTS, "free rbf": free_rbf}.items():
-        model.fit(X[:100], y[:100])  # compiles
-        peak, seconds = cpu_seconds(peak_bytes, model.fit, X, y)
-        print_row(name, peak / X.nbytes, seconds, model.certificate_.bound)
+def shapes(folder, seeds):
+    print("\nOver one LogisticRegression, on simulated rows")
+    print_row("data", "model", "error", "time", "peak memory", "pickle")
+    for name, (n_rows, simulate, *options) in SHAPES.items():
+        rng = np.random.default_rng(seeds[0])
+        X, y = simulate(rng, n_rows + MAX_TEST_ROWS, *options)
+        fit, test = (X[:n_rows], y[:n_rows]), (X[n_rows:], y[n_rows:])
+        figures = []
+        for template in (LogisticRegression(), *DEFAULTS.values()):
+            model = clone(template).set_params(random_state=seeds[0])
+            # Tracing memory slows the fit, by little where the arrays are large.
+            peak, seconds = cpu_seconds(peak_bytes, model.fit, *fit)
+            size = len(pickle.dumps(model))
+            figures.append(np.array([n_errors(model, *test), seconds, peak, size]))
+        for label, ours in zip(DEFAULTS, figures[1:], strict=True):
+            print_row(name, label, *ours / figures[0])
 
 
 def main():
-    functions = published, logistic, posteriors, words, speed, solver, memory
-    parts = {part.__name__: part for part in functions}
+    parts = {part.__name__: part for part in (logistic, search, published, shapes)}
     parser = make_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--splits", type=int, default=20)
+    parser.add_argument("--splits", type=int, default=10)
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.splits)
+    warnings.simplefilter("ignore")  # the peers' defaults may not converge
     with threadpool_limits(1):
+        fit_each(
+            *simulate_clusters(np.random.default_rng(0), 60, 3, 1.0), 0
+        )  # compiles
         for name in options.parts:
             parts[name](options.data, seeds)
 

@@ -3,8 +3,10 @@ Choosing ``lam``
 ================
 
 The inverse temperature can be left to the estimator, chosen by cross-validation, or
-chosen by the bound itself. Cross-validation costs the certificate nothing. Comparing
-the bounds of several fits is a choice made on the rows that count, and is paid for.
+chosen by the bound itself. For this regressor, cross-validation costs the certificate
+nothing; where ``lam`` trains a held-out model, as in the default linear classifiers, it
+costs ``delta / candidates``. Comparing the bounds of several fits is a choice made on
+the rows that count, and is always paid for.
 """
 
 import matplotlib.pyplot as plt

@@ -3,8 +3,8 @@ How many rows should build the prior?
 =====================================
 
 Rows that build the prior cannot count in the bound. With few of them, the posterior
-does the learning, and pays for it in complexity. With many, the prior's centre is
-already a good model, and few rows are left to certify it. Here a kernel classifier
+learns from the rows that count, and pays for it in a PAC-Bayes bound. From half on, it
+learns from the prior's rows, and the rest give a held-out bound. A kernel classifier
 separates two noisy moons.
 """
 

@@ -27,7 +27,8 @@ _RIDGE_FACTOR = 8
 # Errors say little about each of very many weights, and every particle stores its own.
 # So only the columns with the clearest effect move, and the rest keep the centre's.
 _MAX_WEIGHTS, _MAX_COLUMNS = 512, 128
-_MAX_ROWS = 100_000  # more hardly change the error rate of so few weights
+# More rows hardly change the error rate of so few weights; more scores leave the cache.
+_MAX_ROWS, _MAX_SCORES = 100_000, 1_000_000
 
 
 class LocalPrior(NamedTuple):
@@ -75,7 +76,7 @@ class LocalPrior(NamedTuple):
 def local_prior(centre: Centre, X: Matrix, y: Indices, rows: Indices) -> LocalPrior:
     """Widen the Laplace approximation of a logistic fit to some shuffled ``rows``."""
     features, fit, class_weights = centre
-    n_rows, rows = rows.size, rows[:_MAX_ROWS]
+    n_rows, rows = rows.size, rows[: min(_MAX_ROWS, _MAX_SCORES // len(fit.weights))]
     rows = rows[np.argsort(y[rows], kind="stable")]
     columns = _clearest_columns(fit.weights, fit.root)
     offsets = np.empty((len(fit.weights), rows.size))

@@ -37,6 +37,7 @@ class LinearGibbsModel(Model):
         self.row_shares = whitened.row_weights / max(self.labels.size, 1)
         scored = range(len(self.offsets)) if len(self.offsets) > 1 else [1]
         counts = np.bincount(self.labels, minlength=class_weights.size)
+        self.edges = np.append(0, np.cumsum(counts))  # of each class's rows
         self.runs = [_runs(counts, class_weights, label) for label in scored]
         self.shape = len(self.offsets), self.design.n_columns
         self.move_cost = self.labels.size / 2 + 50  # a pass, and the random numbers
@@ -71,12 +72,15 @@ class LinearGibbsModel(Model):
                 _redraw_lengths(rng, z)
             scores = self._scores(z)
             gaps = scores[:, 0] if self.shape[0] == 1 else np.empty_like(scores[:, 0])
+            if self.shape[0] > 1:
+                rivals = np.empty(gaps.shape), np.empty(gaps.shape, np.intp)
+                _fill_rivals(scores, self.edges, *rivals)
             for moving, span in self._systematic_scan(rng, n_moves):
                 columns = np.ascontiguousarray(self.design.take_columns(span).dense().T)
                 means, spreads = (part[moving, span] for part in tuning)
                 moved = z[:, moving, span].copy()
                 if self.shape[0] > 1:
-                    _fill_gaps(scores, moving, self.labels, gaps)
+                    _fill_gaps(scores, moving, self.edges, *rivals, gaps)
                 n_accepted += _sweep(
                     rng,
                     moved,
@@ -91,6 +95,7 @@ class LinearGibbsModel(Model):
                 )
                 if self.shape[0] > 1:
                     scores[:, moving] += (moved - z[:, moving, span]) @ columns
+                    _enter_rival(scores, moving, self.edges, *rivals)
                 z[:, moving, span] = moved
         return n_accepted
 
@@ -143,19 +148,54 @@ def _redraw_lengths(rng: np.random.Generator, z: Floats) -> None:
 
 
 @kernel
-def _fill_gaps(scores: Floats, moving: int, labels: Indices, gaps: Floats) -> None:
-    """Fill each particle's gaps. A row lost to a third class stays wrong."""
+def _enter_rival(
+    scores: Floats, label: int, edges: Indices, best: Floats, rivals: Indices
+) -> None:
+    """Make a class the rival in the rows of other classes where it scores highest."""
     for particle in range(scores.shape[0]):
-        own, best_other = scores[particle], gaps[particle]
-        for i in range(labels.size):
-            best_other[i] = -math.inf
-        for other in range(own.shape[0]):
-            if other != moving:
-                for i in range(labels.size):
-                    best_other[i] = max(best_other[i], own[other, i])
-        for i in range(labels.size):
-            lost = labels[i] != moving and own[labels[i], i] < best_other[i]
-            best_other[i] = math.inf if lost else own[moving, i] - best_other[i]
+        for rows in (slice(0, edges[label]), slice(edges[label + 1], edges[-1])):
+            own = scores[particle, label, rows]
+            top, rival = best[particle, rows], rivals[particle, rows]
+            for i in range(own.size):
+                rival[i] = label if own[i] > top[i] else rival[i]
+                top[i] = max(top[i], own[i])
+
+
+@kernel
+def _fill_rivals(scores: Floats, edges: Indices, best: Floats, rivals: Indices) -> None:
+    """Find each row's rival, the wrong class with the best score, and that score."""
+    best[:] = -math.inf
+    for label in range(scores.shape[1]):
+        _enter_rival(scores, label, edges, best, rivals)
+
+
+@kernel
+def _fill_gaps(
+    scores: Floats,
+    moving: int,
+    edges: Indices,
+    best: Floats,
+    rivals: Indices,
+    gaps: Floats,
+) -> None:
+    """Withdraw the moving class from the rivals, and fill each particle's gaps.
+
+    A row lost to a third class stays wrong. Only the rows whose rival was withdrawn are
+    searched, so that the mean cost does not grow with the number of classes.
+    """
+    for particle in range(scores.shape[0]):
+        own, top, rival = scores[particle], best[particle], rivals[particle]
+        for label in range(own.shape[0]):
+            for i in range(edges[label], edges[label + 1]):
+                if rival[i] == moving:
+                    highest, runner_up = -math.inf, moving
+                    for other in range(own.shape[0]):
+                        if own[other, i] > highest and label != other != moving:
+                            highest, runner_up = own[other, i], other
+                    top[i], rival[i] = highest, runner_up
+                is_lost = label != moving and own[label, i] < top[i]
+                gap = own[moving, i] - (top[i] if label == moving else own[label, i])
+                gaps[particle, i] = math.inf if is_lost else gap
 
 
 @kernel(reorder=True)
