@@ -60,6 +60,10 @@ class OnlineExponentialWeightsRegressor(Versioned, RegressorMixin, BaseEstimator
     True
     """
 
+    _in_place_of_certificate = (
+        "The rows of a series are not independent. Its guarantee is regret_bound_."
+    )
+
     def __init__(self, loss: str = "squared_error") -> None:
         self.loss = loss
 

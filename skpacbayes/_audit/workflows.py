@@ -121,8 +121,9 @@ def certificate_of(
         certificate = audit_fitted(outer, estimator, gibbs).applied_to(own)
     else:
         loss = ZERO_ONE if is_classifier(model) else CappedSquaredLoss(math.inf)
+        advice = getattr(estimator, "_in_place_of_certificate", None) or _cure([model])
         certificate = certify_nothing(0.05, loss=loss).withheld(
-            f"{type(estimator).__name__} issues no certificate. {_cure([model])}"
+            f"{type(estimator).__name__} issues no certificate. {advice}"
         )
     if not certificate.valid:
         message = f"The certificate is withheld. {certificate.reason}"

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp, softmax
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from skpacbayes import CertificateWarning, certificate_of
 from skpacbayes import OnlineExponentialWeightsRegressor as Online
 
 POWERS = {"squared_error": 2, "absolute_error": 1}
@@ -132,3 +133,9 @@ def test_the_loss_and_the_columns_stay_the_same_between_rounds():
         model.set_params(loss="absolute_error").partial_fit(frame, y)
     with pytest.raises(ValueError, match="loss must"):
         Online("huber").fit(X, y)
+
+
+def test_the_audit_points_to_the_regret_bound():
+    model = OnlineExponentialWeightsRegressor().fit(np.eye(3), [1, 2, 3])
+    with pytest.warns(CertificateWarning, match="regret_bound_"):
+        assert not certificate_of(model).valid
