@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -34,6 +35,10 @@ _NO_RIVAL = (
     "Every row counts for this model, so none is left to train a rival. Wrap the model "
     "in CertifiedClassifier or CertifiedRegressor, or compare both on new rows."
 )
+_CHANGED = (
+    "The model does not predict as it did when it was certified: a part of it was "
+    "refitted or changed since. Fit it again, or pass new rows with new_rows=True."
+)
 _COPIED = (
     "Some rows are copies of others, and the bound of a whole posterior cannot be "
     "recomputed without them. Drop the copies, or pass groups."
@@ -57,6 +62,7 @@ class Counted:
     rival: Any = None
     pos_label: Any = None
     notes: tuple[tuple[str, str], ...] = ()
+    held_out: HeldOut | None = None
 
 
 def in_fit(
@@ -115,6 +121,7 @@ def in_fit(
         np.flatnonzero(held_out.flags("prior")),
         pos_label=getattr(estimator, "pos_label", None),
         notes=_note_requirement(estimator, verdict),
+        held_out=held_out,
     )
 
 
@@ -182,10 +189,14 @@ def with_rival(
     return replace(found, rival=trained, source=source)
 
 
-def checked_for_batches(
-    found: Counted, models: Sequence[Any], X: Matrix, guesses: Sequence[Array]
+def checked_predictions(
+    found: Counted, models: Sequence[Any], X: Matrix, y: Array, guesses: Sequence[Array]
 ) -> Grounds:
-    """Withhold if a model that no fit of ours has probed predicts rows jointly."""
+    """Withhold if a model has changed since its fit, or predicts rows jointly."""
+    if found.held_out is not None and found.grounds.fault is None:
+        counted = slice(None) if found.is_chosen is None else found.is_chosen
+        if not found.held_out.errs_as_in_fit(y[counted], guesses[0][counted]):
+            return replace(found.grounds, fault=_CHANGED)
     unprobed = slice(0 if found.prior is None else 1, None)
     for model, guess in zip(models[unprobed], guesses[unprobed], strict=True):
         if guess.size and found.grounds.fault is None:
@@ -211,6 +222,8 @@ def _train(
 
 def _unwrap(model: Any) -> list[Any]:
     """A bare object with ``predict`` has no fit to look into."""
+    if type(model) is FrozenEstimator:
+        return _unwrap(model.estimator)
     return unwrap(model) if isinstance(model, BaseEstimator) else [model]
 
 

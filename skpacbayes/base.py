@@ -51,7 +51,6 @@ from skpacbayes._audit.workflows import (
     transform_through,
 )
 from skpacbayes._utils import inputs
-from skpacbayes._utils.bernoulli import EPSILON
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.columns import column_names, count_rows
 from skpacbayes._utils.constraints import (
@@ -63,7 +62,7 @@ from skpacbayes._utils.constraints import (
     check_parameters,
     interval,
 )
-from skpacbayes._utils.outputs import class_scores, predicted
+from skpacbayes._utils.outputs import batch_rounding, class_scores, predicted
 from skpacbayes._utils.pickling import Versioned
 from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.tables import as_table
@@ -444,7 +443,7 @@ class BaseCertifiedRegressor(RegressorMixin, BaseCertified):
             message = f"The intervals are infinite. {reason}"
             warnings.warn(message, CertificateWarning, stacklevel=2)
         # A target at exactly this distance must stay inside, despite rounding.
-        radii = radius + 4 * EPSILON * (radius + np.abs(centres))
+        radii = radius + batch_rounding(centres) * (radius + np.abs(centres))
         return np.column_stack([centres - radii, centres + radii])
 
     def _convert_targets(self, y: Array) -> tuple[None, Floats]:

@@ -137,7 +137,7 @@ def certify(
     models = [model] if versus is None else [model, found.rival]
     models = [one for one in models if one is not None]
     X_counted = X if new_rows else take_rows(X, found.rows)
-    is_empty = found.rows.size == 0
+    y_counted, is_empty = y[found.rows], found.rows.size == 0
     guesses: Any = [y[:0] if is_empty else predicted(one, X_counted) for one in models]
     seen, guesses = zip(
         *(_read("predict's output", g, has_labels) for g in guesses), strict=True
@@ -164,12 +164,12 @@ def certify(
         )
         for one, guess in zip(models, guesses, strict=True)
     ]
-    grounds = fitted.checked_for_batches(found, models, X_counted, guesses)
+    grounds = fitted.checked_predictions(found, models, X_counted, y_counted, guesses)
     if grounds.fault:
         message = f"The report is withheld. {grounds.fault}"
         warnings.warn(message, CertificateWarning, stacklevel=2)
     rows = Rows(
-        y[found.rows],
+        y_counted,
         outputs[0],
         outputs[-1] if versus is not None else None,
         subgroups=None if subgroup_codes is None else subgroup_codes[found.rows],

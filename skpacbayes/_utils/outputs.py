@@ -7,6 +7,9 @@ import numpy as np
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.typing import Array, Floats, Matrix
 
+# The last places by which a sum of products may differ from one batch to another.
+_ROUNDED_PLACES = 32
+
 
 def predicted(model: Any, X: Matrix) -> Array:
     """Return one prediction for each row."""
@@ -17,6 +20,16 @@ def predicted(model: Any, X: Matrix) -> Array:
             f"shape {found.shape}."
         )
     return found.reshape(-1)
+
+
+def batch_rounding(outputs: Array | float) -> Floats:
+    """Return the share of each output by which another batch may round it differently.
+
+    Where rows take few values, one last place moves a whole share of them across a
+    cut. Single precision is told by the digits, as the dtype is lost in conversions.
+    """
+    is_single = np.frexp(np.asarray(outputs, np.float64))[0] * 2**24 % 1 == 0
+    return _ROUNDED_PLACES * np.where(is_single, 2.0**-23, 2.0**-52)
 
 
 def has_scores(model: Any) -> bool:

@@ -140,12 +140,14 @@ def encode_subgroups(by: Any, n_rows: int) -> tuple[list[Any], Array | None]:
             f"by has {len(names):,} distinct values, above the limit of "
             f"{MOST_SUBGROUPS:,}. Cut a number into a few bands first."
         )
-    names.sort(key=lambda name: (isinstance(as_plain(name), str), as_plain(name)))
-    if hasattr(by, "cat") and hasattr(by.cat, "categories"):  # with any that are empty
-        names = list(by.cat.categories)
-    codes = np.zeros(n_rows, np.int16)
+    if values.dtype == object:  # any others are in order already
+        names.sort(key=lambda name: (isinstance(as_plain(name), str), as_plain(name)))
+    # A pandas categorical has its own order, and may list subgroups that are empty.
+    names = list(getattr(getattr(by, "cat", by), "categories", names))
+    codes, boxed = np.zeros(n_rows, np.int16), np.empty((), values.dtype)
     for position, name in enumerate(names):
-        codes[values == np.array(name, values.dtype)] = position
+        boxed[()] = name  # so that a tuple is one name
+        codes[values == boxed] = position
     return [as_plain(name) for name in names], codes
 
 

@@ -16,6 +16,7 @@ from scipy.special import bdtr
 
 from skpacbayes import divergences
 from skpacbayes._utils.constraints import check, interval, one_of
+from skpacbayes._utils.outputs import batch_rounding
 from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.candidate import Fixed
@@ -124,7 +125,7 @@ def _take_order_statistic(
         found.append((float(scores[k - 1]), Terms("binomial", (k - 1) / m, 0.0, m)))
     score = min(score for score, _ in found)
     terms = max((terms for _, terms in found), key=lambda terms: terms.bound(level))
-    threshold = sign * math.nextafter(score - _MARGIN * abs(score), -math.inf)
+    threshold = sign * math.nextafter(_just_below(score), -math.inf)
     # Half the mass is for the infinite threshold, and the rest is shared by the rows.
     other = (Specificity if is_recall else Recall)(metric.label)
     mass = Fixed(math.log(2 * parts[0].values.size), True, free_for=other)
@@ -135,8 +136,7 @@ def _test_in_order(
     parts: list[Scores], pilot: Scores, limit: float, level: float
 ) -> tuple[Cut | None, float]:
     """Descend from where the pilot expects the clearest pass; stop at a failure."""
-    grid = np.unique(pilot.values)[::-1]
-    grid = grid - _MARGIN * np.abs(grid)
+    grid = _just_below(np.unique(pilot.values)[::-1])
     if grid.size == 0:
         return None, 0.0
     errors, alarms = _count_alarms(pilot, grid)
@@ -155,6 +155,10 @@ def _test_in_order(
     risk, n = float(rates[worst]), int(alarms[worst])
     terms = Terms("fixed_sequence", risk, 0.0, n, (("limit", limit),))
     return Cut(float(grid[n_passed - 1]), Fixed(math.log(2 * grid.size)), terms), 0.0
+
+
+def _just_below(scores: Any) -> Any:
+    return scores - np.maximum(_MARGIN, batch_rounding(scores)) * np.abs(scores)
 
 
 def _count_alarms(rows: Scores, thresholds: Floats) -> Array:

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from skpacbayes._utils.outputs import batch_rounding
 from skpacbayes._utils.tables import digest
 from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate._core import Fresh, Scored
@@ -15,6 +16,8 @@ from skpacbayes.certificate.candidate import Drawn, Fixed, Sample
 from skpacbayes.certificate.theorems import Evidence, find_terms
 
 SEARCH_PAYMENT = "search candidates"
+# A share of the largest target, well above rounding in single precision.
+_SAME_ERROR = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +30,9 @@ class HeldOut:
         The number of rows given to ``fit``.
     bits : dict of ndarray
         Packed flags on them: "counted", one row of each group; "shown", all rows of
-        those groups if the model never saw them; "prior"; and if there are copies,
-        "within_classes" and "overall".
+        those groups if the model never saw them; "prior"; for one classifier, the
+        counted rows that it got "wrong"; and if there are copies, "within_classes" and
+        "overall".
     fingerprints : dict of str
         Hashes of the "rows" in order, of the same in "any_order", and of any "groups".
     mass : Fixed, Drawn or None
@@ -80,8 +84,10 @@ class HeldOut:
             parts |= {name: rows[flags] for name, flags in fresh._asdict().items()}
         residuals = []
         if sample.classes is None and best.predictions is not None:
-            sizes = np.abs(best.truths - best.predictions)
+            sizes = _error_sizes(best.truths, best.predictions)
             residuals = [sizes] if fresh is None else [sizes, sizes[fresh.overall]]
+        elif best.outputs is not None:
+            parts["wrong"] = rows[best.truths != best.predictions]
         return cls(
             sample.y.size,
             {name: _pack(part, sample.y.size) for name, part in parts.items()},
@@ -104,6 +110,17 @@ class HeldOut:
     def flags(self, name: str) -> Array:
         """Unpack one entry of ``bits``."""
         return np.unpackbits(self.bits[name], count=self.n_rows).view(bool)
+
+    def errs_as_in_fit(self, truths: Array, predictions: Array) -> bool:
+        """Whether the errors on the counted rows, in ascending order, are the same."""
+        if "wrong" in self.bits:
+            wrong = self.flags("wrong")[self.flags("counted")]
+            return np.array_equal(wrong, truths != predictions)
+        if not self.residuals:
+            return True
+        sizes = np.sort(_error_sizes(truths, predictions))
+        tolerance = _SAME_ERROR * np.abs(truths).max(initial=0.0)
+        return np.allclose(sizes, self.residuals[0], _SAME_ERROR, tolerance)
 
     def paid(self, n_candidates: int = 1) -> Budget:
         """Return the budget after the search that this or a later audit saw."""
@@ -146,6 +163,12 @@ def fingerprints_of(sample: Sample) -> dict[str, str]:
     if sample.groups is not None:
         found["groups"] = digest(sample.groups.astype(np.int64))
     return found
+
+
+def _error_sizes(truths: Array, predictions: Array) -> Floats:
+    """Return the most that each error could be in any batch."""
+    sizes = np.abs(truths - predictions)
+    return sizes + batch_rounding(predictions) * (sizes + np.abs(predictions))
 
 
 def _pack(rows: Indices, n_rows: int) -> Array:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
@@ -152,6 +153,13 @@ def as_plain(name: Any) -> Any:
     """Return a label or a subgroup's name as JSON keeps it: a number, or else text."""
     if isinstance(name, np.generic) and name.dtype.kind in "biufU":
         name = name.item()
+    if isinstance(name, np.datetime64 | np.timedelta64):  # named as in pandas or Python
+        coarse = name.astype(f"{name.dtype.kind}8[us]")
+        name = (
+            coarse if isinstance(name.item(), int) and coarse == name else name
+        ).item()
+    if isinstance(name, timedelta):
+        return timedelta.__str__(name)
     if isinstance(name, float):
         return name if math.isfinite(name) else str(name)
     return name if isinstance(name, str | int | None) else str(name)

@@ -8,11 +8,12 @@ from sklearn.base import clone, is_classifier
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import recall_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -371,3 +372,61 @@ def test_an_interval_without_a_proof_is_infinite():
         assert np.isinf(leaky[-1].predict_interval(X[:, :2])).all()
     with pytest.raises(ValueError, match="coverage must be"):
         fitted(LINE).predict_interval(X, 1)
+
+
+@pytest.mark.parametrize("groups", [None, GROUPS])
+@pytest.mark.parametrize(
+    "model",
+    [
+        CertifiedClassifier(KNeighborsClassifier(1), random_state=0),
+        CertifiedRegressor(KNeighborsRegressor(1), random_state=0),
+    ],
+)
+def test_a_model_that_was_refitted_on_all_rows_is_withheld(model, groups):
+    y = Y if is_classifier(model) else TARGET
+    model = clone(model).fit(X, y, groups=groups)
+    assert certify(model, X, y, groups=groups).valid
+    model.estimator_.fit(X, y)
+    with pytest.warns(CertificateWarning, match="refitted or changed"):
+        assert not any(e.valid for e in certify(model, X, y, groups=groups).entries)
+
+
+def test_a_threshold_that_was_moved_is_withheld():
+    model = fitted(BAYES, require={"recall": 0.9})
+    model.threshold_ = 0.5
+    with pytest.warns(CertificateWarning, match="refitted or changed"):
+        assert not certify(model, X, Y).valid
+
+
+def test_a_frozen_model_still_knows_its_rows():
+    model = fitted(BAYES)
+    assert certify(FrozenEstimator(model), X, Y) == certify(model, X, Y)
+    with pytest.raises(ValueError, match="not new_rows"):
+        certify(FrozenEstimator(model), X, Y, new_rows=True)
+
+
+def moved_by_a_last_place(x):
+    return [np.nextafter(x, np.float32(side)) for side in (-9, 9)] + [x.astype(float)]
+
+
+@pytest.mark.parametrize("target_range", [None, (-1, 3)])
+def test_single_precision_moves_no_tied_targets_out_of_an_interval(target_range):
+    x = np.float32([[0.3]] * 200)
+    line = LinearRegression().fit(np.float32([[-1], [1]]), np.float32([-1, 1]))
+    model = CertifiedRegressor(line, prefit=True, target_range=target_range)
+    model.fit(x, np.arange(200) % 2)
+    for row in moved_by_a_last_place(x[:1]):
+        ((low, high),) = model.predict_interval(row)
+        assert -0.5 < low <= 0
+        assert 1 <= high < 1.0001
+
+
+@pytest.mark.parametrize("name", ["recall", "specificity", "precision"])
+def test_single_precision_moves_no_tied_scores_across_a_threshold(name):
+    y = np.arange(400) % 2
+    x = np.float32([-0.7, 0.7])[y, None]
+    inner = LinearSVC(fit_intercept=False).fit(x, y)
+    inner.coef_ = np.float32([[1.0]])
+    model = CertifiedClassifier(inner, prefit=True, require={name: 0.9}).fit(x, y)
+    for rows in moved_by_a_last_place(x[:2]):
+        assert model.predict(rows).tolist() == [0, 1]

@@ -311,3 +311,26 @@ def test_damaged_json_is_refused(report, damage):
 def test_a_missing_key_lists_the_keys(report):
     with pytest.raises(KeyError, match="'brier'"):
         report["recall", "east"]
+
+
+DAYS = pd.Series(pd.to_datetime(["2020-01-01", "2020-01-03", "2020-01-11"]))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        DAYS,
+        DAYS.astype("M8[ns]"),
+        DAYS.astype("category"),
+        DAYS - DAYS[0],
+        (DAYS - DAYS[0]).astype("m8[ns]"),
+        pd.Series([("f", 1), ("f", 2), ("m", 1)]),
+        pd.cut([1, 5, 15], [0, 2, 10, 20]),
+    ],
+)
+def test_subgroups_are_in_order_and_found_by_the_values_of_by(names):
+    by, y = names.repeat([10, 20, 30]), np.arange(60) % 2
+    report = certify_predictions(y, y, metrics="accuracy", by=by)
+    assert [entry.n for entry in report.entries] == [60, 10, 20, 30]
+    for keys in (names, np.asarray(names)):
+        assert [report["accuracy", key].n for key in keys] == [10, 20, 30]
