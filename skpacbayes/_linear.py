@@ -12,6 +12,7 @@ from scipy.special import log_softmax
 
 from skpacbayes._learners.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._learners.linear.local import LocalPrior, local_prior
+from skpacbayes._learners.linear.particles import Particles, vote_shares
 from skpacbayes._learners.linear.pilot import pick_split
 from skpacbayes._learners.linear.prior import (
     Centre,
@@ -26,12 +27,10 @@ from skpacbayes._learners.linear.prior import (
 from skpacbayes._learners.linear.scores import (
     LOGIT_SCALES,
     CountedRows,
-    Particles,
     decide,
     input_blocks,
     linear_scores,
     softmax,
-    vote_shares,
 )
 from skpacbayes._learners.linear.variational import COVARIANCES
 from skpacbayes._learners.scaling import SCALING_INVARIANCES
@@ -303,7 +302,7 @@ class BaseLinearClassifier(
         """Let equally weighted draws be the posterior; return each row's error."""
         self._particles_ = values
         self.particle_weights_ = np.full(len(values), 1 / len(values))
-        return counted.error_chances(self._particles())[0]
+        return self._particles().error_chances(counted)[0]
 
     def _weights(self) -> Floats:
         return np.column_stack([self.coef_, self.intercept_])

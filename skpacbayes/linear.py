@@ -402,7 +402,7 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         chains = self._particles()._replace(
             values=earlier, weights=np.ones(len(earlier))
         )
-        risks = counted.error_chances(chains)[1].reshape(len(snapshots), -1)
+        risks = chains.error_chances(counted)[1].reshape(len(snapshots), -1)
         bounds = Objective(errors.size, level).bound(risks.mean(axis=1), 0.0)
         self.path_ = path | {"bound": bounds}
         return errors

@@ -7,7 +7,6 @@ classes share one score, which is positive for the second.
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -57,42 +56,6 @@ def spreads_width(X: Matrix, root: Matrix) -> int:
     return 0 if sparse.issparse(X) and sparse.issparse(root) else root.shape[1]
 
 
-class Particles(NamedTuple):
-    """Weighted models that share all their columns but some."""
-
-    shared: Floats  # one model, whose moving columns are ignored
-    moving: Indices  # sorted, and ending with the intercept's
-    values: Floats  # (n_particles, n_scores, n_moving)
-    weights: Floats
-
-    @property
-    def width(self) -> int:
-        """The number of scores of each row."""
-        return math.prod(self.values.shape[:-1])
-
-    def in_full(self) -> Floats:
-        """Return every column of every model."""
-        if self.moving.size == self.shared.shape[1]:
-            return self.values
-        models = np.repeat(self.shared[None], len(self.values), axis=0)
-        models[..., self.moving] = self.values
-        return models
-
-    def chooser(self) -> Callable[[Matrix], Indices]:
-        """Return the function that gives each model's class for some inputs."""
-        if self.moving.size == self.shared.shape[1]:
-            return lambda inputs: decide(score_models(inputs, self.values))
-        rest = self.shared[:, :-1].copy(order="F")
-        rest[:, self.moving[:-1]] = 0
-
-        def choose(inputs: Matrix) -> Indices:
-            scores = score_models(inputs[:, self.moving[:-1]], self.values)
-            scores += rest @ inputs.T
-            return decide(scores)
-
-        return choose
-
-
 def input_blocks(
     X: Matrix, expansion: Expansion, n_scores: int, rows: Indices | None = None
 ) -> Iterator[tuple[slice, Matrix]]:
@@ -107,14 +70,6 @@ def decide(scores: Floats) -> Indices:
     if scores.shape[-2] == 1:
         return (scores[..., 0, :] > 0).astype(np.intp)
     return scores.argmax(axis=-2)
-
-
-def vote_shares(choices: Indices, weights: Floats, n_classes: int) -> Array:
-    """Return the weight of the voters behind each class, shape (n_classes, n_rows)."""
-    n_rows = choices.shape[1]
-    cells = choices * n_rows + np.arange(n_rows)
-    totals = np.bincount(cells.ravel(), np.repeat(weights, n_rows), n_classes * n_rows)
-    return totals.reshape(n_classes, n_rows)
 
 
 def indicators(labels: Indices, n_classes: int) -> Floats:
@@ -160,18 +115,6 @@ class CountedRows:
             math.prod(models.shape[:-1]),
         )
         return choices != self.labels.astype(kind)
-
-    def error_chances(self, particles: Particles) -> tuple[Floats, Floats]:
-        """Return the chance of error for each row, and each particle's error rate."""
-        choose = particles.chooser()
-        by_row, by_model = np.empty(self.rows.size), np.zeros(particles.weights.size)
-        for block, inputs in input_blocks(
-            self.X, self.expansion, particles.width, self.rows
-        ):
-            errors = choose(inputs) != self.labels[block]
-            by_row[block] = np.einsum("i,ij->j", particles.weights, errors)
-            by_model += errors.sum(axis=1)
-        return by_row, by_model / self.rows.size
 
     def calibrate(self, weights: Floats) -> Floats:
         """Scale a model to its lowest log loss. The error rate ignores its length."""

@@ -70,12 +70,12 @@ def test_the_choice_of_fold_passes_on_nothing_else(model, one_pilot, monkeypatch
 @both
 @pytest.mark.parametrize("mode", MODES, ids=str)
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("n_moving", [3, 128])
+@pytest.mark.parametrize("n_moving", [3, 40, 128])
 def test_the_certified_errors_are_unweighted_and_those_of_the_model(
     model, n_moving, n_classes, mode, monkeypatch
 ):
     monkeypatch.setattr(local, "_MAX_COLUMNS", n_moving)
-    X, y = DistinctRows(20, n_classes, rarity=1).sample(200, 0)
+    X, y = DistinctRows(50, n_classes, rarity=1).sample(200, 0)
     model = fit(model, X, y, **mode)
     X, y = X[model.held_out_rows_], y[model.held_out_rows_]
     found, gibbs = model.certificate_, model.gibbs_certificate_
