@@ -4,19 +4,21 @@ Sparse regression beside the Lasso
 
 The ten measurements of the diabetes data (Efron et al., 2004) are hidden among 500
 decoys: shuffled copies that say nothing about the patients. Both models must find the
-real ones. Ours also proves a bound on its error.
+real ones. Each gets a proved bound on its error, and a third bound asks whether ours is
+provably the better one.
 """
 
 import matplotlib.pyplot as plt
 import numpy as np
+from sklearn.base import clone
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LassoCV
 from sklearn.model_selection import KFold, cross_validate
 
-from skpacbayes import CertifiedRegressor, SparseExponentialWeightsRegressor
+from skpacbayes import CertifiedRegressor, SparseExponentialWeightsRegressor, certify
 from skpacbayes.plotting import InclusionDisplay
 
-CLIP = 100  # certificates count no error as larger; the target runs from 25 to 346
+CLIP = 160  # certificates count no error as larger; the target runs from 25 to 346
 
 diabetes = load_diabetes()
 decoys = np.random.default_rng(0).permuted(np.tile(diabetes.data, 50), axis=0)
@@ -27,6 +29,7 @@ names = diabetes.feature_names + [f"decoy {j}" for j in range(decoys.shape[1])]
 ours = SparseExponentialWeightsRegressor(clip=CLIP, random_state=0).fit(X, y)
 lasso = LassoCV(eps=0.01).fit(X, y)  # its smaller penalties only waste time here
 print(ours.certificate_)
+print("\nSelected, at 10% false discoveries:", *np.compress(ours.get_support(), names))
 
 # %%
 # Test errors and times are means over five folds. ``CertifiedRegressor`` gives the
@@ -52,9 +55,15 @@ for (name, model), bound in zip(models.items(), bounds, strict=True):
     )
 
 # %%
-# The posterior says how sure it is of each feature. The Lasso's bound is the tighter:
-# its certified model never sees a fifth of the rows, where ours learns from them all
-# and pays for that.
+# Two bounds do not rank two models, but a bound on their difference can. The Lasso is
+# refitted on the rows that trained ours, and both meet the rows that neither saw.
+
+report = certify(ours, X, y, metrics=["mse"], versus=clone(lasso), two_sided=True)
+print(f"\n{report}")
+
+# %%
+# The posterior says how sure it is of each feature. ``coef_`` is no such list: it keeps
+# doubtful features, with small coefficients, because together they predict better.
 
 _, (left, middle, right) = plt.subplots(1, 3, figsize=(12, 4), layout="constrained")
 left.axvspan(0.8, 10.5, color="0.92", label="real features")
@@ -69,6 +78,6 @@ right.plot(list(models), bounds, "v", color="C3", label="certified bound")
 right.axhline(
     ours.certificate_.baseline, color="0.3", ls=":", label="predicting the mean"
 )
-right.set(title=f"Squared error, capped at {CLIP}²", ylim=(0, 0.68 * CLIP**2))
-right.legend(loc="upper right")
+right.set(title=f"Squared error, capped at {CLIP}²")
+right.legend(loc="lower center")
 plt.show()

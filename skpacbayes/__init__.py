@@ -9,7 +9,10 @@ from skpacbayes.monitor import CertificateMonitor
 from skpacbayes.neural_network import PACBayesMLPClassifier
 from skpacbayes.online import OnlineExponentialWeightsRegressor
 from skpacbayes.reports import certify, certify_predictions
-from skpacbayes.sparse import SparseExponentialWeightsRegressor
+from skpacbayes.sparse import (
+    SparseExponentialWeightsClassifier,
+    SparseExponentialWeightsRegressor,
+)
 from skpacbayes.threshold import GibbsThresholdClassifier
 from skpacbayes.vote import PACBayesMajorityVote
 from skpacbayes.wrappers import CertifiedClassifier, CertifiedRegressor
@@ -29,6 +32,7 @@ __all__ = [
     "PACBayesMLPClassifier",
     "PACBayesMajorityVote",
     "Report",
+    "SparseExponentialWeightsClassifier",
     "SparseExponentialWeightsRegressor",
     "VariationalLinearClassifier",
     "bounds",

@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.utils import get_tags
 
 from skpacbayes import (
     CertifiedClassifier,
@@ -11,6 +12,7 @@ from skpacbayes import (
     GibbsThresholdClassifier,
     PACBayesMajorityVote,
     PACBayesMLPClassifier,
+    SparseExponentialWeightsClassifier,
     SparseExponentialWeightsRegressor,
     VariationalLinearClassifier,
 )
@@ -18,6 +20,7 @@ from skpacbayes import (
 OWN_MODELS = [
     GibbsThresholdClassifier(random_state=0),
     SparseExponentialWeightsRegressor(random_state=0),
+    SparseExponentialWeightsClassifier(random_state=0),
     PACBayesMajorityVote(random_state=0),
     GibbsLinearClassifier(random_state=0),
     VariationalLinearClassifier(random_state=0),
@@ -28,10 +31,17 @@ WRAPPERS = [
     CertifiedRegressor(Ridge(), random_state=0),
 ]
 ESTIMATORS = OWN_MODELS + WRAPPERS
+RANDOMISED = [model for model in OWN_MODELS if hasattr(model, "sample_predictions")]
 
 
 def name_of(estimator):
     return type(estimator).__name__
+
+
+def is_binary_only(estimator):
+    return (
+        is_classifier(estimator) and not get_tags(estimator).classifier_tags.multi_class
+    )
 
 
 def make_data(estimator, n_rows=150, n_classes=2):
@@ -41,4 +51,5 @@ def make_data(estimator, n_rows=150, n_classes=2):
     signal = 2 * X[:, 0] + X[:, 1] + 0.3 * rng.standard_normal(n_rows)
     if not is_classifier(estimator):
         return X, signal
+    n_classes = 2 if is_binary_only(estimator) else n_classes
     return X, np.argsort(np.argsort(signal)) * n_classes // n_rows

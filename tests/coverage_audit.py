@@ -27,11 +27,13 @@ from skpacbayes import (
     GibbsThresholdClassifier,
     PACBayesMajorityVote,
     PACBayesMLPClassifier,
+    SparseExponentialWeightsClassifier,
     SparseExponentialWeightsRegressor,
     VariationalLinearClassifier,
     gibbs,
 )
 from skpacbayes.preprocessing import ImageFeatures
+from tests.catalogue import is_binary_only
 from tests.worlds import (
     ClassificationWorld,
     RegressionWorld,
@@ -128,6 +130,14 @@ MODES = {
         cv=KFold(2),
     ),
     "sparse": Sparse(),
+    "sparse, held out, starved": Sparse(hold_out=True, n_sweeps=4, lam=1e4),
+    "sparse, all rows, no intercept": Sparse(
+        hold_out=False, fit_intercept=False, n_sweeps=30
+    ),
+    "sparse classifier": SparseExponentialWeightsClassifier(n_sweeps=30),
+    "sparse classifier, all rows, starved": SparseExponentialWeightsClassifier(
+        hold_out=False, lam=1e4, n_sweeps=4
+    ),
     "sparse, starved sampler": Sparse(n_sweeps=4, n_chains=2, lam=1e4),
     "sparse, data-free prior": Sparse(prior_fraction=0, clip=3, n_sweeps=30),
     "sparse, uniform slab": Sparse(
@@ -275,7 +285,11 @@ def _fit(template, delta, name, seed):
     labelled, numeric, n_rows = WORLDS[name]
     parameters = template.get_params()
     world = labelled if is_classifier(template) else numeric
-    if parameters.get("costs") or parameters.get("bound") == "c_bound":
+    if (
+        parameters.get("costs")
+        or parameters.get("bound") == "c_bound"
+        or is_binary_only(template)
+    ):
         world = TWO_CLASSES.get(name, world)
     X, y = world.sample(n_rows, seed)
     shared = {"delta": delta, "random_state": seed}

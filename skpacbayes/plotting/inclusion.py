@@ -23,14 +23,21 @@ class InclusionDisplay(Display):
         The name of each feature.
     max_features : int, default=20
         The number of features to show.
+    prior : array-like of shape (n_features,), default=None
+        The prior's own chances, which are marked on the bars.
     """
 
     def __init__(
-        self, probabilities: ArrayLike, feature_names: ArrayLike, max_features: int = 20
+        self,
+        probabilities: ArrayLike,
+        feature_names: ArrayLike,
+        max_features: int = 20,
+        prior: ArrayLike | None = None,
     ) -> None:
         self.probabilities = np.asarray(probabilities)
         self.feature_names = np.asarray(feature_names, dtype=str)
         self.max_features = max_features
+        self.prior = None if prior is None else np.asarray(prior)
 
     @classmethod
     def from_estimator(
@@ -41,12 +48,12 @@ class InclusionDisplay(Display):
         max_features: int = 20,
         ax: Axes | None = None,
     ) -> "InclusionDisplay":
-        """Draw the inclusion probabilities of a fitted sparse regressor.
+        """Draw the inclusion probabilities of a fitted sparse model.
 
         Parameters
         ----------
         estimator : estimator
-            The regressor, or a fitted pipeline or search that ends in it.
+            The model, or a fitted pipeline or search that ends in it.
         feature_names : array-like of shape (n_features,), default=None
             None takes the names from the DataFrame or the pipeline.
         max_features : int, default=20
@@ -64,7 +71,9 @@ class InclusionDisplay(Display):
             name = type(chain[-1]).__name__
             raise ValueError(f"{name} has no inclusion probabilities.")
         names = _feature_names(chain) if feature_names is None else feature_names
-        return cls(chain[-1].inclusion_probabilities_, names, max_features).plot(ax)
+        found = chain[-1].inclusion_probabilities_
+        prior = getattr(chain[-1], "prior_inclusion_probabilities_", None)
+        return cls(found, names, max_features, prior).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         check("max_features", self.max_features, COUNT)
@@ -76,6 +85,9 @@ class InclusionDisplay(Display):
         shown = np.argsort(-self.probabilities, kind="stable")[: self.max_features]
         positions = np.arange(shown.size)
         ax.barh(positions, self.probabilities[shown])
+        if self.prior is not None:
+            ax.plot(self.prior[shown], positions, "k|", label="prior")
+            ax.legend(loc="lower right")
         ax.set_yticks(positions, self.feature_names[shown], parse_math=False)
         ax.yaxis.set_inverted(True)
         ax.set(xlim=(0, 1), xlabel="inclusion probability")

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
 from sklearn.naive_bayes import GaussianNB
 
 from skpacbayes import CertifiedClassifier, CertifiedRegressor
 from skpacbayes.certificate import CappedSquaredLoss, Fixed
-from tests.catalogue import OWN_MODELS, make_data, name_of
+from tests.catalogue import RANDOMISED, make_data, name_of
 from tests.scripted import ScriptedClassifier, ScriptedRegressor, on_all_rows
 
 CLASSIFIER = CertifiedClassifier(GaussianNB(), random_state=0)
@@ -93,9 +93,7 @@ def test_the_assumptions_cover_other_choices_and_the_labels():
     assert "label" not in regressor
 
 
-@pytest.mark.parametrize(
-    "estimator", list(filter(is_classifier, OWN_MODELS)), ids=name_of
-)
+@pytest.mark.parametrize("estimator", RANDOMISED, ids=name_of)
 def test_the_randomised_predictor_draws_afresh_for_each_row(estimator):
     model = clone(estimator).set_params(lam=0.1).fit(X, Y)
     near = np.random.default_rng(0).normal(0, 0.3, (400, 4))

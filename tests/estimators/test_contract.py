@@ -14,7 +14,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skpacbayes import Certificate, certificate_of
-from tests.catalogue import ESTIMATORS, OWN_MODELS, make_data, name_of
+from tests.catalogue import (
+    ESTIMATORS,
+    OWN_MODELS,
+    RANDOMISED,
+    is_binary_only,
+    make_data,
+    name_of,
+)
 
 every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=name_of)
 every_own_model = pytest.mark.parametrize("estimator", OWN_MODELS, ids=name_of)
@@ -140,6 +147,7 @@ def test_inputs_are_not_modified(estimator):
 )
 def test_degenerate_data_fit(estimator, degenerate):
     X, y = degenerate(*make_data(estimator))
+    y = y == 7 if is_binary_only(estimator) and 7 in y else y
     model = clone(estimator).fit(X, y)
     certificate = model.certificate_
     assert np.isfinite(model.predict(X)).all()
@@ -152,6 +160,7 @@ def test_degenerate_data_fit(estimator, degenerate):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_probabilities_and_class_certificates(estimator, n_classes):
     X, y = make_data(estimator, 600, n_classes)
+    n_classes = y.max() + 1
     model = clone(estimator).fit(X, y)
     probabilities = model.predict_proba(X)
     assert_allclose(probabilities.sum(axis=1), 1)
@@ -163,9 +172,7 @@ def test_probabilities_and_class_certificates(estimator, n_classes):
     assert model.certificate_.bound < model.certificate_.baseline
 
 
-@pytest.mark.parametrize(
-    "estimator", list(filter(is_classifier, OWN_MODELS)), ids=name_of
-)
+@pytest.mark.parametrize("estimator", RANDOMISED, ids=name_of)
 def test_the_randomised_predictor(estimator):
     X, y = make_data(estimator, 600)
     labels = np.array(["no", "yes"])[y]

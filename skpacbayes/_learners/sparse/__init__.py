@@ -1,23 +1,27 @@
-"""Sparse linear regression by exponential weights (Alquier and Lounici, 2011).
+"""Sparse linear models by exponential weights (Alquier and Lounici, 2011).
 
 The posterior is a spike-and-slab prior times ``exp(-lam * MSE)``: each coefficient is
-zero or, with a small chance, drawn from a wide law, the slab. A fit has four steps.
+zero or, with a small chance, drawn from a wide law, the slab. A classifier has the same
+posterior for a latent target (``probit``). A ``posterior`` takes three steps.
 
 1. **Scale** the columns and the target (``design``).
-2. **Sample** the posterior by Metropolis-within-Gibbs. Given the other coefficients,
-   the likelihood of one is normal, so its chance of being non-zero and its value have
-   closed forms (``conditionals``). A sweep redraws coefficients singly, in correlated
-   pairs and in a block, then the noise and the slab (``moves``). A short pilot chain
-   finds the likely columns; several chains then visit those most, in rounds that double
-   until the chains agree (``sampler``). Some models cannot be reached one coefficient
-   at a time, so the pilot also tries other ``starts``, among them contrasts of nearly
-   dependent columns (``collinearity``).
-3. **Project** the posterior mean, which is dense, on a few columns (``predictor``).
-4. **Draw** the final model from a narrow normal law ``q`` about that projection. Its
-   mass is ``prior(model) / q(model)``, for a second ``prior`` that has an explicit
-   density and has read none of the rows that count.
+2. **Pilot.** A short chain finds the likely columns, and the outliers to discount. Some
+   models cannot be reached one coefficient at a time, so it also tries other
+   ``starts``, among them contrasts of nearly dependent columns (``collinearity``).
+3. **Sample** by Metropolis-within-Gibbs. Given the other coefficients, the likelihood
+   of one is normal, so its chance of being non-zero and its value have closed forms
+   (``conditionals``). A sweep redraws coefficients singly, in correlated pairs and in a
+   block, then the noise and the slab (``moves``). Several chains run in rounds that
+   double (``sampler``) until they agree (``summary``).
 
-Markov chains give no masses, so they certify nothing: steps 1 to 3 only place ``q``,
-which may read every row, and a fault in them can only loosen the bound. Validity rests
-on ``prior.py`` and on ``predictor.draw_near``.
+The posterior mean is dense, so a model is its ``projection`` on a few columns. Markov
+chains give no masses and certify nothing, which leaves two ways (``splits``):
+
+- **Hold out** a fold, and take the model from the posterior of the other rows.
+- **Draw** the model from a narrow normal law ``q`` about the projection for all rows
+  (``predictor``). Its mass is ``prior(model) / q(model)``, for a second ``prior`` that
+  has an explicit density and has read none of the rows that count.
+
+A fault in the chains can only loosen a bound. Validity rests on a ``Pilot`` reading its
+own rows alone, on ``prior.py`` and on ``predictor.draw_near``.
 """

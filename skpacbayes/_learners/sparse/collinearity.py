@@ -128,7 +128,9 @@ def _sketch(design: Design) -> Floats:
         mixing = rng.standard_normal((_BUCKETS, _SKETCH_ROWS))
         parts = stored.data * signs[stored.indices], stored.indices % _BUCKETS
         folded = sparse.csr_array((*parts, stored.indptr), (stored.shape[0], _BUCKETS))
-        ones = np.bincount(np.arange(length) % _BUCKETS, signs, _BUCKETS)
+        ones = np.bincount(
+            np.arange(length) % _BUCKETS, signs * design.constant, _BUCKETS
+        )
         sketch = folded @ mixing
         sketch -= np.outer(design.offsets, ones @ mixing)
         return sketch

@@ -4,6 +4,7 @@ Its log-likelihood is ``score * t - precision * t**2 / 2``. A slab of fixed widt
 uniform about 0. Otherwise it is uniform about ``centre`` or ``-centre``, and its
 half-width is ``sqrt(spread)`` times the coefficient's own chi variable with 3 degrees
 of freedom. Integrating that width out leaves a normal law of variance ``spread``.
+Each kind of column has a slab, and a chance of inclusion, of its own.
 """
 
 import math
@@ -12,20 +13,28 @@ from typing import NamedTuple
 import numpy as np
 
 from skpacbayes._utils.kernel import part_of_kernel
+from skpacbayes._utils.metropolis import metropolis_accepts
 from skpacbayes._utils.typing import Array, Floats, Indices
 
-# Places in ``Chain.scalars``: the residual's shift, the noise variance, the chance of
-# inclusion, the slab's mean square, and the slab's centre over the root of that.
-SHIFT, NOISE, INCLUSION, SCALE, SHAPE = range(5)
+# Places in ``Chain.scalars``: the residual's shift, the noise variance, the mean of a
+# classifier's latent target, and the factor that would standardise that target.
+SHIFT, NOISE, LEVEL, UNIT = range(4)
+# Places in a row of ``Chain.slabs``: the chance of inclusion, the slab's mean square,
+# and the slab's centre over the root of that.
+INCLUSION, SCALE, SHAPE = range(3)
 # Limits of the noise variance, over the target's: an exact fit would drive it to 0,
 # and a few rows leave its flat prior improper.
 NOISE_FLOOR, NOISE_CEILING = 1e-12, 4.0
+# Separable classes would drive a classifier's slab to infinity, where chains freeze.
+_SIGNAL_CEILING = 100.0
 
 
 class Problem(NamedTuple):
     """A ``Design`` in CSR form, then the sampler's ``Settings``.
 
     A column that fills its rows needs no ``indices``, so a dense design has none.
+    ``chances`` is 0 where it is sampled. For each kind, ``n_free`` counts such columns,
+    and ``n_fixed`` adds up the other chances. Only a classifier has ``signs``.
     """
 
     values: Floats
@@ -33,24 +42,33 @@ class Problem(NamedTuple):
     starts: Indices
     offsets: Floats
     squares: Floats
+    constant: Floats
+    kinds: Array
+    signs: Floats
+    chances: Floats
+    n_free: Floats
+    n_fixed: Floats
     n_rows: float
     noise: float
-    inclusion: float
     half_width: float
     temperature: float
+    signal: float
 
 
 class Chain(NamedTuple):
-    """A chain's state. The true residual is ``residual + scalars[SHIFT]``.
+    """A chain's state. The true residual is ``residual + scalars[SHIFT] * constant``.
 
     ``sides`` says about which of its two centres, -1 or 1, each non-zero coefficient's
-    slab lies. A column is visited when its ``credit`` reaches 1.
+    slab lies. A column is visited when its ``credit`` reaches 1. ``latent`` is a
+    classifier's present target, less its mean.
     """
 
     coef: Floats
     sides: Floats
     residual: Floats
+    latent: Floats
     scalars: Floats
+    slabs: Floats
     credit: Floats
 
 
@@ -110,14 +128,46 @@ def assign(problem: Problem, chain: Chain, j: int, value: float) -> None:
 
 
 @part_of_kernel
+def accepts(rng: np.random.Generator, log_ratio: float) -> bool:
+    return metropolis_accepts(log_ratio, -math.log(rng.random()))
+
+
+@part_of_kernel
 def centre_and_spread(scale: float, shape: float) -> tuple[float, float]:
     """Split the slab's mean square between its centre and its variance."""
     return shape * math.sqrt(scale), scale * (1 - shape * shape)
 
 
 @part_of_kernel
-def make_slab(precision: float, half_width: float, scalars: Floats) -> Slab:
-    centre, spread = centre_and_spread(scalars[SCALE], scalars[SHAPE])
+def log_odds_of(chance: float) -> float:
+    return -math.log(1 / chance - 1)
+
+
+@part_of_kernel
+def prior_log_odds(problem: Problem, chain: Chain, j: int) -> float:
+    """Return the log-odds that coefficient ``j`` is not zero; infinite if forced."""
+    if problem.chances[j] > 0:
+        return log_odds_of(problem.chances[j])
+    return log_odds_of(chain.slabs[problem.kinds[j], INCLUSION])
+
+
+@part_of_kernel
+def signal_of(problem: Problem, kind: int, chance: float, scale: float) -> float:
+    """Return the prior's mean of the sum of the squares of one kind's coefficients."""
+    return (problem.n_free[kind] * chance + problem.n_fixed[kind]) * scale
+
+
+@part_of_kernel
+def log_signal_prior(problem: Problem, signal: float) -> float:
+    """Return the log-density of log(signal), if signal / (1 + signal) is uniform."""
+    if problem.signs.size and problem.signal == 0 and signal > _SIGNAL_CEILING:
+        return -math.inf
+    return math.log(signal) - 2 * math.log(1 + signal)
+
+
+@part_of_kernel
+def make_slab(precision: float, half_width: float, slabs: Floats, kind: int) -> Slab:
+    centre, spread = centre_and_spread(slabs[kind, SCALE], slabs[kind, SHAPE])
     variance = 1 / (precision + 1 / spread)
     log_factor = (math.log(variance / spread / 4) - centre * centre / spread) / 2
     return Slab(precision, half_width, variance, centre / spread, log_factor)
@@ -129,7 +179,7 @@ def log_bayes_factor(slab: Slab, score: float) -> float:
     if slab.half_width > 0:
         root = math.sqrt(slab.precision)
         peak, reach = abs(score) / root, slab.half_width * root
-        mass = _log_normal_mass(peak - reach, peak + reach)
+        mass = log_normal_mass(peak - reach, peak + reach)
         return peak * peak / 2 + mass - math.log(reach * math.sqrt(2 / math.pi))
     near, far_over_near = _both_sides(slab, score)
     return near + math.log(1 + far_over_near)
@@ -166,7 +216,7 @@ def include(
     if slab.half_width > 0:
         root = math.sqrt(slab.precision)
         peak, reach = abs(score) / root, slab.half_width * root
-        drop = _truncated_normal(rng, peak - reach, peak + reach)
+        drop = truncated_normal(rng, peak - reach, peak + reach)
         value = math.copysign(1.0, score) * (peak - drop) / root
     else:
         odds = math.exp(-2 * slab.variance * score * slab.pull)
@@ -177,7 +227,7 @@ def include(
 
 
 @part_of_kernel
-def _log_normal_mass(low: float, high: float) -> float:
+def log_normal_mass(low: float, high: float) -> float:
     """Return ``log P(low < N(0, 1) < high)``, where ``low + high >= 0``."""
     if high - low < 1e-7:  # the tails would cancel
         return math.log((high - low) / math.sqrt(2 * math.pi)) - low * high / 2
@@ -190,7 +240,7 @@ def _log_normal_mass(low: float, high: float) -> float:
 
 
 @part_of_kernel
-def _truncated_normal(rng: np.random.Generator, low: float, high: float) -> float:
+def truncated_normal(rng: np.random.Generator, low: float, high: float) -> float:
     """Draw from N(0, 1) on ``[low, high]``, where ``low + high >= 0``.
 
     This is rejection from a uniform, an exponential or a normal law (Robert, 1995).

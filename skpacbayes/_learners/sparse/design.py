@@ -6,12 +6,13 @@ from operator import iadd
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import norm
 from scipy.linalg.lapack import dpstrf
 
 from skpacbayes._learners.scaling import Scaling, fit_scaling
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.kernel import kernel, read_only
-from skpacbayes._utils.typing import Floats, Indices, Matrix
+from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 # A column's unit is its standard deviation, or this share of its range if that is more.
 # Otherwise a rare category, or a feature with one outlier, gets a huge slab.
@@ -21,6 +22,7 @@ _PER_ROW = 100  # entries that a row costs however sparse it is: one for each dr
 # Ctrl-C waits for a call, so each does under a second's work; SciPy is the slowest.
 _ENTRIES_PER_CALL, _PRODUCTS_PER_CALL, _SPARSE_PRODUCTS_PER_CALL = 2**22, 10**10, 10**8
 _TILE = 16  # rows that are transposed together, to fill whole cache lines
+N_KINDS = 2
 _DIRECTIONS = 16  # averaged in the design effect, which need only be rough
 
 
@@ -28,21 +30,31 @@ _DIRECTIONS = 16  # averaged in the design effect, which need only be rough
 class Design:
     """Columns ``Z`` and a target, centred and scaled over ``n_rows`` rows.
 
-    Row ``j`` of ``stored``, less ``offsets[j]``, is column ``j``: the offsets let a
-    sparse matrix stay sparse. Its sum of squares is ``squares[j]``. A tall
-    ``[Z, target]`` is replaced by a shorter matrix with the same inner products, which
-    are all that squared loss can see. ``X`` and ``rows`` refer to the raw data.
+    Row ``j`` of ``stored``, less ``offsets[j] * constant``, is column ``j``, so that a
+    sparse matrix stays sparse. Its sum of squares is ``squares[j]``. ``constant`` is
+    the intercept's column: the roots of the rows' weights, or 0 if there is none. A
+    tall ``[Z, target]`` is replaced by a shorter matrix with the same inner products,
+    which are all that squared loss can see. ``X``, ``y`` and ``rows`` are the raw data.
+
+    ``kinds`` is 1 for an indicator, a column with two values, and otherwise 0. The
+    levels of a category tend to have many small effects, which a slab that suits the
+    measurements beside them would miss. Only a classifier has ``signs``.
     """
 
     stored: Matrix
     offsets: Floats
     squares: Floats
+    kinds: Array
+    constant: Floats
     target: Floats
+    signs: Floats
     n_rows: int
     scaling: Scaling
     target_mean: float
     target_scale: float
+    has_intercept: bool
     X: Matrix
+    y: Floats
     rows: Indices
 
     @property
@@ -60,6 +72,7 @@ class Design:
             stored=self.stored[chosen],
             offsets=self.offsets[chosen],
             squares=self.squares[chosen],
+            kinds=self.kinds[chosen],
             scaling=Scaling._make(part[chosen] for part in self.scaling),
         )
 
@@ -77,7 +90,8 @@ class Design:
 
     def combine(self, coef: Floats) -> Floats:
         """Return ``coef @ Z.T``, for one or several rows of coefficients."""
-        return coef @ self.stored - np.asarray(coef @ self.offsets)[..., None]
+        shifts = np.asarray(coef @ self.offsets)[..., None]
+        return coef @ self.stored - shifts * self.constant
 
     def combine_draws(self, draws: Matrix) -> Floats:
         """Do the same for the rows of a CSR matrix."""
@@ -87,7 +101,8 @@ class Design:
         for part in row_blocks(n_draws, cost, _SPARSE_PRODUCTS_PER_CALL):
             block = draws[part] @ self.stored
             products[part] = block.toarray() if sparse.issparse(block) else block
-        products -= (draws @ self.offsets)[:, None]
+        if self.offsets.any():
+            products -= np.outer(draws @ self.offsets, self.constant)
         return products
 
     def combine_by_row(self, coef: Floats) -> Floats:
@@ -115,19 +130,68 @@ class Design:
         return raw, self.target_mean - draws @ (units * self.scaling.offset)
 
 
-def make_design(X: Matrix, y: Floats, rows: Indices) -> Design:
-    """Scale the given rows by themselves alone, dropping constant columns."""
+def make_design(
+    X: Matrix,
+    y: Floats,
+    rows: Indices,
+    has_intercept: bool = True,
+    is_binary: bool = False,
+) -> Design:
+    """Scale the given rows by themselves alone, dropping the columns of no use there.
+
+    A binary ``y`` is 0 or 1, and its signs are the first latent target.
+    """
     rows = np.sort(rows)
-    standard = fit_scaling(X, rows)
+    standard = fit_scaling(X, rows) if has_intercept else _scale_about_zero(X, rows)
     scaling = standard.at_least(_LEAST_SHARE_OF_RANGE)
     squares = rows.size * (standard.scale / scaling.scale) ** 2
-    lay_out = _lay_out_sparse if sparse.issparse(X) else _lay_out_dense
-    stored, offsets = lay_out(X, rows, scaling)
-    target, mean, scale = _standardise(y[rows])
+    stored, offsets = _lay_out(X, rows, scaling)
+    signs = 2.0 * y[rows] - 1 if is_binary else np.empty(0)
+    target, mean, scale = _standardise(signs if is_binary else y[rows], has_intercept)
     design = Design(
-        stored, offsets, squares, target, rows.size, scaling, mean, scale, X, rows
+        stored,
+        offsets,
+        squares,
+        _find_indicators(stored),
+        np.full(rows.size, float(has_intercept)),
+        target,
+        signs,
+        rows.size,
+        scaling,
+        mean,
+        scale,
+        has_intercept,
+        X,
+        y,
+        rows,
     )
     return _factor(design) if _gains_by_factoring(design) else design
+
+
+def weigh_rows(design: Design, weights: Floats) -> Design:
+    """Return the design of a weighted regression, whose intercept stays unweighted."""
+    roots, n_rows = np.sqrt(weights / weights.mean()), design.n_rows
+    constant = roots * design.has_intercept
+    stored, _ = _lay_out(design.X, design.rows, design.scaling)
+    offsets = stored @ (roots * constant) / n_rows
+    if sparse.issparse(stored):
+        stored.data *= roots[stored.indices]
+        squares = stored.power(2) @ np.ones(n_rows) - n_rows * offsets**2
+    else:
+        stored -= offsets[:, None]
+        stored *= roots
+        offsets, squares = 0 * offsets, np.einsum("ji,ji->j", stored, stored)
+    target = roots * _standardise(design.y[design.rows], design.has_intercept)[0]
+    target -= constant * (constant @ target) / n_rows
+    weighted = replace(
+        design,
+        stored=stored,
+        offsets=offsets,
+        squares=squares,
+        constant=constant,
+        target=target,
+    )
+    return _factor(weighted) if design.is_factored else weighted
 
 
 def design_effect(
@@ -161,17 +225,64 @@ def _gains_by_factoring(design: Design) -> bool:
     """The factor is dense, so it can be larger than a very sparse design."""
     n_rows, n_columns = design.n_rows, design.n_columns
     is_tall = 0 < n_columns <= min(_MOST_FACTORED_COLUMNS, n_rows // 2)
+    if design.signs.size:  # a latent target changes row by row
+        return False
     return is_tall and 2 * n_columns**2 <= max(design.stored.size, _PER_ROW * n_rows)
 
 
-def _standardise(y: Floats) -> tuple[Floats, float, float]:
+def _scale_about_zero(X: Matrix, rows: Indices) -> Scaling:
+    """Measure root mean squares, and keep the constant columns that are not 0."""
+    varying, first = fit_scaling(X, rows), X[rows[:1]]
+    scale = np.abs(first.toarray() if sparse.issparse(X) else first)[0]
+    span = np.zeros(X.shape[1])
+    scale[varying.columns] = np.hypot(varying.scale, varying.offset)
+    span[varying.columns] = varying.span
+    columns = np.flatnonzero(scale)
+    return Scaling(columns, np.zeros(columns.size), scale[columns], span[columns])
+
+
+def _standardise(y: Floats, has_intercept: bool) -> tuple[Floats, float, float]:
     """Return the standardised target, its mean and its scale, which may be 0."""
+    if not has_intercept:
+        scale = float(norm(y) / np.sqrt(y.size))
+        return y / (scale or 1.0), 0.0, scale
     span = np.ptp(y)
     if span == 0:
         return np.zeros_like(y), float(y[0]), 0.0
     unit = (y - y[0]) / span  # its squares can neither overflow nor vanish
     mean, scale = unit.mean(), unit.std()
     return (unit - mean) / scale, float(y[0] + mean * span), float(scale * span)
+
+
+def _find_indicators(stored: Matrix) -> Array:
+    """Mark the columns that take two values."""
+    is_indicator = np.empty(stored.shape[0], np.uint8)
+    _mark_two_valued(*flatten(stored), stored.shape[1], is_indicator)
+    return is_indicator
+
+
+@kernel
+def _mark_two_valued(values: Floats, starts: Indices, n_rows: int, out: Array) -> None:
+    for j in range(out.size):
+        first = values[starts[j]] if starts[j + 1] - starts[j] == n_rows else 0.0
+        second, out[j] = first, 1
+        for i in range(starts[j], starts[j + 1]):
+            if values[i] != first and values[i] != second:
+                if second != first:
+                    out[j] = 0
+                    break
+                second = values[i]
+
+
+def flatten(stored: Matrix) -> tuple[Floats, Indices]:
+    """Return the stored values, and where each column's start, as in CSR."""
+    if sparse.issparse(stored):
+        return stored.data, stored.indptr.astype(np.intp)
+    return stored.ravel(), np.arange(len(stored) + 1) * stored.shape[1]
+
+
+def _lay_out(X: Matrix, rows: Indices, scaling: Scaling) -> tuple[Matrix, Floats]:
+    return (_lay_out_sparse if sparse.issparse(X) else _lay_out_dense)(X, rows, scaling)
 
 
 def _lay_out_dense(X: Floats, rows: Indices, scaling: Scaling) -> tuple[Floats, Floats]:
@@ -222,5 +333,11 @@ def _factor(design: Design) -> Design:
     gram[-1, -1] = design.target @ design.target
     triangle, pivots, rank, _ = dpstrf(gram, lower=1)
     factor = np.ascontiguousarray(np.tril(triangle)[np.argsort(pivots), :rank])
-    offsets = np.zeros(design.n_columns)
-    return replace(design, stored=factor[:-1], offsets=offsets, target=factor[-1])
+    offsets, constant = np.zeros(design.n_columns), np.zeros(rank)
+    return replace(
+        design,
+        stored=factor[:-1],
+        offsets=offsets,
+        constant=constant,
+        target=factor[-1],
+    )

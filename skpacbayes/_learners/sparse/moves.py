@@ -7,14 +7,17 @@ import numpy as np
 
 from skpacbayes._learners.sparse.conditionals import (
     INCLUSION,
+    LEVEL,
     NOISE,
     NOISE_CEILING,
     NOISE_FLOOR,
     SCALE,
     SHAPE,
     SHIFT,
+    UNIT,
     Chain,
     Problem,
+    accepts,
     add_column,
     assign,
     centre_and_spread,
@@ -22,11 +25,15 @@ from skpacbayes._learners.sparse.conditionals import (
     include,
     inclusion_chance,
     log_bayes_factor,
+    log_odds_of,
+    log_signal_prior,
     make_slab,
+    prior_log_odds,
     score_column,
+    signal_of,
 )
+from skpacbayes._learners.sparse.probit import redraw_latent
 from skpacbayes._utils.kernel import kernel, part_of_kernel
-from skpacbayes._utils.metropolis import metropolis_accepts
 from skpacbayes._utils.typing import Floats, Indices
 
 LARGEST_SHAPE = 0.95  # at 1 a slab would have no width
@@ -72,24 +79,27 @@ def run_sweeps(
     totals: Floats,
     trace: Floats,
 ) -> None:
-    """Fill each row of ``trace`` with a sweep's training MSE and noise variance."""
+    """Fill each row of ``trace`` with a sweep's training MSE, noise variance, level
+    and chance of inclusion for each kind. All are for a target of unit variance."""
+    scalars = chain.scalars
     for sweep in range(trace.shape[0]):
         _visit_columns(rng, problem, chain, schedule.rates, totals)
         _swap_pairs(rng, problem, chain, schedule.pairs)
-        n_active = _list_active(chain.coef, block.active, totals)
-        squares = _fold_shift(chain.residual, chain.scalars)
-        if problem.noise == 0:
-            _redraw_noise(rng, problem, squares, chain.scalars)
-        _move_hyperparameters(rng, problem, chain, block.active, n_active)
-        trace[sweep, 0] = squares / problem.n_rows
-        trace[sweep, 1] = chain.scalars[NOISE]
+        squares = _fold_shift(problem, chain)
+        if problem.signs.size:
+            squares = redraw_latent(rng, problem, chain)
+        elif problem.noise == 0:
+            _redraw_noise(rng, problem, squares, scalars)
+        n_active = _list_active(chain.coef, scalars[UNIT], block.active, totals)
+        for kind in range(problem.n_free.size):
+            if problem.n_free[kind] + problem.n_fixed[kind] > 0:
+                _move_hyperparameters(rng, problem, chain, kind, block.active, n_active)
+            trace[sweep, 3 + kind] = chain.slabs[kind, INCLUSION]
+        trace[sweep, 0] = squares / problem.n_rows * scalars[UNIT] * scalars[UNIT]
+        trace[sweep, 1] = scalars[NOISE] * scalars[UNIT] * scalars[UNIT]
+        trace[sweep, 2] = scalars[LEVEL] * scalars[UNIT]
         if rng.random() < schedule.block_chance:
             _move_block(rng, problem, chain, block, n_active)
-
-
-@part_of_kernel
-def _accepts(rng: np.random.Generator, log_ratio: float) -> bool:
-    return metropolis_accepts(log_ratio, -math.log(rng.random()))
 
 
 @part_of_kernel
@@ -101,18 +111,21 @@ def _visit_columns(
     totals: Floats,
 ) -> None:
     """Redraw each coefficient that is due. Which are due ignores the coefficients."""
-    credit, scalars = chain.credit, chain.scalars
-    log_odds = -math.log(1 / scalars[INCLUSION] - 1)
-    usual = make_slab(problem.n_rows / scalars[NOISE], problem.half_width, scalars)
+    credit, slabs, noise = chain.credit, chain.slabs, chain.scalars[NOISE]
+    # Nearly all columns share these, which cost a logarithm each.
+    odds = log_odds_of(slabs[0, INCLUSION]), log_odds_of(slabs[1, INCLUSION])
+    squares, kind = problem.n_rows, 0
+    slab = make_slab(squares / noise, problem.half_width, slabs, kind)
     for j in range(rates.size):
         credit[j] += rates[j]
         if credit[j] < 1:
             continue
         credit[j] -= 1
-        slab, score = usual, score_column(problem, chain, j)
-        if problem.squares[j] != problem.n_rows:
-            precision = problem.squares[j] / scalars[NOISE]
-            slab = make_slab(precision, problem.half_width, scalars)
+        score = score_column(problem, chain, j)
+        if problem.squares[j] != squares or problem.kinds[j] != kind:
+            squares, kind = problem.squares[j], problem.kinds[j]
+            slab = make_slab(squares / noise, problem.half_width, slabs, kind)
+        log_odds = log_odds_of(problem.chances[j]) if problem.chances[j] else odds[kind]
         chance = inclusion_chance(slab, score, log_odds)
         totals[_CHANCE, j] += chance
         totals[_VISITS, j] += 1
@@ -133,37 +146,41 @@ def _swap_pairs(
             continue
         assign(problem, chain, second if chain.coef[first] == 0 else first, 0.0)
         noise, width = chain.scalars[NOISE], problem.half_width
-        slab = make_slab(problem.squares[first] / noise, width, chain.scalars)
-        other = slab
-        if problem.squares[second] != problem.squares[first]:
-            other = make_slab(problem.squares[second] / noise, width, chain.scalars)
+        squares, kinds, slabs = problem.squares, problem.kinds, chain.slabs
+        slab = other = make_slab(squares[first] / noise, width, slabs, kinds[first])
+        if squares[second] != squares[first] or kinds[second] != kinds[first]:
+            other = make_slab(squares[second] / noise, width, slabs, kinds[second])
         score = score_column(problem, chain, first)
         other_score = score_column(problem, chain, second)
         log_odds = log_bayes_factor(slab, score) - log_bayes_factor(other, other_score)
+        chances = problem.chances
+        if chances[first] != chances[second] or kinds[first] != kinds[second]:
+            log_odds += prior_log_odds(problem, chain, first)
+            log_odds -= prior_log_odds(problem, chain, second)
         if rng.random() * (1 + math.exp(log_odds)) < 1:
             first, slab, score = second, other, other_score
         include(rng, problem, chain, first, slab, score)
 
 
 @part_of_kernel
-def _list_active(coef: Floats, active: Indices, totals: Floats) -> int:
+def _list_active(coef: Floats, unit: float, active: Indices, totals: Floats) -> int:
     """List and count the non-zero coefficients, and add them to their totals."""
     count = 0
     for j in range(coef.size):
         if coef[j] != 0:
-            totals[_COEF, j] += coef[j]
+            totals[_COEF, j] += coef[j] * unit
             active[count] = j
             count += 1
     return count
 
 
 @part_of_kernel
-def _fold_shift(residual: Floats, scalars: Floats) -> float:
+def _fold_shift(problem: Problem, chain: Chain) -> float:
     """Fold the shift into the residual, and return its sum of squares."""
-    shift, squares = scalars[SHIFT], 0.0
-    scalars[SHIFT] = 0.0
+    residual, shift, squares = chain.residual, chain.scalars[SHIFT], 0.0
+    chain.scalars[SHIFT] = 0.0
     for i in range(residual.size):
-        residual[i] += shift
+        residual[i] += shift * problem.constant[i]
         squares += residual[i] * residual[i]
     return squares
 
@@ -185,45 +202,52 @@ def _move_hyperparameters(
     rng: np.random.Generator,
     problem: Problem,
     chain: Chain,
+    kind: int,
     active: Indices,
     n_active: int,
 ) -> None:
-    """Make random-walk Metropolis steps on the settings that are not fixed.
+    """Make random-walk Metropolis steps on one kind's settings that are not fixed.
 
     The chance is log-uniform on ``[1 / (2 d), 1]``, and ``signal / (1 + signal)`` is
     uniform, with ``signal = d * chance * scale``. The shape is uniform. Steps
     shrink as the posterior does, with the root of the number of non-zero coefficients;
     their factors are rough ratios of the three posterior widths.
     """
-    n_columns, scalars = chain.coef.size, chain.scalars
-    squares, sizes = 0.0, 0.0
+    n_free, slabs = problem.n_free[kind], chain.slabs
+    size, n_chosen, squares, sizes = 0, 0, 0.0, 0.0
     for place in range(n_active):
-        value = chain.coef[active[place]]
-        squares += value * value
-        sizes += value * chain.sides[active[place]]
+        j = active[place]
+        if problem.kinds[j] == kind:
+            size += 1
+            n_chosen += problem.chances[j] == 0
+            squares += chain.coef[j] * chain.coef[j]
+            sizes += chain.coef[j] * chain.sides[j]
     step, current = 0.0, -math.inf
     for _ in range(_PRIOR_STEPS + 1):  # the first only weighs the present point
-        chance, scale, shape = scalars[INCLUSION], scalars[SCALE], scalars[SHAPE]
-        density = 0.0
-        if problem.inclusion == 0:
+        chance, scale = slabs[kind, INCLUSION], slabs[kind, SCALE]
+        shape, density = slabs[kind, SHAPE], 0.0
+        if n_free > 0:
             chance *= math.exp(step * (rng.random() - 0.5))
-            if not 0.5 / n_columns <= chance < 1:
+            if not 0.5 / n_free <= chance < 1:
                 continue
-            density += n_active * math.log(chance)
-            density += (n_columns - n_active) * math.log(1 - chance)
+            density += n_chosen * math.log(chance)
+            density += (n_free - n_chosen) * math.log(1 - chance)
         if problem.half_width == 0:
             scale *= math.exp(1.5 * step * (rng.random() - 0.5))
+            if problem.signal > 0:
+                scale = problem.signal / signal_of(problem, kind, chance, 1.0)
             shape = abs(shape + 0.4 * step * (rng.random() - 0.5))
             shape = LARGEST_SHAPE - abs(LARGEST_SHAPE - shape)  # reflected at both ends
             centre, spread = centre_and_spread(scale, shape)
-            signal = n_columns * chance * scale
-            deviations = squares - centre * (2 * sizes - n_active * centre)
-            density += math.log(signal) - 2 * math.log(1 + signal)
-            density -= (n_active * math.log(spread) + deviations / spread) / 2
-        if _accepts(rng, density - current):
-            scalars[INCLUSION], scalars[SCALE], scalars[SHAPE] = chance, scale, shape
-            current = density
-        step = 4 / math.sqrt(n_active + 1)
+            deviations = squares - centre * (2 * sizes - size * centre)
+            density += log_signal_prior(
+                problem, signal_of(problem, kind, chance, scale)
+            )
+            density -= (size * math.log(spread) + deviations / spread) / 2
+        if accepts(rng, density - current):
+            slabs[kind, INCLUSION], slabs[kind, SCALE] = chance, scale
+            slabs[kind, SHAPE], current = shape, density
+        step = 4 / math.sqrt(size + 1)
 
 
 @part_of_kernel
@@ -242,7 +266,7 @@ def _move_block(
     """
     active = block.active
     # A uniform slab of fixed width cannot be integrated out in closed form.
-    has_slot = problem.half_width == 0 and problem.inclusion < 1 and chain.coef.size > 0
+    has_slot = problem.half_width == 0 and chain.coef.size > 0
     occupant, old_value = _EMPTY, 0.0
     if has_slot and rng.random() < 0.5:
         if n_active == 0:
@@ -274,7 +298,7 @@ def _eliminate(
     active, column, factor, slopes = block
     noise, offset = chain.scalars[NOISE], problem.offsets[j]
     for i in range(column.size):
-        column[i] = -offset
+        column[i] = -offset * problem.constant[i]
     add_column(problem, j, 1.0, column)
     precision = problem.squares[j] / noise
     score = score_column(problem, chain, j) - precision * chain.coef[j]
@@ -292,9 +316,10 @@ def _eliminate(
 @part_of_kernel
 def _factor_block(problem: Problem, chain: Chain, block: Block, size: int) -> bool:
     """Return False if its precision is singular to working accuracy."""
-    centre, spread = centre_and_spread(chain.scalars[SCALE], chain.scalars[SHAPE])
     for a in range(size):
-        j = block.active[a]
+        j, slabs = block.active[a], chain.slabs
+        kind = problem.kinds[j]
+        centre, spread = centre_and_spread(slabs[kind, SCALE], slabs[kind, SHAPE])
         precision, score = _eliminate(problem, chain, block, a, j)
         precision += 1 / spread
         if precision * chain.scalars[NOISE] < 1e-10 * problem.n_rows:
@@ -319,9 +344,9 @@ def _fill_slot(
 
     A filled slot was picked among ``n_others + 1`` columns, hence that divisor.
     """
-    n_columns, chance = chain.coef.size, chain.scalars[INCLUSION]
+    n_columns, width = chain.coef.size, problem.half_width
     proposal_odds = (1 - _CHANCE_OF_EMPTY) / (_CHANCE_OF_EMPTY * n_columns)
-    log_odds = math.log(chance / (1 - chance) / (n_others + 1) / proposal_odds)
+    log_divisor = math.log((n_others + 1) * proposal_odds)
     proposal, current = occupant, -math.inf
     for _ in range(_SLOT_TRIALS + 1):  # the first only weighs the present occupant
         weight = 0.0
@@ -329,15 +354,16 @@ def _fill_slot(
             weight = -math.inf
         elif proposal != _EMPTY:
             precision, score = _eliminate(problem, chain, block, size, proposal)
-            slab = make_slab(precision, problem.half_width, chain.scalars)
-            weight = log_odds + log_bayes_factor(slab, score)
-        if _accepts(rng, weight - current):
+            slab = make_slab(precision, width, chain.slabs, problem.kinds[proposal])
+            weight = prior_log_odds(problem, chain, proposal) - log_divisor
+            weight += log_bayes_factor(slab, score)
+        if accepts(rng, weight - current):
             occupant, current = proposal, weight
         is_empty = rng.random() < _CHANCE_OF_EMPTY
         proposal = _EMPTY if is_empty else int(rng.random() * n_columns)
     if occupant != _EMPTY:
         precision, score = _eliminate(problem, chain, block, size, occupant)
-        slab = make_slab(precision, problem.half_width, chain.scalars)
+        slab = make_slab(precision, width, chain.slabs, problem.kinds[occupant])
         include(rng, problem, chain, occupant, slab, score)
         for a in range(size):
             block.slopes[a] -= block.factor[size, a] * chain.coef[occupant]
@@ -359,7 +385,8 @@ def _redraw_block(
             old = chain.coef[active[a]]
             if abs(old + steps[a]) > problem.half_width:
                 return
-            log_acceptance += steps[a] * (old + steps[a] / 2) / chain.scalars[SCALE]
-    if _accepts(rng, log_acceptance):
+            scale = chain.slabs[problem.kinds[active[a]], SCALE]
+            log_acceptance += steps[a] * (old + steps[a] / 2) / scale
+    if accepts(rng, log_acceptance):
         for a in range(size):
             assign(problem, chain, active[a], chain.coef[active[a]] + steps[a])

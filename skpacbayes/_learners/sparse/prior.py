@@ -1,4 +1,4 @@
-"""The certificate's prior over linear models, and the choice of its rows.
+"""The certificate's prior over linear models.
 
 It is built from the prior rows alone. It draws a support, then normal coefficients on
 it. Both steps are mixtures with fixed shares, so the density is known exactly, however
@@ -13,17 +13,12 @@ import numpy as np
 from scipy.special import betaln, logit
 
 from skpacbayes._learners.scaling import Scaling, no_scaling
-from skpacbayes._learners.sparse.conditionals import SCALE
-from skpacbayes._learners.sparse.design import make_design
-from skpacbayes._learners.sparse.sampler import Sampler, Settings
-from skpacbayes._utils.typing import Floats, Indices, Matrix
-from skpacbayes.certificate.candidate import Split, split_rows
+from skpacbayes._learners.sparse.conditionals import NOISE, SCALE
+from skpacbayes._learners.sparse.design import N_KINDS
+from skpacbayes._learners.sparse.posterior import Pilot
+from skpacbayes._utils.typing import Floats, Indices
 
-# Small blocks leave the prior with much noisier rows, which undoes the gain.
-_FEWEST_BLOCKS, _MOST_BLOCKS, _ROWS_PER_BLOCK = 4, 10, 400
-_SWEEPS, _DRAWS = 150, 30  # one short chain will do, as the mixtures blur its findings
-_LARGEST_LEVERAGE = 0.8  # near 1, a leave-one-out residual cannot be estimated
-_MOST_DECOMPOSED = 2000  # the cost is cubic, so a larger support goes without its axes
+_MOST_DECOMPOSED = 500  # the cost is cubic, so a larger support goes without its axes
 _ROUNDING = 1e-12  # of an eigenvalue, per row; more would shrink a fine contrast
 _PLAIN_SHARE = 1 / 16  # of the data-free law: 0.06 nats, in case the prior rows mislead
 _PARTNER_SHARE = 0.1  # of a column's chance: more rows may prefer one that resembles it
@@ -36,36 +31,6 @@ _RIDGES = np.array([1 / 64, 1 / 8, 1.0, 4.0])  # times the slab's; more rows shr
 # Times the ridge's covariance: finest near 1, where the final model is expected.
 _INFLATIONS = np.array([0.2, 0.35, 0.6, 1.0, 2.0, 8.0, 1e3])
 _ANY_SIZE = 4.0 ** np.arange(-25, 26)  # variances, for units that nobody has stated
-
-
-def choose_split(
-    residuals: Floats,
-    prior_fraction: float,
-    groups: Indices | None,
-    rng: np.random.Generator,
-) -> tuple[Split, int]:
-    """Return the split whose counted rows have the smallest capped ``residuals``, and
-    the number of splits that it was chosen from, which the certificate must pay for.
-
-    The rows, or groups, are dealt at random into equal blocks, and any few blocks may
-    count. Paying for that choice costs less than the luck of a single split.
-    """
-    sizes = np.abs(residuals)
-    # For normal errors, 2.5 mean sizes are the default cap of 2 standard deviations.
-    losses = np.minimum(sizes / (2.5 * sizes.mean() or 1.0), 1.0) ** 2
-    units = split_rows(losses.size, 0.0, groups, rng).counted
-    n_counted = max(units.size - round(prior_fraction * units.size), 1)
-    n_chosen = min(
-        max(n_counted // _ROWS_PER_BLOCK, _FEWEST_BLOCKS), _MOST_BLOCKS, n_counted
-    )
-    size, n_always = divmod(n_counted, n_chosen)
-    n_blocks = (units.size - n_always) // size
-    blocks = units[n_always : n_always + n_blocks * size].reshape(n_blocks, size)
-    best = np.argsort(losses[blocks].sum(axis=1), kind="stable")[:n_chosen]
-    counted = np.concatenate([units[:n_always], *blocks[np.sort(best)]])
-    subjects = np.arange(losses.size) if groups is None else groups
-    prior = np.flatnonzero(~np.isin(subjects, subjects[counted]))
-    return Split(prior, counted), math.comb(n_blocks, n_chosen)
 
 
 @dataclass(frozen=True)
@@ -109,6 +74,8 @@ class DataFreePrior:
     def __init__(self, n_features: int) -> None:
         self.scaling: Scaling = no_scaling(n_features)
         self.target_mean, self.target_scale, self.n_rows = 0.0, 1.0, 0
+        self.residuals: Floats = np.empty(0)
+        self.expected_complexity = 0.0
 
     def log_support_mass(self, support: Indices) -> float:
         """Give size ``k`` the mass ``1 / ((k + 1) (k + 2))``, shared equally."""
@@ -130,32 +97,19 @@ class LearntPrior(DataFreePrior):
     and ``expected_complexity`` guesses the nats that the final model will cost.
     """
 
-    def __init__(
-        self,
-        X: Matrix,
-        y: Floats,
-        rows: Indices,
-        settings: Settings,
-        rng: np.random.Generator,
-        verbose: bool | int = False,
-    ) -> None:
-        self.design = design = make_design(X, y, rows)
+    def __init__(self, pilot: Pilot, rng: np.random.Generator) -> None:
+        summary, pairs = pilot.extend(rng)
+        self.design = design = summary.design
         self.scaling, self.n_rows = design.scaling, design.n_rows
         self.target_mean, self.target_scale = design.target_mean, design.target_scale
-        sampler = Sampler(design, settings, rng, verbose=verbose)
-        pilot = sampler.run_pilot()
-        summary = sampler.run(pilot.chains, sampler.schedule(pilot), _SWEEPS, _DRAWS)
         self.mean, self.noise = summary.mean, float(summary.noises.mean())
-        self.ridge = self.noise / summary.chains[0].scalars[SCALE]
-        pairs, inclusion = sampler.schedule(summary).pairs, summary.inclusion.copy()
+        chain, inclusion = summary.chains[0], summary.inclusion.copy()
+        # The slab of the kind of column that most coefficients belong to.
+        kind = np.argmax(np.bincount(design.kinds, inclusion, N_KINDS))
+        self.ridge = chain.scalars[NOISE] / chain.slabs[kind, SCALE]
         np.maximum.at(inclusion, pairs, _PARTNER_SHARE * inclusion[pairs[:, ::-1]])
         self.inclusion = np.clip(inclusion, *_INCLUSION_RANGE)
-        # The posterior's variance over the noise is the mean leverage of a row.
-        leverage = summary.prediction_variance / self.noise + 1 / design.n_rows
-        leverage *= settings.temperature  # its whole group is left out
-        leverage = min(leverage, _LARGEST_LEVERAGE)
-        errors = summary.errors(y, rows).mean(axis=1)
-        self.residuals = errors * design.target_scale / (1 - leverage)
+        self.residuals = pilot.left_out_errors(summary)
         # A few nats for the mixtures, and one or two for each coefficient.
         self.expected_complexity = 4 + 1.5 * float(inclusion.sum())
 

@@ -1,16 +1,20 @@
 """Chains that run in rounds. Their schedule adapts between rounds, never within one."""
 
-import math
-from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from skpacbayes._learners.sparse.collinearity import CorrelatedPairs
-from skpacbayes._learners.sparse.conditionals import INCLUSION, NOISE, Chain, Problem
-from skpacbayes._learners.sparse.design import Design
+from skpacbayes._learners.sparse.conditionals import (
+    LEVEL,
+    NOISE,
+    SHIFT,
+    UNIT,
+    Chain,
+    Problem,
+)
+from skpacbayes._learners.sparse.design import N_KINDS, Design, flatten
 from skpacbayes._learners.sparse.moves import LARGEST_BLOCK, Block, Schedule, run_sweeps
 from skpacbayes._learners.sparse.starts import (
     falls_short,
@@ -19,18 +23,22 @@ from skpacbayes._learners.sparse.starts import (
     start_at_contrasts,
     start_at_lasso,
 )
+from skpacbayes._learners.sparse.summary import Run, Summary
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.parallel import run_tasks
-from skpacbayes._utils.typing import Floats, Indices, Matrix
+from skpacbayes._utils.typing import Floats
 
 # Sweeps: the fewest that show whether chains agree, and a limit to the time of a fit.
-_FIRST_ROUND, LONGEST_ROUND = 100, 3200
+_FIRST_ROUND, LONGEST_ROUND = 64, 4096
 _DRAWS_PER_CHAIN = 24  # four chains then give a standard deviation to about 7%
 # With four chains, the mean's Monte Carlo variance is then about 1% of the posterior's.
-_SMALL_DISAGREEMENT = 0.07
+_SMALL_DISAGREEMENT = 0.1
 # Sweeps over fewer rows are cheap, and with many collinear columns, chains that agree
 # on those rows can still disagree on new ones. Their first round is this much longer.
 _FEW_ROWS, _FEW_ROWS_FACTOR = 128, 8
+# A latent target slows the chains, so they run longer and need agree less. The mean's
+# Monte Carlo variance is then 3% of the posterior's, which an error rate hardly feels.
+_LATENT_FACTOR, _LATENT_DISAGREEMENT = 2, 0.27
 # The pilot visits every column in a few sweeps, which are dear, then the likely ones.
 _FULL_SWEEPS, _FOCUSED_SWEEPS = 6, 32
 # A start at the Lasso is tried where it is cheap, as on this many entries, or likely to
@@ -40,98 +48,26 @@ _LASSO_ROUNDS = 3  # to shed the Lasso's spurious columns before it is judged
 _SURE_VISIT = 0.03  # a column this likely to be included is visited in every sweep
 # Unlikely columns share this many visits in a sweep, so that wide data stays cheap, at
 # rates that still bring each up twice in the first round.
-_SPARE_VISITS, _SPARE_RATES = 2000, (1 / 48, 1 / 16)
+_SPARE_VISITS, _SPARE_RATES = 2000, (1 / 32, 1 / 24)
 _RARE_BLOCKS = 0.25  # the chance of a block move, which uncorrelated columns need less
 _WORK_PER_CALL = 2e8  # multiplications between two chances for Ctrl-C
 _WORK_PER_VISIT = 300  # beside the product with the column
-_MOST_ROWS = 4000  # enough to measure a spread of errors
 _NO_PAIRS = np.empty((0, 2), np.intp)
 
 
 class Settings(NamedTuple):
     """The noise variance, chance of inclusion and slab half-width; 0 samples one.
 
-    A sampled noise variance is about ``temperature`` times that of the residuals.
+    ``inclusion`` may have an entry for each raw feature. A sampled noise variance is
+    about ``temperature`` times that of the residuals. ``signal`` fixes what the slab of
+    each kind of column is expected to explain.
     """
 
     noise: float = 0.0
-    inclusion: float = 0.0
+    inclusion: float | Floats = 0.0
     half_width: float = 0.0
     temperature: float = 1.0
-
-
-class Run(NamedTuple):
-    """A chain's last state, what the kernel recorded, and evenly spaced draws.
-
-    ``totals`` and ``lengths`` have one entry for each half of the run.
-    """
-
-    chain: Chain
-    totals: Floats
-    lengths: Floats
-    trace: Floats
-    supports: list[Indices]
-    values: list[Floats]
-
-
-class Summary:
-    """What some runs of equal length found, in the units of their design.
-
-    ``energies`` and ``noises`` have a row for each chain.
-    """
-
-    def __init__(self, design: Design, runs: Sequence[Run]) -> None:
-        self.design, self.runs = design, runs
-        self.chains = [run.chain for run in runs]
-        sums, chances, visits = np.sum([run.totals for run in runs], axis=(0, 1))
-        self.energies, self.noises = np.stack([run.trace.T for run in runs], axis=1)
-        self.mean = sums / self.energies.size
-        # A very short run leaves some columns unvisited, at their prior chance.
-        self.inclusion = np.full(design.n_columns, runs[0].chain.scalars[INCLUSION])
-        np.divide(chances, visits, self.inclusion, where=visits > 0)
-
-    @cached_property
-    def draws(self) -> sparse.csr_array:
-        """The stored draws, one to a row, chain after chain."""
-        supports = [support for run in self.runs for support in run.supports]
-        values = [value for run in self.runs for value in run.values]
-        starts = np.cumsum([0, *map(len, supports)])
-        return sparse.csr_array(
-            (np.concatenate(values), np.concatenate(supports), starts),
-            shape=(len(supports), self.design.n_columns),
-        )
-
-    @cached_property
-    def prediction_variance(self) -> float:
-        """The posterior variance of a training row's prediction, on average."""
-        return self._variance(self.design.combine_draws(self.draws))
-
-    @cached_property
-    def disagreement(self) -> float:
-        """The share of that variance that lies between the halves of the chains."""
-        if not self.runs[0].lengths.all():
-            return 1.0
-        means = [run.totals[:, 0] / run.lengths[:, None] for run in self.runs]
-        between = self._variance(self.design.combine(np.concatenate(means)))
-        # Chains that never move differ from each other by rounding alone.
-        return min(between / (self.prediction_variance + 1e-20), 1.0)
-
-    @property
-    def r_hat(self) -> float:
-        """The split potential scale reduction of the predictions, pooled over rows."""
-        return (1 - self.disagreement) ** -0.5 if self.disagreement < 1 else math.inf
-
-    def errors(self, y: Floats, rows: Indices) -> Floats:
-        """Return each draw's errors on some raw rows, over the scale of the target."""
-        X, rows = self.design.X, rows[:: math.ceil(rows.size / _MOST_ROWS)]
-        draws, intercepts = self.design.draws_to_user_units(self.draws)
-        errors = y[rows, None] - predict_draws(X, draws, rows) - intercepts
-        return errors / (self.design.target_scale or 1.0)
-
-    def _variance(self, predictions: Floats) -> float:
-        deviations = (predictions - predictions.mean(axis=0)).ravel()
-        count = max(len(predictions) - 1, 1) * self.design.n_rows
-        return float(deviations @ deviations) / count
+    signal: float = 0.0
 
 
 class Sampler:
@@ -152,8 +88,9 @@ class Sampler:
     def run_pilot(self) -> Summary:
         """Run one short chain to find the likely columns, and others if in doubt."""
         pilot = self._burn_in(self.start())
-        if self._problem.half_width or self._problem.inclusion == 1:
-            return pilot  # the prior may rule out the other starts
+        problem = self._problem
+        if problem.half_width or problem.signs.size or np.all(problem.chances == 1):
+            return pilot  # the other starts are least squares under a free prior
         pilot = self._try_lasso(pilot)
         start = start_at_contrasts(self._problem, self.design, pilot.chains[0])
         return pilot if start is None else self._burn_in(start)
@@ -166,28 +103,45 @@ class Sampler:
         schedule = self.schedule(pilot)
         is_short = self.design.n_rows < min(self.design.n_columns, _FEW_ROWS)
         factor = _FEW_ROWS_FACTOR if is_short and len(schedule.pairs) else 1
-        length = n_sweeps or _FIRST_ROUND * factor
+        is_latent = self.design.signs.size > 0
+        length = n_sweeps or _FIRST_ROUND * (_LATENT_FACTOR if is_latent else factor)
         chains = [self.start() for _ in range(n_chains)]
         chains = self.run(chains, schedule, length // 3 + 1).chains
-        chains = self._restart_stuck(chains, pilot.chains[0])
+        if not is_latent:
+            chains = self._restart_stuck(chains, self.adopt(pilot.chains[0]))
         last = self.run(chains, schedule, length // 6 + 1)
         while True:
             last = self.run(last.chains, self.schedule(last), length, _DRAWS_PER_CHAIN)
             # Accept a larger R-hat when another round would be expensive.
             tolerance = _SMALL_DISAGREEMENT * (length / _FIRST_ROUND) ** (1 / 3)
+            tolerance = max(tolerance, is_latent * _LATENT_DISAGREEMENT)
             if n_sweeps or length >= LONGEST_ROUND or last.disagreement < tolerance:
                 return last
             length *= 2
 
     def start(self) -> Chain:
         """Return a chain at the empty model, ready for about ten coefficients."""
-        problem, size = self._problem, self.design.n_columns
-        inclusion = problem.inclusion or min(0.5, 10 / max(size, 1))
+        problem, design, size = self._problem, self.design, self.design.n_columns
+        chances = np.minimum(10 / np.maximum(problem.n_free, 1), 0.6)
+        sizes = problem.n_free * chances + problem.n_fixed
         # Under a fixed width the scale only shapes a proposal, which should be flat.
-        scale = (4 * problem.half_width) ** 2 or 1 / max(size * inclusion, 1)
-        scalars = np.array([0.0, problem.noise or 1.0, inclusion, scale, 0.0])
-        credit = self.rng.random(size)
-        return Chain(np.zeros(size), np.ones(size), self.design.target, scalars, credit)
+        scales = (4 * problem.half_width) ** 2 or 1 / np.maximum(sizes, 1)
+        slabs = np.column_stack(np.broadcast_arrays(chances, scales, 0.0))
+        target, level = design.target, 0.0
+        if design.signs.size:  # the latent target must have the labels' signs
+            target, level = target * design.target_scale, design.target_mean
+        scalars = np.array([0.0, problem.noise or 1.0, level, 1.0])
+        latent, credit = target[: design.signs.size], self.rng.random(size)
+        coef, sides = np.zeros(size), np.ones(size)
+        return Chain(coef, sides, target, latent, scalars, slabs, credit)
+
+    def adopt(self, chain: Chain) -> Chain:
+        """Return a regressor's chain that had other row weights or another noise."""
+        scalars = chain.scalars.copy()
+        scalars[SHIFT], scalars[NOISE] = 0.0, self._problem.noise or scalars[NOISE]
+        used = np.flatnonzero(chain.coef)
+        fitted = self.design.subset(used).combine(chain.coef[used])
+        return chain._replace(residual=self.design.target - fitted, scalars=scalars)
 
     def schedule(self, last: Summary) -> Schedule:
         """Spend the next round's work where the last one found the posterior."""
@@ -207,7 +161,7 @@ class Sampler:
         runs = run_tasks(
             _run_chain, tasks, n_jobs=self.n_jobs, label=label, verbose=self.verbose
         )
-        return Summary(self.design, runs)
+        return Summary(self.design, runs, self._problem.chances)
 
     def _burn_in(self, chain: Chain) -> Summary:
         everywhere = Schedule(np.ones(self.design.n_columns), _NO_PAIRS, _RARE_BLOCKS)
@@ -236,36 +190,15 @@ class Sampler:
 
     def _restart_stuck(self, chains: list[Chain], pilot: Chain) -> list[Chain]:
         """Restart at the pilot any chain that is far worse or lacks a contrast."""
-        problem, scalars = self._problem, pilot.scalars.copy()
-        scalars[NOISE] = problem.noise or scalars[NOISE]  # the pilot ignored ``lam``
+        problem = self._problem
         needed = refit(problem, self.design, pilot).contrasted()
         return [
-            pilot._replace(scalars=scalars, credit=chain.credit)
+            pilot._replace(credit=chain.credit)
             if falls_short(chain.coef[needed], pilot.coef[needed]).any()
             or is_far_better(problem, pilot, chain)
             else chain
             for chain in chains
         ]
-
-
-def predict_draws(X: Matrix, draws: Matrix, rows: Indices) -> Floats:
-    """Return ``X[rows] @ draws.T``, reading only the columns that the draws use."""
-    used = np.unique(draws.indices)
-    return X[np.ix_(rows, used)] @ draws[:, used].toarray().T
-
-
-def leverage_temperature(errors: Floats) -> float:
-    """Return the mean squared error weighted by leverage, over the plain one.
-
-    It is about 1 for even noise. Where a few rows are both influential and badly fitted
-    it is larger, and a posterior as cold as the noise suggests would overfit them. So
-    few rows measure it poorly, and it is kept to at most 3.
-    """
-    leverages, squares = errors.var(axis=1), np.mean(errors**2, axis=1)
-    even = leverages.sum() * squares.mean()
-    if not even > 0:
-        return 1.0
-    return float(np.clip(leverages @ squares / even, 1.0, 3.0))
 
 
 def _visit_rates(inclusion: Floats) -> Floats:
@@ -275,20 +208,27 @@ def _visit_rates(inclusion: Floats) -> Floats:
 
 def _make_problem(design: Design, settings: Settings) -> Problem:
     """Put dense and sparse designs in the one form that the kernel is compiled for."""
-    stored = design.stored
-    if sparse.issparse(stored):
-        values, indices, starts = stored.data, stored.indices, stored.indptr
-    else:
-        values, indices = stored.ravel(), np.empty(0)
-        starts = np.arange(design.n_columns + 1) * stored.shape[1]
+    values, starts = flatten(design.stored)
+    indices = design.stored.indices if sparse.issparse(design.stored) else np.empty(0)
+    chances = np.full(design.X.shape[1], settings.inclusion, float)
+    chances = chances[design.scaling.columns]
     return Problem(
         values,
         indices.astype(np.uint32),
-        starts.astype(np.intp),
+        starts,
         design.offsets,
         design.squares,
+        design.constant,
+        design.kinds,
+        design.signs,
+        chances,
+        np.bincount(design.kinds, chances == 0, N_KINDS).astype(float),
+        np.bincount(design.kinds, chances, N_KINDS).astype(float),
         float(design.n_rows),
-        *map(float, settings),
+        float(settings.noise),
+        float(settings.half_width),
+        float(settings.temperature),
+        float(settings.signal),
     )
 
 
@@ -309,9 +249,8 @@ def _run_chain(
         np.empty((side, side)),
         np.empty(side),
     )
-    run = Run(
-        chain, np.zeros((2, 3, n_columns)), np.zeros(2), np.empty((n_sweeps, 2)), [], []
-    )
+    totals, trace = np.zeros((2, 3, n_columns)), np.empty((n_sweeps, 3 + N_KINDS))
+    run = Run(chain, totals, np.zeros(2), trace, [], [], [])
     n_visits = schedule.rates.sum() + 4 * len(schedule.pairs) + side * side
     work = n_visits * (length + _WORK_PER_VISIT)
     n_draws = min(n_draws, n_sweeps)
@@ -320,8 +259,9 @@ def _run_chain(
         half = 2 * draw // n_draws
         run.lengths[half] += last - first
         for sweeps in row_blocks(last - first, work, _WORK_PER_CALL):
-            trace = run.trace[first:last][sweeps]
-            run_sweeps(rng, problem, schedule, chain, block, run.totals[half], trace)
+            part = trace[first:last][sweeps]
+            run_sweeps(rng, problem, schedule, chain, block, totals[half], part)
         run.supports.append((chain.coef != 0).nonzero()[0])  # faster on booleans
-        run.values.append(chain.coef[run.supports[-1]])
+        run.values.append(chain.coef[run.supports[-1]] * chain.scalars[UNIT])
+        run.levels.append(chain.scalars[LEVEL] * chain.scalars[UNIT])
     return run

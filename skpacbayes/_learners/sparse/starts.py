@@ -56,8 +56,7 @@ def start_at_lasso(problem: Problem, empty: Chain) -> Chain:
         _coordinate_descent(problem, chain, share * largest)
     if not chain.coef.any():
         return empty
-    residual = chain.residual + chain.scalars[SHIFT]
-    return _start_at(problem, chain.coef, residual, chain.credit)
+    return _start_at(problem, chain.coef, _residual(problem, chain), chain)
 
 
 def start_at_contrasts(problem: Problem, design: Design, chain: Chain) -> Chain | None:
@@ -79,19 +78,21 @@ def start_at_contrasts(problem: Problem, design: Design, chain: Chain) -> Chain 
         return None
     coef = np.zeros(design.n_columns)
     coef[fit.columns] = fit.coef
-    return _start_at(problem, coef, fit.residual, chain.credit)
+    return _start_at(problem, coef, fit.residual, chain)
 
 
-def _start_at(
-    problem: Problem, coef: Floats, residual: Floats, credit: Floats
-) -> Chain:
+def _start_at(problem: Problem, coef: Floats, residual: Floats, like: Chain) -> Chain:
     """Return a chain at a model, with a noise and a prior that suit it."""
-    size, scalars = np.count_nonzero(coef), np.zeros(5)
-    chain = Chain(coef, np.where(coef < 0, -1.0, 1.0), residual, scalars, credit)
+    scalars, slabs = like.scalars.copy(), np.zeros_like(like.slabs)
+    sides = np.where(coef < 0, -1.0, 1.0)
+    chain = Chain(coef, sides, residual, like.latent, scalars, slabs, like.credit)
+    scalars[SHIFT] = 0.0
     scalars[NOISE] = problem.noise or problem.temperature * _energy(problem, chain)
+    sizes = np.bincount(problem.kinds, (coef != 0) & (problem.chances == 0), len(slabs))
     # At a chance of 1, no coefficient could leave.
-    scalars[INCLUSION] = problem.inclusion or min(size / coef.size, 0.9)
-    scalars[SCALE] = coef @ coef / size
+    shares = np.maximum(sizes, 0.75) / np.maximum(problem.n_free, 1)
+    slabs[:, INCLUSION] = np.minimum(shares, 0.9)
+    slabs[:, SCALE] = coef @ coef / np.count_nonzero(coef)
     return chain
 
 
@@ -117,8 +118,12 @@ def _description_length(problem: Problem, chain: Chain) -> float:
     return float(support + values + n_rows * math.log(energy) / 2)
 
 
+def _residual(problem: Problem, chain: Chain) -> Floats:
+    return chain.residual + chain.scalars[SHIFT] * problem.constant
+
+
 def _energy(problem: Problem, chain: Chain) -> float:
-    residual = chain.residual + chain.scalars[SHIFT]
+    residual = _residual(problem, chain)
     return float(residual @ residual) / problem.n_rows + NOISE_FLOOR
 
 

@@ -33,13 +33,13 @@ def test_finds_a_sparse_signal_among_more_columns_than_rows():
     world = RegressionWorld(500)
     model = regressor().fit(*world.sample(300, 0))
     assert np.flatnonzero(model.inclusion_probabilities_ > 0.5).tolist() == [0, 1, 2]
-    assert np.count_nonzero(model.coef_) < 10
+    assert np.count_nonzero(model.coef_) < 20
     assert model.r_hat_ < 1.1
     assert np.mean((model.predict(world.X) - world.mean) ** 2) < 0.05
     assert_array_equal(model.predict(world.X), world.X @ model.coef_ + model.intercept_)
     assert model.lam_ == pytest.approx(300 * 4 / 2, rel=0.3)
     certificate = model.certificate_
-    assert certificate.loss.clip == pytest.approx(2, rel=0.25)
+    assert certificate.loss.clip == pytest.approx(1.2 * 60**0.25, rel=0.25)
     assert world.risk(model.predict(world.X), certificate.loss) < certificate.bound
     assert certificate.bound < certificate.baseline
     assert certificate.verify()
@@ -117,18 +117,81 @@ def test_infinite_lam_is_least_squares():
     X, y = world.sample(200, 0)
     model = regressor(lam=np.inf).fit(X, y)
     assert model.lam_ == np.inf
-    assert_allclose(model.coef_, LinearRegression().fit(X, y).coef_, atol=0.01)
-    assert model.certificate_.valid
+    exact = LinearRegression().fit(X, y).coef_
+    assert_allclose(model.posterior_mean_, exact, atol=0.01)
+    assert_allclose(model.coef_, exact, atol=0.06)
     assert not is_false(model.certificate_, model, world)
+    drawn = regressor(lam=400.0).fit(X, y).certificate_
+    assert model.certificate_.bound < 1.5 * drawn.bound < drawn.loss.maximum
 
 
-@pytest.mark.parametrize(("n_features", "temperature"), [(20, 2.0), (200, 1.0)])
-def test_only_tall_data_is_tempered_by_leverage(monkeypatch, n_features, temperature):
-    monkeypatch.setattr("skpacbayes.sparse.leverage_temperature", lambda _: 2.0)
-    X, y = data(150, n_features)
-    model = regressor().fit(X, y)
-    by_noise = 150 * y.var() / (2 * model.noise_std_**2)
-    assert model.lam_ == pytest.approx(by_noise / temperature, rel=0.1)
+def test_outliers_are_discounted(monkeypatch):
+    world = RegressionWorld(20, tails=1.5)
+
+    def excess():
+        models = (regressor().fit(*world.sample(150, seed)) for seed in range(8))
+        return np.mean([np.var(m.predict(world.X) - world.mean) for m in models])
+
+    weighted = excess()
+    monkeypatch.setattr(
+        "skpacbayes._learners.sparse.posterior.row_weights", lambda _: None
+    )
+    assert weighted < 0.9 * excess()
+
+
+def test_rows_are_held_out_unless_they_are_needed():
+    X, y = data(300)
+    default, forced = regressor().fit(X, y), regressor(hold_out=False).fit(X, y)
+    assert (default.certificate_.n, forced.certificate_.n) == (60, 150)
+    assert default.certificate_.bound < forced.certificate_.bound
+    assert_array_equal(
+        default.inclusion_probabilities_, forced.inclusion_probabilities_
+    )
+    X, y = data(60, 100)
+    y += X[:, :30].sum(axis=1)
+    needy = regressor().fit(X, y).certificate_
+    assert needy.trivial
+    assert "hold_out=True" in needy.reason
+    assert not regressor(hold_out=True).fit(X, y).certificate_.trivial
+
+
+@pytest.mark.parametrize("hold_out", [True, False])
+def test_max_features_keeps_the_most_useful(hold_out):
+    X, y = data()
+    model = regressor(max_features=2, hold_out=hold_out).fit(X, y + X[:, 1] + X[:, 2])
+    assert np.flatnonzero(model.coef_).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("hold_out", [True, False])
+def test_without_an_intercept_a_constant_column_serves(layout, hold_out):
+    X, y = data(400, 5)
+    X[:, 4] = 2.0
+    model = regressor(fit_intercept=False, hold_out=hold_out).fit(layout(X), y + 6)
+    assert model.intercept_ == model.posterior_intercept_ == 0
+    assert_array_equal(model.intercept_draws_, 0)
+    assert_allclose(model.coef_, [1, 1, 1, 0, 3], atol=0.2)
+
+
+def test_many_rare_levels_beside_a_measurement():
+    rng = np.random.default_rng(0)
+    shares = 1 / np.arange(1, 1501)
+    codes, x = (
+        rng.choice(1500, 5000, p=shares / shares.sum()),
+        rng.standard_normal(5000),
+    )
+    effects = rng.standard_normal(1500)
+    X = sparse.hstack([x[:, None], sparse.identity(1500, format="csr")[codes]], "csr")
+    y = 2 * x + effects[codes] + 0.7 * rng.standard_normal(5000)
+    model = regressor(hold_out=True).fit(X[:3000], y[:3000])
+    # The best predictor knows the slope and both variances.
+    rows = np.setdiff1d(np.arange(3000), model.held_out_rows_)
+    sums, counts = (
+        np.bincount(codes[rows], w, 1500) for w in ((y - 2 * x)[rows], None)
+    )
+    best = 2 * x + (sums / (counts + 0.49))[codes]
+    errors = [np.mean((y - p)[3000:] ** 2) for p in (model.predict(X), best)]
+    assert errors[0] < 1.05 * errors[1]
 
 
 def test_standard_deviation_covers_new_targets_and_grows_far_away():
@@ -161,7 +224,7 @@ def test_data_free_prior_counts_every_row_and_needs_a_stated_loss():
 
 def test_groups_count_once():
     X, y = data(60)
-    model = regressor().fit(
+    model = regressor(hold_out=False).fit(
         X.repeat(3, axis=0), y.repeat(3), groups=np.arange(60).repeat(3)
     )
     assert model.certificate_.n == 30
@@ -173,7 +236,7 @@ def test_near_copies_in_a_group_are_not_taken_for_evidence():
     X = X[groups] + 0.05 * np.random.default_rng(0).standard_normal((600, 200))
     model = regressor().fit(X, y[groups], groups=groups)
     assert np.mean((model.predict(world.X) - world.mean) ** 2) < 0.1
-    assert model.certificate_.loss.clip == pytest.approx(2, rel=0.25)
+    assert model.certificate_.loss.clip == pytest.approx(1.2 * 30**0.25, rel=0.25)
     for other in (sparse.csr_array(X), (X + 100) * np.geomspace(1e-3, 1e8, 200)):
         twin = regressor().fit(other, y[groups], groups=groups)
         assert_allclose(twin.predict(other), model.predict(X), atol=1e-6)
@@ -278,10 +341,10 @@ def test_tall_and_very_sparse_input_gets_no_gram_matrix():
 
 
 def test_supports_too_large_to_decompose_are_certified(monkeypatch):
-    monkeypatch.setattr("skpacbayes._learners.sparse.predictor._MOST_STEPS", 2)
+    monkeypatch.setattr("skpacbayes._learners.sparse.projection._MOST_STEPS", 2)
     monkeypatch.setattr("skpacbayes._learners.sparse.prior._MOST_DECOMPOSED", 2)
     X, y = data(1000, 6)
-    model = regressor().fit(X, y)
+    model = regressor(hold_out=False).fit(X, y)
     assert_allclose(model.coef_, model.posterior_mean_, atol=0.03)
     assert model.certificate_.bound < model.certificate_.baseline
 
@@ -298,7 +361,7 @@ def test_exact_and_constant_targets_are_recovered():
 
 def test_constant_features_give_a_certified_mean():
     y = data()[1]
-    model = regressor().fit(np.ones((200, 3)), y)
+    model = regressor(hold_out=False).fit(np.ones((200, 3)), y)
     assert_array_equal(model.coef_, 0)
     assert model.intercept_ == pytest.approx(y.mean(), abs=y.std() / np.sqrt(200))
     assert model.certificate_.bound < model.certificate_.loss.maximum
@@ -320,6 +383,9 @@ def test_constant_features_give_a_certified_mean():
             "prior_fraction": st.sampled_from([0, 0.01, 0.99]),
             "clip": st.just(1.0),
             "n_chains": st.just(1),
+            "hold_out": st.booleans(),
+            "fit_intercept": st.just(False),
+            "max_features": st.just(1),
         },
     ),
     st.integers(0, 100),
@@ -343,6 +409,13 @@ def test_odd_problems_fit(n_rows, n_features, layout, unit, parameters, seed):
         ("lam", -1),
         ("lam", np.nan),
         ("inclusion_probability", 0),
+        ("inclusion_probability", [0.5, 1]),
+        ("inclusion_probability", {"age": 1}),
+        ("inclusion_probability", {30: 1}),
+        ("inclusion_probability", {0: 2}),
+        ("max_features", 0),
+        ("hold_out", 0.2),
+        ("cv", 1),
         ("slab_width", np.nan),
         ("clip", -1),
         ("target_range", (1, 0)),

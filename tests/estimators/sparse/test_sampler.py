@@ -6,30 +6,31 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import log_ndtr
 from scipy.stats import truncnorm
 
 from skpacbayes._learners.sparse.conditionals import NOISE_CEILING
-from skpacbayes._learners.sparse.design import make_design
+from skpacbayes._learners.sparse.design import make_design, weigh_rows
 from skpacbayes._learners.sparse.moves import LARGEST_SHAPE, Schedule
-from skpacbayes._learners.sparse.sampler import Sampler, Settings, leverage_temperature
+from skpacbayes._learners.sparse.sampler import Sampler, Settings
 
 PAIRS = np.array([[0, 1], [1, 2]])
 NO_PAIRS = PAIRS[:0]
 SCHEDULES = {
     "single": Schedule(np.ones(3), NO_PAIRS, 0.0),
     "uneven": Schedule(np.array([1.0, 0.3, 0.6]), NO_PAIRS, 0.0),
-    "swaps": Schedule(np.array([0.0, 0.5, 0.0]), PAIRS, 0.0),
+    "swaps": Schedule(np.array([0.02, 0.5, 0.02]), PAIRS, 0.0),
     "blocks": Schedule(np.zeros(3), NO_PAIRS, 1.0),
     "all": Schedule(np.full(3, 0.5), PAIRS, 1.0),
 }
 
 
 def small_problem():
-    """Two similar columns, and one with a lone entry and so a smaller norm."""
+    """Two similar columns, and one with two entries and so a smaller norm."""
     rng = np.random.default_rng(0)
     X = rng.standard_normal((120, 3)) * (rng.random((120, 1)) < 0.6)
     X[:, 1] = 0.8 * X[:, 0] + 0.6 * X[:, 1]
-    X[:, 2] = np.arange(120) == 5
+    X[:, 2] = (np.arange(120) == 5) + 0.01 * (np.arange(120) == 6)
     return X, 0.3 * X[:, 0] + 2 * X[:, 2] + rng.standard_normal(120)
 
 
@@ -110,7 +111,7 @@ def test_uniform_slab_matches_enumeration(moves, half_width):
 @pytest.mark.parametrize("moves", SCHEDULES)
 def test_adaptive_prior_matches_enumeration(moves):
     X, y = small_problem()
-    found = sample(X, y, Settings(), SCHEDULES[moves])
+    found = sample(X, y, Settings(), SCHEDULES[moves], 150_000)
     assert_matches(found, *exact_adaptive(X, y, 1.0))
 
 
@@ -158,11 +159,79 @@ def test_a_slab_that_misses_the_peak_gives_a_truncated_normal(noise, sign):
     assert 0.6 - sign * found.mean[0] == pytest.approx(gap, rel=0.07)
 
 
-def test_temperature_rises_only_where_influential_rows_are_noisy():
+def draw_prior(rng, size, n_free, n_forced=0, signal=None):
+    """Return draws of one kind's coefficients, the forced ones first."""
+    chance = np.exp(rng.uniform(np.log(0.5 / n_free), 0, (size, 1)))
+    share, shape = rng.random((size, 1)), rng.uniform(0, LARGEST_SHAPE, (size, 1))
+    scale = (signal or share / (1 - share)) / (n_free * chance + n_forced)
+    size = size, n_forced + n_free
+    values = shape * rng.choice([-1, 1], size)
+    values += np.sqrt(1 - shape**2) * rng.standard_normal(size)
+    is_included = (rng.random(size) < chance) | (np.arange(size[1]) < n_forced)
+    return np.sqrt(scale) * values * is_included
+
+
+def mixed_problem(n_rows):
+    """Two similar measurements, and an indicator that resembles them."""
     rng = np.random.default_rng(0)
-    wobbles = 0.01 * rng.standard_normal((2000, 50))
-    wobbles[:200] *= 5
-    noises = rng.standard_normal((2000, 1))
-    assert leverage_temperature(noises + wobbles) < 1.15
-    noises[:200] *= 2
-    assert leverage_temperature(noises + wobbles) > 2
+    X = rng.standard_normal((n_rows, 3)) + rng.standard_normal((n_rows, 1))
+    X[:, 2] = X[:, 2] > 0.5
+    return X, 0.3 * X[:, 1] + 0.5 * X[:, 2] + rng.standard_normal(n_rows), rng
+
+
+def run(design, settings, moves, n_sweeps=60_000):
+    sampler = Sampler(design, settings, np.random.default_rng(0))
+    return sampler.run([sampler.start()], SCHEDULES[moves], n_sweeps, n_draws=4000)
+
+
+@pytest.mark.parametrize("moves", ["single", "blocks", "all"])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array, "factored"])
+@pytest.mark.parametrize("has_intercept", [True, False])
+def test_kinds_weights_and_forcing_match_importance_sampling(
+    moves, layout, has_intercept, monkeypatch
+):
+    X, y, rng = mixed_problem(40)
+    if layout != "factored":
+        monkeypatch.setattr(
+            "skpacbayes._learners.sparse.design._MOST_FACTORED_COLUMNS", 0
+        )
+    weights = rng.uniform(0.1, 1, 40)
+    weights /= weights.mean()
+    stored = X if layout == "factored" else layout(X)
+    design = weigh_rows(make_design(stored, y, np.arange(40), has_intercept), weights)
+    assert design.kinds.tolist() == [0, 0, 1]
+    found = run(design, Settings(0.8, np.array([1.0, 0.0, 0.0])), moves)
+
+    table = np.column_stack([X, y])
+    table /= np.sqrt(np.mean((table - has_intercept * table.mean(axis=0)) ** 2, axis=0))
+    table -= has_intercept * weights @ table / 40
+    gram = table.T * weights @ table
+    points = np.hstack([draw_prior(rng, 200_000, 1, 1), draw_prior(rng, 200_000, 1)])
+    fits = points @ gram[:3, 3] - np.sum(points @ gram[:3, :3] * points, axis=1) / 2
+    masses = np.exp(fits / 0.8) / np.exp(fits / 0.8).sum()
+    assert_allclose(found.mean, masses @ points, atol=0.01)
+    assert_allclose(
+        (found.draws.toarray() != 0).mean(axis=0), masses @ (points != 0), atol=0.03
+    )
+
+
+@pytest.mark.parametrize("signal", [None, 0.3])
+@pytest.mark.parametrize("has_intercept", [True, False])
+def test_probit_matches_importance_sampling(signal, has_intercept):
+    X, y, rng = mixed_problem(20)
+    labels = (y > 0.5).astype(int)
+    design = make_design(X, labels, np.arange(20), has_intercept, is_binary=True)
+    sampler = Sampler(design, Settings(signal=signal or 0.0), rng)
+    found, states = sampler.run([sampler.start()], SCHEDULES["all"], 100), []
+    for _ in range(2500):  # a summary is of standardised draws, and a chain is not
+        found = sampler.run(found.chains, SCHEDULES["all"], 12)
+        states.append(found.chains[0].coef)
+
+    points = np.hstack([draw_prior(rng, 150_000, n, signal=signal) for n in (2, 1)])
+    levels = has_intercept * rng.uniform(-2.5, 2.5, (150_000, 1))
+    margins = (points @ design.stored + levels) * (2 * labels - 1)
+    masses = np.exp(log_ndtr(margins).sum(axis=1))
+    masses /= masses.sum()
+    for statistic in (np.tanh, np.square, np.bool_):
+        expected = masses @ statistic(np.tanh(points))
+        assert_allclose(statistic(np.tanh(states)).mean(axis=0), expected, atol=0.03)

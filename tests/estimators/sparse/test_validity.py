@@ -7,24 +7,43 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.stats import multivariate_normal
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from skpacbayes import SparseExponentialWeightsRegressor
-from skpacbayes import sparse as estimator_module
+from skpacbayes import (
+    SparseExponentialWeightsClassifier,
+    SparseExponentialWeightsRegressor,
+    certificate_of,
+)
+from skpacbayes import _sparse as estimator_module
 from skpacbayes._learners.sparse.design import make_design
+from skpacbayes._learners.sparse.posterior import Learner, Pilot
 from skpacbayes._learners.sparse.predictor import draw_near
-from skpacbayes._learners.sparse.prior import DataFreePrior, LearntPrior, choose_split
+from skpacbayes._learners.sparse.prior import DataFreePrior, LearntPrior
 from skpacbayes._learners.sparse.sampler import Settings
+from skpacbayes._learners.sparse.splits import choose_split
 from skpacbayes.bounds import binomial_tail_bound
-from tests.worlds import RegressionWorld, allowed_violations, is_false, unpaid_bound
+from tests.worlds import (
+    ClassificationWorld,
+    RegressionWorld,
+    allowed_violations,
+    is_false,
+    unpaid_bound,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
 def learnt_prior(X, y):
-    return LearntPrior(X, y, np.arange(20), Settings(), np.random.default_rng(0))
+    learner, rng = (
+        Learner(X, y, None, False, True, Settings()),
+        np.random.default_rng(0),
+    )
+    return LearntPrior(Pilot(learner, np.arange(20), rng), rng)
 
 
 def test_support_masses_add_up_to_at_most_one():
@@ -114,7 +133,9 @@ def replay(monkeypatch):
     watch("draw_model")
 
     def fit(X, y, groups=None, **parameters):
-        model = SparseExponentialWeightsRegressor(random_state=0, **parameters)
+        model = SparseExponentialWeightsRegressor(
+            random_state=0, hold_out=False, **parameters
+        )
         model.fit(X, y, groups=groups)
         (_, prior, *_), draw = seen["draw_model"]
         return model, seen["choose_split"][1][0], prior, draw
@@ -141,6 +162,7 @@ def settled_beforehand(model, prior):
 MODES = [
     {},
     {"target_range": (-1, 2)},
+    {"fit_intercept": False, "max_features": 2},
     {"inclusion_probability": 1, "slab_width": 2.0},
     {"lam": 30.0, "clip": 1.0, "prior_fraction": 0.25},
 ]
@@ -178,8 +200,8 @@ def test_given_the_split_a_fit_settles_nothing_by_the_other_rows(
     X = np.insert(X, 3, np.isin(np.arange(120), others[:5]), axis=1)  # a new level
     changed, _, new_prior, _ = replay(layout(X), y, groups, **parameters)
     assert changed.coef_[3] == 0
-    assert_array_equal(
-        settled_beforehand(model, prior), settled_beforehand(changed, new_prior)
+    assert_allclose(
+        settled_beforehand(model, prior), settled_beforehand(changed, new_prior), 1e-10
     )
 
 
@@ -230,19 +252,164 @@ def test_the_choice_of_split_must_be_paid_for():
     assert paid <= allowed_violations(200, 0.05) < unpaid
 
 
-def fits(world, n_rows, n_runs, **parameters):
+def estimator_for(world):
+    is_binary = isinstance(world, ClassificationWorld)
+    return (
+        SparseExponentialWeightsClassifier
+        if is_binary
+        else SparseExponentialWeightsRegressor
+    )
+
+
+def fits(world, n_rows, n_runs, delta=0.2, **parameters):
     for seed in range(n_runs):
-        model = SparseExponentialWeightsRegressor(
-            delta=0.2, random_state=seed, **parameters
-        )
+        model = estimator_for(world)(delta=delta, random_state=seed, **parameters)
         yield model.fit(*world.sample(n_rows, seed))
+
+
+@pytest.mark.parametrize(
+    "world", [RegressionWorld(30, tails=2), ClassificationWorld(30)]
+)
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("groups", [None, np.arange(180) // 3])
+@pytest.mark.parametrize("parameters", [{}, {"lam": 50.0}, {"fit_intercept": False}])
+def test_a_held_out_model_and_its_cap_ignore_their_fold(
+    monkeypatch, world, layout, groups, parameters
+):
+    X, y = world.sample(180, 0)
+    if groups is not None:
+        X, y = X + X[3 * groups], y[3 * groups]
+    monkeypatch.setattr(estimator_module, "choose_fold", lambda _, folds: folds[2])
+    first, second = (
+        estimator_for(world)(hold_out=True, random_state=0, **parameters) for _ in "12"
+    )
+    rows = first.fit(layout(X), y, groups=groups).held_out_rows_
+    X[rows], y[rows] = 9 * X[rows, ::-1] ** 3, 1 - y[rows] ** 2
+    X = np.insert(X, 3, np.isin(np.arange(180), rows[:5]), axis=1)  # a new level
+    second.fit(layout(X), y, groups=groups)
+    assert rows.size == 36
+    assert_allclose(np.insert(first.coef_, 3, 0, axis=-1), second.coef_, 1e-10)
+    assert_allclose(first.intercept_, second.intercept_, 1e-10)
+    assert_allclose(*(m.certificate_.loss.maximum for m in (first, second)), 1e-10)
+    assert first.certificate_.payments == (("folds", 5),)
+    assert first.r_hat_ != second.r_hat_
+
+
+def test_a_classifiers_prior_ignores_the_other_rows():
+    X, y = ClassificationWorld(30).sample(100, 0)
+
+    def prior_density():
+        rng, support = np.random.default_rng(0), np.array([0, 2])
+        learner = Learner(X, y, None, True, True, Settings())
+        prior = LearntPrior(Pilot(learner, np.arange(50), rng), rng)
+        terms = prior.given_support(support).log_terms(np.ones(3))
+        return [
+            *terms,
+            prior.log_support_mass(support),
+            prior.target_scale,
+            prior.target_mean,
+        ]
+
+    before = prior_density()
+    X[50:], y[50:] = X[50:] ** 3, 1
+    assert prior_density() == before
+
+
+def test_every_option_of_the_default_has_its_own_share_of_delta():
+    levels = {}
+    for n_features, n_rows, lam in [
+        (5, 300, "auto"),
+        (30, 140, "auto"),
+        (5, 300, 9.0),
+        (5, 40, "auto"),
+    ]:
+        X, y = RegressionWorld(n_features).sample(n_rows, 0)
+        model = SparseExponentialWeightsRegressor(lam=lam, random_state=0)
+        payments = dict(model.fit(X, y + X.sum(axis=1)).certificate_.payments)
+        levels.setdefault(payments.get("folds"), set()).add(
+            1 / payments["kinds of model"]
+        )
+    assert levels.keys() == {5, 10, None}
+    assert sum(
+        share for shares in levels.values() for share in shares
+    ) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("hold_out", "paid"), [("auto", None), (False, None), (True, 2)]
+)
+def test_a_search_pays_where_lam_trains_a_held_out_model(hold_out, paid):
+    model = SparseExponentialWeightsRegressor(hold_out=hold_out, random_state=0)
+    search = GridSearchCV(model, {"lam": [30.0, 300.0]}, cv=2)
+    payments = dict(
+        certificate_of(search.fit(*RegressionWorld().sample(200, 0))).payments
+    )
+    assert payments.get("search candidates") == paid
+    assert ("folds" in payments) == (hold_out is True)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "after_scaler", "after_encoder"),
+    [
+        ({}, True, True),
+        ({"fit_intercept": False}, False, True),
+        ({"inclusion_probability": {0: 1}}, True, False),
+        ({"prior_fraction": 0, "clip": 2.0}, False, False),
+        ({"prior_fraction": 0, "hold_out": True}, True, True),
+    ],
+)
+def test_steps_are_free_only_if_the_fit_ignores_them(
+    parameters, after_scaler, after_encoder
+):
+    X, y = RegressionWorld(3).sample(200, 0)
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    for step, is_valid in [(StandardScaler(), after_scaler), (encoder, after_encoder)]:
+        model = SparseExponentialWeightsRegressor(random_state=0, **parameters)
+        assert (
+            make_pipeline(step, model).fit(X.round(), y)[-1].certificate_.valid
+            == is_valid
+        )
+
+
+@pytest.mark.parametrize(
+    ("world", "parameters"),
+    [(RegressionWorld(3), {"clip": 1.0}), (ClassificationWorld(2), {})],
+)
+def test_a_held_out_model_is_covered_only_thanks_to_paying_for_its_fold(
+    world, parameters
+):
+    honest = broken = 0
+    for model in fits(world, 400, 60, cv=20, n_sweeps=8, n_chains=1, **parameters):
+        assert dict(model.certificate_.payments)["folds"] == 20
+        honest += is_false(model.certificate_, model, world)
+        risk = world.risk(model.predict(world.X), model.certificate_.loss)
+        broken += unpaid_bound(model.certificate_) < risk
+    assert honest <= allowed_violations(60, 0.2) < broken
+
+
+def test_an_overfitted_classifier_is_covered_only_thanks_to_its_complexity():
+    world = ClassificationWorld(60, signal=0.0)
+    honest = broken = 0
+    for model in fits(
+        world, 80, 30, hold_out=False, inclusion_probability=1, lam=1e3, n_sweeps=20
+    ):
+        honest += is_false(model.certificate_, model, world)
+        broken += unpaid_bound(model.certificate_) < world.risk(model.predict(world.X))
+    assert honest <= allowed_violations(30, 0.2) < broken
 
 
 def test_an_overfitted_model_is_covered_only_thanks_to_its_complexity():
     world = RegressionWorld(40, signal=0.0)
     honest = broken = 0
     for model in fits(
-        world, 80, 40, inclusion_probability=1, slab_width=4.0, clip=1.5, n_sweeps=20
+        world,
+        80,
+        40,
+        hold_out=False,
+        inclusion_probability=1,
+        slab_width=4.0,
+        clip=1.5,
+        n_sweeps=20,
     ):
         honest += is_false(model.certificate_, model, world)
         risk = world.risk(model.predict(world.X), model.certificate_.loss)
@@ -255,6 +422,10 @@ def test_an_overfitted_model_is_covered_only_thanks_to_its_complexity():
     ("world", "n_rows", "parameters"),
     [
         (RegressionWorld(), 300, {}),
+        (RegressionWorld(), 300, {"hold_out": False, "fit_intercept": False}),
+        (RegressionWorld(60), 60, {"hold_out": True, "lam": 1e4, "n_sweeps": 10}),
+        (ClassificationWorld(), 200, {"n_sweeps": 20}),
+        (ClassificationWorld(signal=8), 300, {"hold_out": False, "n_sweeps": 20}),
         (RegressionWorld(signal=0.0), 12, {}),
         (RegressionWorld(tails=2), 200, {}),
         (RegressionWorld(200), 80, {}),

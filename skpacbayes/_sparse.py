@@ -1,0 +1,333 @@
+"""What both sparse estimators do: sample all the rows, and propose one model."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from skpacbayes._audit.steps import AFFINE, ONE_HOT
+from skpacbayes._learners.sparse.posterior import Learner, Pilot
+from skpacbayes._learners.sparse.predictor import Draw, draw_model, project_mean
+from skpacbayes._learners.sparse.prior import DataFreePrior, LearntPrior
+from skpacbayes._learners.sparse.sampler import LONGEST_ROUND, Settings
+from skpacbayes._learners.sparse.splits import choose_fold, choose_split, folds_to_spare
+from skpacbayes._learners.sparse.summary import Summary
+from skpacbayes._utils.constraints import (
+    COUNT,
+    FLAG,
+    Constraint,
+    Rule,
+    check,
+    check_memory,
+    finite_lam,
+    given,
+    interval,
+    one_of,
+)
+from skpacbayes._utils.typing import Array, Floats, Seed
+from skpacbayes.base import BaseCertified
+from skpacbayes.certificate import Budget, Candidate, Drawn, Fixed, Sample, Split
+
+_NO_SPREAD = (
+    "The prior rows are too few, or their targets are all equal. Fit on more rows, or "
+    "raise prior_fraction."
+)
+_FEWEST_PRIOR_ROWS = 3
+_TOO_DENSE = (
+    "Every row trained the model, and they are too few to pay for its coefficients. "
+    "hold_out=True gives a bound, at some cost in accuracy."
+)
+# With fewer counted rows for each coefficient, a draw's bound is next to the cap.
+_ROWS_PER_COEFFICIENT = 3
+# Of delta, for a fold, half a fold and the draw, which pays tens of nats anyway.
+_SHARES = 0.8, 0.15, 0.05
+_WORRYING_R_HAT = 1.2  # the customary limit of Brooks and Gelman (1998)
+# A chain's trace, its state and totals, and its Python objects.
+_BYTES_PER_SWEEP, _BYTES_PER_COLUMN, _BYTES_PER_CHAIN = 120, 150, 20_000
+_CHANCE, _AUTO = interval(0, 1, "(]"), one_of("auto")
+
+
+def _are_chances(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return all(map(_CHANCE.accepts, value.values()))
+    is_list = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+    return all(map(_CHANCE.or_one_of("auto").accepts, value if is_list else [value]))
+
+
+class SparseExponentialWeights(BaseCertified):
+    """A spike-and-slab posterior, and one sparse linear model with a certificate."""
+
+    _constraints: ClassVar[dict[str, Constraint]] = {
+        "inclusion_probability": Rule(
+            "a number in (0, 1], 'auto', or a list or dict of them", _are_chances
+        ),
+        "slab_width": interval(1e-12, 1e12, "[]").or_one_of("auto"),
+        "max_features": COUNT.or_one_of("auto"),
+        "fit_intercept": FLAG,
+        "hold_out": Rule(
+            "True, False or 'auto'", lambda v: FLAG.accepts(v) or _AUTO.accepts(v)
+        ),
+        "n_chains": COUNT,
+        "n_sweeps": COUNT.or_one_of("auto"),
+    }
+
+    lam: float | str
+    inclusion_probability: float | str | ArrayLike | Mapping[Any, float]
+    slab_width: float | str
+    max_features: int | str
+    fit_intercept: bool
+    hold_out: bool | str
+    cv: int
+    prior_fraction: float
+    n_chains: int
+    n_sweeps: int | str
+    random_state: Seed
+    n_jobs: int | None
+    verbose: bool | int
+
+    def get_support(self, indices: bool = False, *, fdr: float = 0.1) -> Array:
+        """Select the likeliest features, at a given rate of false discoveries.
+
+        This is the longest list whose mean posterior chance of a zero coefficient is at
+        most ``fdr``. It trusts the model and its prior, and is not certified.
+
+        Parameters
+        ----------
+        indices : bool, default=False
+            Whether to return positions in place of a mask.
+        fdr : float in (0, 1), default=0.1
+            The share of the selected features that is expected to have no effect.
+
+        Returns
+        -------
+        ndarray of shape (n_features,) or (n_selected,)
+            The mask, or the positions in ascending order.
+        """
+        check_is_fitted(self)
+        check("indices", indices, FLAG)
+        check("fdr", fdr, interval(0, 1))
+        # A forced feature is no discovery, and must not dilute the false ones.
+        selected = self.prior_inclusion_probabilities_ == 1
+        order = np.argsort(-self.inclusion_probabilities_, kind="stable")
+        order = order[~selected[order]]
+        chances = self.inclusion_probabilities_[order]
+        rates = np.cumsum(1 - chances) / np.arange(1, order.size + 1)
+        # Nor may sure features carry along one that is probably false.
+        selected[order] = (rates <= fdr) & (chances > min(0.5, 1 - fdr))
+        return np.flatnonzero(selected) if indices else selected
+
+    def credible_intervals(self, coverage: float = 0.9) -> Floats:
+        """Return an equal-tailed posterior interval for each coefficient.
+
+        The limits are quantiles of ``coef_draws_``, so more chains make them finer.
+        They trust the model and its prior, and are not certified.
+
+        Parameters
+        ----------
+        coverage : float in (0, 1), default=0.9
+            The posterior probability of each interval.
+
+        Returns
+        -------
+        ndarray of shape (n_features, 2)
+            The lower and upper limits. Both are 0 for an unlikely feature.
+        """
+        check_is_fitted(self)
+        check("coverage", coverage, interval(0, 1))
+        draws, tail = self.coef_draws_, (1 - coverage) / 2
+        if tail * (draws.shape[0] + 1) < 1 - 1e-9:
+            raise ValueError(
+                f"A coverage of {coverage:g} needs more than these {draws.shape[0]} "
+                "posterior draws. Lower it, or raise n_chains."
+            )
+        limits, used = np.zeros((draws.shape[1], 2)), np.unique(draws.indices)
+        # These plotting positions cover a further draw with exactly that probability.
+        limits[used] = np.quantile(
+            draws[:, used].toarray(), [tail, 1 - tail], axis=0, method="weibull"
+        ).T
+        return limits
+
+    def propose(
+        self, sample: Sample, budget: Budget, rng: np.random.Generator
+    ) -> Iterable[Candidate]:
+        """Return a model of all rows but one fold, or a draw that has seen them all.
+
+        The posterior of all the rows picks among the folds and splits, which are drawn
+        blindly and paid for. It passes nothing else to a held-out model or a prior.
+        """
+        pilot_rng, chain_rng, split_rng, model_rng = rng.spawn(4)
+        learner = self._make_learner(sample)
+        pilot = Pilot(learner, np.arange(sample.y.size), pilot_rng)
+        self._check_memory(pilot.design.n_columns)
+        posterior = pilot.sample(finite_lam(self.lam), self.n_chains, chain_rng)
+        self._describe(posterior, chain_rng)
+        n_folds, budget = self._choose_kind(posterior, sample.n_units, budget)
+        if n_folds:
+            folds = sample.folds(n_folds, split_rng)
+            fold = choose_fold(pilot.losses(posterior), folds)
+            del pilot, posterior  # each holds a copy of X
+            share = budget.one_of("folds", len(folds))
+            return [self._propose_held_out(learner, fold, share, model_rng)]
+        split, n_splits = choose_split(
+            pilot.losses(pilot.summary), self.prior_fraction, sample.groups, split_rng
+        )
+        blank = Candidate({}, split, budget.one_of("splits", n_splits))
+        return [self._propose_draw(pilot, posterior, blank, model_rng)]
+
+    @abstractmethod
+    def _candidate(
+        self, model: Draw, blank: Candidate, residuals: Floats, complexity: float
+    ) -> Candidate:
+        """Fill in the model and what to bound.
+
+        ``residuals`` are left-out errors of the prior rows, and ``complexity`` is what
+        those rows expect the model to cost.
+        """
+
+    def _choose_kind(
+        self, posterior: Summary, n_units: int, budget: Budget
+    ) -> tuple[int | None, Budget]:
+        """Return the number of folds, or None for a draw, and that option's budget."""
+        if self.hold_out != "auto":
+            return self.cv if self.hold_out and n_units > 1 else None, budget
+        if self.prior_fraction == 0:
+            return None, budget
+        shares = budget.split("kinds of model", *_SHARES)
+        options = dict(zip((self.cv, 2 * self.cv, None), shares, strict=True))
+        n_folds = folds_to_spare(posterior, n_units, self.cv)
+        chosen = n_folds if self.lam == "auto" else None
+        return chosen, options[chosen]
+
+    def _propose_held_out(
+        self, learner: Learner, fold: Split, budget: Budget, rng: np.random.Generator
+    ) -> Candidate:
+        pilot = Pilot(learner, fold.prior, rng)
+        # Only their mean is used, which takes fewer chains than an interval does.
+        posterior = pilot.sample(finite_lam(self.lam), -(-self.n_chains // 2), rng)
+        model = project_mean(posterior, given(self.max_features))
+        blank = Candidate({}, fold, budget, Fixed())
+        return self._candidate(model, blank, pilot.left_out_errors(posterior), 0.0)
+
+    def _propose_draw(
+        self,
+        pilot: Pilot,
+        posterior: Summary,
+        blank: Candidate,
+        rng: np.random.Generator,
+    ) -> Candidate:
+        learner, (rows, counted) = pilot.learner, blank.split
+        max_features, is_learnt = given(self.max_features), self.prior_fraction > 0
+        targets = learner.y[rows] if is_learnt else learner.y
+        if targets.size < _FEWEST_PRIOR_ROWS or np.ptp(targets) == 0:
+            blank = replace(blank, trivial_reason=_NO_SPREAD)
+            model = project_mean(posterior, max_features)
+            return self._candidate(model, blank, np.empty(0), 0.0)
+        if self.hold_out == "auto" and is_learnt:
+            model = project_mean(posterior, max_features)
+            if _ROWS_PER_COEFFICIENT * np.count_nonzero(model.coef) > counted.size:
+                # The bound is then the cap itself, which is true of any cap.
+                blank = replace(blank, trivial_reason=_TOO_DENSE)
+                residuals = pilot.left_out_errors(posterior)
+                return self._candidate(model, blank, residuals, 0.0)
+        prior_rng, draw_rng = rng.spawn(2)
+        prior = DataFreePrior(learner.X.shape[1])
+        if is_learnt:
+            prior = LearntPrior(Pilot(learner, rows, prior_rng), prior_rng)
+        model = draw_model(posterior, prior, max_features, draw_rng)
+        blank = replace(blank, mass=Drawn(-model.log_mass))
+        return self._candidate(model, blank, prior.residuals, prior.expected_complexity)
+
+    def _make_learner(self, sample: Sample) -> Learner:
+        half_width = (given(self.slab_width) or 0.0) / 2
+        return Learner(
+            sample.X,
+            sample.y,
+            sample.groups,
+            sample.classes is not None,
+            bool(self.fit_intercept),
+            Settings(inclusion=self._chances(), half_width=half_width),
+            given(self.n_sweeps),
+            self.n_jobs,
+            self.verbose,
+        )
+
+    def _chances(self) -> Floats:
+        """Return each feature's prior chance of inclusion, or 0 to sample it."""
+        stated: Any = self.inclusion_probability
+        chances = np.zeros(self.n_features_in_)
+        if isinstance(stated, Mapping):
+            for feature, chance in stated.items():
+                chances[self._position_of(feature)] = chance
+        elif not self._has_chance_per_feature():
+            chances[:] = given(stated) or 0.0
+        elif len(stated) == chances.size:
+            chances[:] = [given(chance) or 0.0 for chance in stated]
+        else:
+            raise ValueError(
+                f"inclusion_probability has {len(stated)} entries for {chances.size} "
+                "features."
+            )
+        return chances
+
+    def _position_of(self, feature: Any) -> int:
+        names = self._column_names_ or []
+        if isinstance(feature, str) and feature in names:
+            return names.index(feature)
+        if isinstance(feature, Integral) and 0 <= int(feature) < self.n_features_in_:
+            return int(feature)
+        raise ValueError(
+            f"inclusion_probability names {feature!r}, which is neither the name nor "
+            "the position of a feature."
+        )
+
+    def _has_chance_per_feature(self) -> bool:
+        return not np.isscalar(self.inclusion_probability)
+
+    def _invariances(self, gibbs: bool) -> frozenset[str]:
+        if self.prior_fraction == 0 and self._is_lam_free():
+            return frozenset()  # the data-free prior is in the units that it is given
+        # A scaler's centre would be an intercept, and a new level moves the positions.
+        kept = {AFFINE: self.fit_intercept, ONE_HOT: not self._has_chance_per_feature()}
+        return frozenset(name for name in kept if kept[name])
+
+    def _is_lam_free(self) -> bool:
+        return self.hold_out == "auto" or not self.hold_out
+
+    def _check_memory(self, n_columns: int) -> None:
+        size = (
+            _BYTES_PER_SWEEP * (given(self.n_sweeps) or LONGEST_ROUND)
+            + _BYTES_PER_COLUMN * n_columns
+            + _BYTES_PER_CHAIN
+        )
+        check_memory(self.n_chains * size, "Lower n_chains or n_sweeps.")
+
+    def _describe(self, posterior: Summary, rng: np.random.Generator) -> None:
+        """Name what the chains found, and warn if they disagree."""
+        design = posterior.design
+        chances = np.zeros((2, self.n_features_in_))
+        chances[:, design.scaling.columns] = posterior.inclusion, posterior.chances
+        self.inclusion_probabilities_, self.prior_inclusion_probabilities_ = chances
+        self.posterior_mean_, self.posterior_intercept_ = design.to_user_units(
+            posterior.mean
+        )
+        self.coef_draws_, intercepts = design.draws_to_user_units(posterior.draws)
+        self.intercept_draws_ = intercepts + posterior.level_changes(rng)
+        self.lam_ = float(posterior.lam if isinstance(self.lam, str) else self.lam)
+        self.energy_trace_ = posterior.energies
+        self.r_hat_ = posterior.r_hat if design.target_scale > 0 else 1.0
+        if self.r_hat_ > _WORRYING_R_HAT:
+            warnings.warn(
+                f"The chains disagree (r_hat_ = {self.r_hat_:.2f}), so the inclusion "
+                "probabilities are rough and the predictions may suffer. "
+                f"Raise n_sweeps above {posterior.energies.shape[1]}. The certificate "
+                "holds regardless.",
+                ConvergenceWarning,
+                stacklevel=6,
+            )
