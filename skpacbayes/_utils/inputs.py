@@ -199,6 +199,8 @@ def distinct(name: str, values: Array) -> list[Any]:
 def _as_array(name: str, values: Any) -> Array:
     with explaining(f"{name} must have one value for each row."):
         array = np.asarray(values)
+    if array.dtype.kind == "T":  # NumPy's texts of any length
+        return array.astype(object)
     if array.dtype.kind == "U" and isinstance(values, list | tuple):
         objects = np.asarray(values, dtype=object)
         if not all(isinstance(value, str) for value in objects.flat):

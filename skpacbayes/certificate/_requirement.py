@@ -126,9 +126,14 @@ def _take_order_statistic(
     score = min(score for score, _ in found)
     terms = max((terms for _, terms in found), key=lambda terms: terms.bound(level))
     threshold = sign * math.nextafter(_just_below(score), -math.inf)
-    # Half the mass is for the infinite threshold, and the rest is shared by the rows.
+    # The rows share half the mass. The other half is for the infinite threshold, or for
+    # the other class's rate, unless the check for copies, which reads it, had a say.
     other = (Specificity if is_recall else Recall)(metric.label)
-    mass = Fixed(math.log(2 * parts[0].values.size), True, free_for=other)
+    mass = Fixed(
+        math.log(2 * parts[0].values.size),
+        True,
+        free_for=other if len(parts) == 1 else None,
+    )
     return Cut(threshold, mass, terms), 0.0
 
 

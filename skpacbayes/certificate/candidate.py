@@ -131,6 +131,7 @@ class Fixed:
         row is. Its losses are then charged to one row fewer.
     free_for : Metric or None
         A metric of one class, whose rows had no part in the choice but for their label.
+        It takes half the level, so the class must have left that half unused.
     """
 
     complexity: float = 0.0
@@ -273,7 +274,7 @@ def mass_for(
         and mass.free_for is not None
         and mass.free_for == metric
     ):
-        return Fixed()
+        return Fixed(math.log(2))
     if not metric.uses_scores:
         return mass
     complexity = mass.complexity + score_complexity

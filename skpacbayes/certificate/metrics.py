@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from skpacbayes._utils.constraints import INTERVAL, POSITIVE, check, interval
 from skpacbayes._utils.typing import Array, Floats
 
+_MAXIMUM = interval(0, math.inf, "(]")
 # Increasing maps of [0, 1] onto itself, from a mean to a metric and back.
 LINKS: dict[str, tuple[Any, Any]] = {
     "identity": (lambda mean: mean, lambda value: value),
@@ -129,7 +130,7 @@ class Metric(ABC):
 
     def unit_losses(self, y_true: Array, y_pred: Array) -> Array:
         """Return each row's checked loss in [0, 1], as booleans if it is 0 or 1."""
-        check(f"The maximum of {self.name}", self.maximum, interval(0, math.inf, "(]"))
+        check(f"The maximum of {self.name}", self.maximum, _MAXIMUM)
         losses = np.asarray(self(y_true, y_pred))
         if losses.shape != (len(y_true),):
             raise ValueError(

@@ -136,6 +136,6 @@ def test_the_loss_and_the_columns_stay_the_same_between_rounds():
 
 
 def test_the_audit_points_to_the_regret_bound():
-    model = OnlineExponentialWeightsRegressor().fit(np.eye(3), [1, 2, 3])
+    model = Online().fit(np.eye(3), [1, 2, 3])
     with pytest.warns(CertificateWarning, match="regret_bound_"):
         assert not certificate_of(model).valid
