@@ -48,6 +48,7 @@ a bound is too loose for that, as are those with a factor of 2 or 4.
    "network, data-free prior",0.0,0.0,0.0,2.4,0.1,0.1,0.0,6.7
    "network, data-free, starved",0.0,0.0,0.0,0.1,0.0,0.0,0.0,0.3
    "network, balanced",2.6,1.5,0.0,2.8,12.9,6.7,0.0,13.9
+   "network, data-free, balanced",0.0,0.0,0.0,3.0,0.1,0.1,0.0,6.6
    "wrapped classifier",3.4,0.6,,12.7,8.8,4.0,,42.7
    "wrapped classifier, costs",0.4,0.6,,2.0,1.4,2.3,,8.6
    "wrapped classifier, prefit",3.6,2.6,,3.6,15.9,11.1,,15.9
