@@ -22,7 +22,9 @@ lams = np.geomspace(20, 20_000, 10)
 
 
 def regressor(lam="auto"):
-    return SparseExponentialWeightsRegressor(lam=lam, clip=200, random_state=0)
+    return SparseExponentialWeightsRegressor(
+        lam=lam, hold_out=False, clip=200, random_state=0
+    )
 
 
 def test_error(model):

@@ -168,6 +168,7 @@ class SparseExponentialWeights(BaseCertified):
         self._check_memory(pilot.design.n_columns)
         posterior = pilot.sample(finite_lam(self.lam), self.n_chains, chain_rng)
         self._describe(posterior, chain_rng)
+        self._warn_if_chains_disagree()
         n_folds, budget = self._choose_kind(posterior, sample.n_units, budget)
         if n_folds:
             folds = sample.folds(n_folds, split_rng)
@@ -178,7 +179,8 @@ class SparseExponentialWeights(BaseCertified):
         split, n_splits = choose_split(
             pilot.losses(pilot.summary), self.prior_fraction, sample.groups, split_rng
         )
-        blank = Candidate({}, split, budget.one_of("splits", n_splits))
+        share = budget.one_of("splits", n_splits)
+        blank = Candidate({}, split, share, Drawn(np.inf))  # no mass, until it is drawn
         return [self._propose_draw(pilot, posterior, blank, model_rng)]
 
     @abstractmethod
@@ -225,7 +227,8 @@ class SparseExponentialWeights(BaseCertified):
         learner, (rows, counted) = pilot.learner, blank.split
         max_features, is_learnt = given(self.max_features), self.prior_fraction > 0
         targets = learner.y[rows] if is_learnt else learner.y
-        if targets.size < _FEWEST_PRIOR_ROWS or np.ptp(targets) == 0:
+        is_one_unit = self._must_hold_out()  # or a fold would have been held out
+        if is_one_unit or targets.size < _FEWEST_PRIOR_ROWS or np.ptp(targets) == 0:
             blank = replace(blank, trivial_reason=_NO_SPREAD)
             model = project_mean(posterior, max_features)
             return self._candidate(model, blank, np.empty(0), 0.0)
@@ -291,14 +294,17 @@ class SparseExponentialWeights(BaseCertified):
         return not np.isscalar(self.inclusion_probability)
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
-        if self.prior_fraction == 0 and self._is_lam_free():
+        if self.prior_fraction == 0 and not self._must_hold_out():
             return frozenset()  # the data-free prior is in the units that it is given
         # A scaler's centre would be an intercept, and a new level moves the positions.
         kept = {AFFINE: self.fit_intercept, ONE_HOT: not self._has_chance_per_feature()}
         return frozenset(name for name in kept if kept[name])
 
     def _is_lam_free(self) -> bool:
-        return self.hold_out == "auto" or not self.hold_out
+        return not self._must_hold_out()
+
+    def _must_hold_out(self) -> bool:
+        return bool(given(self.hold_out))
 
     def _check_memory(self, n_columns: int) -> None:
         size = (
@@ -309,7 +315,7 @@ class SparseExponentialWeights(BaseCertified):
         check_memory(self.n_chains * size, "Lower n_chains or n_sweeps.")
 
     def _describe(self, posterior: Summary, rng: np.random.Generator) -> None:
-        """Name what the chains found, and warn if they disagree."""
+        """Name what the chains found."""
         design = posterior.design
         chances = np.zeros((2, self.n_features_in_))
         chances[:, design.scaling.columns] = posterior.inclusion, posterior.chances
@@ -322,12 +328,14 @@ class SparseExponentialWeights(BaseCertified):
         self.lam_ = float(posterior.lam if isinstance(self.lam, str) else self.lam)
         self.energy_trace_ = posterior.energies
         self.r_hat_ = posterior.r_hat if design.target_scale > 0 else 1.0
+
+    def _warn_if_chains_disagree(self) -> None:
         if self.r_hat_ > _WORRYING_R_HAT:
             warnings.warn(
                 f"The chains disagree (r_hat_ = {self.r_hat_:.2f}), so the inclusion "
                 "probabilities are rough and the predictions may suffer. "
-                f"Raise n_sweeps above {posterior.energies.shape[1]}. The certificate "
+                f"Raise n_sweeps above {self.energy_trace_.shape[1]}. The certificate "
                 "holds regardless.",
                 ConvergenceWarning,
-                stacklevel=6,
+                stacklevel=5,
             )

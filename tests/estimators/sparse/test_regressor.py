@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from skpacbayes import SparseExponentialWeightsRegressor, certificate_of
+from skpacbayes import SparseExponentialWeightsRegressor, certificate_of, certify
 from tests.worlds import RegressionWorld, is_false
 
 tolerant = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -149,7 +149,9 @@ def test_rows_are_held_out_unless_they_are_needed():
     )
     X, y = data(60, 100)
     y += X[:, :30].sum(axis=1)
-    needy = regressor().fit(X, y).certificate_
+    model = regressor().fit(X, y)
+    needy = model.certificate_
+    assert certify(model, X, y, "mse")["mse"].upper >= needy.loss.maximum
     assert needy.trivial
     assert "hold_out=True" in needy.reason
     assert not regressor(hold_out=True).fit(X, y).certificate_.trivial
