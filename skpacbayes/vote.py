@@ -373,9 +373,7 @@ class PACBayesMajorityVote(
 
     def _is_built_in(self) -> bool:
         """Whether the user gave no model."""
-        return self.estimators is None and one_of(None, "forest").accepts(
-            self.estimator
-        )
+        return self.estimators is None and isinstance(self.estimator, str | None)
 
     def _has_families(self) -> bool:
         no_model = self.estimator is None and self.estimators is None
@@ -402,10 +400,9 @@ class PACBayesMajorityVote(
             raise ValueError(
                 'families needs bound="direct", and no estimator or estimators.'
             )
+        defaults = vars(RandomTreeClassifier())
         for key, value in self._tree_parameters().items():
-            if not self._is_built_in() and value != getattr(
-                RandomTreeClassifier(), key
-            ):
+            if value != defaults[key] and not self._is_built_in():
                 raise ValueError(
                     f"{key} is for the vote's own trees. Set it on the model instead."
                 )
@@ -479,9 +476,8 @@ class PACBayesMajorityVote(
             finite_lam(self.lam),
         )
         levels, random_voters = [share.level for share in budgets], {}
-        for k, found, shares in fit_promising_folds(
-            trainer, settings, folds, levels, rng
-        ):
+        fitted = fit_promising_folds(trainer, settings, folds, levels, rng)
+        for k, found, shares in fitted:
             model = {
                 "families_": found.names,
                 "estimators_": found.voters,

@@ -2,60 +2,53 @@ Majority votes
 --------------
 
 ``python -m benchmarks.vote --data FOLDER --seed 1000``, on one core of an AMD EPYC, with
-default settings. Each line is a mean over 80/20 splits: 20 for the first five sets, and 4
-for the others. The forest is ``RandomForestClassifier(100)``. The hold-out is that forest,
-trained on 80% of the training rows and bounded on the rest by the exact binomial tail. The
-peer is MajorityVoteBounds (Masegosa, Lorenzen, Igel, Seldin and Wu), whose bounds were
-measured once, on one split. Bounds and errors are in percent.
+default settings. Each line is a mean over 80/20 splits: 10 for the first five sets, and 2
+for the others. The last four columns use half of those splits.
 
-For the direct bound, "Excess" is our test error minus the full forest's, in points. The
-last three columns are ratios to the forest: CPU time to fit and to predict, and the peak
-memory of ``predict``.
+The first three columns are in percent. The hold-out is ``RandomForestClassifier(100)``,
+trained on 80% of the training rows and bounded on the rest by the exact binomial tail. Every
+test error counts half an error more, so that a ratio to none has a meaning. The other
+columns are ratios, where lower is better:
 
-========== ====== ======== ========== ====== ====== ====== ==== ======= ======
-Data       Bound  Hold-out / hold-out / peer Error  Excess Fit  Predict Memory
-========== ====== ======== ========== ====== ====== ====== ==== ======= ======
-haberman   41     42.5     0.96       0.46   29.8   0.08   0.51 0.10    0.51
-ionosphere 12.5   15       0.83       0.29   6.34   -0.28  0.41 0.10    0.34
-tictactoe  3.67   5.39     0.68       0.09   1.82   0.18   0.90 0.11    0.34
-german     29.6   29.9     0.99       0.36   24.9   0.68   1.28 0.14    0.21
-banknote   1.7    2.65     0.64       0.17   0.291  -0.42  0.38 0.14    0.61
-spambase   5.53   6.63     0.83       0.22   4.8    -0.19  1.29 0.46    0.18
-mushroom   0.276  0.23     1.20       0.39   0      0.00   1.29 0.32    0.09
-pendigits  1.2    1.31     0.92       0.08   0.728  -0.10  0.30 0.33    0.50
-phishing   3.52   3.61     0.97       0.34   3.08   0.18   1.15 0.31    0.14
-letter     3.98   4.53     0.88       0.10   3.57   -0.17  0.52 0.36    0.48
-adult      15.1   15.1     1.00       0.38   14.7   -0.11  1.49 0.65    0.04
-shuttle    0.0782 0.0827   0.94       0.30   0.0302 0.00   0.40 0.72    0.21
-median     3.83   4.96     0.93       0.29   3.32   -0.05  0.71 0.31    0.28
-========== ====== ======== ========== ====== ====== ====== ==== ======= ======
+* Bound: to the hold-out's.
+* Error, log loss, and CPU time to fit and to predict: to the forest's on all training rows.
+* Sentinels: the same for the error, after 5% of the cells are set to -9999.
+* Search: the bound after a search over ``lam`` = 10, 100, ..., 100,000 on one validation
+  split, to the default's.
+* First order and tandem: those out-of-bag bounds, to the ones of MajorityVoteBounds
+  (Masegosa, Lorenzen, Igel, Seldin and Wu), which were measured once, on one split.
 
-With so few splits, the median ratio to the hold-out moves by up to a tenth with the seed.
-We lose to the hold-out where it makes no errors (mushroom), since folds must still be paid
-for. We fit more slowly than the forest on data with many columns, as we grow trees for
-every fold. On the script's simulated sparse texts, 2,000 rows of 20,000 columns, the last
-three ratios are 1.56, 0.53 and 1.03.
+Below the mean, "sparse" is 2,500 simulated texts of 20,000 columns, "wide" is 500 simulated
+rows of 5,000, and "mnist" is 6,000 images.
 
-For the out-of-bag bounds, "/ peer" compares with the peer's bound of the same name. The
-C-bound needs two classes.
+.. csv-table::
+   :header: Data, Bound %, Hold-out %, Error %, Bound, Error, Log loss, Fit, Predict, Sentinels, Search, First order, Tandem
 
-========== =========== ====== ====== ==== ====== ====== ====== ==== =======
-Data       First order / peer Error  Fit  Tandem / peer Error  Fit  C-bound
-========== =========== ====== ====== ==== ====== ====== ====== ==== =======
-haberman   90.5        1.01   31.9   0.13 100    1.00   31     0.16 99.1
-ionosphere 36.6        0.85   8.94   0.12 79     0.79   6.34   0.12 64.1
-tictactoe  30.9        0.74   8.39   0.29 46.7   0.70   1.56   0.27 58.7
-german     77          0.93   31.7   0.48 100    1.00   24.1   0.32 94.4
-banknote   8.61        0.89   1.4    0.10 15.2   0.54   0.236  0.12 14.5
-spambase   23.9        0.95   9.69   0.44 27     0.87   4.67   0.31 35.9
-mushroom   0.456       0.64   0      0.81 1.91   0.55   0      0.64 1.06
-pendigits  14.8        1.01   5.78   0.16 13     0.90   0.966  0.14 n/a
-phishing   11.6        1.13   4.4    0.82 14.4   0.88   2.91   0.55 18.3
-letter     38.6        0.96   17.4   0.38 46.2   0.99   4.02   0.27 n/a
-adult      39.3        0.99   18     1.28 44.8   0.95   14.5   0.83 47.4
-shuttle    0.242       0.93   0.0474 0.20 0.555  0.69   0.0151 0.25 n/a
-median     27.4        0.94   8.66   0.33 35.9   0.88   3.46   0.27 47.4
-========== =========== ====== ====== ==== ====== ====== ====== ==== =======
+   haberman, 34.5, 43.1, 26.8, 0.80, 0.89, 0.87, 0.52, 0.21, 0.87, 1.15, 1.01, 1.00
+   ionosphere, 15, 15.4, 7.75, 0.97, 0.96, 1.00, 0.46, 0.20, 0.88, 1.15, 0.83, 0.78
+   tictactoe, 3.16, 5.33, 1.35, 0.59, 0.74, 0.15, 0.90, 0.24, 0.85, 1.45, 0.75, 0.71
+   german, 31.5, 30.5, 24.6, 1.03, 1.00, 0.99, 0.94, 0.32, 1.05, 1.07, 0.93, 1.00
+   banknote, 1.39, 2.58, 0.182, 0.54, 0.17, 0.01, 0.50, 0.09, 0.81, 1.55, 0.88, 0.55
+   spambase, 6.12, 6.78, 5.43, 0.90, 1.02, 0.91, 1.30, 0.80, 1.00, 1.03, 1.01, 0.95
+   mushroom, 0.206, 0.23, 0.0308, 0.90, 1.00, 0.11, 1.09, 0.96, 1.00, 1.48, 0.64, 0.55
+   pendigits, 0.899, 1.1, 0.591, 0.82, 1.04, 0.20, 1.04, 0.51, 0.84, 1.59, 1.02, 0.90
+   phishing, 3.5, 3.94, 2.87, 0.89, 1.09, 0.65, 2.08, 0.96, 0.95, 1.11, 1.16, 0.90
+   letter, 5.2, 4.55, 4, 1.14, 1.04, 0.43, 1.16, 0.81, 0.93, 0.99, 1.04, 1.09
+   adult, 12.9, 15.2, 12.9, 0.85, 0.87, 0.73, 1.81, 0.15, 0.94, 1.01, 0.99, 0.95
+   shuttle, 0.0585, 0.0595, 0.0216, 0.98, 0.71, 0.50, 0.87, 1.55, 0.84, 1.07, 0.91, 0.67
+   geometric mean, 3.19, 3.75, 1.65, 0.85, 0.81, 0.35, 0.95, 0.41, 0.91, 1.20, 0.92, 0.82
+   sparse, , , , , 0.80, 0.62, 1.55, 0.52, , , ,
+   wide, , , , , 0.57, 0.64, 1.02, 1.03, , , ,
+   mnist, , , , , 0.96, 0.47, 2.11, 1.63, , , ,
 
-Our first-order bound loses on phishing. Its weights fall on very few trees, so its test
-error is far above the forest's, and on letter nearly twice the peer's 9.4%.
+Where a model makes only a few errors, its ratios move by tenths with the seed. Banknote,
+where the kernel makes none, pulls the means down: without it the error's is 0.93, and the
+bound's 0.89. Where we lose:
+
+* The voters learn from three quarters of the rows. Where a forest is already the right model,
+  as on phishing and letter, that costs up to a tenth more errors, and can cost the bound.
+* A search over ``lam`` pays for its five values, which hurts most where errors are few.
+* A fit that trains a second fold takes twice as long, and up to twice the forest's time.
+  ``predict`` is slower than the forest's on shuttle and on wide dense tables.
+* The out-of-bag bounds lose on phishing and letter. The first-order weights fall on very few
+  trees, so that vote errs far more than a forest.
