@@ -201,8 +201,9 @@ def _audit(
         return Verdict(f"{fault} {_cure([*outer, estimator])}")
     if reason := find_dependent_rows([m.cv for m in searches.values()], grouped):
         return Verdict(reason)
+    is_always_free = type(estimator)._is_lam_free is Auditable._is_lam_free
     costs = (
-        count_candidates(m, _free_lam(outer[i + 1 :], estimator))
+        count_candidates(m, _free_lam(outer[i + 1 :], estimator), is_always_free)
         for i, m in searches.items()
     )
     return Verdict(None, math.prod(costs))

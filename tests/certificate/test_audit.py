@@ -48,6 +48,7 @@ from skpacbayes import (
     CertificateWarning,
     CertifiedClassifier,
     GibbsThresholdClassifier,
+    PACBayesMajorityVote,
     SparseExponentialWeightsRegressor,
     VariationalLinearClassifier,
     certificate_of,
@@ -227,6 +228,13 @@ def test_searches_and_pipelines_nest():
     inner = GridSearchCV(STUMP, {"random_state": [1, 2, 3]}, cv=2)
     assert paid_by(make_pipeline(StandardScaler(), inner)) == 3
     assert paid_by(GridSearchCV(inner, {"estimator__lam": [1, 100]}, cv=2)) == 6
+
+
+@pytest.mark.parametrize("winner", [0, 2])
+def test_candidates_that_differ_in_whether_lam_is_free_all_pay_for_it(winner):
+    grids = [{"lam": [10, 100]}, {"estimator": ["forest"], "lam": [10, 100]}]
+    vote = PACBayesMajorityVote(n_estimators=5)
+    assert paid_by(GridSearchCV(vote, grids, cv=2, refit=lambda _: winner)) == 4
 
 
 def test_a_wrapped_models_lam_is_not_free():
