@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 
 from skpacbayes._utils.constraints import NON_NEGATIVE, Rule, one_of
 from skpacbayes._utils.typing import Array, Floats, Indices
@@ -35,8 +34,7 @@ def class_weights(class_weight: ClassWeight, classes: Array, y: Indices) -> Floa
     if isinstance(class_weight, str):
         weights = 1 / np.maximum(counts, 1)
     else:
-        by_label = dict(class_weight or {})
-        weights = compute_class_weight(by_label, classes=classes, y=classes)
+        weights = _look_up(class_weight or {}, classes.tolist())
     total = counts @ weights
     return weights * (len(y) / total) if total > 0 else np.ones(len(classes))
 
@@ -44,3 +42,14 @@ def class_weights(class_weight: ClassWeight, classes: Array, y: Indices) -> Floa
 def row_weights(class_weight: ClassWeight, classes: Array, y: Indices) -> Floats:
     """Return the weight of each training row; see :func:`class_weights`."""
     return class_weights(class_weight, classes, y)[y]
+
+
+def _look_up(by_label: Mapping[Any, float], labels: list[Any]) -> Floats:
+    """Follow ``compute_class_weight``, but without reading the label "1" as 1."""
+    strays = by_label.keys() - labels
+    if strays and not by_label.keys() >= set(labels):
+        raise ValueError(
+            f"class_weight has the key {min(strays, key=repr)!r}, which is not in y. "
+            f"Its labels are such as {labels[0]!r}."
+        )
+    return np.array([by_label.get(label, 1.0) for label in labels], np.float64)

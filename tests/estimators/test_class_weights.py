@@ -25,6 +25,12 @@ def test_weights_have_mean_one_though_a_class_is_absent(class_weight, expected):
     assert row_weights(class_weight, CLASSES, Y[:0]).size == 0
 
 
+def test_labels_may_be_digits_in_strings_and_spare_if_all_are_named():
+    digits = np.array(["0", "1", "2"])
+    for given in {"2": 5}, {"0": 1, "1": 1, "2": 5, "3": 9}:
+        np.testing.assert_allclose(row_weights(given, digits, Y), [0.5, 0.5, 0.5, 2.5])
+
+
 def test_bad_weights_are_refused():
     assert not any(map(CLASS_WEIGHT.accepts, ["auto", [1], {0: -1}, {0: np.nan}]))
     with pytest.raises(ValueError, match="class_weight"):
