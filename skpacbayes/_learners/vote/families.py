@@ -111,6 +111,11 @@ def fit_mixture(
     scores = _log_mixture(held_out, weights)
     power = fit_softmax(scores, table.labels, 1.0, shifts=False)[0]
     by_class = class_weights(trainer.class_weight, trainer.classes, table.labels)
+    if trainer.class_weight == "balanced":
+        # Floors overstate a very rare class, whose weight would then win it every row.
+        expected = softmax_rows(power * scores).sum(axis=0)
+        counts = np.bincount(table.labels, minlength=table.n_classes)
+        by_class /= np.maximum(expected / np.maximum(counts, 1), 1)
     is_wrong = np.zeros(trainer.labels.size, bool)
     is_wrong[rows] = mix(held_out, weights, power, by_class).argmax(1) != table.labels
     names = tuple(list(families)[k] for k in kept)
