@@ -86,7 +86,8 @@ def certificate_of(
 ) -> Certificate:
     """Return the certificate of a fitted estimator, pipeline or search.
 
-    A search over ``lam`` is free, and any other fixed list of candidates is paid for.
+    A fixed list of candidates is paid for. A search over ``lam`` is free, unless
+    ``lam`` trains a held-out model, as in the default vote and linear classifiers.
     The certificate is withheld, with a :class:`CertificateWarning`, after a step that
     was fitted on the rows that count, an adaptive search, or an unknown type of object.
 
