@@ -186,9 +186,10 @@ class BaseLinearClassifier(
         if self._counts_votes_:
             return scores.T
         chances = softmax(scores)[0]
+        # A tiny lead rounds to a tie, which would go to the first class.
         if len(scores) > 1:
+            np.nextafter(chances, 1, out=chances, where=scores == scores.max(axis=0))
             return chances.T
-        # A tiny score rounds to a tie, which would go to the first class.
         np.maximum(chances, np.nextafter(0.5, 1), out=chances, where=scores > 0)
         return np.vstack([1 - chances, chances]).T
 
@@ -200,6 +201,9 @@ class BaseLinearClassifier(
         splits = self._split(sample, split_rng)
         budget = budget.one_of("folds", len(splits))
         X, n_components = sample.X, self._n_components()
+        n_rows = max(len(posterior_rows(rows, n_components)) for rows in splits[0])
+        # A fit holds about eight arrays with a score for each row and class.
+        check_memory(64 * n_rows * len(self.classes_), "Use fewer classes or rows.")
         labels = Labels(sample.y, self.classes_, self.class_weight)
         if self.prior_fraction == 0:
             split = splits[0]

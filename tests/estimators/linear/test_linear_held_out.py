@@ -155,3 +155,17 @@ def test_a_wide_model_pickles_its_weights_once(model):
     assert model.particles_.shape[1:] == (20, 5001)
     assert len(pickle.dumps(model)) < 1.5 * model.coef_.nbytes
     assert_allclose(np.exp(model.predict_log_proba(X)), model.predict_proba(X))
+
+
+@both
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_a_label_for_each_of_many_rows_is_refused(model):
+    with pytest.raises(MemoryError, match="fewer classes"):
+        fit(model, np.zeros((40_000, 1)), np.arange(40_000))
+
+
+def test_the_likeliest_class_is_predicted_where_scores_nearly_tie():
+    X = np.eye(3).repeat(8, axis=0)
+    model = fit(VARIATIONAL, X, X.argmax(axis=1))
+    model.coef_, model.intercept_ = 1e-20 * np.eye(3), np.zeros(3)
+    assert_array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))
