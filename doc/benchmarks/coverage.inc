@@ -35,11 +35,12 @@ a bound is too loose for that, as are those with a factor of 2 or 4.
    "vote, first order",0.0,0.0,0.1,0.0,0.0,0.0,0.2,0.0
    "vote, tandem",0.0,0.0,0.0,0.0,0.0,0.0,0.0,0.0
    "vote, C-bound",0.0,0.0,0.0,0.0,0.0,0.0,0.1,0.0
-   "variational",2.0,0.7,0.0,13.3,7.5,2.2,0.2,36.8
+   "variational",2.3,0.8,0.0,8.2,7.6,2.8,0.1,29.4
    "variational, full, vote",0.0,0.0,0.1,0.0,0.0,0.0,0.2,0.1
    "variational, isotropic, data-free",0.0,0.0,0.0,22.5,0.1,0.1,0.0,32.4
    "variational, rbf, starved",0.0,0.0,0.0,19.1,0.1,0.0,0.0,30.4
-   "Gibbs linear",2.1,0.7,0.0,13.7,7.5,2.2,0.1,37.6
+   "Gibbs linear",1.9,0.8,0.0,7.0,7.6,2.5,0.1,29.6
+   "Gibbs linear, held-out vote",1.8,0.6,0.1,7.0,6.6,2.4,0.6,24.3
    "Gibbs linear, vote",0.0,0.0,0.1,13.5,0.0,0.0,0.1,14.1
    "Gibbs linear, starved sampler",0.1,0.0,0.0,1.6,0.0,0.0,0.0,4.2
    "Gibbs linear, rbf, data-free",0.0,0.0,0.0,26.7,0.0,0.0,0.0,41.5
