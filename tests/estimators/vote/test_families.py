@@ -217,11 +217,11 @@ def test_class_weight_finds_a_rare_class(model):
     assert not is_false(model.certificate_, model, world)
 
 
-def test_balanced_weights_do_not_hand_every_row_to_a_class_of_two():
-    X = np.random.default_rng(0).normal(size=(6000, 3))
-    y = np.append([2, 2], X[2:, 0] > 0)
-    model = vote(class_weight="balanced").fit(X, y)
-    assert model.certificate_.bound < 0.3
+def test_balanced_weights_do_not_hand_every_row_to_a_class_of_one():
+    X = np.random.default_rng(0).normal(size=(6000, 2))
+    y = np.append(2, X[1:, 0] + X[1:, 1] / 2 > 0)
+    model = vote(class_weight="balanced").fit(X[:, :1], y)
+    assert model.certificate_.bound < 0.4
 
 
 def test_tree_parameters_reach_the_forests_and_the_boosted_trees():
