@@ -1,91 +1,112 @@
-Sparse regression
------------------
+Sparse models
+-------------
 
-``python -m benchmarks.sparse --data FOLDER --seed 300 --peers``. Every model has its
-default settings, and our times include the certificate.
+``python -m benchmarks.sparse --data FOLDER``, with the options given at each table. Every
+model has its default settings, and our times include the certificate. They are CPU seconds
+on a busy machine, so compare them within a line.
 
 The simulated features are Gaussian, with correlation ``rho`` between neighbours. ``s``
 coefficients have a size between 0.5 and 1.5, and ``snr`` is the variance of the signal
 over that of the noise. Cells give the excess risk over the noise variance, and the seconds
-in brackets, as means of five seeds. abess tries up to 40 features, and pysusie 10 effects,
-or 30 for C and E.
+in brackets, as means of three seeds (``--parts simulated --seed 300 --peers abess``). abess
+tries up to 40 features.
 
-============================= ============== ============= ============== ==============
-Case (n, d, s, rho, snr)      Ours           LassoCV       abess          pysusie
-============================= ============== ============= ============== ==============
-A (200, 1000, 5, 0, 5)        0.035 (0.023)  0.211 (0.19)  0.022 (0.013)  0.022 (0.17)
-B (200, 1000, 10, 0.5, 3)     0.148 (0.04)   0.474 (0.29)  0.212 (0.014)  0.253 (0.32)
-C (1000, 5000, 20, 0.5, 3)    0.018 (0.26)   0.182 (9.2)   0.025 (0.33)   0.018 (2.7)
-D (500, 2000, 10, 0.9, 3)     0.033 (0.076)  0.176 (4.5)   0.061 (0.03)   0.026 (0.18)
-E (20000, 200, 15, 0.5, 1)    0.0007 (0.069) 0.0028 (0.23) 0.0007 (0.63)  0.0007 (12)
-F (200, 1000, 10, 0.35, 0.7)  0.401 (0.07)   0.430 (0.34)  0.572 (0.013)  0.500 (0.16)
-Over LassoCV, geometric mean  0.246 (0.089)  1 (1)         0.298 (0.067)  0.247 (0.82)
-============================= ============== ============= ============== ==============
+============================ ============= ============= =============
+Case (n, d, s, rho, snr)     Ours          LassoCV       abess
+============================ ============= ============= =============
+A (200, 1000, 5, 0, 5)       0.047 (0.050) 0.192 (0.24)  0.027 (0.024)
+B (200, 1000, 10, 0.5, 3)    0.160 (0.039) 0.494 (0.32)  0.277 (0.023)
+C (1000, 5000, 20, 0.5, 3)   0.033 (0.43)  0.188 (19)    0.031 (0.29)
+D (500, 2000, 10, 0.9, 3)    0.034 (0.18)  0.172 (5.9)   0.085 (0.057)
+E (20000, 200, 15, 0.5, 1)   0.0009 (0.13) 0.0028 (0.38) 0.0006 (1.0)
+F (200, 1000, 10, 0.35, 0.7) 0.431 (0.11)  0.401 (0.45)  0.564 (0.022)
+Over LassoCV, geometric mean 0.31 (0.106)  1 (1)         0.36 (0.072)
+============================ ============= ============= =============
 
-abess is faster on four cases, and pysusie more accurate on A and D. Five seeds leave some
-noise: with ``--seed 100`` the mean ratios are 0.269 for ours, 0.369 for abess and 0.346
-for pysusie, and the Lasso beats us on the weak signal of F.
+abess is faster on five cases and more accurate on three, and the Lasso beats us on the weak
+signal of F. On A, C, D and E we hold out a fifth of the rows, which adds about a quarter to
+the excess risk. On B and F we keep them all, and the certificate is trivial.
 
-On real data (``--seed 0 --parts real``) the error is MSE / Var(y), over five folds. These
-times are from a busy machine.
+The classifier has the same features and signal, under logistic noise. Cells give the exact
+error rate, beside ``LogisticRegressionCV`` with an L1 penalty and liblinear
+(``--parts classifier --seed 300``).
 
-============= ======= ======== ======= ======= ======== ======= ======
-Data          Ours    Non-zero Seconds LassoCV Non-zero Seconds Ratio
-============= ======= ======== ======= ======= ======== ======= ======
-riboflavin    0.298   207      0.31    0.391   36       1.1     0.76
-eyedata       0.450   100      0.26    0.474   25       0.71    0.95
-gasoline      0.0230  132      0.11    0.0210  16       0.52    1.09
-cookie        0.0212  100      0.28    0.0390  292      4.9     0.54
-wheat         0.757   299      0.18    0.887   44       27      0.85
-n3finemapping 0.840   12       0.15    0.863   11       30      0.97
-solubility    0.116   99       0.23    0.112   147      0.49    1.04
-crime         0.349   30       0.10    0.346   64       0.14    1.01
-ames          0.133   138      0.10    0.133   133      0.54    1.00
-============= ======= ======== ======= ======= ======== ======= ======
+===================== ============= ============
+Case                  Ours          Logistic
+===================== ============= ============
+A                     0.141 (0.23)  0.189 (0.38)
+B                     0.231 (0.15)  0.264 (0.31)
+C                     0.196 (1.8)   0.194 (17)
+D                     0.197 (0.59)  0.209 (2.3)
+E                     0.237 (2.0)   0.237 (15)
+F                     0.379 (0.073) 0.417 (0.33)
+Ratio, geometric mean 0.91 (0.25)   1 (1)
+===================== ============= ============
 
-The ratios have a geometric mean of 0.90. We lose on gasoline, solubility and crime, and
-keep four to eight times as many features as the Lasso on four of the six sets with more
-columns than rows.
+On real data (``--parts real``) the error is MSE / Var(y), over three shuffles of five folds;
+the first two helped to choose our defaults. ``LassoCV`` trains on every row. On
+n3finemapping and wheat its path stops at ``eps=0.08``, which saves it most of its time.
+"Bound" is the median of our certificate over the capped error of predicting the mean: below
+1, it proves that the model beats the mean.
 
-The first four sets have 60 to 120 rows, so one shuffle of the folds says little. These are
-the ratios on four other shuffles, which played no part in choosing any default
-(``--seed 5 --n-seeds 4 --parts reshuffled``).
+============= ====== ======== ======= ======= ======== ======= ===== ======== =======
+Data          Ours   Non-zero Seconds LassoCV Non-zero Seconds Ratio Held out Bound
+============= ====== ======== ======= ======= ======== ======= ===== ======== =======
+gasoline      0.0207 32       0.08    0.0228  14       0.61    0.91  none     trivial
+riboflavin    0.290  32       0.27    0.343   41       1.2     0.85  none     trivial
+eyedata       0.386  48       0.19    0.396   29       0.86    0.98  none     trivial
+permeability  0.505  66       0.08    0.481   92       3.7     1.05  none     trivial
+glucose       0.158  49       0.21    0.155   59       2.3     1.02  1/10     0.71
+hitters       0.546  10       0.03    0.529   12       0.06    1.03  1/5      0.96
+aquatox       0.224  42       0.26    0.215   49       1.7     1.04  1/10     0.78
+n3finemapping 0.874  28       0.16    0.880   20       0.90    0.99  1/5      1.35
+wheat         0.799  182      0.25    0.801   111      0.84    1.00  1/5      1.35
+concrete      0.394  6        0.03    0.393   8        0.04    1.00  1/5      0.57
+solubility    0.112  158      0.19    0.110   134      0.48    1.02  1/5      0.21
+crime         0.350  34       0.10    0.345   65       0.14    1.02  1/5      0.49
+ames          0.131  139      0.18    0.134   128      0.55    0.97  1/5      0.16
+abalone       0.474  7        0.02    0.474   8        0.06    1.00  1/5      0.58
+wine_white    0.726  8        0.03    0.726   10       0.05    1.00  1/5      0.94
+============= ====== ======== ======= ======= ======== ======= ===== ======== =======
 
-========== ==== ==== ==== ==== ====== ======== =========
-Data       5    6    7    8    Pooled Non-zero LassoCV's
-========== ==== ==== ==== ==== ====== ======== =========
-riboflavin 0.82 0.88 0.95 0.80 0.86   236      43
-eyedata    1.09 0.92 0.94 0.98 0.98   104      26
-gasoline   0.83 1.01 0.99 0.91 0.93   135      17
-cookie     0.53 0.77 0.56 0.64 0.61   88       379
-========== ==== ==== ==== ==== ====== ======== =========
+The ratios have a geometric mean of 0.99, and we lose on six sets. On the seven with more
+columns than rows we keep 1.2 times the Lasso's features, and at worst 2.3 times. The first
+four sets, of 60 to 165 rows, get no bound unless you pass ``hold_out=True``.
 
-The next table (``--seed 100 --parts bounds``) gives bounds and capped risks, at the default
-``clip``, as shares of the capped risk of predicting the mean.
-Below 1, a bound proves that the model beats the mean.
-Simulated risks are exact, and real ones are test errors. The hold-out fits our model on
-80% of the rows, and takes Chernoff's bound for the same loss on the rest.
+The next table (``--parts bounds``) has the sets of over 500 rows, on the same 15 fits. It
+gives the median of the bound over the plain test MSE, and the share of fits where that is
+below 1, for our regressor and for ``CertifiedRegressor(LassoCV())``. The last column
+compares the two bounds at one ``clip``, as a geometric mean.
 
-========== ====== ====== ============ =========== ======== ========
-Data       Bound  Risk   Bound / risk Worst bound Hold-out Its risk
-========== ====== ====== ============ =========== ======== ========
-A          0.659  0.344  1.91         0.85        0.676    0.349
-B          3.00   0.331  9.06         4.05        0.833    0.350
-C          0.667  0.422  1.58         0.71        0.606    0.425
-D          0.797  0.408  1.95         0.87        0.644    0.416
-E          0.664  0.617  1.077        0.68        0.669    0.617
-F          4.89   0.833  5.86         7.29        1.78     0.895
-abalone    0.703  0.571  1.23         0.76        0.701    0.573
-concrete   0.684  0.507  1.35         0.73        0.728    0.509
-wine_white 0.907  0.767  1.18         0.94        0.922    0.770
-ames       0.894  0.279  3.21         1.00        0.369    0.289
-crime      0.944  0.486  1.94         1.05        0.646    0.489
-solubility 0.977  0.312  3.14         1.01        0.451    0.329
-========== ====== ====== ============ =========== ======== ========
+============= ==== ======= =============== ======= ==============
+Data          Ours Below 1 Wrapped LassoCV Below 1 Ours / wrapped
+============= ==== ======= =============== ======= ==============
+n3finemapping 1.55 7%      1.49            7%      0.97
+wheat         1.60 0       1.50            0       1.03
+concrete      1.47 0       1.45            0       1.03
+solubility    1.42 0       1.43            7%      1.02
+crime         1.42 0       1.32            7%      1.04
+ames          1.21 33%     0.94            53%     0.98
+abalone       1.21 13%     1.18            13%     1.02
+wine_white    1.31 0       1.29            0       1.04
+all           1.45 7%      1.37            11%     1.02
+============= ==== ======= =============== ======= ==============
 
-With over a hundred rows for each coefficient we match the hold-out. With fewer it can be
-tighter, and it is far tighter on the last three sets. On B and F our bound says nothing.
+The wrapper's bound is a little tighter, as it trains all five models and we train one. On
+ames a few huge errors make up much of the test MSE, and the cap cuts them.
 
-With 1,000 rows and 100,000 features, a fit takes 8.4 s and allocates 1.6 times the size of
-``X``. The first fit takes 4.6 s on a new install, which compiles the kernels, and 0.2 s in
-a later process.
+With five measurements beside one-hot levels that follow Zipf's law (``--parts
+rare_levels``), we are more accurate than the Lasso, in about three times its memory.
+
+============ ======= ======= === ======= ======= === =====
+Rows, levels Our MSE Seconds MB  LassoCV Seconds MB  Ratio
+============ ======= ======= === ======= ======= === =====
+3000, 2100   0.749   0.30    11  0.835   2.4     3.7 0.90
+1500, 1300   0.944   0.20    7.7 1.04    0.81    2.1 0.91
+4000, 3000   0.721   0.30    12  0.854   4.2     4.9 0.85
+============ ======= ======= === ======= ======= === =====
+
+``get_support(fdr=0.1)`` was tried on seven real designs, with normal effects on random
+columns and an ``snr`` of 2, twelve times each (``--parts selection --n-seeds 2``). On pure
+noise it never selected a feature. With 3 effects, 1% of its list was false and it found 61%
+of them. With 10, those figures were 6% (10% on the worst design) and 41%.
