@@ -43,6 +43,7 @@ from skpacbayes.certificate._caps import (
     observed_moment_ratio,
     range_of,
     stated_loss,
+    widen_few,
 )
 from skpacbayes.certificate._core import find_fresh
 from skpacbayes.certificate._requirement import (
@@ -403,8 +404,8 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
     clip : float or "auto", default="auto"
         The cap on the size of a residual. "auto" sets a few rows aside, about three
         times the root of their number, and takes ``max(2, 1.2 n^(1/4))`` times the root
-        mean square of the residuals there, for n rows that count. Compare models at one
-        explicit value.
+        mean square of the residuals there, raised by a standard error, for n rows that
+        count. Compare models at one explicit value.
     target_range : (float, float), default=None
         Instead of a cap: clip predictions to this range, and bound their mean squared
         error against the target clipped likewise.
@@ -559,7 +560,9 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
             return Candidate(fitted, split, budget, metric=self.metric)
         residuals = sample.y[pilot] - self._predict_rows(fitted, sample, pilot)
         squared = self._stated_loss()
-        squared = squared or loss_from_residuals(residuals, split.counted.size)
+        squared = squared or loss_from_residuals(
+            widen_few(residuals), split.counted.size
+        )
         metric = squared and regression_metric(self.metric, squared)
         fitted["_target_range_"] = range_of(squared)
         return Candidate(fitted, split, budget, metric=metric)

@@ -81,18 +81,18 @@ compares the two bounds at one ``clip``, as a geometric mean.
 ============= ==== ======= =============== ======= ==============
 Data          Ours Below 1 Wrapped LassoCV Below 1 Ours / wrapped
 ============= ==== ======= =============== ======= ==============
-n3finemapping 1.55 7%      1.49            7%      0.97
-wheat         1.60 0       1.50            0       1.03
-concrete      1.47 0       1.45            0       1.03
-solubility    1.42 0       1.43            7%      1.02
-crime         1.42 0       1.32            7%      1.04
-ames          1.21 33%     0.94            53%     0.98
-abalone       1.21 13%     1.18            13%     1.02
-wine_white    1.31 0       1.29            0       1.04
-all           1.45 7%      1.37            11%     1.02
+n3finemapping 1.55 7%      1.64            0       0.97
+wheat         1.60 0       1.60            0       1.03
+concrete      1.47 0       1.51            0       1.03
+solubility    1.42 0       1.49            7%      1.02
+crime         1.42 0       1.40            0       1.04
+ames          1.21 33%     1.10            40%     0.98
+abalone       1.21 13%     1.20            13%     1.02
+wine_white    1.31 0       1.34            0       1.04
+all           1.45 7%      1.43            8%      1.02
 ============= ==== ======= =============== ======= ==============
 
-The wrapper's bound is a little tighter, as it trains all five models and we train one. On
+At one ``clip`` the wrapper's bound is a little tighter on six sets. On
 ames a few huge errors make up much of the test MSE, and the cap cuts them.
 
 With five measurements beside one-hot levels that follow Zipf's law (``--parts

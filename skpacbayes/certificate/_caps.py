@@ -40,6 +40,19 @@ def loss_from_residuals(residuals: Floats, n_counted: int = 0) -> Loss | None:
     return CappedSquaredLoss(clip) if CLIP.accepts(clip) else None
 
 
+def widen_few(residuals: Floats) -> Floats:
+    """Raise the mean square of a pilot's residuals by its standard error.
+
+    A few dozen rows usually miss the tails, and too low a cap would bind.
+    """
+    largest = np.abs(residuals).max(initial=0.0)
+    if not 0 < largest < math.inf:
+        return residuals
+    squares = (residuals / largest) ** 2
+    error = squares.std() / math.sqrt(squares.size)
+    return residuals * math.sqrt(1 + error / squares.mean())
+
+
 def cap_pilot_share(n_units: int, largest: float) -> float:
     """Return the share of some rows, or groups, to spend on finding a cap.
 
