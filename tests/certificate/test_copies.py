@@ -116,7 +116,8 @@ def test_copies_in_a_frame_with_text_gaps_and_a_key_of_their_own(frame, key):
     columns["site"] = np.where(X[rows, 4] > 0, "north", "south")
     if key:
         columns["key"] = [key(k) for k in range(len(rows))]
-    used = make_column_transformer(("passthrough", [0, 1, 2]), (OneHotEncoder(), [4]))
+    encoder = OneHotEncoder(sparse_output=False)  # scikit-learn 1.6 needs it for polars
+    used = make_column_transformer(("passthrough", [0, 1, 2]), (encoder, [4]))
     model = CertifiedClassifier(make_pipeline(used, TREE), random_state=0)
     assert certify(model, frame(columns), Y[rows]).bound > 0.5
 
