@@ -7,7 +7,6 @@ hold-out, so the baseline is their mean, which removes much of the noise.
 import math
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -18,10 +17,7 @@ from benchmarks.common import CLASSIFICATION_SETS, load, make_parser, print_row
 from skpacbayes import CertifiedClassifier
 from skpacbayes.bounds import binomial_tail_bound
 
-MODELS = {
-    "logistic": make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
-    "boosting": HistGradientBoostingClassifier(l2_regularization=1.0),
-}
+MODEL = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
 
 
 class Recording(CertifiedClassifier):
@@ -37,10 +33,10 @@ class Recording(CertifiedClassifier):
         return candidates
 
 
-def measure(estimator, X, y, seed):
+def measure(X, y, seed):
     """Return our bound and test error, then the hold-out's, in percent."""
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, random_state=seed)
-    wrapper = Recording(estimator, random_state=seed).fit(X, y)
+    wrapper = Recording(MODEL, random_state=seed).fit(X, y)
     ours = wrapper.certificate_.bound, 1 - wrapper.score(X_test, y_test)
     each = [(bound, 1 - model.score(X_test, y_test)) for model, bound in wrapper.folds_]
     return 100 * np.array([*ours, *np.mean(each, axis=0)])
@@ -50,17 +46,16 @@ def main():
     parser = make_parser(__doc__)
     parser.add_argument("--splits", type=int, default=40, help="fewer if large")
     options = parser.parse_args()
-    for label, estimator in MODELS.items():
-        print_row(label, "bound %", "error %", "hold-out %", "error %", "slack ratio")
-        ratios = []
-        for name in CLASSIFICATION_SETS:
-            X, y = load(options.data, "classification", name)
-            n_splits = math.ceil(options.splits * np.clip(4000 / len(y), 0.125, 1))
-            runs = [measure(estimator, X, y, options.seed + k) for k in range(n_splits)]
-            bound, error, held_bound, held_error = mean = np.mean(runs, axis=0)
-            ratios.append((bound - error) / (held_bound - held_error))
-            print_row(name, *mean, ratios[-1])
-        print_row("median", "", "", "", "", np.median(ratios))
+    print_row("data", "bound %", "error %", "hold-out %", "error %", "slack ratio")
+    ratios = []
+    for name in CLASSIFICATION_SETS:
+        X, y = load(options.data, "classification", name)
+        n_splits = math.ceil(options.splits * np.clip(4000 / len(y), 0.125, 1))
+        runs = [measure(X, y, options.seed + k) for k in range(n_splits)]
+        bound, error, held_bound, held_error = mean = np.mean(runs, axis=0)
+        ratios.append((bound - error) / (held_bound - held_error))
+        print_row(name, *mean, ratios[-1])
+    print_row("median", "", "", "", "", np.median(ratios))
 
 
 if __name__ == "__main__":
