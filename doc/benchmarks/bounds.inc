@@ -1,7 +1,7 @@
 The bounds themselves
 ---------------------
 
-``python -m benchmarks.bounds --seed 1``, on one core of an AMD EPYC with SciPy 1.17, in CPU
+``python -m benchmarks.bounds --seed 1``, with SciPy 1.17, in CPU
 microseconds per value. The kl inverse is timed against ``scipy.optimize.brentq`` on a plain
 ``math`` function, over the first 10,000 of the same inputs. The binomial tail is timed
 against ``scipy.stats.beta.isf``, for n from 100 to 100,000. Our times include the argument

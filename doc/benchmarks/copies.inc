@@ -22,3 +22,6 @@ phishing   47     6.82     8.39    23   4.45 10.2    130
 
 The median rise over all twelve is below 0.1%. Where many rows repeat, even a model that
 cannot memorise them pays, since its bound is then taken on fewer rows, which may be harder.
+
+The check can miss copies among discrete columns. It finds phishing's in the whole table, but
+not in a random 80% of it, so the other tables' bounds on phishing take its rows as independent.

@@ -1,7 +1,7 @@
 Linear and kernel classifiers
 -----------------------------
 
-``python -m benchmarks.linear --data FOLDER``, on one core of an AMD EPYC with scikit-learn 1.9.
+``python -m benchmarks.linear --data FOLDER``.
 Each cell is variational / Gibbs at default settings, over the peer's figure, so lower is better.
 **Every bound here is a held-out bound**, not a PAC-Bayes bound.
 

@@ -1,13 +1,12 @@
 Neural networks
 ---------------
 
-``python -m benchmarks.networks --data FOLDER``, on one core of an AMD EPYC with
-OpenBLAS's AVX-512 kernels, at ``delta=0.05``. Without ``FOLDER/images/mnist.npz``, MNIST
-(LeCun, Cortes and Burges) comes through ``fetch_openml``.
+``python -m benchmarks.networks --data FOLDER``, at ``delta=0.05``. Without
+``FOLDER/images/mnist.npz``, MNIST (LeCun, Cortes and Burges) comes through ``fetch_openml``.
 
 **MNIST**, fitted on the 60,000 training images. "Edges" is
-``ImageFeatures((28, 28), align=True)``. Times are CPU seconds, features and certification
-included; they vary up to twofold with the machine's load. Memory peaks at 1.2 GB. The
+``ImageFeatures((28, 28), align=True)``. Times include the features and the certificates.
+Memory peaks at 1.2 GB. The
 baseline is ``MLPClassifier`` with the same input and layers, trained for up to 40 epochs on
 80% of the rows and bounded on the rest. Each row is its own statement at ``delta``.
 

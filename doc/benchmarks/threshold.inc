@@ -1,9 +1,8 @@
 Thresholds
 ----------
 
-``python -m benchmarks.threshold --data FOLDER --seed 2``, on one core of an AMD EPYC with
-scikit-learn 1.9. Times are CPU seconds for a fit, the least of two or three, with our
-certificates included. The peer is ``DecisionTreeClassifier(max_depth=1)``.
+``python -m benchmarks.threshold --data FOLDER --seed 2``. Times are for a fit, the least of
+two or three, with our certificates included. The peer is ``DecisionTreeClassifier(max_depth=1)``.
 
 =================================== ============== ====== ====== ======== ======= =========
 Labels                              Shape          Ours   Tree   Speed-up Peak MB Pickle kB

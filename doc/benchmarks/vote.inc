@@ -1,9 +1,10 @@
 Majority votes
 --------------
 
-``python -m benchmarks.vote --data FOLDER --seed 1000``, on one core of an AMD EPYC, with
-default settings. Each line is a mean over 80/20 splits: 10 for the first five sets, and 2
-for the others. The last four columns use half of those splits.
+``python -m benchmarks.vote --data FOLDER --seed 1000``, with default settings. Each line
+is a mean over 80/20 splits: 10 for the first five sets, and 2 for the others. The last four
+columns use half of those splits. The default bound is a **held-out bound**; the first-order and
+tandem ones are PAC-Bayes bounds.
 
 The first three columns are in percent. The hold-out is ``RandomForestClassifier(100)``,
 trained on 80% of the training rows and bounded on the rest by the exact binomial tail. Every
