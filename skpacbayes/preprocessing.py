@@ -83,7 +83,7 @@ class ImageFeatures(Versioned, TransformerMixin, BaseEstimator):
     ----------
     n_features_in_ : int
         The number of values in each image seen by ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if they are all strings.
 
     Examples
