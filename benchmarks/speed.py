@@ -1,75 +1,215 @@
 """Time and memory of every estimator beside its nearest peer, on simulated data.
 
-Each cell is ours over the peer's, so lower is better. A search tries three values on
-three folds. Memory is the peak that Python and NumPy allocate during ``fit``.
+Each cell is ours over the peer's, so lower is better. Memory is the peak that Python
+and NumPy allocate during the call.
 """
 
 import argparse
 import time
 import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import (
+    BayesianRidge,
     LassoCV,
     LogisticRegression,
     LogisticRegressionCV,
     Ridge,
 )
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
-import skpacbayes
 from benchmarks.common import cpu_seconds, peak_bytes, print_row
+from skpacbayes import (
+    CertifiedClassifier,
+    CertifiedRegressor,
+    GibbsLinearClassifier,
+    GibbsThresholdClassifier,
+    PACBayesMajorityVote,
+    PACBayesMLPClassifier,
+    SparseExponentialWeightsClassifier,
+    SparseExponentialWeightsRegressor,
+    VariationalLinearClassifier,
+)
 
-# Name: rows, columns, container.
+
+def correlated(rng, n_rows, n_features, n_classes):
+    """Return correlated features, of which ten matter, and a signal for each class."""
+    X = rng.standard_normal((n_rows, n_features)) + 0.5 * rng.normal(size=(n_rows, 1))
+    signals = X[:, :10] @ rng.standard_normal((10, n_classes))
+    signals[:, 0] += np.abs(X[:, 0])
+    return X, signals
+
+
+def one_hot(rng, n_rows, n_features, n_classes):
+    """Encode ten columns whose levels follow Zipf's law, so that most are rare."""
+    levels = np.arange(n_features // 10)
+    codes = rng.choice(levels, (n_rows, 10), p=_zipf(levels.size))
+    X = OneHotEncoder(categories=[levels] * 10).fit_transform(codes)
+    return X, X @ rng.standard_normal((n_features, n_classes))
+
+
+def tf_idf(rng, n_rows, n_features, n_classes):
+    """Weigh texts of 60 words, a sixth of which are in the order of their topic."""
+    topics = rng.integers(n_classes, size=n_rows)
+    words = rng.choice(n_features, (n_rows, 60), p=_zipf(n_features))
+    own = words[:, :10] + (topics[:, None] + 1) * (n_features // (n_classes + 1))
+    words[:, :10] = own % n_features
+    places = np.repeat(np.arange(n_rows), 60), words.ravel()
+    counts = sparse.csr_matrix((np.ones(words.size), places), (n_rows, n_features))
+    return TfidfTransformer().fit_transform(counts), np.eye(n_classes)[topics]
+
+
+def clusters(rng, n_rows, n_features, n_classes):
+    """Give each class a centre, and equally many rows."""
+    labels = rng.permutation(n_rows) % n_classes
+    centres = rng.standard_normal((n_classes, n_features))
+    X = centres[labels] + rng.standard_normal((n_rows, n_features))
+    return X, np.eye(n_classes)[labels]
+
+
+def _zipf(size):
+    weights = 1 / np.arange(1, size + 1)
+    return weights / weights.sum()
+
+
+class Shape(NamedTuple):
+    n_rows: int
+    n_features: int
+    n_classes: int = 2
+    draw: Callable = correlated
+    container: Callable = lambda X: X
+
+
+class Pair(NamedTuple):
+    ours: Any
+    peer: Any
+    shapes: str
+
+
 SHAPES = {
-    "100x10": (100, 10, np.asarray),
-    "3000x30": (3000, 30, np.asarray),
-    "30000x30": (30_000, 30, np.asarray),
-    "frame": (3000, 30, lambda X: pd.DataFrame(X).add_prefix("x")),
-    "200x1000": (200, 1000, np.asarray),
-    "200x10000": (200, 10_000, np.asarray),
-    "sparse": (3000, 1000, sparse.csr_matrix),
+    "small": Shape(100, 10),
+    "medium": Shape(3000, 30),
+    "frame": Shape(3000, 30, container=lambda X: pd.DataFrame(X).add_prefix("x")),
+    "tall": Shape(30_000, 30),
+    "wide": Shape(200, 5000),
+    "one-hot": Shape(3000, 1000, draw=one_hot),
+    "text": Shape(2000, 5000, 20, tf_idf),
+    "float32": Shape(1_000_000, 10, container=np.float32),
+    "50-classes": Shape(200, 20, 50, clusters),
+    "100-classes": Shape(2000, 20, 100, clusters),
+    "1000-classes": Shape(4000, 20, 1000, clusters),
 }
-SEARCHED_SHAPES = ("100x10", "3000x30")
-LAMS = {"lam": [30.0, 300.0, 3000.0]}
-SEEDS = {"random_state": [1, 2, 3]}
-# Name: ours, its grid, the peer, the peer's grid. A wrapper's peer is the search that
-# cross-validates the same model and refits it.
+_LINEAR_SHAPES = "medium one-hot text float32 50-classes 1000-classes"
+_FOREST, _LOGISTIC = RandomForestClassifier(), LogisticRegression(max_iter=1000)
+_STUMP = DecisionTreeClassifier(max_depth=1)
+# A wrapper's peer is the search that cross-validates the same model and refits it.
 PAIRS = {
-    "threshold": (
-        skpacbayes.GibbsThresholdClassifier(),
-        LAMS,
-        DecisionTreeClassifier(max_depth=1),
-        SEEDS,
+    "threshold": Pair(GibbsThresholdClassifier(), _STUMP, "small tall wide one-hot"),
+    "threshold-vote": Pair(GibbsThresholdClassifier(predictor="vote"), _STUMP, "tall"),
+    "sparse": Pair(
+        SparseExponentialWeightsRegressor(), LassoCV(), "small tall wide one-hot"
     ),
-    "sparse": (skpacbayes.SparseExponentialWeightsRegressor(), LAMS, LassoCV(), SEEDS),
-    "vote": (skpacbayes.PACBayesMajorityVote(), LAMS, RandomForestClassifier(), SEEDS),
-    "variational": (
-        skpacbayes.VariationalLinearClassifier(),
-        LAMS,
+    "sparse-classifier": Pair(
+        SparseExponentialWeightsClassifier(),
         LogisticRegressionCV(),
-        SEEDS,
+        "small tall wide one-hot",
     ),
-    "gibbs": (skpacbayes.GibbsLinearClassifier(), LAMS, LogisticRegressionCV(), SEEDS),
-    "network": (skpacbayes.PACBayesMLPClassifier(), LAMS, MLPClassifier(), SEEDS),
-    "classifier": (
-        skpacbayes.CertifiedClassifier(LogisticRegression()),
-        {"estimator__C": [0.1, 1, 10]},
-        GridSearchCV(LogisticRegression(), {}),
-        {"estimator__C": [0.1, 1, 10]},
+    "vote": Pair(
+        PACBayesMajorityVote(), _FOREST, "small medium wide one-hot text 100-classes"
     ),
-    "regressor": (
-        skpacbayes.CertifiedRegressor(Ridge()),
-        {"estimator__alpha": [0.1, 1, 10]},
-        GridSearchCV(Ridge(), {}),
-        {"estimator__alpha": [0.1, 1, 10]},
+    "vote-forest": Pair(PACBayesMajorityVote("forest"), _FOREST, "medium"),
+    "vote-tandem": Pair(PACBayesMajorityVote(bound="tandem"), _FOREST, "medium"),
+    "variational": Pair(VariationalLinearClassifier(), _LOGISTIC, _LINEAR_SHAPES),
+    "gibbs": Pair(GibbsLinearClassifier(), _LOGISTIC, _LINEAR_SHAPES),
+    "variational-cv": Pair(
+        VariationalLinearClassifier(), LogisticRegressionCV(), "small frame tall wide"
+    ),
+    "gibbs-cv": Pair(
+        GibbsLinearClassifier(), LogisticRegressionCV(), "small frame tall wide"
+    ),
+    "variational-pac": Pair(
+        VariationalLinearClassifier(prior_fraction=0.25),
+        LogisticRegressionCV(),
+        "medium",
+    ),
+    "gibbs-pac": Pair(
+        GibbsLinearClassifier(prior_fraction=0.25), LogisticRegressionCV(), "medium"
+    ),
+    "variational-rbf": Pair(
+        VariationalLinearClassifier(kernel="rbf"),
+        make_pipeline(Nystroem(n_components=256), LogisticRegressionCV()),
+        "medium",
+    ),
+    "network": Pair(PACBayesMLPClassifier(), MLPClassifier(), "small medium one-hot"),
+    "classifier": Pair(
+        CertifiedClassifier(_LOGISTIC), GridSearchCV(_LOGISTIC, {}), "frame tall text"
+    ),
+    "classifier-require": Pair(
+        CertifiedClassifier(_LOGISTIC, require={"recall": 0.9}),
+        TunedThresholdClassifierCV(_LOGISTIC),
+        "tall",
+    ),
+    "regressor": Pair(
+        CertifiedRegressor(Ridge()), GridSearchCV(Ridge(), {}), "frame tall one-hot"
+    ),
+}
+
+
+def conformal_interval(model, X):
+    """Do what split conformal prediction does, once it has its radius."""
+    return model.predict(X)[:, None] + [-1.0, 1.0]
+
+
+def _call(method, **options):
+    return lambda model, X: getattr(model, method)(X, **options)
+
+
+# Name: the pair, the rows of a batch, our call and the peer's.
+BATCHES = {
+    "return_std": (
+        Pair(SparseExponentialWeightsRegressor(), BayesianRidge(), "medium"),
+        300_000,
+        *[_call("predict", return_std=True)] * 2,
+    ),
+    "predict_interval": (
+        Pair(CertifiedRegressor(Ridge()), Ridge(), "medium"),
+        300_000,
+        _call("predict_interval"),
+        conformal_interval,
+    ),
+    "sparse-proba": (
+        Pair(SparseExponentialWeightsClassifier(), _LOGISTIC, "medium"),
+        300_000,
+        *[_call("predict_proba")] * 2,
+    ),
+    "linear-predict": (
+        Pair(VariationalLinearClassifier(), _LOGISTIC, "100-classes"),
+        50_000,
+        *[_call("predict")] * 2,
+    ),
+    "gibbs-vote": (
+        Pair(GibbsLinearClassifier(predictor="vote"), _LOGISTIC, "100-classes"),
+        50_000,
+        *[_call("predict")] * 2,
+    ),
+    "vote-predict": (
+        Pair(PACBayesMajorityVote(), _FOREST, "medium"),
+        50_000,
+        *[_call("predict")] * 2,
     ),
 }
 # Name: rows, columns and settings of a fit that takes several seconds.
@@ -86,41 +226,37 @@ LONG_FITS = {
 
 
 def simulate(shape, for_classifier, seed):
-    """Return correlated features, of which ten matter, and a noisy target."""
-    n_rows, n_features, container = shape
+    """Return features and a noisy target."""
     rng = np.random.default_rng(seed)
-    X = rng.standard_normal((n_rows, n_features)) + 0.5 * rng.normal(size=(n_rows, 1))
-    if container is sparse.csr_matrix:
-        X *= rng.random(X.shape) < np.where(np.arange(n_features) < 10, 0.3, 0.01)
-    signal = X[:, :10] @ rng.standard_normal(10) + np.abs(X[:, 0])
-    y = signal + 0.5 * signal.std() * rng.standard_normal(n_rows)
-    return container(X), (y > np.median(y)).astype(int) if for_classifier else y
+    n_signals = shape.n_classes if shape.n_classes > 2 else 1
+    X, signals = shape.draw(rng, shape.n_rows, shape.n_features, n_signals)
+    if n_signals > 1:
+        return shape.container(X), signals.argmax(axis=1)
+    y = signals[:, 0] + 0.5 * signals.std() * rng.standard_normal(shape.n_rows)
+    return shape.container(X), (y > np.median(y)).astype(int) if for_classifier else y
 
 
 def least_seconds(function, *args):
-    """Repeat a call for about a third of a second, and return its least CPU time."""
-    first = cpu_seconds(function, *args)[1]
-    repeats = min(int(0.3 / max(first, 1e-4)), 200)
-    return (
-        min(first, cpu_seconds(function, *args, repeats=repeats)[1])
-        if repeats
-        else first
-    )
+    """Repeat a call for about a tenth of a second, and return its least CPU time."""
+    times = [cpu_seconds(function, *args)[1]]
+    while sum(times) < 0.1 and len(times) < 50:
+        times.append(cpu_seconds(function, *args)[1])
+    return min(times)
 
 
-def measure(model, grid, X, y):
+def measure(model, X, y):
     """Return the cost of each interface, or NaN for one that is absent."""
-    peak = peak_bytes(model.fit, X, y)
+    fit_seconds = cpu_seconds(model.fit, X, y)[1]
+    if fit_seconds < 1:  # loading a kernel would show in so short a fit
+        fit_seconds = least_seconds(model.fit, X, y)
     probabilities = getattr(model, "predict_proba", None)
-    search = GridSearchCV(model, grid, cv=3) if grid else None
     return np.array(
         [
-            least_seconds(model.fit, X, y),
+            fit_seconds,
+            peak_bytes(model.fit, X, y),
             least_seconds(model.predict, X),
             least_seconds(probabilities, X) if probabilities else np.nan,
             least_seconds(model.predict, X[:1]),
-            least_seconds(search.fit, X, y) if search else np.nan,
-            peak,
         ]
     )
 
@@ -131,20 +267,28 @@ def seeded(model, seed):
 
 
 def compare_with_peers(names, shapes, seed):
-    columns = "fit predict proba one-row search memory fit-seconds fit-MB"
-    print_row("estimator", "data", *columns.split(), width=11)
+    columns = "fit memory predict proba one-row fit-seconds fit-MB"
+    print_row("estimator".ljust(18), "data", *columns.split())
     for name in names:
-        ours, our_grid, peer, peer_grid = PAIRS[name]
-        warm_up = simulate(SHAPES["100x10"], is_classifier(ours), seed)
-        GridSearchCV(ours, our_grid, cv=2).fit(*warm_up)  # loads the samplers
-        for label in shapes:
-            X, y = simulate(SHAPES[label], is_classifier(ours), seed)
-            seeded(ours, seed).fit(X, y).predict(X)  # loads the kernels
-            own, other = (
-                measure(seeded(model, seed), label in SEARCHED_SHAPES and grid, X, y)
-                for model, grid in [(ours, our_grid), (peer, peer_grid)]
-            )
-            print_row(name, label, *(own / other), own[0], own[-1] / 1e6, width=11)
+        *models, labels = PAIRS[name]
+        for label in filter(shapes.__contains__, labels.split()):
+            X, y = simulate(SHAPES[label], is_classifier(models[0]), seed)
+            own, other = (measure(seeded(model, seed), X, y) for model in models)
+            print_row(name.ljust(18), label, *(own / other), own[0], own[1] / 1e6)
+
+
+def compare_batches(names, seed):
+    print_row("call".ljust(18), "time", "memory", "seconds", "MB")
+    for name in names:
+        (*models, label), n_rows, *calls = BATCHES[name]
+        X, y = simulate(SHAPES[label], is_classifier(models[0]), seed)
+        batch = np.resize(X, (n_rows, X.shape[1]))
+        runs = (
+            partial(call, seeded(model, seed).fit(X, y), batch)
+            for model, call in zip(models, calls, strict=True)
+        )
+        own, other = np.array([(least_seconds(run), peak_bytes(run)) for run in runs])
+        print_row(name.ljust(18), *(own / other), own[0], own[1] / 1e6)
 
 
 def compare_threads(names, seed):
@@ -152,8 +296,8 @@ def compare_threads(names, seed):
     print_row("estimator", "one core", "two cores", "speed-up")
     for name in names:
         n_rows, n_features, settings = LONG_FITS[name]
-        model = seeded(PAIRS[name][0], seed).set_params(**settings)
-        X, y = simulate((n_rows, n_features, np.asarray), is_classifier(model), seed)
+        model = seeded(PAIRS[name].ours, seed).set_params(**settings)
+        X, y = simulate(Shape(n_rows, n_features), is_classifier(model), seed)
         seconds = []
         for n_cores in (1, 2):
             if "n_jobs" in model.get_params(deep=False):
@@ -168,17 +312,20 @@ def compare_threads(names, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--estimators", nargs="+", choices=PAIRS, default=list(PAIRS))
+    parser.add_argument("--estimators", nargs="*", choices=PAIRS, default=list(PAIRS))
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--batches", nargs="*", choices=BATCHES, default=list(BATCHES))
     parser.add_argument("--threads", action="store_true", help="time two threads")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # the peers often stop short of converging
     if options.threads:
-        compare_threads(options.estimators, options.seed)
+        names = [name for name in options.estimators if name in LONG_FITS]
+        compare_threads(names, options.seed)
         return
     with threadpool_limits(1):
         compare_with_peers(options.estimators, options.shapes, options.seed)
+        compare_batches(options.batches, options.seed)
 
 
 if __name__ == "__main__":
