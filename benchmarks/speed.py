@@ -125,8 +125,8 @@ PAIRS = {
     ),
     "sparse-classifier": Pair(
         SparseExponentialWeightsClassifier(),
-        LogisticRegressionCV(),
-        "small tall wide one-hot",
+        LogisticRegressionCV(solver="liblinear", l1_ratios=[1]),
+        "small medium wide",
     ),
     "vote": Pair(
         PACBayesMajorityVote(), _FOREST, "small medium wide one-hot text 100-classes"

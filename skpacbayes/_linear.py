@@ -107,6 +107,7 @@ class BaseLinearClassifier(
         "max_iter": COUNT,
         "class_weight": CLASS_WEIGHT,
     }
+    _dtypes = np.float64, np.float32  # each block of rows is widened as it is read
 
     lam: float | str
     prior_fraction: float
@@ -409,11 +410,9 @@ class BaseLinearClassifier(
         if self._counts_votes_:
             return self._count_votes(X)
         score = partial(linear_scores, coef=self.coef_, intercept=self.intercept_)
-        return (
-            self._map_rows(score, X, self.coef_.shape[1])
-            if self.expansion_
-            else score(X)
-        )
+        if self.expansion_ or X.dtype == np.float32:
+            return self._map_rows(score, X, self.coef_.shape[1])
+        return score(X)
 
     def _count_votes(self, X: Matrix) -> Floats:
         particles, n_classes = self._particles(), max(len(self.classes_), 2)

@@ -112,6 +112,8 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     # What each parameter may be, where that is not the usual for its name.
     _constraints: ClassVar[dict[str, Constraint]] = {}
+    # The types that dense features may keep. Any other becomes the first.
+    _dtypes: ClassVar[tuple[type, ...]] = (np.float64,)
     _is_trial = False
     _column_names_: list[str] | None
 
@@ -365,11 +367,14 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         check_parameters(vars(self), **self._constraints)
 
     def _convert_features(self, X: Matrix, *, reset: bool) -> Matrix:
-        """Return finite float64 features: C-ordered (maybe read-only), or CSR."""
+        """Return finite features: C-ordered (maybe read-only), or CSR in float64."""
         X = inputs.check_numeric_features(
-            self, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C"
+            self, X, reset=reset, accept_sparse="csr", dtype=self._dtypes, order="C"
         )
-        if sparse.issparse(X) and not X.has_canonical_format:
+        if not sparse.issparse(X):
+            return X
+        X = X.astype(np.float64, copy=False)
+        if not X.has_canonical_format:
             X = X.copy()  # SciPy would sort and merge the caller's entries in place
             X.sum_duplicates()
         return X

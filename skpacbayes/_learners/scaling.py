@@ -142,9 +142,10 @@ def _binary_steps(values: Floats) -> Floats:
 
 
 def _dense_moments(X: Floats, rows: Indices) -> Floats:
-    X = read_only(np.ascontiguousarray(X, np.float64))
+    is_single = X.dtype == np.float32
+    X = read_only(np.ascontiguousarray(X, np.float32 if is_single else np.float64))
     # Sums about a row of the data lose nothing to a large offset.
-    origin = X[rows[0]].copy()
+    origin = X[rows[0]].astype(np.float64)
     sums = np.stack([origin, origin, np.zeros_like(origin), np.zeros_like(origin)])
     for block in row_blocks(len(rows), X.shape[1], _KERNEL_BLOCK):
         _accumulate(X, rows[block], origin, *sums)

@@ -55,14 +55,16 @@ class Design:
 
     def transpose_dot(self, slopes: Floats) -> Floats:
         """Return ``slopes @ matrix``: from a gradient by scores, that by weights."""
-        return slopes @ self.values - slopes.sum(axis=1)[:, None] * self.offset
+        product = slopes @ self.values
+        if self.offset.any():
+            product -= slopes.sum(axis=1)[:, None] * self.offset
+        return product
 
     def gram(self, row_weights: Floats) -> Floats:
         """Return the sum of the rows' outer products, under non-negative weights."""
         gram = np.zeros((self.n_columns, self.n_columns))
-        roots = np.sqrt(row_weights)[:, None]
         for rows in product_blocks(self.n_rows, self.n_columns):
-            block = self.take(rows).dense() * roots[rows]
+            block = self.take(rows).dense() * np.sqrt(row_weights[rows, None])
             gram += block.T @ block
         return gram
 
@@ -113,8 +115,14 @@ class Features(NamedTuple):
     expansion: Expansion
 
 
+def gather(X: Matrix, rows: Indices) -> Matrix:
+    """Return ``X[rows]``. For short dense rows, ``take`` is several times quicker."""
+    return X[rows] if sparse.issparse(X) else X.take(rows, axis=0)
+
+
 def expand(X: Matrix, expansion: Expansion) -> Matrix:
-    """Return the inputs that ``coef_`` multiplies."""
+    """Return the inputs that ``coef_`` multiplies, in float64."""
+    X = X.astype(np.float64, copy=False)
     if not expansion:
         return X
     if "frequencies" in expansion:
@@ -186,7 +194,7 @@ def _kernel_design(
 ) -> Design:
     values = np.ones((len(rows), len(mixing) + 1))
     for block in product_blocks(len(rows), len(mixing)):
-        values[block, :-1] = expand(X[rows[block]], expansion) @ mixing
+        values[block, :-1] = expand(gather(X, rows[block]), expansion) @ mixing
     return Design.of(values)
 
 
@@ -196,9 +204,10 @@ def _linear_design(scaling: Scaling, X: Matrix, rows: Indices) -> Design:
         ones = sparse.csr_array(np.ones((len(rows), 1)))
         values = sparse.hstack([points.values, ones], format="csr")
         return Design(values, np.append(points.offset, 0))
-    values = np.ones((len(rows), scaling.columns.size + 1))
+    values = np.empty((len(rows), scaling.columns.size + 1))
     for block in product_blocks(len(rows), X.shape[1]):
-        values[block, :-1] = scaling.transform(X[rows[block]])
+        values[block, :-1] = scaling.transform(gather(X, rows[block]))
+        values[block, -1] = 1
     return Design.of(values)
 
 

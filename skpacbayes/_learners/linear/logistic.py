@@ -5,14 +5,16 @@ gives MacKay's update of the ridge. So the weights and the ridge converge togeth
 one fit, where a library solver needs a fit and a Hessian for each ridge that it tries.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.sparse.linalg import LinearOperator, cg
 
-from skpacbayes._learners.linear.features import Design, times_root
-from skpacbayes._learners.linear.scores import indicators, softmax
+from skpacbayes._learners.linear.features import Design, product_blocks, times_root
+from skpacbayes._learners.linear.scores import softmax
 from skpacbayes._utils.kernel import stop_if_cancelled
 from skpacbayes._utils.typing import Floats, Indices
 
@@ -31,6 +33,8 @@ _FIRST_VARIANCE = 8
 _INTERCEPT_RIDGE = 0.01
 # Tall data starts from the fit to every eighth row, which saves most full passes.
 _THINNING = 8
+# Beside its scores, a block holds about so many numbers for each row.
+_WORK_VECTORS = 8
 
 
 class LogisticFit(NamedTuple):
@@ -50,7 +54,7 @@ def fit_logistic(
     of the Hessian is formed.
     """
     logistic = LogisticLoss(design, labels, class_weights, full)
-    weights = np.zeros((len(logistic.targets), design.n_columns))
+    weights = np.zeros((len(logistic.chances), design.n_columns))
     # A start is of use only if it has some rows for each weight, and a few hundred.
     if design.n_rows > _THINNING * max(4 * design.n_columns, 200):
         rows = np.arange(0, design.n_rows, _THINNING)
@@ -59,23 +63,20 @@ def fit_logistic(
     else:
         mean_square = design.squared_norms().sum() / max(design.n_rows, 1)
         ridge = float(np.clip(mean_square / _FIRST_VARIANCE, 1, design.n_rows + 1))
-    scores = design.dot(weights)
-    loss, chances = logistic.evaluate(scores)
+    loss, slope = logistic.evaluate(weights)
     for _ in range(_MAX_NEWTON_STEPS):
         stop_if_cancelled()
         penalty = _penalty(design, ridge)
-        root, effective_dof = logistic.curvature(chances, ridge)
-        gradient = logistic.gradient(chances) + penalty * weights
-        step = logistic.newton_step(gradient, chances, penalty, root)
-        change = design.dot(step)
+        root, effective_dof = logistic.curvature(ridge)
+        step = logistic.newton_step(slope + penalty * weights, penalty, root)
         before = loss + np.sum(penalty * weights**2) / 2
         for _ in range(_MAX_HALVINGS):
-            loss, chances = logistic.evaluate(scores - change)
+            loss, slope = logistic.evaluate(weights - step)
             after = loss + np.sum(penalty * (weights - step) ** 2) / 2
             if after <= before + _TOLERANCE:
                 break
-            step, change = step / 2, change / 2
-        weights, scores = weights - step, scores - change
+            step = step / 2
+        weights = weights - step
         wanted = effective_dof / max(np.sum(weights[:, :-1] ** 2), 1e-300)
         wanted = float(np.clip(wanted, _MIN_RIDGE, design.n_rows + 1))
         is_settled = _RIDGE_TOLERANCE < wanted / ridge < 1 / _RIDGE_TOLERANCE
@@ -84,14 +85,17 @@ def fit_logistic(
         ridge = float(np.clip(wanted, ridge / _RIDGE_STEP, ridge * _RIDGE_STEP))
     spreads = root if root.ndim == 1 else np.diag(root)
     occam = logistic.n_free_scores * np.sum(np.log(spreads * np.sqrt(penalty)))
-    n_errors = np.minimum(1 - chances.max(axis=0), chances.sum(axis=0)).sum()
+    n_errors = sum(
+        np.minimum(1 - chances.max(axis=0), chances.sum(axis=0)).sum()
+        for *_, chances in logistic.blocks()
+    )
     expected_risk = (n_errors + 1) / (design.n_rows + 2)  # Laplace's rule
     return LogisticFit(weights, root, ridge, float(occam - after), float(expected_risk))
 
 
 def row_curvatures(chances: Floats) -> Floats:
     """Return each row's weight in the Hessian that all scores share: their mean."""
-    return np.sum(chances * (1 - chances), axis=0) / max(len(chances) - 1, 1)
+    return np.einsum("ij,ij->j", chances, 1 - chances) / max(len(chances) - 1, 1)
 
 
 def inverse_root(design: Design, row_weights: Floats, ridge: float) -> Floats:
@@ -105,27 +109,53 @@ def _penalty(design: Design, ridge: float) -> Floats:
 
 
 class LogisticLoss:
-    """The weighted logistic loss of fixed rows, and its derivatives."""
+    """The weighted logistic loss of fixed rows, and its derivatives.
+
+    Only the chances are kept for all rows. The rest is done in blocks that stay cached.
+    """
 
     def __init__(
         self, design: Design, labels: Indices, class_weights: Floats, full: bool
     ) -> None:
-        self.design, self.row_weights = design, class_weights[labels]
-        self.targets = indicators(labels, class_weights.size) * self.row_weights
+        self.design, self.labels, self.class_weights = design, labels, class_weights
         self.n_free_scores = class_weights.size - 1
         self.squares = None if full else design.squared()
+        n_scores = class_weights.size if class_weights.size > 2 else 1
+        self.chances = np.empty((n_scores, design.n_rows))  # at the last evaluation
+        self.parts = [(slice(None), design)]
+        if not sparse.issparse(design.values):  # whose blocks would be copies
+            slices = product_blocks(design.n_rows, n_scores + _WORK_VECTORS)
+            self.parts = [(rows, design.take(rows)) for rows in slices]
 
-    def evaluate(self, scores: Floats) -> tuple[float, Floats]:
-        chances, log_totals = softmax(scores)
-        loss = log_totals @ self.row_weights - np.vdot(scores, self.targets)
-        return float(loss), chances
+    def blocks(self) -> Iterator[tuple[Design, Indices, Floats]]:
+        """Yield each block's design and labels, and a view of its chances."""
+        for rows, design in self.parts:
+            yield design, self.labels[rows], self.chances[:, rows]
 
-    def gradient(self, chances: Floats) -> Floats:
-        return self.design.transpose_dot(chances * self.row_weights - self.targets)
+    def evaluate(self, weights: Floats) -> tuple[float, Floats]:
+        """Return the loss and its gradient, and keep the chances."""
+        loss, gradient = 0.0, np.zeros_like(weights)
+        for design, labels, chances in self.blocks():
+            scores, row_weights = design.dot(weights), self.class_weights[labels]
+            slopes, log_totals = softmax(scores)
+            chances[:] = slopes
+            if len(scores) == 1:
+                own = scores[0] * labels
+                slopes -= labels
+            else:
+                places = labels, np.arange(labels.size)
+                own = scores[places]
+                slopes[places] -= 1
+            loss += float((log_totals - own) @ row_weights)
+            slopes *= row_weights
+            gradient += design.transpose_dot(slopes)
+        return loss, gradient
 
-    def curvature(self, chances: Floats, ridge: float) -> tuple[Floats, float]:
+    def curvature(self, ridge: float) -> tuple[Floats, float]:
         """Return the Hessian's inverse root and the effective degrees of freedom."""
-        row_weights = self.row_weights * row_curvatures(chances)
+        row_weights = self.class_weights[self.labels]
+        for rows, _ in self.parts:
+            row_weights[rows] *= row_curvatures(self.chances[:, rows])
         penalty = _penalty(self.design, ridge)
         if self.squares is None:
             root = inverse_root(self.design, row_weights, ridge)
@@ -141,21 +171,21 @@ class LogisticLoss:
             )
         return root, self.n_free_scores * float(effective_dof)
 
-    def newton_step(
-        self, gradient: Floats, chances: Floats, penalty: Floats, root: Floats
-    ) -> Floats:
+    def newton_step(self, gradient: Floats, penalty: Floats, root: Floats) -> Floats:
         """Solve roughly, as truncated Newton does: the next step mends the rest.
 
         The system is solved in coordinates that ``root`` whitens.
         """
-        weighted = chances * self.row_weights
 
         def times_hessian(flat: Floats) -> Floats:
             direction = times_root(flat.reshape(gradient.shape), root)
-            change = self.design.dot(direction)
-            change *= weighted
-            change -= chances * change.sum(axis=0)
-            product = self.design.transpose_dot(change) + penalty * direction
+            product = penalty * direction
+            for design, labels, chances in self.blocks():
+                change = design.dot(direction)
+                change -= np.einsum("ij,ij->j", change, chances)
+                change *= chances
+                change *= self.class_weights[labels]
+                product += design.transpose_dot(change)
             return times_root(product, root.T).ravel()
 
         step = times_root(gradient, root.T).ravel()

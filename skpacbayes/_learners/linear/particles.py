@@ -65,14 +65,14 @@ class Particles(NamedTuple):
 
     def error_chances(self, counted: CountedRows) -> tuple[Floats, Floats]:
         """Return the chance of error for each row, and each model's error rate."""
-        choose, rows = self.chooser(), counted.rows
+        choose, rows, weights = self.chooser(), counted.rows, np.array(self.weights)
         by_row, by_model = np.empty(rows.size), np.zeros(self.weights.size)
         for block, inputs in input_blocks(
             counted.X, counted.expansion, self.width, rows
         ):
-            errors = choose(inputs) != counted.labels[block]
-            by_row[block] = np.einsum("i,ij->j", self.weights, errors)
-            by_model += errors.sum(axis=1)
+            choices = np.ascontiguousarray(choose(inputs).T)
+            labels = counted.labels[block]
+            _add_errors(choices, labels, weights, by_row[block], by_model)
         return by_row, by_model / rows.size
 
 
@@ -81,6 +81,19 @@ def vote_shares(choices: Indices, weights: Floats, n_classes: int) -> Floats:
     shares = np.zeros((choices.shape[1], n_classes))
     _add_votes(np.ascontiguousarray(choices.T), np.array(weights), shares)
     return shares.T
+
+
+@kernel(reorder=True)
+def _add_errors(
+    choices: Indices, labels: Indices, weights: Floats, by_row: Floats, by_model: Floats
+) -> None:
+    for i in range(labels.size):
+        total, label = 0.0, labels[i]
+        for p in range(weights.size):
+            is_wrong = 1.0 if choices[i, p] != label else 0.0
+            total += weights[p] * is_wrong
+            by_model[p] += is_wrong
+        by_row[i] = total
 
 
 @kernel

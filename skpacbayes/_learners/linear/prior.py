@@ -181,7 +181,8 @@ def data_free_prior(
     y, weights = labels.y, labels.weights(pilot_rows)
     if n_components is None:
         values = X.data if sparse.issparse(X) else X.ravel()
-        power = _nearest_power(norm(values) / math.sqrt(math.prod(X.shape)), 4)
+        size = norm(values.astype(np.float64, copy=False))
+        power = _nearest_power(size / math.sqrt(math.prod(X.shape)), 4)
         features = unit_features(4.0**power, X.shape[1])
         full = suits_full_hessian(X.shape[1], len(rows))
         design = features.design(X, pilot_rows)

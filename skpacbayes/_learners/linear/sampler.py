@@ -38,7 +38,13 @@ class LinearGibbsModel(Model):
         scored = range(len(self.offsets)) if len(self.offsets) > 1 else [1]
         counts = np.bincount(self.labels, minlength=class_weights.size)
         self.edges = np.append(0, np.cumsum(counts))  # of each class's rows
-        self.runs = [_runs(counts, class_weights, label) for label in scored]
+        edges, costs, constants = zip(
+            *(_runs(counts, class_weights, label) for label in scored), strict=True
+        )
+        firsts = np.cumsum([0, *map(len, edges)])
+        # Each score's runs, end to end. The constant takes the place of a last cost.
+        costs = tuple(map(np.append, costs, constants))
+        self.runs = firsts, np.concatenate(edges), np.concatenate(costs)
         self.shape = len(self.offsets), self.design.n_columns
         self.move_cost = self.labels.size / 2 + 50  # a pass, and the random numbers
         self.centred = not self.offsets.any()
@@ -71,32 +77,25 @@ class LinearGibbsModel(Model):
             if self.centred:
                 _redraw_lengths(rng, z)
             scores = self._scores(z)
-            gaps = scores[:, 0] if self.shape[0] == 1 else np.empty_like(scores[:, 0])
-            if self.shape[0] > 1:
-                rivals = np.empty(gaps.shape), np.empty(gaps.shape, np.intp)
+            if self.shape[0] == 1:
+                gaps, rivals = scores[:, 0], _no_rivals((0, 0))
+            else:
+                gaps = np.empty_like(scores[:, 0])
+                rivals = _no_rivals(gaps.shape)
                 _fill_rivals(scores, self.edges, *rivals)
-            for moving, span in self._systematic_scan(rng, n_moves):
+            for start, stop, span in self._systematic_scan(rng, n_moves):
                 columns = np.ascontiguousarray(self.design.take_columns(span).dense().T)
-                means, spreads = (part[moving, span] for part in tuning)
-                moved = z[:, moving, span].copy()
-                if self.shape[0] > 1:
-                    _fill_gaps(scores, moving, self.edges, *rivals, gaps)
-                n_accepted += _sweep(
+                n_accepted += _scan(
                     rng,
-                    moved,
-                    risks,
-                    gaps,
+                    (z, risks, scores, gaps, *rivals),
+                    (start, stop, span.start),
                     columns,
-                    *self.runs[moving],
-                    means,
-                    spreads,
+                    self.edges,
+                    self.runs,
+                    *tuning,
                     scale,
                     lam,
                 )
-                if self.shape[0] > 1:
-                    scores[:, moving] += (moved - z[:, moving, span]) @ columns
-                    _enter_rival(scores, moving, self.edges, *rivals)
-                z[:, moving, span] = moved
         return n_accepted
 
     def _risks(self, scores: Floats) -> Floats:
@@ -114,16 +113,28 @@ class LinearGibbsModel(Model):
 
     def _systematic_scan(
         self, rng: np.random.Generator, n_moves: int
-    ) -> Iterator[tuple[int, slice]]:
-        """Go round the coordinates from a random one, in runs within one score."""
+    ) -> Iterator[tuple[int, int, slice]]:
+        """Go round the coordinates from a random one, in stretches of limited work.
+
+        Yield where each starts and stops, and the columns that it needs.
+        """
         n_scores, n_columns = self.shape
         longest = max(1, _CACHE_SIZE // max(self.labels.size, 1))
         position = int(rng.integers(n_scores * n_columns))
         while n_moves > 0:
-            moving, start = divmod(position % (n_scores * n_columns), n_columns)
-            length = min(n_moves, n_columns - start, longest)
-            yield moving, slice(start, start + length)
+            column = position % n_columns
+            if n_columns <= min(n_moves, longest):
+                length = min(n_moves, longest - longest % n_columns - column)
+                span = slice(0, n_columns)
+            else:
+                length = min(n_moves, n_columns - column, longest)
+                span = slice(column, column + length)
+            yield position, position + length, span
             position, n_moves = position + length, n_moves - length
+
+
+def _no_rivals(shape: tuple[int, ...]) -> tuple[Floats, Indices]:
+    return np.full(shape, -math.inf), np.empty(shape, np.intp)
 
 
 def _runs(
@@ -164,7 +175,6 @@ def _enter_rival(
 @kernel
 def _fill_rivals(scores: Floats, edges: Indices, best: Floats, rivals: Indices) -> None:
     """Find each row's rival, the wrong class with the best score, and that score."""
-    best[:] = -math.inf
     for label in range(scores.shape[1]):
         _enter_rival(scores, label, edges, best, rivals)
 
@@ -221,6 +231,59 @@ def _cost(
 def _shift(gaps: Floats, column: Floats, step: float) -> None:
     for i in range(gaps.size):
         gaps[i] += step * column[i]
+
+
+@kernel
+def _scan(
+    rng: np.random.Generator,
+    state: tuple[Floats, Floats, Floats, Floats, Floats, Indices],
+    stretch: tuple[int, int, int],
+    columns: Floats,
+    edges: Indices,
+    runs: tuple[Indices, Indices, Floats],
+    means: Floats,
+    spreads: Floats,
+    step_size: float,
+    lam: float,
+) -> int:
+    """Sweep a stretch of coordinates, score by score; return the number accepted."""
+    z, risks, scores, gaps, best, rivals = state
+    position, stop, first_column = stretch
+    firsts, run_edges, costs = runs
+    n_particles, n_scores, n_columns = z.shape
+    n_accepted = 0
+    while position < stop:
+        moving, start = divmod(position % (n_scores * n_columns), n_columns)
+        end = min(n_columns, start + stop - position)
+        first, last = firsts[moving], firsts[moving + 1] - 1
+        moved = z[:, moving, start:end].copy()
+        own_columns = columns[start - first_column : end - first_column]
+        if n_scores > 1:
+            _fill_gaps(scores, moving, edges, best, rivals, gaps)
+        n_accepted += _sweep(
+            rng,
+            moved,
+            risks,
+            gaps,
+            own_columns,
+            run_edges[first : last + 1],
+            costs[first:last],
+            costs[last],
+            means[moving, start:end],
+            spreads[moving, start:end],
+            step_size,
+            lam,
+        )
+        for particle in range(n_particles):
+            for j in range(end - start):
+                step = moved[particle, j] - z[particle, moving, start + j]
+                z[particle, moving, start + j] = moved[particle, j]
+                if n_scores > 1 and step != 0:
+                    _shift(scores[particle, moving], own_columns[j], step)
+        if n_scores > 1:
+            _enter_rival(scores, moving, edges, best, rivals)
+        position += end - start
+    return n_accepted
 
 
 @kernel

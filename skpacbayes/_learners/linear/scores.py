@@ -16,6 +16,7 @@ from skpacbayes._learners.linear.features import (
     Design,
     Expansion,
     expand,
+    gather,
     product_blocks,
 )
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
@@ -30,7 +31,9 @@ _USUAL_INPUTS = 64
 def linear_scores(inputs: Matrix, coef: Floats, intercept: Floats) -> Floats:
     """Return scores of shape (..., n_scores, n_rows), for any stack of models."""
     scores = coef.reshape(intercept.size, -1) @ inputs.T
-    return scores.reshape(*intercept.shape, -1) + intercept[..., None]
+    scores = scores.reshape(*intercept.shape, -1)
+    scores += intercept[..., None]
+    return scores
 
 
 def score_models(inputs: Matrix, weights: Floats) -> Floats:
@@ -62,7 +65,8 @@ def input_blocks(
     """Yield the inputs of all rows or of some, in blocks that suit so many scores."""
     n_rows = X.shape[0] if rows is None else rows.size
     for block in product_blocks(n_rows, n_scores + _USUAL_INPUTS):
-        yield block, expand(X[block if rows is None else rows[block]], expansion)
+        part = X[block] if rows is None else gather(X, rows[block])
+        yield block, expand(part, expansion)
 
 
 def decide(scores: Floats) -> Indices:
