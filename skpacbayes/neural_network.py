@@ -283,6 +283,7 @@ class PACBayesMLPClassifier(
             self.verbose,
             partial(class_weights, self.class_weight, self.classes_),
         )
+        check_memory(8.0 * n_rows * settings.n_classes, "Use fewer classes or rows.")
         shapes = layer_shapes(n_features, settings.widths, settings.n_classes)
         check_memory(
             4.0 * n_rows * (sum(shapes[0]) + MOST_DIRECTIONS)

@@ -33,6 +33,9 @@ from skpacbayes.base import BaseCertifiedClassifier, RandomisedPredictorMixin
 from skpacbayes.certificate import Averaged, Budget, Candidate, Fixed, Sample, Split
 from skpacbayes.certificate.objective import Objective
 
+# The exact solver visits every pair of classes: here, about a second for each column.
+_MAX_CLASSES = 10_000
+
 
 class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier):
     r"""The Gibbs posterior over rules "if ``x[j] <= t`` then class a, else class b".
@@ -198,6 +201,11 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
             X, y = X[split.counted], y[split.counted]
         low, high = map(float, (0, 0) if self.prior_range is None else self.prior_range)
         n_classes, increasing = len(self.classes_), bool(self.increasing)
+        if n_classes > _MAX_CLASSES:
+            raise ValueError(
+                f"y has {n_classes:,} classes, and a threshold rule names two. Use "
+                f"at most {_MAX_CLASSES:,} classes, or a regressor."
+            )
         prior = RulePrior(y.size, X.shape[1], n_classes, increasing, low, high)
         self._at_rows_ = prior.at_rows
         self._vote_: dict[str, Array] | None = None

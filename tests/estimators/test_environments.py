@@ -18,19 +18,34 @@ from pathlib import Path
 
 import joblib
 import numba
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import skpacbayes
 from skpacbayes._utils import parallel, pickling
 from skpacbayes._utils.kernel import Cancelled, kernel
 from skpacbayes._utils.parallel import progress, run_tasks
-from tests.catalogue import ESTIMATORS, make_data, name_of
+from tests.catalogue import ESTIMATORS, OWN_MODELS, make_data, name_of
 
 PACKAGE = Path(skpacbayes.__file__).parent
 PARALLEL = [e for e in ESTIMATORS if "n_jobs" in e.get_params(deep=False)]
+CLASSIFIERS = [e for e in OWN_MODELS if is_classifier(e)]
+# Settings with tasks that the defaults do not have.
+OTHER_TASKS = [
+    skpacbayes.GibbsThresholdClassifier(solver="metropolis", n_particles=200),
+    skpacbayes.SparseExponentialWeightsRegressor(hold_out=False),
+    skpacbayes.PACBayesMajorityVote("forest", n_estimators=8),
+    skpacbayes.PACBayesMajorityVote(bound="tandem", n_estimators=8),
+    skpacbayes.PACBayesMajorityVote(estimators=[GaussianNB(), LogisticRegression()]),
+    skpacbayes.GibbsLinearClassifier(prior_fraction=0.25, n_particles=128),
+    skpacbayes.CertifiedClassifier(LogisticRegression(), require={"recall": 0.5}),
+    skpacbayes.CertifiedRegressor(Ridge(), moment_ratio=10),
+]
 PATIENCE = 60  # seconds; only a failing test waits so long
 
 
@@ -99,16 +114,33 @@ def test_the_stack_shows_a_worker():
 
 
 def test_a_dask_cluster_changes_nothing(expected):
+    cases = [(estimator, expected[name_of(estimator)]) for estimator in PARALLEL]
+    cases += [(other, outcome(other, random_state=0)) for other in OTHER_TASKS]
+    draws = sample_posterior(None)
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,
         joblib.parallel_config(backend="dask"),
     ):
-        for estimator in PARALLEL:
+        for estimator, local in cases:
             before = count_tasks(client)
-            assert outcome(estimator, n_jobs=-1) == expected[name_of(estimator)]
-            assert count_tasks(client) > before, name_of(estimator)
+            assert outcome(estimator, n_jobs=-1, random_state=0) == local, estimator
+            assert count_tasks(client) > before, estimator
+        before = count_tasks(client)
+        assert sample_posterior(-1) == draws
+        assert count_tasks(client) > before
+
+
+def sample_posterior(n_jobs):
+    return skpacbayes.gibbs.sample_posterior(
+        lambda theta, x: np.mean(x > theta[0]),
+        skpacbayes.gibbs.Gaussian([0]),
+        np.linspace(-1, 1, 20),
+        n_particles=20,
+        random_state=0,
+        n_jobs=n_jobs,
+    ).draws.tolist()
 
 
 def count_tasks(client):
@@ -327,6 +359,15 @@ def test_read_only_memory_maps(estimator, expected, tmp_path):
     certificate, predictions = expected[name_of(estimator)]
     assert model.certificate_.bound == pytest.approx(certificate.bound)
     assert model.predict(X).tolist() == pytest.approx(predictions)
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+@pytest.mark.parametrize("estimator", CLASSIFIERS, ids=name_of)
+def test_a_label_for_each_of_many_rows_is_refused(estimator):
+    y = np.arange(50_000)
+    X = np.random.default_rng(0).standard_normal((y.size, 2))
+    with pytest.raises((MemoryError, ValueError), match=r"classes|forest"):
+        clone(estimator).fit(X, y)
 
 
 def test_stored_models_work_in_a_new_process(tmp_path):
