@@ -216,16 +216,18 @@ def _list_rules(
 ) -> Floats:
     """Each block comes with its first feature and its columns' phases."""
     limits = np.diff(borders), prior.low, prior.high, prior.increasing
-    # Each column may round its expected number of picks upward.
-    buffer = np.empty((MAX_RULES + max(phases.size for *_, phases in blocks) + 1, 7))
     max_errors = int(np.flatnonzero(rates > 0)[-1])
-    parts = []
-    for block, first, phases in blocks:
+
+    def pick(block: Floats | Steps, first: int, phases: Floats) -> Floats:
         steps = read_steps(clip_tails(block, borders, max_errors), borders)
+        n_rules = (int(steps.starts[-1]) + phases.size) * prior.n_classes**2
+        # Each column may round its expected number of picks upward.
+        buffer = np.empty((min(n_rules, MAX_RULES + phases.size + 1), 7))
         count = _sample_rules(*steps, *limits, rates, phases, buffer)
         buffer[:count, 0] += first
-        parts.append(buffer[:count].copy())
-    return np.concatenate(parts)
+        return buffer[:count].copy()
+
+    return np.concatenate([pick(*block) for block in blocks])
 
 
 @kernel
