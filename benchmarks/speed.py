@@ -1,10 +1,12 @@
 """Time and memory of every estimator beside its nearest peer, on simulated data.
 
 Each cell is ours over the peer's, so lower is better. Memory is the peak that Python
-and NumPy allocate during the call.
+and NumPy allocate during the call. For a fit it is at least the pickled model's size,
+since scikit-learn's trees are allocated in C.
 """
 
 import argparse
+import pickle
 import time
 import warnings
 from collections.abc import Callable
@@ -244,16 +246,18 @@ def least_seconds(function, *args):
     return min(times)
 
 
+def warm_up(model, X, y):
+    """Load the kernels by a fit to a few rows, and to at most three classes."""
+    seeded(model, 0).fit(X[:1000], y[:1000] % 3).predict(X[:2])
+
+
 def measure(model, X, y):
     """Return the cost of each interface, or NaN for one that is absent."""
-    fit_seconds = cpu_seconds(model.fit, X, y)[1]
-    if fit_seconds < 1:  # loading a kernel would show in so short a fit
-        fit_seconds = least_seconds(model.fit, X, y)
     probabilities = getattr(model, "predict_proba", None)
     return np.array(
         [
-            fit_seconds,
-            peak_bytes(model.fit, X, y),
+            least_seconds(model.fit, X, y),
+            max(peak_bytes(model.fit, X, y), len(pickle.dumps(model))),
             least_seconds(model.predict, X),
             least_seconds(probabilities, X) if probabilities else np.nan,
             least_seconds(model.predict, X[:1]),
@@ -273,6 +277,7 @@ def compare_with_peers(names, shapes, seed):
         *models, labels = PAIRS[name]
         for label in filter(shapes.__contains__, labels.split()):
             X, y = simulate(SHAPES[label], is_classifier(models[0]), seed)
+            warm_up(models[0], X, y)
             own, other = (measure(seeded(model, seed), X, y) for model in models)
             print_row(name.ljust(18), label, *(own / other), own[0], own[1] / 1e6)
 
