@@ -48,7 +48,10 @@ class Design:
 
     def dot(self, weights: Floats) -> Floats:
         """Return the scores, shape (k, n_rows), of weights of shape (k, n_columns)."""
-        scores = np.ascontiguousarray(weights @ self.values.T)
+        if sparse.issparse(self.values):  # transposing it would build a new matrix
+            scores = np.ascontiguousarray((self.values @ weights.T).T)
+        else:
+            scores = np.ascontiguousarray(weights @ self.values.T)
         if self.offset.any():
             scores -= (weights @ self.offset)[:, None]
         return scores

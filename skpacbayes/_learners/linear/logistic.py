@@ -5,7 +5,7 @@ gives MacKay's update of the ridge. So the weights and the ridge converge togeth
 one fit, where a library solver needs a fit and a Hessian for each ridge that it tries.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +35,7 @@ _INTERCEPT_RIDGE = 0.01
 _THINNING = 8
 # Beside its scores, a block holds about so many numbers for each row.
 _WORK_VECTORS = 8
+_SHORTEST_BLOCK = 32, 256  # rows, within which BLAS keeps its speed
 
 
 class LogisticFit(NamedTuple):
@@ -54,7 +55,7 @@ def fit_logistic(
     of the Hessian is formed.
     """
     logistic = LogisticLoss(design, labels, class_weights, full)
-    weights = np.zeros((len(logistic.chances), design.n_columns))
+    weights = np.zeros((logistic.n_scores, design.n_columns))
     # A start is of use only if it has some rows for each weight, and a few hundred.
     if design.n_rows > _THINNING * max(4 * design.n_columns, 200):
         rows = np.arange(0, design.n_rows, _THINNING)
@@ -87,7 +88,7 @@ def fit_logistic(
     occam = logistic.n_free_scores * np.sum(np.log(spreads * np.sqrt(penalty)))
     n_errors = sum(
         np.minimum(1 - chances.max(axis=0), chances.sum(axis=0)).sum()
-        for *_, chances in logistic.blocks()
+        for *_, chances in logistic.blocks
     )
     expected_risk = (n_errors + 1) / (design.n_rows + 2)  # Laplace's rule
     return LogisticFit(weights, root, ridge, float(occam - after), float(expected_risk))
@@ -121,21 +122,24 @@ class LogisticLoss:
         self.n_free_scores = class_weights.size - 1
         self.squares = None if full else design.squared()
         n_scores = class_weights.size if class_weights.size > 2 else 1
-        self.chances = np.empty((n_scores, design.n_rows))  # at the last evaluation
-        self.parts = [(slice(None), design)]
+        self.n_scores = n_scores
+        # Each block's design, its labels, and its chances at the last evaluation.
+        self.blocks: list[tuple[Design, Indices, Floats]] = []
+        slices: Iterable[slice] = [slice(None)]
         if not sparse.issparse(design.values):  # whose blocks would be copies
-            slices = product_blocks(design.n_rows, n_scores + _WORK_VECTORS)
-            self.parts = [(rows, design.take(rows)) for rows in slices]
-
-    def blocks(self) -> Iterator[tuple[Design, Indices, Floats]]:
-        """Yield each block's design and labels, and a view of its chances."""
-        for rows, design in self.parts:
-            yield design, self.labels[rows], self.chances[:, rows]
+            # With few columns the weights are soon read, and short blocks will do.
+            fewest = int(np.clip(design.n_columns, *_SHORTEST_BLOCK))
+            slices = product_blocks(
+                design.n_rows, n_scores + _WORK_VECTORS, fewest=fewest
+            )
+        for rows in slices:
+            part = design.take(rows) if rows.stop else design
+            self.blocks.append((part, labels[rows], np.empty((n_scores, part.n_rows))))
 
     def evaluate(self, weights: Floats) -> tuple[float, Floats]:
         """Return the loss and its gradient, and keep the chances."""
         loss, gradient = 0.0, np.zeros_like(weights)
-        for design, labels, chances in self.blocks():
+        for design, labels, chances in self.blocks:
             scores, row_weights = design.dot(weights), self.class_weights[labels]
             slopes, log_totals = softmax(scores)
             chances[:] = slopes
@@ -153,9 +157,9 @@ class LogisticLoss:
 
     def curvature(self, ridge: float) -> tuple[Floats, float]:
         """Return the Hessian's inverse root and the effective degrees of freedom."""
-        row_weights = self.class_weights[self.labels]
-        for rows, _ in self.parts:
-            row_weights[rows] *= row_curvatures(self.chances[:, rows])
+        parts = (row_curvatures(chances) for *_, chances in self.blocks)
+        row_weights = np.concatenate([np.empty(0), *parts])
+        row_weights *= self.class_weights[self.labels]
         penalty = _penalty(self.design, ridge)
         if self.squares is None:
             root = inverse_root(self.design, row_weights, ridge)
@@ -180,7 +184,7 @@ class LogisticLoss:
         def times_hessian(flat: Floats) -> Floats:
             direction = times_root(flat.reshape(gradient.shape), root)
             product = penalty * direction
-            for design, labels, chances in self.blocks():
+            for design, labels, chances in self.blocks:
                 change = design.dot(direction)
                 change -= np.einsum("ij,ij->j", change, chances)
                 change *= chances

@@ -9,6 +9,7 @@ risk is the weighted error rate.
 
 import math
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 
@@ -25,6 +26,10 @@ _CACHE_SIZE = 2**22
 # Proposals are wider than the pilot's particles, which may have missed the tails.
 _WIDENING = 1.15
 TARGET_ACCEPTANCE = 0.4  # near the 0.44 that is best for moves in one dimension
+
+# For each particle and row: the right class's score, the best score of a wrong class,
+# and that class, the row's rival.
+_Rivals: TypeAlias = tuple[Floats, Floats, Indices]
 
 
 class LinearGibbsModel(Model):
@@ -82,12 +87,13 @@ class LinearGibbsModel(Model):
             else:
                 gaps = np.empty_like(scores[:, 0])
                 rivals = _no_rivals(gaps.shape)
-                _fill_rivals(scores, self.edges, *rivals)
+                _fill_rivals(scores, self.edges, rivals)
             for start, stop, span in self._systematic_scan(rng, n_moves):
                 columns = np.ascontiguousarray(self.design.take_columns(span).dense().T)
                 n_accepted += _scan(
                     rng,
-                    (z, risks, scores, gaps, *rivals),
+                    (z, risks, scores, gaps),
+                    rivals,
                     (start, stop, span.start),
                     columns,
                     self.edges,
@@ -133,8 +139,8 @@ class LinearGibbsModel(Model):
             position, n_moves = position + length, n_moves - length
 
 
-def _no_rivals(shape: tuple[int, ...]) -> tuple[Floats, Indices]:
-    return np.full(shape, -math.inf), np.empty(shape, np.intp)
+def _no_rivals(shape: tuple[int, ...]) -> _Rivals:
+    return np.empty(shape), np.full(shape, -math.inf), np.empty(shape, np.intp)
 
 
 def _runs(
@@ -159,24 +165,25 @@ def _redraw_lengths(rng: np.random.Generator, z: Floats) -> None:
 
 
 @kernel
-def _enter_rival(
-    scores: Floats, label: int, edges: Indices, best: Floats, rivals: Indices
-) -> None:
+def _enter_rival(scores: Floats, label: int, edges: Indices, rivals: _Rivals) -> None:
     """Make a class the rival in the rows of other classes where it scores highest."""
+    rights, best, classes = rivals
     for particle in range(scores.shape[0]):
+        for i in range(edges[label], edges[label + 1]):
+            rights[particle, i] = scores[particle, label, i]
         for rows in (slice(0, edges[label]), slice(edges[label + 1], edges[-1])):
             own = scores[particle, label, rows]
-            top, rival = best[particle, rows], rivals[particle, rows]
+            top, rival = best[particle, rows], classes[particle, rows]
             for i in range(own.size):
                 rival[i] = label if own[i] > top[i] else rival[i]
                 top[i] = max(top[i], own[i])
 
 
 @kernel
-def _fill_rivals(scores: Floats, edges: Indices, best: Floats, rivals: Indices) -> None:
+def _fill_rivals(scores: Floats, edges: Indices, rivals: _Rivals) -> None:
     """Find each row's rival, the wrong class with the best score, and that score."""
     for label in range(scores.shape[1]):
-        _enter_rival(scores, label, edges, best, rivals)
+        _enter_rival(scores, label, edges, rivals)
 
 
 @kernel
@@ -184,8 +191,7 @@ def _fill_gaps(
     scores: Floats,
     moving: int,
     edges: Indices,
-    best: Floats,
-    rivals: Indices,
+    rivals: _Rivals,
     gaps: Floats,
 ) -> None:
     """Withdraw the moving class from the rivals, and fill each particle's gaps.
@@ -194,18 +200,26 @@ def _fill_gaps(
     searched, so that the mean cost does not grow with the number of classes.
     """
     for particle in range(scores.shape[0]):
-        own, top, rival = scores[particle], best[particle], rivals[particle]
-        for label in range(own.shape[0]):
-            for i in range(edges[label], edges[label + 1]):
-                if rival[i] == moving:
-                    highest, runner_up = -math.inf, moving
-                    for other in range(own.shape[0]):
-                        if own[other, i] > highest and label != other != moving:
-                            highest, runner_up = own[other, i], other
-                    top[i], rival[i] = highest, runner_up
-                is_lost = label != moving and own[label, i] < top[i]
-                gap = own[moving, i] - (top[i] if label == moving else own[label, i])
-                gaps[particle, i] = math.inf if is_lost else gap
+        own, gap = scores[particle], gaps[particle]
+        right, top, rival = (
+            rivals[0][particle],
+            rivals[1][particle],
+            rivals[2][particle],
+        )
+        for i in range(gap.size):
+            if rival[i] == moving:
+                highest, runner_up = -math.inf, moving
+                for other in range(own.shape[0]):
+                    is_better = own[other, i] > highest and other != moving
+                    if is_better and not edges[other] <= i < edges[other + 1]:
+                        highest, runner_up = own[other, i], other
+                top[i], rival[i] = highest, runner_up
+        moved = own[moving]
+        for i in range(gap.size):
+            lead = moved[i] - right[i]
+            gap[i] = math.inf if right[i] < top[i] else lead
+        for i in range(edges[moving], edges[moving + 1]):
+            gap[i] = moved[i] - top[i]
 
 
 @kernel(reorder=True)
@@ -236,7 +250,8 @@ def _shift(gaps: Floats, column: Floats, step: float) -> None:
 @kernel
 def _scan(
     rng: np.random.Generator,
-    state: tuple[Floats, Floats, Floats, Floats, Floats, Indices],
+    state: tuple[Floats, Floats, Floats, Floats],
+    rivals: _Rivals,
     stretch: tuple[int, int, int],
     columns: Floats,
     edges: Indices,
@@ -247,7 +262,7 @@ def _scan(
     lam: float,
 ) -> int:
     """Sweep a stretch of coordinates, score by score; return the number accepted."""
-    z, risks, scores, gaps, best, rivals = state
+    z, risks, scores, gaps = state
     position, stop, first_column = stretch
     firsts, run_edges, costs = runs
     n_particles, n_scores, n_columns = z.shape
@@ -259,7 +274,7 @@ def _scan(
         moved = z[:, moving, start:end].copy()
         own_columns = columns[start - first_column : end - first_column]
         if n_scores > 1:
-            _fill_gaps(scores, moving, edges, best, rivals, gaps)
+            _fill_gaps(scores, moving, edges, rivals, gaps)
         n_accepted += _sweep(
             rng,
             moved,
@@ -281,7 +296,7 @@ def _scan(
                 if n_scores > 1 and step != 0:
                     _shift(scores[particle, moving], own_columns[j], step)
         if n_scores > 1:
-            _enter_rival(scores, moving, edges, best, rivals)
+            _enter_rival(scores, moving, edges, rivals)
         position += end - start
     return n_accepted
 
