@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from sklearn.utils import Tags
 
 from skpacbayes._learners.sparse.predictor import Draw
-from skpacbayes._learners.sparse.summary import Summary, predict_draws
+from skpacbayes._learners.sparse.summary import Summary, spread_of_draws
 from skpacbayes._sparse import SparseExponentialWeights
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.base import (
@@ -197,11 +197,8 @@ class SparseExponentialWeightsRegressor(
         predictions = self._clip_to_range(X @ self.coef_ + self.intercept_)
         if not return_std:
             return predictions
-        drawn = (
-            predict_draws(X, self.coef_draws_, np.arange(X.shape[0]))
-            + self.intercept_draws_
-        )
-        return predictions, np.hypot(drawn.std(axis=1), self.noise_std_)
+        spreads = spread_of_draws(X, self.coef_draws_, self.intercept_draws_)
+        return predictions, np.hypot(spreads, self.noise_std_)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -142,6 +142,21 @@ class Summary:
         return float(deviations @ deviations) / count
 
 
+def spread_of_draws(X: Matrix, draws: Matrix, intercepts: Floats) -> Floats:
+    """Return the standard deviation of the draws' predictions for each row."""
+    used = np.unique(draws.indices)
+    root = np.column_stack([draws[:, used].toarray(), intercepts])
+    root = (root - root.mean(axis=0)) / np.sqrt(len(root))
+    # A triangular factor has the same covariance in fewer rows, and squares no offset.
+    if root.shape[1] < min(len(root), X.shape[0]):
+        root = np.asarray(np.linalg.qr(root, mode="r"))
+    spreads = np.empty(X.shape[0])
+    for rows in row_blocks(X.shape[0], len(root) + used.size):
+        deviations = X[rows][:, used] @ root[:, :-1].T + root[:, -1]
+        spreads[rows] = np.einsum("ij,ij->i", deviations, deviations)
+    return np.sqrt(spreads, out=spreads)
+
+
 def predict_draws(X: Matrix, draws: Matrix, rows: Indices) -> Floats:
     """Return ``X[rows] @ draws.T``, reading only the columns that the draws use."""
     used = np.unique(draws.indices)

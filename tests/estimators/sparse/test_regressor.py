@@ -205,6 +205,17 @@ def test_standard_deviation_covers_new_targets_and_grows_far_away():
     assert model.predict(100 * X, return_std=True)[1].min() > 2 * std.max()
 
 
+@pytest.mark.parametrize("n_rows", [1, 500])
+@pytest.mark.parametrize("offset", [0, 1e8])
+def test_standard_deviation_is_that_of_the_draws_and_the_noise(offset, n_rows):
+    X, y = data()
+    model = regressor().fit(X + offset, y)
+    X = data(500, seed=1)[0][:n_rows] + offset
+    drawn = X @ model.coef_draws_.toarray().T + model.intercept_draws_
+    expected = np.hypot(drawn.std(axis=1), model.noise_std_)
+    assert_allclose(model.predict(X, return_std=True)[1], expected, rtol=1e-6)
+
+
 def test_target_range_only_clips_the_predictions():
     X, y = data()
     model = regressor(target_range=(-2, 1)).fit(X, y)
