@@ -26,6 +26,7 @@ from skpacbayes._learners.linear.prior import (
 )
 from skpacbayes._learners.linear.scores import (
     LOGIT_SCALES,
+    LOWEST_EXPONENT,
     CountedRows,
     decide,
     input_blocks,
@@ -186,12 +187,13 @@ class BaseLinearClassifier(
             return np.ones((scores.shape[1], 1))
         if self._counts_votes_:
             return scores.T
-        chances = softmax(scores)[0]
         # A tiny lead rounds to a tie, which would go to the first class.
         if len(scores) > 1:
+            chances = softmax(scores)[0]
             np.nextafter(chances, 1, out=chances, where=scores == scores.max(axis=0))
             return chances.T
-        np.maximum(chances, np.nextafter(0.5, 1), out=chances, where=scores > 0)
+        chances = 1 / (1 + np.exp(-np.maximum(scores, LOWEST_EXPONENT)))
+        chances[(chances == 0.5) & (scores > 0)] = np.nextafter(0.5, 1)
         return np.vstack([1 - chances, chances]).T
 
     def propose(

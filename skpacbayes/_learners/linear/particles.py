@@ -13,11 +13,13 @@ from skpacbayes._learners.linear.scores import (
     input_blocks,
     score_models,
 )
-from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.kernel import kernel, part_of_kernel
 from skpacbayes._utils.typing import Floats, Indices, Matrix
 
 # Up to here, writing out every score for a matrix product costs more than it saves.
 _FEW_COLUMNS = 32
+# Up to here, scoring one class twice costs more than it saves on the others.
+_FEW_CLASSES = 8
 
 
 class Particles(NamedTuple):
@@ -103,6 +105,20 @@ def _add_votes(choices: Indices, weights: Floats, shares: Floats) -> None:
             shares[i, choices[i, p]] += weights[p]
 
 
+@part_of_kernel
+def _fill_scores(
+    inputs: Floats, offsets: Floats, values: Floats, i: int, k: int, scores: Floats
+) -> None:
+    """Write each model's score of class ``k`` for row ``i``."""
+    intercepts, offset = values[k, -1], offsets[i, k]
+    for p in range(scores.size):
+        scores[p] = intercepts[p] + offset
+    for j in range(inputs.shape[1]):
+        slopes, value = values[k, j], inputs[i, j]
+        for p in range(scores.size):
+            scores[p] += value * slopes[p]
+
+
 @kernel
 def _fill_choices(
     inputs: Floats,
@@ -131,18 +147,16 @@ def _fill_choices(
                 floors[k] += min(ends)
                 ceilings[k] += max(ends)
         needed = floors.max()
+        if n_scores > _FEW_CLASSES:  # the leader's lowest score is a higher floor
+            leader = int((floors + ceilings).argmax())
+            _fill_scores(inputs, offsets, values, i, leader, scores)
+            needed = max(needed, min(scores.min(), ceilings[leader]))
         best[:] = 0.0 if is_lone else -math.inf
         chosen = choices[i]
         for k in range(n_scores):
             if ceilings[k] < needed:
                 continue
-            intercepts, offset = values[k, -1], offsets[i, k]
-            for p in range(n_models):
-                scores[p] = intercepts[p] + offset
-            for j in range(inputs.shape[1]):
-                slopes, value = values[k, j], inputs[i, j]
-                for p in range(n_models):
-                    scores[p] += value * slopes[p]
+            _fill_scores(inputs, offsets, values, i, k, scores)
             label = k + is_lone
             for p in range(n_models):
                 score, top, old = scores[p], best[p], chosen[p]

@@ -26,6 +26,8 @@ LOGIT_SCALES = 2.0 ** np.arange(-8, 9)
 _CALIBRATION_ROWS = 2000  # enough to choose among those
 # Allows for a block's own inputs, so that one model's block is not all the rows.
 _USUAL_INPUTS = 64
+# Far below this, a power would be a subnormal number, which is slow.
+LOWEST_EXPONENT = -300
 
 
 def linear_scores(inputs: Matrix, coef: Floats, intercept: Floats) -> Floats:
@@ -87,8 +89,7 @@ def softmax(scores: Floats) -> tuple[Floats, Floats]:
     lone = len(scores) == 1
     top = np.maximum(scores[0], 0) if lone else scores.max(axis=0)
     powers = scores - top
-    # Far below this, the result would be a subnormal number, which is slow.
-    np.exp(np.maximum(powers, -300, out=powers), out=powers)
+    np.exp(np.maximum(powers, LOWEST_EXPONENT, out=powers), out=powers)
     total = powers[0] + np.exp(-top) if lone else powers.sum(axis=0)
     powers /= total
     return powers, top + np.log(total)

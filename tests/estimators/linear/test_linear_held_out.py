@@ -169,3 +169,31 @@ def test_the_likeliest_class_is_predicted_where_scores_nearly_tie():
     model = fit(VARIATIONAL, X, X.argmax(axis=1))
     model.coef_, model.intercept_ = 1e-20 * np.eye(3), np.zeros(3)
     assert_array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 30])
+def test_the_vote_counts_every_particles_own_choice(n_classes):
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % n_classes
+    X = rng.normal(size=(n_classes, 6))[y] + rng.normal(size=(300, 6))
+    model = GibbsLinearClassifier(predictor="vote", n_particles=16, random_state=0)
+    scores = model.fit(X, y).particles_ @ np.column_stack([X, np.ones(300)]).T
+    choices = scores[:, 0] > 0 if n_classes == 2 else scores.argmax(axis=1)
+    shares = np.mean(choices[..., None] == np.arange(n_classes), axis=0)
+    np.testing.assert_allclose(model.predict_proba(X), shares)
+
+
+@pytest.mark.parametrize("prior_fraction", [0, 0.25, 0.75])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_float32_rows_are_read_in_double_precision(kernel, prior_fraction):
+    rng = np.random.default_rng(0)
+    X = (1000 + rng.normal(size=(200, 3))).astype(np.float32)
+    y = X[:, 0] + rng.normal(size=200) > 1000
+    model = VariationalLinearClassifier(
+        kernel=kernel, n_components=16, prior_fraction=prior_fraction, random_state=0
+    )
+    single, double = (
+        (model.fit(rows, y).certificate_.bound, *model.decision_function(rows))
+        for rows in (X, X.astype(np.float64))
+    )
+    np.testing.assert_allclose(single, double, rtol=1e-10)
