@@ -17,7 +17,7 @@ from skpacbayes.threshold import GibbsThresholdClassifier
 from skpacbayes.vote import PACBayesMajorityVote
 from skpacbayes.wrappers import CertifiedClassifier, CertifiedRegressor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Certificate",
