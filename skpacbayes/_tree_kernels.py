@@ -351,8 +351,9 @@ def _count_classes(
             n_present += 1
         codes[i] = code_of[label]
         counts[codes[i]] += 1
-    for label in range(code_of.size):
-        code_of[label] = -1
+    # By the classes or by the rows, whichever are fewer.
+    for i in range(min(code_of.size, rows.size)):
+        code_of[np.intp(labels[rows[i]]) if rows.size < code_of.size else i] = -1
     return n_present
 
 

@@ -456,6 +456,9 @@ class PACBayesMajorityVote(
         check_memory(n_bytes, "Lower n_estimators.")
         if self._has_families():  # about twenty arrays of probabilities at a time
             check_memory(160 * n_rows * len(self.classes_), 'Set estimator="forest".')
+        elif self.bound == "direct":  # each class's votes on one fold
+            n_bytes = 8 * (n_rows // self.cv) * len(self.classes_)
+            check_memory(n_bytes, "Use fewer classes or rows.")
 
     def _propose_families(
         self,

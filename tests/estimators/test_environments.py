@@ -21,6 +21,7 @@ import numba
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from matplotlib.figure import Figure
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
@@ -30,7 +31,8 @@ import skpacbayes
 from skpacbayes._utils import parallel, pickling
 from skpacbayes._utils.kernel import Cancelled, kernel
 from skpacbayes._utils.parallel import progress, run_tasks
-from tests.catalogue import ESTIMATORS, OWN_MODELS, make_data, name_of
+from skpacbayes.plotting import LamPathDisplay
+from tests.catalogue import ESTIMATORS, OWN_MODELS, is_binary_only, make_data, name_of
 
 PACKAGE = Path(skpacbayes.__file__).parent
 PARALLEL = [e for e in ESTIMATORS if "n_jobs" in e.get_params(deep=False)]
@@ -116,7 +118,7 @@ def test_the_stack_shows_a_worker():
 def test_a_dask_cluster_changes_nothing(expected):
     cases = [(estimator, expected[name_of(estimator)]) for estimator in PARALLEL]
     cases += [(other, outcome(other, random_state=0)) for other in OTHER_TASKS]
-    draws = sample_posterior(None)
+    functions = {run: run(None) for run in (sample_posterior, trace_lam_path)}
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
@@ -127,9 +129,17 @@ def test_a_dask_cluster_changes_nothing(expected):
             before = count_tasks(client)
             assert outcome(estimator, n_jobs=-1, random_state=0) == local, estimator
             assert count_tasks(client) > before, estimator
-        before = count_tasks(client)
-        assert sample_posterior(-1) == draws
-        assert count_tasks(client) > before
+        for run, local in functions.items():
+            before = count_tasks(client)
+            assert run(-1) == local
+            assert count_tasks(client) > before, run
+
+
+def trace_lam_path(n_jobs):
+    model = skpacbayes.GibbsThresholdClassifier(random_state=0)
+    return LamPathDisplay.from_estimator(
+        model, *make_data(model), lams=[10, 100], n_jobs=n_jobs, ax=Figure().subplots()
+    ).certificates
 
 
 def sample_posterior(n_jobs):
@@ -362,12 +372,25 @@ def test_read_only_memory_maps(estimator, expected, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:The number of unique classes")
-@pytest.mark.parametrize("estimator", CLASSIFIERS, ids=name_of)
+@pytest.mark.parametrize(
+    "estimator", [*CLASSIFIERS, skpacbayes.PACBayesMajorityVote("forest")], ids=name_of
+)
 def test_a_label_for_each_of_many_rows_is_refused(estimator):
-    y = np.arange(50_000)
+    y = np.arange(100_000)
     X = np.random.default_rng(0).standard_normal((y.size, 2))
     with pytest.raises((MemoryError, ValueError), match=r"classes|forest"):
         clone(estimator).fit(X, y)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+@pytest.mark.parametrize(
+    "estimator", [e for e in CLASSIFIERS if not is_binary_only(e)], ids=name_of
+)
+def test_a_label_for_each_of_fewer_rows_fits_and_promises_nothing(estimator):
+    y = np.arange(2100)
+    X = np.random.default_rng(0).standard_normal((y.size, 2))
+    assert clone(estimator).fit(X, y).certificate_.bound > 0.99
 
 
 def test_stored_models_work_in_a_new_process(tmp_path):
