@@ -35,7 +35,7 @@ At the training sizes of Germain, Lacasse, Laviolette and Marchand (2009), on 13
 letter D/O, letter O/Q and MNIST 1/8.
 
 On simulated TF-IDF with 20 classes, 10,000 rows and 30,000 words, against one ``LogisticRegression``,
-the error is 0.68 / 0.75, the time 0.5 / 1.3, the peak memory 0.43, and the pickle 1.1 / 1.2.
+the error is 0.68 / 0.75, and the pickle 1.1 / 1.2.
 
 **Where we lose.** The ratios to one ``LogisticRegression`` are from ``--parts shapes``.
 
@@ -43,11 +43,8 @@ the error is 0.68 / 0.75, the time 0.5 / 1.3, the peak memory 0.43, and the pick
 * Where the logistic model is exactly right, on 2,000 x 20, we make 1.06 of its errors.
 * With four or five rows in each of 50 or 1,000 classes, we make 1.3 and 1.7 of its errors, mostly
   because a quarter of the rows is held out. ``prior_fraction=0.9`` holds out fewer.
-* On dense rows one ``LogisticRegression``, which searches for no ridge, is faster: 2.7 / 4.8 times on
-  1,000,000 x 10, 2.2 / 9.5 with 1,000 classes, and 2.6 / 34 on 200 rows of 50 classes.
-* On that million rows in float32 we take 15 times its memory, since we certify in float64 and keep a
-  standardised copy.
-* A vote scores every particle, so it predicts many times more slowly than ``predictor="single"``.
+* On dense rows one ``LogisticRegression``, which searches for no ridge, is faster and usually
+  takes less memory, and a vote predicts slowly: see `Speed and memory`_.
 
 **The sampler.** ``python -m benchmarks.sampler --data FOLDER`` estimates log Z for the 0-1 risk, a
 standard normal prior and ``lam = n / 2``. The peer is BlackJAX 1.7.1: jitted float32 adaptive

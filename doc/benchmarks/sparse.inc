@@ -2,8 +2,8 @@ Sparse models
 -------------
 
 ``python -m benchmarks.sparse --data FOLDER``, with the options given at each table. Every
-model has its default settings, and our times include the certificate. They are CPU seconds
-on a busy machine, so compare them within a line.
+model has its default settings, and our times include the certificate. Compare times
+only within a line.
 
 The simulated features are Gaussian, with correlation ``rho`` between neighbours. ``s``
 coefficients have a size between 0.5 and 1.5, and ``snr`` is the variance of the signal

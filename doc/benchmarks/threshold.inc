@@ -7,19 +7,19 @@ two or three, with our certificates included. The peer is ``DecisionTreeClassifi
 .. csv-table::
    :header: Labels, Shape, Ours, Tree, Speed-up, Peak MB, Pickle kB
 
-   ``make_classification``, "1,000,000 x 10", 0.76, 2.33, 3.1, 180, "1,140"
-   One feature and noise, "1,000,000 x 10", 0.70, 2.39, 3.4, 160, 957
-   The sum of all features and noise, "1,000,000 x 10", 0.75, 2.22, 3.0, 181, "1,440"
-   Pure noise, "1,000,000 x 10", 0.87, 2.21, 2.5, 164, "1,410"
-   One feature in tenths, "1,000,000 x 10", 0.33, 0.61, 1.85, 160, 504
-   10 classes, "100,000 x 10", 0.085, 0.16, 1.9, 20, 671
-   100 classes, "100,000 x 10", 0.43, 0.26, 0.6, 23, "1,280"
-   One feature, 100 x 10, 0.0023, 0.0006, 0.26, 4, 40
-   One feature, "200 x 20,000", 0.12, 0.31, 2.7, 38, 6
+   ``make_classification``, "1,000,000 x 10", 0.73, 2.24, 3.05, 176, "1,140"
+   One feature and noise, "1,000,000 x 10", 0.70, 2.26, 3.2, 156, 957
+   The sum of all features and noise, "1,000,000 x 10", 0.745, 2.25, 3.0, 161, "1,440"
+   Pure noise, "1,000,000 x 10", 0.79, 2.24, 2.8, 144, "1,410"
+   One feature in tenths, "1,000,000 x 10", 0.33, 0.63, 1.9, 156, 504
+   10 classes, "100,000 x 10", 0.084, 0.165, 1.95, 18, 671
+   100 classes, "100,000 x 10", 0.38, 0.25, 0.67, 21, "1,280"
+   One feature, 100 x 10, 0.0020, 0.0006, 0.29, 0.4, 40
+   One feature, "200 x 20,000", 0.11, 0.32, 2.9, 38, 6
    "Sparse, 0.1% filled", "20,000 x 20,000", 0.025, 0.033, 1.3, 23, 415
 
 We lose with very many classes, and on tiny samples, where fixed costs are two milliseconds.
-On tall dense data, memory peaks at 2 to 2.9 times the size of ``X``. The first fit takes 5.4 s
+On tall dense data, memory peaks at 1.8 to 2.6 times the size of ``X``. The first fit takes 5.4 s
 on a new install, which compiles the kernels, and 0.33 s in a later process. Importing the
 estimator after scikit-learn takes another 0.7 s.
 
