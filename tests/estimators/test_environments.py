@@ -83,6 +83,7 @@ def test_n_jobs_changes_nothing(estimator, expected):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize(("n_jobs", "verbose"), [(None, False), (2, True)])
 @pytest.mark.parametrize("estimator", PARALLEL, ids=name_of)
+@pytest.mark.slow
 def test_multiprocessing_changes_nothing(estimator, n_jobs, verbose, expected):
     with joblib.parallel_config(backend="multiprocessing"):
         found = outcome(estimator, n_jobs=n_jobs, verbose=verbose)
@@ -115,6 +116,7 @@ def test_the_stack_shows_a_worker():
         assert modules[:2] == ["skpacbayes._utils.parallel", "sklearn.utils.parallel"]
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_changes_nothing(expected):
     cases = [(estimator, expected[name_of(estimator)]) for estimator in PARALLEL]
     cases += [(other, outcome(other, random_state=0)) for other in OTHER_TASKS]
@@ -180,6 +182,7 @@ def test_threaded_tasks_get_one_blas_thread(n_jobs):
     assert found == [{1}, {1}]
 
 
+@pytest.mark.slow
 def test_process_workers_get_one_blas_thread():
     with joblib.parallel_config(backend="loky", inner_max_num_threads=2):
         found = run_tasks(count_blas_threads, [()] * 2, n_jobs=2, label="")
@@ -331,6 +334,7 @@ def test_workers_stop(step, trouble, error):
     step()  # later work is not cancelled
 
 
+@pytest.mark.slow
 def test_a_notebook_without_widgets_gets_no_warning(tmp_path):
     code = """
 import sys, types, warnings
@@ -352,6 +356,7 @@ print("tqdm.notebook" in sys.modules, any(w.category is TqdmWarning for w in cau
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is safe on Linux only")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.slow
 def test_after_a_fork(expected):
     for estimator in PARALLEL:
         outcome(estimator, n_jobs=2)
@@ -393,6 +398,7 @@ def test_a_label_for_each_of_fewer_rows_fits_and_promises_nothing(estimator):
     assert clone(estimator).fit(X, y).certificate_.bound > 0.99
 
 
+@pytest.mark.slow
 def test_stored_models_work_in_a_new_process(tmp_path):
     fits = []
     for estimator in ESTIMATORS:
@@ -457,6 +463,7 @@ CALL = (
 )
 
 
+@pytest.mark.slow
 def test_kernels_are_cached_and_never_stale(installed):
     assert run_python(CALL, installed.parent) == ["2", "0"]
     assert run_python(CALL, installed.parent) == ["2", "1"]
@@ -465,6 +472,7 @@ def test_kernels_are_cached_and_never_stale(installed):
     assert run_python(CALL, installed.parent) == ["42", "0"]
 
 
+@pytest.mark.slow
 def test_with_no_writable_folder(installed):
     # A file in each folder's place stops root too, which permissions do not.
     for folder in [installed, *(p for p in installed.rglob("*") if p.is_dir())]:
