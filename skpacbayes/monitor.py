@@ -124,7 +124,8 @@ class CertificateMonitor(Versioned):
         while before + used >= stride * _HISTORY_SIZE:
             history, stride = history[::2], 2 * stride
         kept = slice(-(before + 1) % stride, used, stride)
-        points = np.column_stack([rows[kept], np.log(wealth[kept])])
+        # Not np.log, whose last digit may depend on where an array lies in memory.
+        points = np.column_stack([rows[kept], [math.log(w) for w in wealth[kept]]])
         return {
             "alarm_at_": int(rows[used - 1]) if wealth[used - 1] >= goal else None,
             "log_evidence_": math.log(wealth[used - 1]),
