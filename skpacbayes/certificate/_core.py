@@ -23,6 +23,7 @@ from skpacbayes.certificate.candidate import (
     Fixed,
     Sample,
     Split,
+    covers_whole_groups,
     mass_for,
 )
 from skpacbayes.certificate.metrics import (
@@ -325,9 +326,8 @@ def _larger(usual: Certificate, fresh: Certificate, share: float) -> Certificate
 
 def _takes_means(candidate: Candidate, metric: Metric) -> bool:
     """A group's mean loss has the mean of a random row's, and varies less."""
-    mass = candidate.mass
     is_plain = not (metric.is_conditional or metric._uses_blocks)
-    return is_plain and isinstance(mass, Fixed) and not mass.leave_one_out
+    return is_plain and covers_whole_groups(candidate.mass)
 
 
 def _rank(scored: Scored) -> tuple[bool, bool, float]:

@@ -15,7 +15,7 @@ import numpy as np
 from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate._caps import range_of
 from skpacbayes.certificate._core import FEW_OF_KIND, Fresh
-from skpacbayes.certificate.candidate import Drawn, Fixed, mass_for
+from skpacbayes.certificate.candidate import Drawn, Fixed, covers_whole_groups, mass_for
 from skpacbayes.certificate.entry import Entry
 from skpacbayes.certificate.limits import (
     Means,
@@ -103,7 +103,11 @@ class Grounds:
         mass = mass_for(metric, self.mass, self.score_complexity)
         if mass is None:
             return _SCORES
-        return _R2 if isinstance(metric, RSquared) and not _is_unseen(mass) else None
+        return (
+            _R2
+            if isinstance(metric, RSquared) and not covers_whole_groups(mass)
+            else None
+        )
 
 
 def make_entries(
@@ -151,7 +155,7 @@ class _Study:
     ) -> None:
         self.metric, self.grounds, self.seed = metric, grounds, seed
         self.mass = mass_for(metric, grounds.mass, grounds.score_complexity)
-        self.takes_means = _is_unseen(self.mass) and not metric._uses_blocks
+        self.takes_means = covers_whole_groups(self.mass) and not metric._uses_blocks
         self.in_subgroup = in_subgroup
         self._observed: dict[tuple[int, int], tuple[Rows, Means]] = {}
 
@@ -324,11 +328,6 @@ class _Study:
         y -= np.average(y, weights=rows.weights)
         y /= self.metric.maximum
         return y
-
-
-def _is_unseen(mass: Fixed | Drawn | None) -> bool:
-    """Whether the Dirichlet bound holds with every row of every group."""
-    return isinstance(mass, Fixed) and not mass.leave_one_out
 
 
 def _find(stored: Mapping[Metric, Terms], metric: Metric) -> Terms | None:

@@ -263,6 +263,11 @@ class Candidate:
         check("predictor", self.predictor, one_of("single", "vote", "gibbs"))
 
 
+def covers_whole_groups(mass: Mass | None) -> bool:
+    """Whether every row of the counted groups may be scored, and not one of each."""
+    return isinstance(mass, Fixed) and not mass.leave_one_out
+
+
 def mass_for(
     metric: Metric, mass: Mass | None, score_complexity: float
 ) -> Fixed | Drawn | None:

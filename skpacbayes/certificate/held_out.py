@@ -12,7 +12,7 @@ from skpacbayes._utils.tables import digest
 from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate._core import Fresh, Scored
 from skpacbayes.certificate.budget import Budget
-from skpacbayes.certificate.candidate import Drawn, Fixed, Sample
+from skpacbayes.certificate.candidate import Drawn, Fixed, Sample, covers_whole_groups
 from skpacbayes.certificate.theorems import Evidence, find_terms
 
 SEARCH_PAYMENT = "search candidates"
@@ -72,12 +72,10 @@ class HeldOut:
     ) -> "HeldOut":
         """Describe the candidate that a fit kept."""
         candidate, sample, rows = best.candidate, best.sample, best.rows
-        is_unseen = (
-            isinstance(candidate.mass, Fixed) and not candidate.mass.leave_one_out
-        )
+        is_whole = covers_whole_groups(candidate.mass)
         parts = {
             "counted": rows,
-            "shown": sample.rows_of_groups(rows) if is_unseen else rows,
+            "shown": sample.rows_of_groups(rows) if is_whole else rows,
             "prior": candidate.split.prior,
         }
         if fresh is not None:
