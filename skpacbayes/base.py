@@ -228,6 +228,7 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         self._forget_fit()
         try:
             self._check_parameters()
+            inputs.check_same_order(X=X, y=y, groups=groups, **params)
             classes, targets = self._convert_targets(inputs.as_target(y))
             X = self._convert_features(X, reset=True)
             inputs.check_lengths(X, targets)

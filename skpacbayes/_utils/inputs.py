@@ -1,5 +1,6 @@
 """Checks of ``X``, ``y`` and ``groups``, with errors that name what is at fault."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -150,6 +151,24 @@ def check_lengths(X: Matrix, y: Array) -> None:
             "Found input variables with inconsistent numbers of samples: "
             f"X has {count_rows(X)} rows, but y has {len(y)}."
         )
+
+
+def check_same_order(**arguments: Any) -> None:
+    """Refuse pandas objects that hold the same rows in different orders.
+
+    Rows are paired by position, where a user of pandas expects them paired by label.
+    """
+    indexed = [(name, v.index) for name, v in arguments.items() if hasattr(v, "iloc")]
+    for (name, index), (other_name, other) in combinations(indexed, 2):
+        if len(index) != len(other) or index.equals(other):
+            continue
+        if index.isin(other).all() and other.isin(index).all():
+            raise ValueError(
+                f"{name} and {other_name} have the same index in different orders, "
+                f"and rows are paired by position. To pair them by label, pass "
+                f"{other_name}.loc[{name}.index]. If the positions are right, call "
+                "reset_index(drop=True) on both."
+            )
 
 
 def encode_groups(groups: ArrayLike | None, n_rows: int) -> Indices | None:
