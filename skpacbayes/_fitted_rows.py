@@ -8,13 +8,20 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.inner_models import find_batch_effect, find_leak
-from skpacbayes._audit.workflows import Verdict, audit_fitted, transform_through, unwrap
+from skpacbayes._audit.new_rows import (
+    as_in_fit,
+    find_dependence,
+    find_seen_rows,
+    unwrap_any,
+)
+from skpacbayes._audit.row_numbers import find_row_numbers, find_use_of_row_number
+from skpacbayes._audit.workflows import Verdict, audit_fitted
 from skpacbayes._learners.inner_models import fit_classifier_on_rows, fit_on_rows
+from skpacbayes._utils.columns import column_names
 from skpacbayes._utils.outputs import predicted
 from skpacbayes._utils.typing import Array, Indices, Matrix
 from skpacbayes.base import BaseCertified
@@ -39,10 +46,6 @@ _CHANGED = (
     "The model does not predict as it did when it was certified: a part of it was "
     "refitted or changed since. Fit it again, or pass new rows with new_rows=True."
 )
-_COPIED = (
-    "Some rows are copies of others, and the bound of a whole posterior cannot be "
-    "recomputed without them. Drop the copies, or pass groups."
-)
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,10 @@ class Counted:
 
 
 def in_fit(
-    model: Any, X: Matrix, y: Array, groups: Indices | None, has_labels: bool
+    model: Any, rival: Any, X: Matrix, y: Array, groups: Indices | None
 ) -> Counted:
     """Find the rows that count in the data that ``model`` was fitted on."""
-    *outer, estimator = _unwrap(model)
+    *outer, estimator = unwrap_any(model)
     if not isinstance(estimator, BaseCertified):
         raise ValueError(
             f"{type(estimator).__name__} does not say which rows it has seen. Give "
@@ -82,8 +85,10 @@ def in_fit(
     verdict = audit_fitted(outer, estimator, False)
     fault, stored = held_out.fault or verdict.reason, held_out.fingerprints
     if fault is None:  # a step that voids the bound may not transform rows as it fitted
-        found = _fingerprints(outer, estimator, X, y, groups)
-        if found.get("rows") != stored["rows"]:
+        found = fingerprints_of(
+            replace(as_in_fit(outer, estimator, X, y), groups=groups)
+        )
+        if found["rows"] != stored["rows"]:
             raise ValueError(f"These are not the rows of the fit. {_OTHER_DATA}")
         if groups is not None and found["groups"] != stored.get("groups"):
             raise ValueError("These are not the groups that fit had. Refit with them.")
@@ -101,12 +106,12 @@ def in_fit(
         held_out.mass,
         held_out.score_complexity,
         _stored_terms(estimator, held_out),
-        fault or (_COPIED if held_out.mass is None and fresh else None),
+        fault,
         held_out.trivial_reason,
     )
     budget = held_out.paid(verdict.n_candidates)
     source = f"{rows.size:,} of the {y.size:,} given to fit count"
-    if held_out.mass != Fixed() or budget.payments:
+    if is_picked := held_out.mass != Fixed() or bool(budget.payments):
         source += ". The model was chosen on them, so the estimates are optimistic"
     return Counted(
         rows,
@@ -120,22 +125,36 @@ def in_fit(
         held_out.copied_share,
         np.flatnonzero(held_out.flags("prior")),
         pos_label=getattr(estimator, "pos_label", None),
-        notes=_note_requirement(estimator, verdict),
+        notes=_note_requirement(estimator, verdict)
+        + _note_rival(estimator, rival, is_picked),
         held_out=held_out,
     )
 
 
 def in_new_rows(
-    model: Any, X: Matrix, y: Array, groups: Indices | None, has_labels: bool
+    model: Any,
+    rival: Any,
+    X: Matrix,
+    y: Array,
+    groups: Indices | None,
+    has_labels: bool,
 ) -> Counted:
-    """Count every row, unless they are plainly those of the fit."""
-    *outer, estimator = _unwrap(model)
+    """Count every row, unless the model's own fit shows that they are not new."""
+    estimator = unwrap_any(model)[-1]
     own, delta = None, 0.05
     if isinstance(estimator, BaseCertified):
         own, delta = estimator.certificate_.loss, estimator.certificate_.delta
-        _check_unseen(outer, estimator, X, y)
+    models = [model] if rival is None else [model, rival]
+    is_seen = np.any([find_seen_rows(one, X, y) for one in models], axis=0)
     classes, targets = np.unique(y, return_inverse=True) if has_labels else (None, y)
-    sample, rows = Sample(X, targets, groups, classes), np.arange(y.size)
+    sample, rows = Sample(X, targets, groups, classes, {}, is_seen), np.arange(y.size)
+    numbered, fault = find_row_numbers(sample.table), None
+    for one in models:
+        fault = (
+            fault
+            or find_dependence(one, groups is not None)
+            or find_use_of_row_number(one.predict, X, numbered, column_names(X))
+        )
     fresh, copies, budget = None, sample.copies, Budget(delta)
     if copies is not None:
         firsts = rows if groups is None else np.unique(groups, return_index=True)[1]
@@ -144,10 +163,35 @@ def in_new_rows(
             fresh = Fresh(*(flags[groups] for flags in fresh))
     share = 0.0 if copies is None else copies.share
     source, grouped = stated_as_new(y.size), groups is not None
-    found = Counted(rows, Grounds(), budget, source, grouped, own, None, fresh, share)
-    return replace(
-        found, pos_label=getattr(estimator, "pos_label", None) if own else None
+    return Counted(
+        rows,
+        Grounds(fault=fault),
+        budget,
+        source,
+        grouped,
+        own,
+        fresh=fresh,
+        copied_share=share,
+        rival=rival,
+        pos_label=getattr(estimator, "pos_label", None) if own else None,
+        notes=_note_rival(estimator, rival, is_picked=False),
     )
+
+
+def check_rival(rival: Any, new_rows: bool) -> None:
+    """Require a rival that is fitted if, and only if, the rows are new."""
+    if not hasattr(rival, "predict"):
+        raise TypeError(
+            "versus must be a model with predict. To compare arrays of predictions, "
+            "use certify_predictions."
+        )
+    if new_rows and not _is_fitted(rival):
+        raise NotFittedError("With new_rows=True, versus must be fitted already.")
+    if not new_rows and _is_fitted(rival):
+        raise ValueError(
+            "versus is fitted, so it may have seen the rows that count. Pass "
+            "sklearn.base.clone(versus), or compare both on new rows."
+        )
 
 
 def stated_as_new(n_rows: int) -> str:
@@ -164,23 +208,7 @@ def with_rival(
     rng: np.random.Generator,
 ) -> Counted:
     """Add a model that never saw the rows that count, or say why there is none."""
-    if not hasattr(rival, "predict"):
-        raise TypeError(
-            "versus must be a model with predict. To compare arrays of predictions, "
-            "use certify_predictions."
-        )
-    if found.prior is None:
-        if not _is_fitted(rival):
-            raise NotFittedError("With new_rows=True, versus must be fitted already.")
-        *outer, estimator = _unwrap(rival)
-        if isinstance(estimator, BaseCertified):
-            _check_unseen(outer, estimator, X, y)
-        return replace(found, rival=rival)
-    if _is_fitted(rival):
-        raise ValueError(
-            "versus is fitted, so it may have seen the rows that count. Pass "
-            "sklearn.base.clone(versus), or compare both on new rows."
-        )
+    assert found.prior is not None
     fault = find_leak(rival, groups is not None) if found.prior.size else _NO_RIVAL
     if fault := found.grounds.fault or fault:
         return replace(found, grounds=replace(found.grounds, fault=fault))
@@ -220,13 +248,6 @@ def _train(
     return fit_classifier_on_rows(rival, X, positions, classes, groups, rows, rng)
 
 
-def _unwrap(model: Any) -> list[Any]:
-    """A bare object with ``predict`` has no fit to look into."""
-    if type(model) is FrozenEstimator:
-        return _unwrap(model.estimator)
-    return unwrap(model) if isinstance(model, BaseEstimator) else [model]
-
-
 def _is_fitted(model: Any) -> bool:
     if isinstance(model, Pipeline):
         return _is_fitted(model[-1])
@@ -239,25 +260,25 @@ def _is_fitted(model: Any) -> bool:
     return True
 
 
-def _fingerprints(
-    outer: Sequence[Any], estimator: Any, X: Matrix, y: Array, groups: Indices | None
-) -> dict[str, str]:
-    if hasattr(estimator, "classes_"):
-        known = set(estimator.classes_.tolist())
-        if not known.issuperset(np.unique(y).tolist()):
-            return {}
-        y = np.searchsorted(estimator.classes_, y)
-    X = estimator.validate_features(transform_through(outer, X))
-    return fingerprints_of(Sample(X, y, groups))
-
-
-def _check_unseen(outer: Sequence[Any], estimator: Any, X: Matrix, y: Array) -> None:
-    held_out = vars(estimator).get("_held_out_")
-    if held_out is None or held_out.n_rows != y.size:
-        return
-    found = _fingerprints(outer, estimator, X, y, None)
-    if found.get("any_order") == held_out.fingerprints["any_order"]:
-        raise ValueError("These are the rows that fit had, so they are not new_rows.")
+def _note_rival(
+    estimator: Any, rival: Any, is_picked: bool
+) -> tuple[tuple[str, str], ...]:
+    """Name each advantage that the model had over its rival."""
+    if rival is None:
+        return ()
+    texts = []
+    if is_picked:
+        texts.append(
+            "The model was picked among several fits, or also learnt from the rows "
+            "that count, and the rival was fitted once. So this compares two fitted "
+            "models, and not the two methods."
+        )
+    if getattr(estimator, "require", None) and not getattr(rival, "require", None):
+        texts.append(
+            "The model's threshold was set to meet its requirement, and the rival "
+            "keeps its own, usually 0.5. roc_auc compares them at every threshold."
+        )
+    return (("Rival", " ".join(texts)),) if texts else ()
 
 
 def _note_requirement(estimator: Any, verdict: Verdict) -> tuple[tuple[str, str], ...]:
@@ -267,21 +288,16 @@ def _note_requirement(estimator: Any, verdict: Verdict) -> tuple[tuple[str, str]
     return (("Required", f"{sentence} That is a statement of its own."),)
 
 
-def _stored_terms(estimator: Any, held_out: HeldOut) -> dict[Metric, Terms]:
+def _stored_terms(estimator: Any, held_out: HeldOut) -> dict[Metric, tuple[Terms, ...]]:
     """Return what the fit's certificates can say again at another level."""
-    if held_out.mass is not None:
-        met = getattr(estimator, "requirement_", None)
-        if met is None or met.method != "binomial" or held_out.copied_share:
-            return {}
-        return {met.loss: met.unit_terms}
-    whole = estimator.certificate_
-    found: dict[Metric, Terms] = {}
-    if whole.loss == ZERO_ONE:
-        found[Accuracy()] = whole.unit_terms
-    by_class = getattr(estimator, "class_certificates_", {})
-    for label, certificate in by_class.items():
-        found[Recall(label)] = certificate.unit_terms
-        if len(by_class) == 2:
-            (other,) = by_class.keys() - {label}
-            found[Specificity(other)] = certificate.unit_terms
+    found: dict[Metric, tuple[Terms, ...]] = {}
+    labels = np.asarray(getattr(estimator, "classes_", [])).tolist()
+    for position, parts in held_out.known_terms.items():
+        terms = tuple(Terms(*part) for part in parts)
+        if position is not None:
+            found[Recall(labels[position])] = terms
+            if len(labels) == 2:
+                found[Specificity(labels[1 - position])] = terms
+        elif estimator.certificate_.loss == ZERO_ONE:
+            found[Accuracy()] = terms
     return found

@@ -14,6 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.inner_models import find_batch_effect, find_leak, is_pairwise
+from skpacbayes._audit.new_rows import find_dependence, find_seen_rows
 from skpacbayes._learners.inner_models import naming_part
 from skpacbayes._learners.model_checks import (
     check_fit_params,
@@ -179,10 +180,17 @@ class Wrapper(BaseCertified):
         model, split = deepcopy(self.estimator), Split(counted[:0], counted)
         return self._candidate(model, sample, split, pilot, budget)
 
+    def _recall(self, sample: Sample) -> Sample:
+        if not self.prefit:
+            return sample
+        y = sample.targets(np.arange(sample.y.size))
+        return replace(sample, is_seen=find_seen_rows(self.estimator, sample.X, y))
+
     def _find_fault(self, best: Scored) -> str | None:
         """This follows the choice of fold, which would favour one that escaped it."""
         grouped = best.sample.groups is not None
-        if reason := find_leak(self.estimator, grouped, self.prefit):
+        find = find_dependence if self.prefit else find_leak
+        if reason := find(self.estimator, grouped):
             return reason
         if best.predictions is None or best.rows.size == 0:
             return None

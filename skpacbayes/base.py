@@ -68,10 +68,10 @@ from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.tables import as_table
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.certificate._core import (
-    Fresh,
     Scored,
     certify_all,
     find_fresh,
+    largest,
     lowest,
     metric_of,
     rows_to_score,
@@ -233,10 +233,8 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
             X = self._convert_features(X, reset=True)
             inputs.check_lengths(X, targets)
             codes = inputs.encode_groups(groups, len(targets))
-            sample, budget = (
-                Sample(X, targets, codes, classes, params),
-                Budget(self.delta),
-            )
+            sample = self._recall(Sample(X, targets, codes, classes, params))
+            budget = Budget(self.delta)
             rng = make_stream(self.random_state, len(targets))
             self._publish(list(self.propose(sample, budget, rng)), sample, budget)
         except BaseException:
@@ -257,39 +255,43 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         fault, trial = self._find_fault(best), self._trial({})
         numbered = find_row_numbers(sample.table)
 
-        def judge(predict: Callable[[Matrix], Array], gibbs: bool) -> Verdict:
+        def find_row_number(predict: Callable[[Matrix], Array]) -> str | None:
+            return self._find_row_number(predict, sample.X, numbered, callers)
+
+        def judge(row_number: str | None, gibbs: bool) -> Verdict:
             verdict = audit_running(callers, self, grouped, gibbs)
-            reason = fault or verdict.reason
-            reason = reason or self._find_row_number(
-                predict, sample.X, numbered, callers
-            )
+            reason = fault or verdict.reason or row_number
             return Verdict(reason) if reason else verdict
 
+        labels = () if sample.classes is None else tuple(sample.classes.tolist())
+
         def finish(
-            scored: Scored, fresh: Fresh | None, verdict: Verdict, by_class: bool
+            parts: list[list[Certificate]], verdict: Verdict
         ) -> list[Certificate]:
-            whole, classes = certify_all(scored, fresh, by_class)
+            pairs = zip(*parts, strict=True)
+            whole, *classes = (largest(pair, sample.copies) for pair in pairs)
             whole = replace(whole, baseline=self._baseline(whole.loss, sample.y))
             return [
-                verdict.applied_to(replace(certificate, grouped=grouped))
-                for certificate in (whole, *classes)
+                verdict.applied_to(replace(one, grouped=grouped, classes=labels))
+                for one in (whole, *classes)
             ]
 
         if randomised := [c for c in candidates if c.predictor == "gibbs"]:
             scored = self._lowest(randomised, sample, budget)
-            fresh = find_fresh(scored.candidate, sample)
-            verdict = judge(trial._probe_draws, True)
-            self.gibbs_certificate_ = finish(scored, fresh, verdict, False)[0]
-        fresh, verdict = find_fresh(best.candidate, sample), judge(trial.predict, False)
-        certificate, *by_class = finish(
-            best, fresh, verdict, sample.classes is not None
-        )
+            parts = certify_all(scored, find_fresh(scored.candidate, sample), False)
+            verdict = judge(find_row_number(trial._probe_draws), True)
+            self.gibbs_certificate_ = finish(parts, verdict)[0]
+        fresh = find_fresh(best.candidate, sample)
+        parts = certify_all(best, fresh, sample.classes is not None)
+        row_number = find_row_number(trial.predict)
+        verdict = judge(row_number, False)
+        certificate, *by_class = finish(parts, verdict)
         if sample.classes is not None:
             self.class_certificates_ = {
                 label: replace(found, label=str(label))
-                for label, found in zip(sample.classes.tolist(), by_class, strict=True)
+                for label, found in zip(labels, by_class, strict=True)
             }
-        self._held_out_ = HeldOut.of(best, fresh, *verdict)
+        self._held_out_ = HeldOut.of(best, fresh, parts, row_number, *verdict)
         self.certificate_ = certificate
 
     def _lowest(
@@ -360,6 +362,10 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
             X, 4, 0
         )
 
+    def _recall(self, sample: Sample) -> Sample:
+        """Add what a finished model, inside this estimator, knows of these rows."""
+        return sample
+
     def _find_fault(self, best: Scored) -> str | None:
         """Say why a user's model, inside this estimator, voids the bound."""
         return None
@@ -428,6 +434,9 @@ class BaseCertifiedRegressor(RegressorMixin, BaseCertified):
         model at hand; split conformal prediction promises it only on average over
         them. It is a statement of its own, about all new rows together: the width is
         the same for each, and the share may be lower in a part of them.
+
+        If ``fit`` had groups, the share is that of a random row of a new group. Each
+        group weighs the same, so the share of all new rows may be lower.
 
         Parameters
         ----------

@@ -124,15 +124,18 @@ def certify(
     rng = make_stream(random_state, y.size)
     has_labels = _predicts_labels(model, metrics, y)
     classes, y = _read("y", y, has_labels)
-    find = fitted.in_new_rows if new_rows else fitted.in_fit
-    found = find(model, X, y, codes, has_labels)
+    if versus is not None:
+        fitted.check_rival(versus, new_rows)
+    if new_rows:
+        found = fitted.in_new_rows(model, versus, X, y, codes, has_labels)
+    else:
+        found = fitted.in_fit(model, versus, X, y, codes)
     budget = Budget(
         found.budget.delta if delta is None else delta, found.budget.payments
     )
     check_parameters(vars(budget))
-    found = (
-        found if versus is None else fitted.with_rival(found, versus, X, y, codes, rng)
-    )
+    if versus is not None and not new_rows:
+        found = fitted.with_rival(found, versus, X, y, codes, rng)
 
     models = [model] if versus is None else [model, found.rival]
     models = [one for one in models if one is not None]

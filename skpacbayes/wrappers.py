@@ -97,7 +97,8 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         One of "recall", "specificity" and "precision", with its least value, as in
         ``{"recall": 0.9}``. For two classes. ``predict`` then cuts the model's scores
         at ``threshold_``, and meets the requirement with probability ``1 - delta``.
-        If the rows cannot show that, ``fit`` warns and says how many would.
+        If the rows cannot show that, ``fit`` warns and says how many would. It also
+        warns if only a constant prediction meets it.
     pos_label : label, default=None
         The positive class of ``metric`` and ``require``; of two, the later by default.
     costs : array-like of shape (n_classes, n_classes) or dict of dicts, default=None
@@ -148,6 +149,8 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
     >>> model.certificate_.bound < 0.15
     True
     """
+
+    _positive_: int
 
     def __init__(
         self,
@@ -240,7 +243,8 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         candidates = list(super().propose(sample, budget, rng))
         if self.require is None:
             return candidates
-        return [c for c in candidates if not c.model["_cut_"].shortfall] or candidates
+        met = [c for c in candidates if math.isfinite(c.model["threshold_"])]
+        return [c for c in met if not c.model["_cut_"].shortfall] or met or candidates
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -338,7 +342,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
             None if fresh is None else fresh.for_metric(required),
             scores_of(pilot),
             budget.level,
-            sample.y.size,
+            sample,
         )
         fitted = {"threshold_": cut.threshold, "_positive_": positive, "_cut_": cut}
         return replace(
@@ -352,13 +356,23 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         self, candidates: list[Candidate], sample: Sample, budget: Budget
     ) -> None:
         super()._publish(candidates, sample, budget)
-        if (required := self._required()) is None:
+        required: Any = self._required()
+        if required is None:
             return
         cut, held_out = self.__dict__.pop("_cut_"), self._held_out_
         found = cut.certify(required, held_out.budget, sample.groups is not None)
         self.requirement_ = Verdict(held_out.fault, held_out.n_candidates).applied_to(
-            found
+            replace(found, classes=self.certificate_.classes)
         )
+        if found.method == "binomial":
+            erring = self._positive_ ^ (required.name == "specificity")
+            held_out.known_terms[erring] = list(map(tuple, cut.terms))
+        if self.pos_label is None and isinstance(required.label, str):
+            message = (
+                f"require took {required.label!r} for the positive class, only because "
+                "it sorts last. Set pos_label to the class that you mean."
+            )
+            warnings.warn(message, CertificateWarning, stacklevel=4)
         if cut.shortfall:
             warnings.warn(cut.shortfall, CertificateWarning, stacklevel=4)
 

@@ -6,6 +6,7 @@ alarm here costs only tightness, since the larger of a true bound and anything i
 """
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -30,20 +31,29 @@ _FEWEST_REPEATED = 10
 # A class's share of equal pairs, times its number of distinct rows. It is near 1 if
 # they are all repeated alike, as by oversampling, and larger for most laws.
 _LARGEST_UNEVENNESS = 1.5
+# Repeated features with differing targets, over what shuffled targets would give. It is
+# at most 0.06 in copied tables, and 0.27 or more in lookup tables and surveys.
+_LEAST_CONFLICT_RATIO = 0.12
+_FEWEST_CONFLICTS = 3  # fewer may be slips in a copied table
 # Rows that rule out most columns as keys, before all the rows are sorted.
 _N_GLANCED = 128
 
 
 class Copies(NamedTuple):
-    """A number that equal rows share, and the share of rows that repeat another."""
+    """Which rows are equal, where chance does not explain it."""
 
-    ids: Indices
-    share: float
+    ids: Indices  # a number that equal rows share
+    share: float  # of the rows that repeat another
+    hashes: Array
+    keys: tuple[int, ...] = ()  # the columns that the hashes leave out
+    is_seen: Array | None = None  # the rows that an earlier fit of the model had
 
     def are_fresh(self, rows: Indices, training_rows: Indices) -> Array:
         """Mark the first of each kind among ``rows``, unless it also trained."""
         is_fresh = np.zeros(rows.size, bool)
         is_fresh[np.unique(self.ids[rows], return_index=True)[1]] = True
+        if self.is_seen is not None:
+            is_fresh &= ~self.is_seen[rows]
         return is_fresh & ~np.isin(self.ids[rows], self.ids[training_rows])
 
     def rebalance(self, labels: Indices, unseen_share: float) -> Array:
@@ -62,18 +72,42 @@ class Copies(NamedTuple):
         return draws[self.ids] < least / rates[labels]
 
 
-def hash_examples(table: Matrix, y: Array) -> Array:
-    """Return 64 bits for each row with its target."""
-    return hash_rows(table) + GOLDEN * hash_rows(as_numbers(y)[:, None])
+def hash_examples(table: Matrix, y: Array, keys: Sequence[int] = ()) -> Array:
+    """Return 64 bits for each row with its target, leaving out some columns."""
+    if keys:
+        table = table[:, np.delete(np.arange(table.shape[1]), keys)]
+    return hash_rows(table) + GOLDEN * _hash_targets(y)
 
 
 def find_copies(
+    table: Matrix,
+    y: Array,
+    hashes: Array,
+    groups: Indices | None,
+    by_class: bool,
+    is_seen: Array | None = None,
+) -> Copies | None:
+    """Return None if chance explains the equal rows. ``by_class`` takes y as codes.
+
+    Groups that all differ are the user's word that equal rows are separate cases.
+    """
+    if groups is not None and groups.max() + 1 == groups.size:
+        return None
+    copies = _find_in_table(table, y, hashes, groups, by_class)
+    if is_seen is None or not is_seen.any():
+        return copies
+    copies = copies or Copies(np.arange(y.size), 0.0, hashes)
+    share = 1 - np.unique(copies.ids[~is_seen]).size / y.size
+    return copies._replace(share=share, is_seen=is_seen)
+
+
+def _find_in_table(
     table: Matrix, y: Array, hashes: Array, groups: Indices | None, by_class: bool
 ) -> Copies | None:
-    """Return None if chance explains the equal rows. ``by_class`` takes y as codes."""
+    keys: tuple[int, ...] = ()
     if not any_repeats(hashes):
-        keys = _find_keys(table)
-        if not 0 < keys.size < table.shape[1]:
+        keys = tuple(_find_keys(table).tolist())
+        if not 0 < len(keys) < table.shape[1]:
             return None
         table = np.delete(table, keys, axis=1)
         if not any_repeats(hashes := hash_examples(table, y)):
@@ -92,12 +126,36 @@ def find_copies(
         blocks.append(y)
     tie_rate = _tie_rate([block[firsts] for block in blocks])
     counts = [np.unique(ids[part], return_counts=True)[1] for part in parts]
-    if _is_one_oversampled(counts) or any(
-        _are_copied(own, [block[part] for block in blocks], tie_rate)
+    are_too_many = any(
+        _are_too_many(own, [block[part] for block in blocks], tie_rate)
         for own, part in zip(counts, parts, strict=True)
+    )
+    if (
+        (are_too_many and not _are_separate_cases(hashes[rows], y[rows]))
+        or _is_one_oversampled(counts)
+        or any(map(_are_too_regular, counts))
     ):
-        return Copies(ids, 1 - firsts.size / rows.size)
+        return Copies(ids, 1 - firsts.size / rows.size, hashes, keys)
     return None
+
+
+def _hash_targets(y: Array) -> Array:
+    return hash_rows(as_numbers(y)[:, None])
+
+
+def _are_separate_cases(hashes: Array, y: Array) -> bool:
+    """Whether equal features often have differing targets, which copies do not."""
+    features = hashes - GOLDEN * _hash_targets(y)
+    counts = np.unique(features, return_counts=True)[1]
+    firsts = np.unique(hashes, return_index=True)[1]
+    n_conflicts = np.count_nonzero(
+        np.unique(features[firsts], return_counts=True)[1] > 1
+    )
+    agreement = _share_of_equal_pairs(np.unique(y, return_counts=True)[1])
+    if_shuffled = np.sum(1 - agreement ** (counts - 1.0))
+    return bool(
+        n_conflicts >= max(_LEAST_CONFLICT_RATIO * if_shuffled, _FEWEST_CONFLICTS)
+    )
 
 
 def _are_distinct(values: Array) -> Array:
@@ -128,8 +186,8 @@ def _tie_rate(blocks: list[Array]) -> float:
     return math.prod(shares) if len(shares) > 1 else 1.0
 
 
-def _are_copied(counts: Indices, blocks: list[Array], tie_rate: float) -> bool:
-    """Judge rows by how often each distinct one occurs."""
+def _are_too_many(counts: Indices, blocks: list[Array], tie_rate: float) -> bool:
+    """Whether rows repeat far more than independent blocks of columns would."""
     n_repeated = np.count_nonzero(counts > 1)
     if n_repeated == 0:
         return False
@@ -141,7 +199,6 @@ def _are_copied(counts: Indices, blocks: list[Array], tie_rate: float) -> bool:
     return bool(
         _share_of_equal_pairs(counts) > _LARGEST_CHANCE_RATIO * by_chance
         or n_repeated >= max(_FEWEST_REPEATED, _LARGEST_CHANCE_RATIO * n_ties)
-        or _are_too_regular(counts)
     )
 
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skpacbayes._utils.typing import Array, Indices
+from skpacbayes.certificate._copies import Copies
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.candidate import (
     Averaged,
@@ -47,8 +48,8 @@ _FEW_OUT_OF_BAG = (
     "Too few rows lie outside the bags. Fit on more rows, or lower max_samples."
 )
 _FEW_WITHOUT_COPY = (
-    "Too few of the rows that count are free of copies, in some class or in all. Drop "
-    "the copies, or pass groups; to favour a class, use class_weight."
+    "Too few of the rows that count are free of copies, in some class or in all. To "
+    "favour a class, use class_weight in place of oversampling."
 )
 
 
@@ -151,7 +152,8 @@ class Scored:
         ):
             is_capped = metric.is_capped(self._scored_truths, self.outputs)
         share = None if is_capped is None else float(is_capped.mean())
-        return issue(terms, budget, metric, predictor, reason, capped_share=share)
+        details = {"capped_share": share, "grouped": self.sample.groups is not None}
+        return issue(terms, budget, metric, predictor, reason, **details)
 
     def _evidence(self, metric: Metric, kept: Indices | None) -> Evidence:
         mass, is_vote = self.candidate.mass, self.candidate.predictor == "vote"
@@ -258,25 +260,27 @@ def find_fresh(candidate: Candidate, sample: Sample) -> Fresh | None:
 
 def certify_all(
     scored: Scored, fresh: Fresh | None, by_class: bool
-) -> tuple[Certificate, list[Certificate]]:
-    """Return a candidate's certificate and its classes', raised if copies flatter."""
-    whole, copies, mass = (
-        scored.certificate,
-        scored.sample.copies,
-        scored.candidate.mass,
-    )
-    classes = scored.certify_classes() if by_class else []
+) -> list[list[Certificate]]:
+    """Return the certificate and its classes'; then the same without copies."""
+    whole, copies = scored.certificate, scored.sample.copies
+    usual = [whole, *(scored.certify_classes() if by_class else [])]
     if fresh is None or copies is None or not whole.valid:
-        return whole, classes
-    if isinstance(mass, OutOfBag):
+        return [usual]
+    if isinstance(mass := scored.candidate.mass, OutOfBag):
         mass = mass.without_copies(copies.ids[scored.rows])
         scored = replace(scored, candidate=replace(scored.candidate, mass=mass))
     others = [scored.certify(np.flatnonzero(fresh.for_metric(scored.metric)))]
     if by_class:
         others += scored.certify_classes(np.flatnonzero(fresh.within_classes))
-    pairs = zip([whole, *classes], others, strict=True)
-    whole, *classes = (_larger(*pair, copies.share) for pair in pairs)
-    return whole, classes
+    return [usual, others]
+
+
+def largest(parts: Sequence[Certificate], copies: Copies | None) -> Certificate:
+    """Return the bound on all the counted rows, unless copies flatter it."""
+    found = max(parts, key=lambda certificate: certificate.bound)
+    if found is not parts[0]:
+        found = replace(found, reason=_FEW_WITHOUT_COPY if found.trivial else None)
+    return replace(found, copied_share=0.0 if copies is None else copies.share)
 
 
 def certify_stated(
@@ -313,15 +317,8 @@ def certify_adapted(
         totals = np.bincount(tasks, loss.unit_losses(truths, predictions))
         terms = find_terms(Evidence.of_losses(totals / np.bincount(tasks), Fixed()))
         share = float(np.mean(np.asarray(loss.is_capped(truths, predictions))))
-        found = issue(terms, budget, loss, capped_share=share)
+        found = issue(terms, budget, loss, capped_share=share, grouped=True)
     return replace(found, grouped=True, terms=(("n_support", float(n_support)),))
-
-
-def _larger(usual: Certificate, fresh: Certificate, share: float) -> Certificate:
-    if fresh.bound <= usual.bound:
-        return replace(usual, copied_share=share)
-    reason = _FEW_WITHOUT_COPY if fresh.trivial else None
-    return replace(fresh, copied_share=share, reason=reason)
 
 
 def _takes_means(candidate: Candidate, metric: Metric) -> bool:

@@ -24,7 +24,7 @@ from skpacbayes.certificate.limits import (
     reach_of_mean,
 )
 from skpacbayes.certificate.metrics import Metric
-from skpacbayes.certificate.named_metrics import BlockMetric, RSquared
+from skpacbayes.certificate.named_metrics import BlockMetric, RSquared, weighted_mean
 from skpacbayes.certificate.theorems import Terms
 
 _WRAP = "Wrap the model in CertifiedClassifier or CertifiedRegressor."
@@ -36,6 +36,9 @@ _SCORES = f"The model's scores were fitted to the rows that count. {_WRAP}"
 _R2 = f"R2 has a proof only on rows that the model never saw. {_WRAP}"
 _NO_CAP = "The errors need a cap, and the rows gave no spread to set one. Pass clip."
 _SAYS_NOTHING = "At this estimate, so few rows prove nothing. Add more of them."
+
+# The terms of a bound on all the counted rows, and then on those without a copy.
+_Parts = tuple[Terms, ...]
 
 
 class Outputs(NamedTuple):
@@ -88,7 +91,7 @@ class Grounds:
 
     mass: Fixed | Drawn | None = field(default_factory=Fixed)
     score_complexity: float = 0.0
-    stored: Mapping[Metric, Terms] = field(default_factory=dict)
+    stored: Mapping[Metric, _Parts] = field(default_factory=dict)
     fault: str | None = None
     trivial_reason: str | None = None
 
@@ -143,7 +146,7 @@ def make_entries(
                 entry = study.bound(
                     replace(entry, share=share), counted, level, two_sided
                 )
-            entries.append(entry)
+            entries.append(study.uncap(entry, part, level))
     return entries
 
 
@@ -164,25 +167,41 @@ class _Study:
     ) -> Entry:
         """Return the entry with its estimate, and its natural limits as its ends."""
         metric, is_r2 = self.metric, isinstance(self.metric, RSquared)
-        floor, ceiling = (-math.inf, 1.0) if is_r2 else (0.0, metric.maximum)
-        loss = self._estimate(rows, rows.ours)
-        if rows.theirs is not None:
-            floor, ceiling = floor - ceiling, ceiling - floor
-            loss -= self._estimate(rows, rows.theirs)
-        if counted is not rows:
-            self._observed.clear()  # frees what only the estimate needed
-        offset, scale = self._reading(rows)
+        limits = _natural_limits(metric.maximum, is_r2, rows)
         return Entry(
             metric=question.name,
             label=question.label,
             subgroup=subgroup,
-            estimate=offset + scale * loss,
-            lower=floor,
-            upper=ceiling,
+            estimate=_estimate(metric, rows),
+            lower=limits[0],
+            upper=limits[1],
             n=self._count(counted),
             greater_is_better=metric.greater_is_better,
-            natural_limits=(floor, ceiling),
+            natural_limits=limits,
+            cap=metric.in_words()[1] or None,
         )
+
+    def uncap(self, entry: Entry, rows: Rows, level: float) -> Entry:
+        """Restate an entry for the metric without its cap, if it has one.
+
+        An end moves outward by what the cap gained on these rows, and so stays true of
+        the capped metric. One that only the cap itself limits says nothing.
+        """
+        plain = self.metric._without_cap()
+        if plain is self.metric:
+            return entry
+        estimate = _estimate(plain, rows)
+        floor, ceiling = entry.natural_limits
+        restated = replace(
+            entry,
+            estimate=estimate,
+            capped_estimate=entry.estimate,
+            natural_limits=_natural_limits(math.inf, isinstance(plain, RSquared), rows),
+        )
+        lower_proofs = entry.lower_proofs * (entry.lower > floor)
+        upper_proofs = entry.upper_proofs * (entry.upper < ceiling)
+        restated = restated.with_end(False, lower_proofs, level)
+        return restated.with_end(True, upper_proofs, level)
 
     def bound(self, entry: Entry, rows: Rows, level: float, two_sided: bool) -> Entry:
         """Prove the end that does not flatter the model, or both ends."""
@@ -194,9 +213,11 @@ class _Study:
         reading, share = self._reading(rows), 0.5 if two_sided else 1.0
         for flipped in (False, True)[: 1 + two_sided]:
             is_upper = flipped == self.metric.greater_is_better
+            is_plain = not (flipped or self.in_subgroup) and rows.theirs is None
+            stored = _find(self.grounds.stored, self.metric) * is_plain
+            each: Any = [[Proof(terms, share)] for terms in stored]
             found = []
-            for part in parts:
-                proofs = self._prove(part, own, share, flipped)
+            for proofs in each or (self._prove(p, own, share, flipped) for p in parts):
                 mapped = tuple(proof.mapped(*reading) for proof in proofs)
                 found.append(entry.with_end(is_upper, mapped, level))
             entry = max(found, key=lambda e: e.upper if is_upper else -e.lower)
@@ -214,9 +235,6 @@ class _Study:
     ) -> list[Proof]:
         """Return proofs whose values add up to a bound on the scaled loss."""
         metric, mass = self.metric, self.mass
-        is_plain = not (flipped or self.in_subgroup) and rows.theirs is None
-        if is_plain and (terms := _find(self.grounds.stored, metric)):
-            return [Proof(terms, share)]
         if mass is None or self._count(rows) == 0:
             return []
         if isinstance(metric, RSquared):
@@ -245,9 +263,9 @@ class _Study:
         if flipped and rows.theirs is None:
             return []
         spreads = self._spreads(rows, self.mass, level * share)
-        errors = self._squared_errors(rows, rows.ours)
+        errors = _squared_errors(self.metric, rows, rows.ours)
         if rows.theirs is not None:
-            errors -= self._squared_errors(rows, rows.theirs)
+            errors -= _squared_errors(self.metric, rows, rows.theirs)
             errors *= -1 if flipped else 1
         lowest = 0.0 if rows.theirs is None else -1.0
         proof = prove_share_of_variance(
@@ -257,29 +275,11 @@ class _Study:
 
     def _spreads(self, rows: Rows, mass: Fixed, level: float) -> Floats:
         """Return each unit's squared deviation, lowered for not knowing the mean."""
-        deviations = self._deviations(rows)
+        deviations = _deviations(self.metric, rows)
         shift = reach_of_mean(_by_group(rows, deviations), mass, level) ** 2
         if rows.groups is not None:  # a subgroup may hold only a part of a group
             shift /= _by_group(rows, np.ones(deviations.size)).min()
         return _by_group(rows, np.square(deviations, out=deviations)) - shift
-
-    def _estimate(self, rows: Rows, outputs: Outputs) -> float:
-        """Return the usual estimate of the loss, over its maximum if it has one."""
-        metric = self.metric
-        if rows.y.size == 0 or math.isinf(metric.maximum):
-            return math.nan
-        if isinstance(metric, RSquared):
-            errors = np.average(
-                self._squared_errors(rows, outputs), weights=rows.weights
-            )
-            variance = np.average(self._deviations(rows) ** 2, weights=rows.weights)
-            return float(errors / variance) if variance > 0 else math.nan
-        means = self._observe(rows, outputs)
-        if isinstance(metric, BlockMetric) and means.values.size:
-            chosen = rows.where(rows.is_chosen)
-            own: Any = chosen.ours if outputs is rows.ours else chosen.theirs
-            return metric.estimate(chosen.y, own.read_by(metric))
-        return metric.from_unit(means.mean()) / metric.maximum
 
     def _count(self, rows: Rows) -> int:
         """Return the number of rows, or of groups, that an entry rests on."""
@@ -316,23 +316,53 @@ class _Study:
             return Means(np.minimum(sums, 1.0), np.minimum(totals, 1.0))
         return Means(sums / totals)
 
-    def _squared_errors(self, rows: Rows, outputs: Outputs) -> Floats:
-        assert isinstance(self.metric, RSquared)
-        return self.metric.squared.unit_losses(rows.y, outputs.read_by(self.metric))
 
-    def _deviations(self, rows: Rows) -> Floats:
-        """Return the target about its mean, in units of the cap."""
-        assert isinstance(self.metric, RSquared)
-        limits = range_of(self.metric.squared) or (-math.inf, math.inf)
-        y = np.clip(rows.y, *limits, dtype=np.float64)
-        y -= np.average(y, weights=rows.weights)
-        y /= self.metric.maximum
-        return y
+def _natural_limits(maximum: float, is_r2: bool, rows: Rows) -> tuple[float, float]:
+    floor, ceiling = (-math.inf, 1.0) if is_r2 else (0.0, maximum)
+    return (
+        (floor, ceiling) if rows.theirs is None else (floor - ceiling, ceiling - floor)
+    )
 
 
-def _find(stored: Mapping[Metric, Terms], metric: Metric) -> Terms | None:
+def _estimate(metric: Metric, rows: Rows) -> float:
+    """Return scikit-learn's figure, less any rival's. Each group weighs the same."""
+
+    def of(outputs: Outputs) -> float:
+        y, read, weights = rows.y, outputs.read_by(metric), rows.weights
+        if isinstance(metric, BlockMetric):
+            return 1 - metric.estimate(y, read, weights)
+        if isinstance(metric, RSquared):
+            errors = weighted_mean(
+                _squared_errors(metric, rows, outputs), weights, None
+            )
+            variance = weighted_mean(_deviations(metric, rows) ** 2, weights, None)
+            return 1 - errors / variance if variance > 0 else math.nan
+        losses, counts = metric.unit_losses(y, read), metric.checked_counts(y, read)
+        loss = metric.from_unit(weighted_mean(losses, weights, counts))
+        return metric.maximum - loss if metric.greater_is_better else loss
+
+    if rows.y.size == 0:
+        return math.nan
+    with np.errstate(over="ignore"):  # a square without a cap may be infinite
+        return of(rows.ours) - (0.0 if rows.theirs is None else of(rows.theirs))
+
+
+def _squared_errors(metric: Any, rows: Rows, outputs: Outputs) -> Floats:
+    return metric.squared.unit_losses(rows.y, outputs.read_by(metric))
+
+
+def _deviations(metric: Any, rows: Rows) -> Floats:
+    """Return the target about its mean, in units of any cap."""
+    limits = range_of(metric.squared) or (-math.inf, math.inf)
+    y = np.clip(rows.y, *limits, dtype=np.float64)
+    y -= np.average(y, weights=rows.weights)
+    y /= metric._unit
+    return y
+
+
+def _find(stored: Mapping[Metric, _Parts], metric: Metric) -> _Parts:
     """A user's metric need not be hashable."""
-    return next((terms for known, terms in stored.items() if known == metric), None)
+    return next((terms for known, terms in stored.items() if known == metric), ())
 
 
 def _by_group(rows: Rows, values: Floats) -> Array:

@@ -35,7 +35,7 @@ from skpacbayes.certificate.theorems import THEOREMS
 _Stored = TypeVar("_Stored")
 _Certificate = TypeVar("_Certificate", bound=Statement)
 
-_VERSION = 2
+_VERSION = 3
 _NEW_IN_VERSION_2 = {"copied_share": 0.0, "capped_share": None, "histogram": ()}
 _METRICS: dict[str, Any] = {
     "zero_one": ZeroOneLoss,
@@ -116,11 +116,14 @@ def loads(text: str | bytes, cls: type[_Certificate]) -> _Certificate:
         record = _swap(record, None, math.inf)
         if version == 1:
             record = _NEW_IN_VERSION_2 | record
+        if version < 3:
+            record["classes"] = ()
         if odd := sorted(record.keys() ^ {field.name for field in fields(cls)}):
             raise ValueError(f"the fields {odd} are missing or unknown.")
         record.update(
             loss=_read_metric(record["loss"]),
             terms=tuple(record["terms"].items()),
+            classes=tuple(record["classes"]),
             payments=tuple((choice, factor) for choice, factor in record["payments"]),
             histogram=tuple((top, count) for top, count in record["histogram"]),
         )

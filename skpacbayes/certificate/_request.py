@@ -193,7 +193,7 @@ def make_report(
     if any(entry.valid for entry in entries):
         notes += _describe(questions, rows)
         if copied_share:
-            notes.append(("Copies", _text.copies(copied_share)))
+            notes.append(("Copies", _text.copies(copied_share, grouped)))
         if budget.payments:
             notes.append(("Paid for", _text.paid_for(budget.payments)))
         assumed = _text.assumptions(grouped, request.labels is not None)
@@ -243,6 +243,9 @@ def _describe(questions: Sequence[Question], rows: Rows) -> Iterable[tuple[str, 
         flags = first.metric.is_capped(rows.y, rows.ours.read_by(first.metric))
         if flags is not None and flags.size:
             text += " " + _text.at_cap(float(flags.mean()))
+        text += (
+            " The estimates have no cap, and each limit is widened by the difference."
+        )
         if rows.counts is not None:
             n_spent = np.count_nonzero(~rows.counts)
             text += f" {n_spent:,} rows set the cap, and count in the estimates only."

@@ -18,8 +18,9 @@ from skpacbayes import divergences
 from skpacbayes._utils.constraints import check, interval, one_of
 from skpacbayes._utils.outputs import batch_rounding
 from skpacbayes._utils.typing import Array, Floats
+from skpacbayes.certificate._text import units
 from skpacbayes.certificate.budget import Budget
-from skpacbayes.certificate.candidate import Fixed
+from skpacbayes.certificate.candidate import Fixed, Sample
 from skpacbayes.certificate.metrics import Metric
 from skpacbayes.certificate.named_metrics import Recall, Specificity
 from skpacbayes.certificate.theorems import Terms
@@ -41,18 +42,22 @@ class Scores(NamedTuple):
 class Cut(NamedTuple):
     """A threshold, what choosing it costs, and the proof that it meets the need.
 
-    If there is none, ``shortfall`` says why, and the threshold is infinite.
+    ``terms`` are for the counted rows, and then for those without a copy. If no
+    threshold will do, or only a constant prediction, ``shortfall`` says so.
     """
 
     threshold: float
     mass: Fixed
-    terms: Terms
+    terms: list[Terms]
     shortfall: str | None = None
 
     def certify(self, metric: Metric, budget: Budget, grouped: bool) -> Certificate:
         """Return the requirement as a statement of its own."""
-        certificate = issue(self.terms, budget, metric, reason=self.shortfall)
-        return replace(certificate, grouped=grouped)
+        terms = max(self.terms, key=lambda terms: terms.bound(budget.level))
+        return issue(terms, budget, metric, reason=self.shortfall, grouped=grouped)
+
+
+_NO_ALARMS = Cut(math.inf, Fixed(math.log(2)), [_NOTHING])
 
 
 def check_requirement(require: Any) -> None:
@@ -74,11 +79,11 @@ def choose_threshold(
     fresh: Array | None,
     pilot: Scores,
     level: float,
-    n_rows: int,
+    sample: Sample,
 ) -> Cut:
     """Meet the requirement on the counted rows, and also on the ``fresh`` ones.
 
-    ``n_rows``, all that ``fit`` had, serves only to say how many would be enough.
+    ``sample`` serves only to say how many rows, or groups, would be enough.
     """
     if not (np.isfinite(counted.values).all() and np.isfinite(pilot.values).all()):
         raise FloatingPointError("No threshold: the model's scores are not finite.")
@@ -90,60 +95,75 @@ def choose_threshold(
         cut, nats = _test_in_order(parts, pilot, limit, level)
     else:
         cut, nats = _take_order_statistic(parts, metric, limit, level)
-    if cut is not None:
-        return cut
+    if cut.terms[0] != _NOTHING:
+        is_flagged = counted.values >= cut.threshold
+        if is_flagged.any() and not is_flagged.all():
+            return cut
+        return cut._replace(
+            shortfall=f"A {name} of {share:g} is met only by calling "
+            f"{'every' if is_flagged.any() else 'no'} row positive, so predict is "
+            "constant. The model's scores tie, as a single tree's do, or rank the "
+            "classes poorly. Use a model with finer scores, or require less."
+        )
     action = "every" if name == "recall" else "no"
     needed = math.ceil(math.log(level) / math.log1p(-limit))
     kind = {"recall": "positives", "specificity": "negatives"}.get(name, "alarms")
-    hint = "No threshold came close, so more rows alone are unlikely to help."
+    unit, n_units = units(sample.groups is not None), sample.n_units
+    hint = f"No threshold came close, so more {unit} alone are unlikely to help."
     if nats > 0:
-        factor = max(-math.log(level) / nats, 1 + 1 / n_rows)
-        hint = f"About {math.ceil(factor * n_rows):,} rows in all would do."
+        factor = max(-math.log(level) / nats, 1 + 1 / n_units)
+        hint = f"About {math.ceil(factor * n_units):,} {unit} in all would do."
     elif name != "precision":
         hint = "None of them counts."
-    return Cut(
-        -math.inf if name == "recall" else math.inf,
-        Fixed(math.log(2)),
-        _NOTHING,
-        f"No threshold can be shown to give a {name} of {share:g}, so predict calls "
-        f"{action} row positive. That takes at least {needed:,} {kind} among the rows "
-        f"that count. {hint} Or require less, lower cv, or improve the model.",
+    each = ", one row of each group" * (sample.groups is not None)
+    return cut._replace(
+        shortfall=f"No threshold can be shown to give a {name} of {share:g}, so "
+        f"predict calls {action} row positive. That takes at least {needed:,} {kind} "
+        f"among the rows that count{each}. {hint} Or require less, lower cv, or "
+        "improve the model."
     )
 
 
 def _take_order_statistic(
     parts: list[Scores], metric: Any, limit: float, level: float
-) -> tuple[Cut | None, float]:
+) -> tuple[Cut, float]:
+    """Return the cut, and for one that fails the nats of evidence that it had."""
     is_recall = isinstance(metric, Recall)
-    sign, found = 1 if is_recall else -1, []
-    for part in parts:
-        scores = np.sort(sign * part.values[part.is_positive == is_recall])
-        m = scores.size
-        k = np.count_nonzero(bdtr(np.arange(m), m, limit) <= level * (1 - _MARGIN))
-        if k == 0:
-            return None, -m * math.log1p(-limit)
-        found.append((float(scores[k - 1]), Terms("binomial", (k - 1) / m, 0.0, m)))
-    score = min(score for score, _ in found)
-    terms = max((terms for _, terms in found), key=lambda terms: terms.bound(level))
-    threshold = sign * math.nextafter(_just_below(score), -math.inf)
-    # The rows share half the mass. The other half is for the infinite threshold, or for
-    # the other class's rate, unless the check for copies, which reads it, had a say.
-    other = (Specificity if is_recall else Recall)(metric.label)
+    sign = 1 if is_recall else -1
+    ordered = [np.sort(sign * p.values[p.is_positive == is_recall]) for p in parts]
+    ranks = [
+        np.count_nonzero(
+            bdtr(np.arange(s.size), s.size, limit) <= level * (1 - _MARGIN)
+        )
+        for s in ordered
+    ]
+    pairs = list(zip(ordered, ranks, strict=True))
+    score = min(float(scores[k - 1]) if k else -math.inf for scores, k in pairs)
+    # Given the labels, these scores are independent of the other class's rows. Copies
+    # may move the cut down by some of them, and j steps have the mass 1/((j+1)(j+2)).
+    steps = np.count_nonzero(ordered[0][: ranks[0]] > score)
     mass = Fixed(
-        math.log(2 * parts[0].values.size),
-        True,
-        free_for=other if len(parts) == 1 else None,
+        math.log(2),
+        other_class=(Specificity if is_recall else Recall)(metric.label),
+        other_class_complexity=math.log((steps + 1) * (steps + 2)),
     )
-    return Cut(threshold, mass, terms), 0.0
+    if score == -math.inf:
+        nats = -ordered[np.argmin(ranks)].size * math.log1p(-limit)
+        return Cut(sign * score, mass, [_NOTHING]), nats
+    # For other metrics the rows share half the mass, and the infinite cut has the rest.
+    n_rows = parts[0].values.size
+    mass = replace(mass, complexity=math.log(2 * n_rows), leave_one_out=True)
+    terms = [Terms("binomial", (k - 1) / s.size, 0.0, s.size) for s, k in pairs]
+    return Cut(sign * math.nextafter(_just_below(score), -math.inf), mass, terms), 0.0
 
 
 def _test_in_order(
     parts: list[Scores], pilot: Scores, limit: float, level: float
-) -> tuple[Cut | None, float]:
+) -> tuple[Cut, float]:
     """Descend from where the pilot expects the clearest pass; stop at a failure."""
     grid = _just_below(np.unique(pilot.values)[::-1])
     if grid.size == 0:
-        return None, 0.0
+        return _NO_ALARMS, 0.0
     errors, alarms = _count_alarms(pilot, grid)
     # One more false alarm keeps a few lucky rows at the top from setting the start.
     grid = grid[np.argmax((limit * (alarms + 1) - errors - 1) / np.sqrt(alarms + 1)) :]
@@ -154,12 +174,12 @@ def _test_in_order(
     rates = errors / np.maximum(alarms, 1)
     if n_passed == 0:
         nats = alarms * divergences.kl_bernoulli(np.minimum(rates, limit), limit)
-        return None, float(nats[:, 0].min())
+        return _NO_ALARMS, float(nats[:, 0].min())
     tested = p_values[:, :n_passed]
     worst = np.unravel_index(np.argmax(tested), tested.shape)
     risk, n = float(rates[worst]), int(alarms[worst])
     terms = Terms("fixed_sequence", risk, 0.0, n, (("limit", limit),))
-    return Cut(float(grid[n_passed - 1]), Fixed(math.log(2 * grid.size)), terms), 0.0
+    return Cut(float(grid[n_passed - 1]), Fixed(math.log(2 * grid.size)), [terms]), 0.0
 
 
 def _just_below(scores: Any) -> Any:

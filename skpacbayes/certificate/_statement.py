@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.metrics import Metric
@@ -31,6 +32,7 @@ class Statement:
     copied_share: float = 0.0
     capped_share: float | None = None
     histogram: Histogram = ()
+    classes: tuple[Any, ...] = ()
 
     @property
     def level(self) -> float:

@@ -84,6 +84,7 @@ def _tabulate(
     ]
     columns["proved"] = [
         f"{entry.in_words()} {marks.get(entry.reason or '', '')}".rstrip()
+        + ", capped" * bool(entry.cap and not entry.trivial)
         for entry in entries
     ]
     columns["n"] = [f"{entry.n:,}" for entry in entries]

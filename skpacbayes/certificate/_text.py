@@ -64,10 +64,11 @@ def percentage(share: float) -> str:
 def as_line(certificate: Statement) -> str:
     """Return the short form that lists and dictionaries show."""
     trivial = ", trivial=True" if certificate.valid and certificate.trivial else ""
+    cap = f" on {certificate.loss!r}" if certificate.loss.in_words()[1] else ""
     return (
-        f"Certificate(bound={round_up(certificate.bound)}, delta={certificate.delta}, "
-        f"n={certificate.n}, method={certificate.method!r}, "
-        f"valid={certificate.valid}{trivial})"
+        f"Certificate(bound={round_up(certificate.bound)}{cap}, "
+        f"delta={certificate.delta}, n={certificate.n}, "
+        f"method={certificate.method!r}, valid={certificate.valid}{trivial})"
     )
 
 
@@ -127,26 +128,26 @@ def statement(certificate: Statement) -> str:
 
 def why_trivial(certificate: Statement) -> str:
     """Say why terms give no more than the largest loss, and what would help."""
-    cure = "Fit on more rows, or try a simpler model."
+    unit, cure = units(certificate.grouped), "or try a simpler model."
     if certificate.method == "moment_ratio":
-        cure = "Fit on more rows, lower cv, or cap the errors with clip."
+        cure = "lower cv, or cap the errors with clip."
     if certificate.complexity > 1:
         cure = (
-            "Fit on more rows, or wrap the model in CertifiedClassifier or "
+            "or wrap the model in CertifiedClassifier or "
             "CertifiedRegressor, whose held-out rows cost no complexity."
         )
     if certificate.capped_share:
         cure += " A larger cap would also leave fewer errors at it."
     return (
-        f"{certificate.n:,} counted rows are too few to prove anything at this error "
-        f"and complexity. {cure}"
+        f"{certificate.n:,} counted {unit} are too few to prove anything at this error "
+        f"and complexity. Fit on more {unit}, {cure}"
     )
 
 
 def assumptions(grouped: bool, has_labels: bool) -> str:
     """Return all that a bound rests on."""
     text = (
-        f"training and new {'groups' if grouped else 'rows'} are independent draws "
+        f"training and new {units(grouped)} are independent draws "
         "from one distribution; nothing else (a seed, a setting, a feature) was chosen "
         "on these rows"
     )
@@ -191,7 +192,9 @@ def _details(certificate: Statement) -> list[tuple[str, str]]:
     details = [("Reason", reason)] if reason else []
     details.append(("Loss", repr(certificate.loss)))
     if certificate.copied_share:
-        details.append(("Copies", copies(certificate.copied_share)))
+        details.append(
+            ("Copies", copies(certificate.copied_share, certificate.grouped))
+        )
     if certificate.method == "trivial":
         return details
     if not certificate.valid:
@@ -221,13 +224,28 @@ def _details(certificate: Statement) -> list[tuple[str, str]]:
     return details
 
 
-def copies(share: float) -> str:
+def copies(share: float, grouped: bool) -> str:
     """Say how copied rows were allowed for."""
     return (
         f"{percentage(share)} of the rows are copies of others, too many for chance. "
         "The bound is no lower than that of the rows without a copy in training, each "
-        "counted once. Drop the copies, or pass groups, for a tighter one."
+        f"counted once. {cure_for_copies(grouped)}"
     )
+
+
+def cure_for_copies(grouped: bool) -> str:
+    """Dropping equal rows that are real cases would change the law, so never say to."""
+    if grouped:
+        return "If equal rows are one case recorded twice, put them in one group."
+    return (
+        "If equal rows are separate cases, say so by groups=np.arange(len(y)). If they "
+        "are one case recorded twice, pass groups that name each case."
+    )
+
+
+def units(grouped: bool) -> str:
+    """Name what is independent, and so what a count is of."""
+    return "groups" if grouped else "rows"
 
 
 def at_cap(share: float) -> str:
@@ -239,13 +257,11 @@ def at_cap(share: float) -> str:
 
 
 def _observed(certificate: Statement) -> str:
-    units = "groups" if certificate.grouped else "rows"
-    if certificate.loss._uses_blocks:
-        units = f"blocks of {units}"
+    counted = "blocks of " * certificate.loss._uses_blocks + units(certificate.grouped)
     text = (
         f"a mean loss (empirical risk) of {certificate.empirical_risk:.4g}"
-        f"{_OBSERVED_ON.get(certificate.method, '')}, on the {certificate.n:,} {units} "
-        "that count"
+        f"{_OBSERVED_ON.get(certificate.method, '')}, on the {certificate.n:,} "
+        f"{counted} that count"
     )
     if certificate.complexity or dict(certificate.payments).keys() - _NO_SELECTION:
         text += (

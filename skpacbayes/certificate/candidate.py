@@ -54,6 +54,8 @@ class Sample:
         The labels of a classifier.
     params : dict
         Any further arguments, which only the wrappers take.
+    is_seen : ndarray of shape (n_samples,) or None
+        For a finished model, the rows that are copies of some that it was fitted on.
     """
 
     X: Matrix
@@ -61,6 +63,7 @@ class Sample:
     groups: Indices | None = None
     classes: Array | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
+    is_seen: Array | None = None
 
     @cached_property
     def table(self) -> Matrix:
@@ -76,7 +79,9 @@ class Sample:
     def copies(self) -> Copies | None:
         """The rows that repeat others, unless chance explains them."""
         by_class = self.classes is not None
-        return find_copies(self.table, self.y, self.hashes, self.groups, by_class)
+        return find_copies(
+            self.table, self.y, self.hashes, self.groups, by_class, self.is_seen
+        )
 
     @property
     def n_units(self) -> int:
@@ -129,14 +134,16 @@ class Fixed:
     leave_one_out : bool
         Whether the member is named by one of the rows that count, as a threshold at a
         row is. Its losses are then charged to one row fewer.
-    free_for : Metric or None
+    other_class : Metric or None
         A metric of one class, whose rows had no part in the choice but for their label.
-        It takes half the level, so the class must have left that half unused.
+    other_class_complexity : float
+        What that metric pays instead, under masses of its own.
     """
 
     complexity: float = 0.0
     leave_one_out: bool = False
-    free_for: Metric | None = None
+    other_class: Metric | None = None
+    other_class_complexity: float = 0.0
 
     def __post_init__(self) -> None:
         if self.complexity < 0:
@@ -274,12 +281,8 @@ def mass_for(
     """Return the mass of whatever a metric reads of one model; None if it has none."""
     if not isinstance(mass, Fixed | Drawn):
         return None
-    if (
-        isinstance(mass, Fixed)
-        and mass.free_for is not None
-        and mass.free_for == metric
-    ):
-        return Fixed(math.log(2))
+    if isinstance(mass, Fixed) and mass.other_class and mass.other_class == metric:
+        return Fixed(mass.other_class_complexity)
     if not metric.uses_scores:
         return mass
     complexity = mass.complexity + score_complexity

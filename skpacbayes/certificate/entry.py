@@ -22,7 +22,8 @@ class Entry:
     subgroup : object
         The value of ``by``; None for all rows.
     estimate : float
-        The usual estimate, which nothing guarantees; NaN if there is none.
+        scikit-learn's figure on these rows, with no cap; NaN if there is none. Nothing
+        guarantees it.
     lower, upper : float
         The limits. One that is not proved is the metric's natural limit.
     n : int
@@ -39,6 +40,11 @@ class Entry:
         Its part of the report's ``delta``.
     lower_proofs, upper_proofs : tuple
         The terms of the bounds that add up to each end.
+    cap : str or None
+        The cap on each row's loss, in words. The limits are proved for the capped
+        metric, and then moved outward by what the cap gained on these rows.
+    capped_estimate : float or None
+        The estimate under that cap.
     """
 
     metric: str
@@ -55,6 +61,8 @@ class Entry:
     share: float = 0.0
     lower_proofs: tuple[Proof, ...] = ()
     upper_proofs: tuple[Proof, ...] = ()
+    cap: str | None = None
+    capped_estimate: float | None = None
 
     @property
     def key(self) -> Any:
@@ -81,6 +89,9 @@ class Entry:
         end = ceiling if is_upper else floor
         if proofs:
             end = math.fsum(proof.value(level * self.share) for proof in proofs)
+            if self.capped_estimate is not None:
+                gain = self.estimate - self.capped_estimate
+                end += max(gain, 0.0) if is_upper else min(gain, 0.0)
             # Blocks only sample the rows, so a limit could pass the estimate.
             end = max(end, self.estimate) if is_upper else min(end, self.estimate)
             end = min(max(end, floor), ceiling)
@@ -117,4 +128,5 @@ class Entry:
         return f"at least {lower}" if self.lower_proofs else f"at most {upper}"
 
     def __repr__(self) -> str:
-        return f"Entry({self.key!r}: {self.in_words()}, estimate {self.estimate:.4g})"
+        limits = self.in_words() + f" {self.cap}" * bool(self.cap and not self.trivial)
+        return f"Entry({self.key!r}: {limits}, estimate {self.estimate:.4g})"

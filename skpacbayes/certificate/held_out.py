@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,12 @@ from skpacbayes._utils.outputs import batch_rounding
 from skpacbayes._utils.tables import digest
 from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate._core import Fresh, Scored
+from skpacbayes.certificate._sketch import make_sketch
+from skpacbayes.certificate._text import units
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.candidate import Drawn, Fixed, Sample, covers_whole_groups
 from skpacbayes.certificate.theorems import Evidence, find_terms
+from skpacbayes.certificate.value import Certificate
 
 SEARCH_PAYMENT = "search candidates"
 # A share of the largest target, well above rounding in single precision.
@@ -52,6 +56,17 @@ class HeldOut:
     residuals : tuple of ndarray
         For a regressor, the sorted sizes of its errors on the counted rows, and then
         on those of them that have no copy.
+    known_terms : dict
+        The terms of bounds that only the fit could find, on all the counted rows and
+        then on those without a copy. A key is a class's position, or None for all rows.
+    sketch : ndarray
+        Short hashes of some of the rows; of all, if there are copies.
+    keys : tuple of int
+        The columns that those hashes leave out.
+    has_repeated_groups : bool
+        Whether any group had several rows.
+    row_number : str or None
+        The audit's finding, if the predictions depend on a row number.
     """
 
     n_rows: int
@@ -65,10 +80,21 @@ class HeldOut:
     trivial_reason: str | None
     copied_share: float
     residuals: tuple[Floats, ...]
+    known_terms: dict[int | None, list[tuple[Any, ...]]]
+    sketch: Array
+    keys: tuple[int, ...]
+    has_repeated_groups: bool
+    row_number: str | None
 
     @classmethod
     def of(
-        cls, best: Scored, fresh: Fresh | None, fault: str | None, n_candidates: int
+        cls,
+        best: Scored,
+        fresh: Fresh | None,
+        certificates: list[list[Certificate]],
+        row_number: str | None,
+        fault: str | None,
+        n_candidates: int,
     ) -> "HeldOut":
         """Describe the candidate that a fit kept."""
         candidate, sample, rows = best.candidate, best.sample, best.rows
@@ -86,18 +112,28 @@ class HeldOut:
             residuals = [sizes] if fresh is None else [sizes, sizes[fresh.overall]]
         elif best.outputs is not None:
             parts["wrong"] = rows[best.truths != best.predictions]
+        mass = candidate.mass if isinstance(candidate.mass, Fixed | Drawn) else None
+        copies, known = sample.copies, {}
+        if mass is None:
+            for k, pair in enumerate(zip(*certificates, strict=True)):
+                known[k - 1 if k else None] = [tuple(one.unit_terms) for one in pair]
         return cls(
             sample.y.size,
             {name: _pack(part, sample.y.size) for name, part in parts.items()},
             fingerprints_of(sample),
-            candidate.mass if isinstance(candidate.mass, Fixed | Drawn) else None,
+            mass,
             candidate.score_complexity,
             candidate.budget,
             n_candidates,
             fault,
             candidate.trivial_reason,
-            0.0 if sample.copies is None else sample.copies.share,
+            0.0 if copies is None else copies.share,
             tuple(np.sort(sizes) for sizes in residuals),
+            known,
+            make_sketch((copies or sample).hashes, is_whole=copies is not None),
+            () if copies is None else copies.keys,
+            sample.n_units < sample.y.size,
+            row_number,
         )
 
     @property
@@ -147,9 +183,10 @@ class HeldOut:
             allowed = bisect_left(range(n), True, key=partial(fails, n))
             if allowed == 0:
                 needed = bisect_left(range(2**53), True, key=lambda n: not fails(n, 0))
+                unit = units("groups" in self.fingerprints)
                 return math.inf, (
-                    f"A coverage of {coverage:g} needs at least {needed:,} rows that "
-                    f"count, and there are {max(n, 0):,}. Lower it, or add rows."
+                    f"A coverage of {coverage:g} needs at least {needed:,} {unit} that "
+                    f"count, and there are {max(n, 0):,}. Lower it, or add {unit}."
                 )
             radii.append(float(sizes[-allowed]))
         return max(radii), None

@@ -73,10 +73,6 @@ class Means(NamedTuple):
     values: Array
     weights: Floats | None = None
 
-    def mean(self) -> float:
-        total = self.values.size if self.weights is None else self.weights.sum()
-        return float(self.values.sum(dtype=np.float64) / total) if total else math.nan
-
     def minus(self, other: "Means") -> "Means":
         """Return half of one plus the difference, which lies in [0, 1] again."""
         values = np.subtract(self.values, other.values, dtype=np.float64)

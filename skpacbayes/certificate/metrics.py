@@ -77,6 +77,10 @@ class Metric(ABC):
         """Mark the rows whose loss a cap has lowered; None if there is no cap."""
         return None
 
+    def _without_cap(self) -> "Metric":
+        """Return the metric that readers know, of which this is the bounded form."""
+        return self
+
     @property
     def name(self) -> str:
         """The key of this metric in a report."""
@@ -262,6 +266,9 @@ class CappedSquaredLoss(Loss):
     def is_capped(self, y_true: Array, y_pred: Array) -> Array:
         return np.abs(np.subtract(*_paired(y_true, y_pred, np.float64))) > self.clip
 
+    def _without_cap(self) -> Metric:
+        return PLAIN_SQUARED
+
     def in_words(self) -> tuple[str, str]:
         if math.isinf(self.clip):
             return "mean squared error", ""
@@ -303,6 +310,9 @@ class RangeSquaredLoss(Loss):
     def is_capped(self, y_true: Array, y_pred: Array) -> Array:
         return (y_true < self.low) | (y_true > self.high)
 
+    def _without_cap(self) -> Metric:
+        return PLAIN_SQUARED
+
     def in_words(self) -> tuple[str, str]:
         ends = f"[{self.low:.6g}, {self.high:.6g}]"
         return "mean squared error", f"with the target capped to the range {ends}"
@@ -337,6 +347,7 @@ class DeclaredLoss(Loss):
 
 
 ZERO_ONE = ZeroOneLoss()
+PLAIN_SQUARED = CappedSquaredLoss(math.inf)
 
 
 def _in_order(table: Any, labels: tuple[Any, ...]) -> Any:

@@ -3,16 +3,18 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.metrics import roc_auc_score
 
 from skpacbayes._utils.constraints import POSITIVE, check
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.certificate.metrics import (
+    PLAIN_SQUARED,
     CappedSquaredLoss,
     CostLoss,
     Metric,
@@ -119,7 +121,7 @@ class BlockMetric(_Score):
         raise TypeError(f"{self.key} compares rows, so a single row has no such loss.")
 
     @abstractmethod
-    def estimate(self, y_true: Array, y_pred: Array) -> float:
+    def estimate(self, y_true: Array, y_pred: Array, weights: Floats | None) -> float:
         """Return the usual loss of all the rows, which blocks only sample."""
 
 
@@ -139,8 +141,9 @@ class BalancedAccuracy(BlockMetric):
             total += _block_means(part, n_blocks)
         return np.divide(total, len(errors), out=total)
 
-    def estimate(self, y_true: Array, y_pred: Array) -> float:
-        return float(np.mean([part.mean() for part in self._errors(y_true, y_pred)]))
+    def estimate(self, y_true: Array, y_pred: Array, weights: Floats | None) -> float:
+        is_wrong, classes = y_true != y_pred, (y_true == c for c in self.labels)
+        return float(np.mean([weighted_mean(is_wrong, weights, c) for c in classes]))
 
     def _errors(self, y_true: Array, y_pred: Array) -> list[Array]:
         return [y_pred[y_true == label] != label for label in self.labels]
@@ -168,8 +171,14 @@ class RocAuc(BlockMetric):
         _fill_block_losses(few, many, losses)
         return losses
 
-    def estimate(self, y_true: Array, y_pred: Array) -> float:
-        few, many = self._scores(y_true, y_pred)
+    def estimate(self, y_true: Array, y_pred: Array, weights: Floats | None) -> float:
+        is_positive = y_true == self.label
+        if is_positive.all() or not is_positive.any():
+            return math.nan
+        if weights is not None:
+            scores = _column(y_pred, self.labels, self.label)
+            return 1 - roc_auc_score(is_positive, scores, sample_weight=weights)
+        few, many = self._scores(y_true, y_pred)  # several times as fast as that
         few.sort()
         many.sort()
         wins = sum(np.searchsorted(many, few, side).sum() for side in ("left", "right"))
@@ -275,6 +284,10 @@ class CappedLogLoss(_OfProbabilities):
     def is_capped(self, y_true: Array, y_pred: Array) -> Array:
         return self._of_truth(y_true, y_pred) < math.exp(-self.clip)
 
+    def _without_cap(self) -> Metric:
+        """As in scikit-learn, a probability of 0 counts as the rounding error."""
+        return replace(self, clip=-math.log(np.finfo(float).eps))
+
     def in_words(self) -> tuple[str, str]:
         return "capped log loss", f"with each row's loss capped at {self.clip:.4g}"
 
@@ -300,6 +313,9 @@ class _OfErrors(Metric):
 
     def is_capped(self, y_true: Array, y_pred: Array) -> Array:
         return self.squared.is_capped(y_true, y_pred)
+
+    def _without_cap(self) -> Metric:
+        return replace(self, squared=PLAIN_SQUARED)
 
     def in_words(self) -> tuple[str, str]:
         name, proviso = self.squared.in_words()
@@ -394,6 +410,13 @@ def cap_of(metric: Metric) -> Any:
 def needs_labels(metric: Metric) -> bool:
     """Whether the metric is one of ours for classes."""
     return isinstance(metric, _Score | _OfProbabilities | CostLoss | ZeroOneLoss)
+
+
+def weighted_mean(values: Array, weights: Floats | None, flags: Array | None) -> float:
+    """Return the mean of the flagged values, or of all; NaN if there are none."""
+    if flags is not None:
+        values, weights = values[flags], None if weights is None else weights[flags]
+    return float(np.average(values, weights=weights)) if values.size else math.nan
 
 
 def _column(scores: Array, labels: tuple[Any, ...], label: Any) -> Array:

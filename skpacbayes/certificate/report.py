@@ -24,7 +24,7 @@ from skpacbayes.certificate.limits import Proof
 from skpacbayes.certificate.metrics import LINKS
 from skpacbayes.certificate.theorems import THEOREMS, Terms
 
-_VERSION = 1
+_VERSION = 2
 _COLUMNS = (
     "metric",
     "label",
@@ -35,6 +35,7 @@ _COLUMNS = (
     "n",
     "valid",
     "reason",
+    "cap",
 )
 
 
@@ -204,9 +205,12 @@ def _read_entry(record: dict[str, Any]) -> Entry:
         greater_is_better=FLAG,
         reason=_json.TEXT,
         metric=_json.TEXT,
+        cap=_json.TEXT,
     )
     floor, ceiling = map(float, record["natural_limits"])
     record |= {name: float(record[name]) for name in ("estimate", "lower", "upper")}
+    if record.get("capped_estimate") is not None:
+        record["capped_estimate"] = float(record["capped_estimate"])
     for name in ("lower_proofs", "upper_proofs"):
         record[name] = tuple(map(_read_proof, record[name]))
     record["natural_limits"] = floor, ceiling

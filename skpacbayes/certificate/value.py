@@ -1,5 +1,7 @@
 """The certificate: a bound, and every term that is needed to recompute it."""
 
+import sys
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,8 +12,6 @@ from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.comparison import Comparison, compare
 from skpacbayes.certificate.metrics import ZERO_ONE, Metric
 from skpacbayes.certificate.theorems import Terms
-
-_TOO_FEW_ROWS = "There are too few rows to say more. Fit on more rows."
 
 
 class CertificateWarning(UserWarning):
@@ -51,7 +51,8 @@ class Certificate(Statement):
     loss : Metric
         ``loss(y_true, y_pred)`` is each row's loss, at most ``loss.maximum``.
     valid : bool
-        False if the certificate is withheld. ``bound`` is then ``loss.maximum``.
+        False if the certificate is withheld. ``bound`` is then ``loss.maximum``, and
+        reading it gives a :class:`CertificateWarning`.
     reason : str or None
         Why the certificate is withheld or trivial, and the cure.
     nominal_bound : float
@@ -75,6 +76,8 @@ class Certificate(Statement):
     histogram : tuple of (float, int)
         For the method "dirichlet", the losses scaled to [0, 1] and rounded up, each
         with its count.
+    classes : tuple
+        The labels that the fit knew; empty for a regressor.
 
     Examples
     --------
@@ -146,6 +149,24 @@ class Certificate(Statement):
         return _text.as_html(self)
 
 
+def _read_bound(certificate: Certificate) -> float:
+    """Warn a user who reads a withheld bound: a regressor's looks like a result."""
+    if not certificate.valid:
+        reader = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
+        if reader not in ("skpacbayes", "dataclasses"):
+            message = (
+                "The certificate is withheld, so this bound is only the largest "
+                f"possible loss. {certificate.reason}"
+            )
+            warnings.warn(message, CertificateWarning, stacklevel=2)
+    return vars(certificate)["bound"]
+
+
+Certificate.bound = property(  # type: ignore[assignment, misc]
+    _read_bound, lambda self, bound: vars(self).update(bound=bound), doc="The bound."
+)
+
+
 def issue(
     terms: Terms,
     budget: Budget,
@@ -174,7 +195,10 @@ def issue(
         histogram=terms.histogram,
         **details,
     )
-    return _explained(certificate, reason or (_TOO_FEW_ROWS if is_trivial else None))
+    if is_trivial and not reason:
+        unit = _text.units(certificate.grouped)
+        reason = f"There are too few {unit} to say more. Fit on more {unit}."
+    return _explained(certificate, reason)
 
 
 def certify_nothing(

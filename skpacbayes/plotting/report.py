@@ -84,10 +84,11 @@ class ReportDisplay(Display):
                 if proofs and not entry.trivial and math.isfinite(end):
                     ax.plot([entry.estimate, end], [line] * 2, "-|", c=colour, ms=10)
             ax.annotate(
-                entry.in_words(),
+                entry.in_words() + f"\n{fill(entry.cap or '', 45)}".rstrip(),
                 (1.02, line),
                 xycoords=("axes fraction", "data"),
                 va="center",
+                fontsize=7 if entry.cap else None,
                 annotation_clip=False,
             )
         if self.report.versus is not None:

@@ -14,12 +14,19 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from skpacbayes import CertifiedClassifier, CertifiedRegressor, PACBayesMajorityVote
+import skpacbayes
+from skpacbayes import (
+    CertifiedClassifier,
+    CertifiedRegressor,
+    GibbsThresholdClassifier,
+    PACBayesMajorityVote,
+)
 from tests.catalogue import ESTIMATORS, make_data, name_of
 from tests.scripted import ScriptedClassifier, on_all_rows
 
@@ -173,3 +180,62 @@ def test_repeats_by_chance_cost_nothing(law, n_rows, rare_share, seed):
     certificate = certify(ScriptedClassifier(on_all_rows()), features, y)
     assert (certificate.copied_share, certificate.n) == (0, n_rows)
     assert "copies" not in str(certificate)
+
+
+def lookup(rng, n):
+    return rng.standard_normal((200, 6))[rng.integers(200, size=n)]
+
+
+def polynomial(rng, n):
+    table = rng.integers([-30, 0, 1], [30, 2, 4], (n, 3)) / [10, 1, 1]
+    return PolynomialFeatures(3, include_bias=False).fit_transform(table)
+
+
+@pytest.mark.parametrize("law", [lookup, polynomial])
+@pytest.mark.parametrize(("n_rows", "shift"), [(600, 0), (5000, 0), (5000, -7)])
+def test_equal_features_with_differing_targets_are_separate_cases(law, n_rows, shift):
+    rng = np.random.default_rng(0)
+    features = law(rng, n_rows)
+    y = 2 * features[:, 0] + shift + rng.logistic(size=n_rows) > 0
+    assert certify(WRAPPED, features, y).copied_share == 0
+    stacked = certify(WRAPPED, np.tile(features, (3, 1)), np.tile(y, 3))
+    assert stacked.copied_share > 2 / 3 or n_rows == 5000
+
+
+def test_a_few_slips_in_the_targets_do_not_clear_copies():
+    rows = COPYINGS["joined to many"]
+    y = Y[rows] ^ (np.arange(rows.size) % 100 == 0)
+    assert certify(WRAPPED, X[rows], y).bound > 0.5
+
+
+def test_groups_that_all_differ_say_that_equal_rows_are_separate_cases():
+    features = lookup(np.random.default_rng(0), 3000)
+    unsure, told = (
+        certify(WRAPPED, features, features[:, 0] > 0, groups=groups)
+        for groups in (None, np.arange(3000))
+    )
+    assert told.bound < 0.02 < 0.5 < unsure.bound
+    text = " ".join(str(unsure).split())
+    assert "groups=np.arange(len(y))" in text
+    assert "drop" not in text.lower()
+
+
+@pytest.mark.parametrize("n_copies", [4, 40])
+def test_a_few_copies_cost_next_to_nothing(n_copies):
+    rng = np.random.default_rng(0)
+    features = rng.standard_normal((6000, 3))
+    y = 2 * features[:, 0] - 1 + rng.logistic(size=6000) > 0
+    required = CertifiedClassifier(
+        GaussianNB(), require={"recall": 0.7}, metric="specificity", random_state=0
+    )
+    vote = GibbsThresholdClassifier(predictor="vote")
+
+    def limits(rows):
+        data = features[rows], y[rows]
+        required.fit(*data), vote.fit(*data)
+        reports = (skpacbayes.certify(m, *data, "recall") for m in (required, vote))
+        return [required.certificate_.bound, *(r["recall"].lower for r in reports)]
+
+    usual = limits(np.arange(6000))
+    assert limits(np.r_[: 6000 - n_copies, :n_copies]) == pytest.approx(usual, abs=0.02)
+    assert required.certificate_.copied_share
