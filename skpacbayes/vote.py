@@ -6,13 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import Tags
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._audit.inner_models import find_batch_effect, find_leak, is_pairwise
+from skpacbayes._audit.inner_models import (
+    find_batch_effect,
+    find_leak,
+    is_pairwise,
+    tags_of,
+)
 from skpacbayes._audit.steps import AFFINE, ONE_HOT
 from skpacbayes._learners.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._learners.model_checks import check_model, input_tags_of
@@ -62,6 +66,7 @@ from skpacbayes.certificate import (
 )
 from skpacbayes.certificate._core import Scored
 from skpacbayes.certificate.objective import Objective, draws_complexity
+from skpacbayes.relabelling import RelabelledClassifier
 from skpacbayes.tree import (
     USUAL_TREE_PARAMETERS,
     RandomTreeClassifier,
@@ -175,8 +180,8 @@ class PACBayesMajorityVote(
         For each label, a bound on that class's error rate. They hold jointly.
     estimators_ : list of classifiers
         The fitted voters; a family's is a :class:`~skpacbayes.voters.ScoringVoter`. A
-        model whose bag held one class is a ``DummyClassifier``, and one that refused a
-        gap in its bag's labels is inside a
+        model whose bag held one class is a ``DummyClassifier``, and one from another
+        library whose bag left a gap in the labels is inside a
         :class:`~skpacbayes.relabelling.RelabelledClassifier`.
     weights_ : ndarray of shape (n_voters,)
         Their weights, which sum to 1.
@@ -262,9 +267,13 @@ class PACBayesMajorityVote(
     def feature_importances_(self) -> Floats:
         """The voters' own importances, averaged by their weights."""
         check_is_fitted(self)
+        voters = (
+            v.estimator_ if type(v) is RelabelledClassifier else v
+            for v in self.estimators_
+        )
         total: Any = sum(
             weight * voter.feature_importances_
-            for voter, weight in zip(self.estimators_, self.weights_, strict=True)
+            for voter, weight in zip(voters, self.weights_, strict=True)
             if weight and not isinstance(voter, DummyClassifier)
         )
         total = total + np.zeros(self.n_features_in_)
@@ -408,7 +417,7 @@ class PACBayesMajorityVote(
                 )
         for model in self._models():
             check_model(name, model)
-            if is_regressor(model):
+            if tags_of(model).estimator_type == "regressor":
                 raise ValueError(f"{name} must be a classifier; got {model!r}.")
 
     def _upgrade(self, state: dict[str, Any]) -> None:

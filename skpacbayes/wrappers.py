@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier, is_regressor
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 
+from skpacbayes._audit.inner_models import tags_of
 from skpacbayes._audit.workflows import Verdict
 from skpacbayes._learners.inner_models import fit_classifier_on_rows, fit_on_rows
 from skpacbayes._utils.errors import explaining
@@ -248,14 +248,14 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if inner := get_tags(self.estimator).classifier_tags:
+        if inner := tags_of(self.estimator).classifier_tags:
             tags.classifier_tags.multi_class = inner.multi_class
             tags.classifier_tags.poor_score = inner.poor_score
         return tags
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if is_regressor(self.estimator):
+        if tags_of(self.estimator).estimator_type == "regressor":
             raise ValueError("estimator is a regressor: use CertifiedRegressor.")
         if self.metric is not None:
             check_metric(self.metric, CLASSIFICATION)
@@ -520,7 +520,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        inner = get_tags(self.estimator)
+        inner = tags_of(self.estimator)
         tags.target_tags.positive_only = inner.target_tags.positive_only
         if inner.regressor_tags:
             tags.regressor_tags.poor_score = inner.regressor_tags.poor_score
@@ -539,7 +539,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
                 "Your own metric has its own cap: drop clip, target_range and "
                 "moment_ratio."
             )
-        if is_classifier(self.estimator):
+        if tags_of(self.estimator).estimator_type == "classifier":
             raise ValueError("estimator is a classifier: use CertifiedClassifier.")
 
     def _stated_loss(self) -> Metric | None:

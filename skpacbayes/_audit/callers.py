@@ -17,7 +17,7 @@ class Callers(NamedTuple):
     """The workflow that is running a fit, as far as this thread's stack shows it."""
 
     estimators: list[Any]  # those whose methods are running, outermost first
-    splitters: list[Any]  # of cross-validation functions
+    splitters: list[Any]  # of searches and cross-validation functions
     have_groups: bool  # whether a search or a cross-validation was given groups
     raw_X: Any  # what the outermost pipeline was given, or None
     is_cut_off: bool  # whether the rest of the workflow is in another thread or process
@@ -38,7 +38,9 @@ def find_callers(estimator: Any) -> Callers:
             arguments = frame.f_locals
             places = arguments, arguments.get("params") or {}
             have_groups |= any(place.get("groups") is not None for place in places)
-            splitters += [arguments["cv"]] if "cv" in arguments else []
+            # A generator is spent by now, but the splitter made from it has its splits.
+            held = *arguments.values(), *getattr(caller, "__dict__", {}).values()
+            splitters += [one for one in held if hasattr(type(one), "get_n_splits")]
         if _is_plumbing(module):
             continue
         if module.partition(".")[0] in _LIBRARIES:
@@ -63,9 +65,30 @@ def _module(frame: FrameType) -> str:
 
 
 def _self_of(frame: FrameType) -> Any:
+    """Return the object whose method is running, however it spells its argument."""
     code = frame.f_code
-    is_method = code.co_argcount and code.co_varnames[0] == "self"
-    return frame.f_locals.get("self") if is_method else None
+    if code.co_argcount:
+        first = frame.f_locals.get(code.co_varnames[0])
+    elif code.co_flags & inspect.CO_VARARGS:
+        rest = frame.f_locals.get(code.co_varnames[code.co_kwonlyargcount])
+        first = rest[0] if isinstance(rest, tuple) and rest else None
+    else:
+        return None
+    # A plain function may take an estimator first too.
+    is_method = code.co_varnames[0] == "self" or (
+        isinstance(first, BaseEstimator)
+        and any(_defines(cls, code) for cls in type(first).__mro__)
+    )
+    return first if is_method else None
+
+
+def _defines(cls: type, code: CodeType) -> bool:
+    """Whether the code is a method of the class, or a decorator's stand-in for one."""
+    return getattr(
+        code, "co_qualname", ""
+    ) == f"{cls.__qualname__}.{code.co_name}" or any(
+        getattr(method, "__code__", None) is code for method in vars(cls).values()
+    )
 
 
 def _is_plumbing(module: str) -> bool:

@@ -2,18 +2,22 @@
 
 import dis
 import gc
+import inspect
 import logging
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType, FrameType, FunctionType, ModuleType
+from functools import partial
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import Tags, get_tags
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
-from sklearn.utils import get_tags
 
 from skpacbayes._audit.searches import find_dependent_rows
 from skpacbayes._utils.typing import Array, Indices, Matrix
@@ -25,11 +29,28 @@ _SPREAD_TOLERANCE, _SIZE_TOLERANCE = 1e-4, 1e-6
 _LIBRARY_FOLDERS = sysconfig.get_path("stdlib"), "site-packages", "dist-packages"
 # These lead to everything in the process, and hold no model of their own.
 _DEAD_ENDS = FrameType, ModuleType, logging.Logger, logging.Handler
+_OUTPUTS = "predict", "predict_proba", "decision_function", "transform"
+
+
+def tags_of(model: Any) -> Tags:
+    """Return the tags of a user's model, or the defaults if it has none to give."""
+    try:
+        return get_tags(model)
+    except AttributeError:
+        return get_tags(BaseEstimator())
+
+
+def will_have(model: Any, method: str) -> bool:
+    """Whether a fit leaves it this method, which a default stack hides until then."""
+    parts = model.get_params().values() if hasattr(model, "get_params") else ()
+    return hasattr(model, method) or (
+        hasattr(type(model), method) and any(hasattr(part, method) for part in parts)
+    )
 
 
 def is_pairwise(model: Any) -> bool:
     """Whether each column of the model's input stands for a training row."""
-    return bool(get_tags(model).input_tags.pairwise)
+    return bool(tags_of(model).input_tags.pairwise)
 
 
 def find_leak(model: Any, grouped: bool, prefit: bool = False) -> str | None:
@@ -45,9 +66,12 @@ def find_leak(model: Any, grouped: bool, prefit: bool = False) -> str | None:
             f"{type(model).__name__} takes pairwise input, whose columns describe the "
             "rows that count. Pass the features, and let the model compute its kernel."
         )
-    parts = list(_reachable_from(clone(model)))
+    fresh = clone(model, safe=False)
+    parts = list(_reachable_from(fresh))
+    refitted = {id(part): part for part in _reachable_from(fresh, _refits_nothing)}
     for part in parts:
-        if is_fitted_part(part) or _asks_for_prefit(part):
+        is_merely_held = id(part) not in refitted and is_foreign(part)
+        if is_merely_held or is_fitted_part(part) or _asks_for_prefit(part):
             return (
                 f"{type(part).__name__} stays fitted when the model is cloned, so it "
                 "may have seen the rows that count. Use unfitted parts, or certify the "
@@ -56,20 +80,37 @@ def find_leak(model: Any, grouped: bool, prefit: bool = False) -> str | None:
     return find_dependent_rows(_splitters_in(parts), grouped)
 
 
+def is_fitted(model: Any) -> bool:
+    """Whether a model from any library, or a bare ``predict``, is ready to predict."""
+    if isinstance(model, Pipeline):
+        return is_fitted(model[-1])
+    return (
+        not hasattr(model, "fit")
+        or is_fitted_part(model)
+        or _state(model) is True
+        or not tags_of(model).requires_fit
+    )
+
+
 def is_fitted_part(part: Any) -> bool:
     """Whether ``part`` is a model that has learnt something."""
-    kind = type(part)
-    if not any(hasattr(kind, method) for method in ("get_params", "fit", "predict")):
-        return False
-    if isinstance(part, FrozenEstimator) or not hasattr(kind, "fit"):
-        return hasattr(kind, "predict")  # nothing can refit it
-    if any(n.endswith("_") and n[0] != "_" for n in getattr(part, "__dict__", ())):
+    if isinstance(part, FrozenEstimator) or not hasattr(type(part), "fit"):
+        return hasattr(type(part), "predict")  # nothing can refit it
+    if _has_fitted_attribute(part):
         return True
-    # A model that needs no fit says that it is fitted, and so does its clone.
-    return bool(
-        hasattr(kind, "__sklearn_is_fitted__")
-        and part.__sklearn_is_fitted__()
-        and not clone(part, safe=False).__sklearn_is_fitted__()
+    try:
+        return is_foreign(part) and _state(part) != _state(_rebuilt(part))
+    except (TypeError, RuntimeError):  # it cannot be rebuilt, so nothing clears it
+        return True
+
+
+def is_foreign(part: Any) -> bool:
+    """Whether ``part`` is a model that need not keep scikit-learn's conventions."""
+    kind = type(part)
+    return (
+        hasattr(kind, "fit")
+        and any(hasattr(kind, method) for method in _OUTPUTS)
+        and kind.__module__.partition(".")[0] not in ("sklearn", "skpacbayes")
     )
 
 
@@ -100,17 +141,58 @@ def agree(first: Array, second: Array, typical: Array) -> bool:
     return np.allclose(first, second, _SIZE_TOLERANCE, slack)
 
 
+def _has_fitted_attribute(part: Any) -> bool:
+    attributes = getattr(part, "__dict__", {}).items()
+    return any(n[-1] == "_" and n[0] != "_" and v is not None for n, v in attributes)
+
+
+def _state(model: Any) -> bool | dict[str, Any]:
+    """Return whether a model says that it is fitted, or else an outline of it."""
+    for question in "__sklearn_is_fitted__", "is_fitted":
+        if callable(getattr(type(model), question, None)):
+            return bool(getattr(model, question)())
+    return {name: _outline(v) for name, v in getattr(model, "__dict__", {}).items()}
+
+
+def _outline(value: Any) -> Any:
+    """Return what a fit may change in a value, and a second construction does not."""
+    if isinstance(value, int | float | np.ndarray):
+        return str(value)
+    if isinstance(value, dict | list | set | bytearray):
+        return len(value)
+    return type(value), _has_fitted_attribute(value)
+
+
+def _rebuilt(model: Any) -> Any:
+    """Return a new model with the same arguments."""
+    if hasattr(model, "get_params"):
+        return clone(model)
+    names = inspect.signature(type(model)).parameters
+    held = {name.lstrip("_"): v for name, v in getattr(model, "__dict__", {}).items()}
+    return type(model)(**{name: held[name] for name in names if name in held})
+
+
+def _refits_nothing(holder: Any) -> bool:
+    if isinstance(holder, FunctionType):
+        return holder.__name__ not in ("__init__", "fit", "fit_transform")
+    return isinstance(holder, FunctionTransformer | MethodType | partial)
+
+
 def _splitters_in(parts: Iterable[Any]) -> list[Any]:
-    return [part for part in parts if hasattr(type(part), "get_n_splits")]
+    """Return the splitters, and the models whose ``cv`` may be ready splits."""
+    needs = "get_n_splits", "get_params"
+    return [part for part in parts if any(hasattr(type(part), n) for n in needs)]
 
 
-def _reachable_from(root: Any) -> Iterator[Any]:
+def _reachable_from(
+    root: Any, is_end: Callable[[Any], bool] = lambda _: False
+) -> Iterator[Any]:
     """Yield every object that ``root`` holds, or that the user's code in it names."""
     seen, pending = {id(root): root}, [root]
     while pending:
         holder = pending.pop()
         yield holder
-        for held in _held_by(holder):
+        for held in () if is_end(holder) else _held_by(holder):
             is_leaf = isinstance(held, str | int | float | None)
             if not is_leaf and id(held) not in seen:
                 seen[id(held)] = held  # kept alive, so that its id is not reused

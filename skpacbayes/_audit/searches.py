@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn import model_selection
+from sklearn import get_config, model_selection
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, TimeSeriesSplit
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -51,11 +51,13 @@ def find_dependent_rows(
             "split with KFold."
         )
     if not grouped and (have_groups or any(map(splits_by_group, splitters))):
-        return (
-            "The cross-validation had groups that the estimator did not receive. Call "
-            "sklearn.set_config(enable_metadata_routing=True) before fitting, and pass "
-            "them under the name groups."
-        )
+        cure = "Pass them to fit as groups"
+        if not get_config()["enable_metadata_routing"]:
+            cure += ", after sklearn.set_config(enable_metadata_routing=True)"
+        elif have_groups:
+            cure = "Have it ask for them by their name, as set_fit_request(groups=True)"
+        fault = "The cross-validation had groups that the estimator did not receive"
+        return f"{fault}. {cure}."
     return None
 
 
@@ -73,7 +75,8 @@ def _splits_by_time(cv: Any) -> bool:
             np.max(train, initial=0) < np.min(test, initial=2**62)
             for train, test in splits
         )
-    return isinstance(cv, TimeSeriesSplit)
+    maker = getattr(splits, "__qualname__", "")  # even a spent generator has this
+    return isinstance(splits, TimeSeriesSplit) or maker.startswith("TimeSeriesSplit.")
 
 
 def _count(values: Any) -> float:

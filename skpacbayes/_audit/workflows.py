@@ -7,12 +7,11 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.callers import Callers
+from skpacbayes._audit.inner_models import tags_of, will_have
 from skpacbayes._audit.searches import (
     FIXED_SEARCHES,
     count_candidates,
@@ -121,7 +120,8 @@ def certificate_of(
         own = _select(estimator, label, gibbs)
         certificate = audit_fitted(outer, estimator, gibbs).applied_to(own)
     else:
-        loss = ZERO_ONE if is_classifier(model) else CappedSquaredLoss(math.inf)
+        is_classifier = tags_of(model).estimator_type == "classifier"
+        loss = ZERO_ONE if is_classifier else CappedSquaredLoss(math.inf)
         advice = getattr(estimator, "_in_place_of_certificate", None) or _cure([model])
         certificate = certify_nothing(0.05, loss=loss).withheld(
             f"{type(estimator).__name__} issues no certificate. {advice}"
@@ -261,15 +261,17 @@ def _free_lam(between: Sequence[Any], estimator: Any) -> str | None:
 def _cure(chain: Sequence[Any]) -> str:
     """Say what will give a certificate, for these objects, outermost first."""
     top, name = chain[0], type(chain[0]).__name__
-    if any(not get_tags(model).target_tags.single_output for model in chain):
+    if around := [model for model in chain[:-1] if isinstance(model, Auditable)]:
+        return f"Read the certificate of the {type(around[0]).__name__} around it."
+    tags = [tags_of(model) for model in chain]
+    if not all(one.target_tags.single_output for one in tags):
         return "Fit a separate estimator to each column of y, in a loop of your own."
-    if not hasattr(top, "predict"):
+    if not will_have(top, "predict"):
         return f"Fit the estimator outside the methods of {name}."
-    kinds = [model for model in chain if is_classifier(model) or is_regressor(model)]
     wrapper = "CertifiedClassifier(model), or CertifiedRegressor(model),"
-    if kinds:
-        wrapper = f"Certified{'Classifier' if is_classifier(kinds[0]) else 'Regressor'}"
-        wrapper += "(model)"
+    for one in reversed(tags):
+        if one.estimator_type in ("classifier", "regressor"):
+            wrapper = f"Certified{one.estimator_type.title()}(model)"
     if type(top) in (Pipeline, *FIXED_SEARCHES):
         return f"Fit {wrapper} on the whole pipeline or search instead."
     return f"Fit {wrapper} around the whole {name} instead, from outside its methods."

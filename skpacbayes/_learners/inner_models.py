@@ -5,7 +5,7 @@ alone. A look at the other rows would void the bound that they give.
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from copy import deepcopy
 from typing import Any
 
@@ -13,20 +13,23 @@ import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from skpacbayes._audit.inner_models import is_fitted_part
+from skpacbayes._audit.inner_models import is_fitted_part, is_foreign
 from skpacbayes._audit.searches import splits_by_group
 from skpacbayes._learners.model_checks import is_per_row, own_name, parts_of
 from skpacbayes._utils.columns import count_rows, naming_columns
 from skpacbayes._utils.errors import raise_with
 from skpacbayes._utils.typing import Array, Indices, Matrix
 from skpacbayes.relabelling import RelabelledClassifier
+
+# Parameters that tell a model how many classes there are.
+_CLASS_COUNTS = {"priors", "class_prior", "class_weights", "class_names"}
+_CLASS_COUNTS |= {"num_class", "num_classes", "n_classes", "classes_count"}
 
 
 def fit_on_rows(
@@ -62,18 +65,24 @@ def fit_classifier_on_rows(
         return fit_on_rows(template, X, classes[y], groups, rows, rng, params)
     model = _prepare(template, rng)
     params = _with_groups(model, groups, params)
-    errors = []
-    for attempt, added in _remedies(model, classes, is_present):
-        taken = np.append(rows, np.resize(rows, added.size))
-        labels = np.append(classes[y[rows]], added)
-        try:
-            _fit(attempt, X, taken, labels, params)
-            _check_outputs(attempt, take_rows(X, rows[:1]), np.unique(labels).size)
-        except Exception as error:
-            errors.append(error)
-        else:
-            return attempt
-    raise_with(errors[0], f"Its rows lack the classes {classes[~is_present].tolist()}.")
+    labels, present = classes[y[rows]], classes[is_present].tolist()
+    settings = list(_settings(model))
+    if any(_expects_every_class(name, value) for name, value in settings):
+        absent = classes[~is_present]  # each gets a token row
+        rows = np.append(rows, np.resize(rows, absent.size))
+        return _fit(model, X, rows, np.append(labels, absent), params)
+    numbers = list(range(len(classes)))
+    has_gap = classes.tolist() == numbers and present != numbers[: len(present)]
+    renumber = has_gap and any(map(is_foreign, parts_of(model)))
+    renamed = dict(zip(present, numbers if renumber else present, strict=False))
+    # The dictionaries are the clone's own.
+    for weights in parts_of([v for name, v in settings if name == "class_weight"]):
+        if isinstance(weights, dict):
+            kept = {renamed[old]: w for old, w in weights.items() if old in renamed}
+            weights.clear()
+            weights.update(kept)
+    model = RelabelledClassifier(model) if renumber else model
+    return _fit(model, X, rows, labels, params)
 
 
 @contextmanager
@@ -94,7 +103,7 @@ def naming_part(part: str, X: Matrix, cure: str) -> Iterator[None]:
 
 def _prepare(template: Any, rng: np.random.Generator) -> Any:
     """Return a seeded clone, whose encoders accept levels that its rows lack."""
-    model = clone(template)
+    model = clone(template, safe=False)
     for part in parts_of(model):
         if getattr(part, "random_state", 0) is None and not is_fitted_part(part):
             part.random_state = int(rng.integers(2**31))
@@ -133,54 +142,19 @@ def _routing_for(params: Mapping[str, Any]) -> AbstractContextManager[None]:
     return config_context(enable_metadata_routing=False if names_a_step else None)
 
 
-def _remedies(
-    model: Any, classes: Array, is_present: Array
-) -> Iterator[tuple[Any, Array]]:
-    """Yield clones to try where a class is absent, each with labels to add."""
-    present, absent = classes[is_present].tolist(), classes[~is_present]
-    yield clone(model), absent[:0]
-    if _class_weights(model):
-        yield _with_weights_for(model, present, present), absent[:0]
-    numbers = list(range(len(classes)))
-    if classes.tolist() == numbers and present != numbers[: len(present)]:
-        renumbered = _with_weights_for(model, present, numbers[: len(present)])
-        yield RelabelledClassifier(renumbered), absent[:0]
-    # A model that was told the number of classes gets a token row for each one absent.
-    yield clone(model), absent
-
-
-def _class_weights(model: Any) -> list[dict[Any, float]]:
-    """Return the dictionaries of class weights in a model, its steps and its grids."""
-    found = []
+def _settings(model: Any) -> Iterator[tuple[str, Any]]:
+    """Yield the parameters of a model, of its steps and in its grids, by name."""
     for part in parts_of(model):
         if hasattr(type(part), "get_params") and not is_fitted_part(part):
             part = part.get_params(deep=False)
-        for name, value in part.items() if isinstance(part, Mapping) else ():
-            if own_name(str(name)) == "class_weight":
-                found += [one for one in parts_of(value) if isinstance(one, dict)]
-    return found
+        if isinstance(part, Mapping):
+            yield from ((own_name(str(name)), value) for name, value in part.items())
 
 
-def _with_weights_for(model: Any, labels: list[Any], new_labels: list[Any]) -> Any:
-    model = clone(model)  # which copies the dictionaries
-    for weights in _class_weights(model):
-        pairs = zip(labels, new_labels, strict=True)
-        kept = {new: weights[old] for old, new in pairs if old in weights}
-        weights.clear()
-        weights.update(kept)
-    return model
-
-
-def _check_outputs(model: Any, row: Matrix, n_classes: int) -> None:
-    """A model that was told of more classes may fit, and then answer for them all."""
-    sizes = {"predict": 1, "predict_proba": n_classes}
-    for method, size in sizes.items():
-        found = size
-        if not isinstance(model, FrozenEstimator):
-            with suppress(AttributeError, NotImplementedError):
-                found = np.size(getattr(model, method)(deepcopy(row)))
-        if found != size:
-            raise ValueError(f"{method} gives {found} values for a row, not {size}.")
+def _expects_every_class(name: str, value: Any) -> bool:
+    if name == "objective":  # boosters refuse a multiclass one for two classes
+        return str(value).startswith("multi")
+    return name in _CLASS_COUNTS and value is not None
 
 
 def _with_groups(

@@ -13,11 +13,11 @@ from sklearn import get_config
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import InputTags, get_tags, indexable
+from sklearn.utils import InputTags, indexable
 from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
-from skpacbayes._audit.inner_models import is_fitted_part
+from skpacbayes._audit.inner_models import is_fitted_part, tags_of, will_have
 from skpacbayes._utils.columns import (
     check_same_names,
     column_names,
@@ -26,22 +26,20 @@ from skpacbayes._utils.columns import (
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.typing import Matrix
 
-# Names of fit parameters: those for other rows, or for a model trained on them,
-_OTHER_ROWS = re.compile(
-    r"(^|_)(evals?|val|valid|validation|test|holdout)(_|$)|^(init|xgb)_model$"
-)
+# Names of fit parameters: those for other rows,
+_OTHER_ROWS = re.compile(r"(^|_)(evals?|val|valid|validation|test|holdout)(_|$)")
+# those for a model to start from,
+_START = re.compile(r"^(?!n_).*_init$|^init(ial)?(?!_score$|_epoch$)(_|$)|^xgb_model$")
 # those that describe no rows, whatever their length,
-_NO_ROWS = re.compile(
-    r"^eval_(metric|names|at)$|^feature_|_features?$|^classes$|_init$"
-)
+_NO_ROWS = re.compile(r"^eval_(metric|names|at)$|^feature_|_features?$|^classes$")
 # and those whose value for a row may be as wide as X.
 _SCORES = ("init_score", "base_margin")
 
 
 def check_model(name: str, model: Any) -> None:
     """Require an estimator that can predict."""
-    needs = ("fit", "predict", "get_params", "__sklearn_tags__")
-    if isinstance(model, type) or not all(hasattr(model, need) for need in needs):
+    is_estimator = hasattr(type(model), "fit") and hasattr(model, "get_params")
+    if not (is_estimator and will_have(model, "predict")):
         raise ValueError(
             f"{name} must be a scikit-learn estimator with fit and predict; "
             f"got {model!r}."
@@ -59,7 +57,8 @@ def check_fit_params(
     n_rows = count_rows(X)
     for name, value in params.items():
         own = own_name(name)
-        if value is None or isinstance(value, Number) or _NO_ROWS.search(own):
+        is_plain = isinstance(value, Number) or _NO_ROWS.search(own)
+        if value is None or (is_plain and not _START.search(own)):
             continue
         if own in group_names and not grouped:
             raise ValueError(
@@ -69,14 +68,15 @@ def check_fit_params(
         per_row = is_per_row(name, value, n_rows)
         if own == "sample_weight" and not per_row:
             raise ValueError(f"{name} must have one value for each of {n_rows} rows.")
-        if _OTHER_ROWS.search(own) or (
+        holds_rows = (
             _is_like(value, X) and own not in _SCORES if per_row else _has_rows(value)
-        ):
+        )
+        if holds_rows or _OTHER_ROWS.search(own) or _START.search(own):
             raise ValueError(
                 f"The fit parameter {name} may hold, or have learnt from, the rows "
-                "that the certificate counts. Let the model set aside its own rows for "
-                "early stopping, as with validation_fraction, or fit it yourself and "
-                "certify it on new rows with prefit=True."
+                "that the certificate counts. Let the model start afresh and set aside "
+                "its own rows for early stopping, as with validation_fraction, or fit "
+                "it yourself and certify it on new rows with prefit=True."
             )
     return params
 
@@ -96,7 +96,7 @@ def check_prefit_columns(model: Any, X: Matrix) -> None:
 
 def input_tags_of(models: list[Any]) -> InputTags:
     """Return the kinds of input that all of the models accept."""
-    each = [get_tags(model).input_tags for model in models]
+    each = [tags_of(model).input_tags for model in models]
     tags = deepcopy(each[0])
     tags.sparse = all(one.sparse for one in each)
     tags.allow_nan = all(one.allow_nan for one in each)
@@ -161,13 +161,14 @@ def _is_like(value: Any, X: Matrix) -> bool:
 
 
 def _has_rows(value: Any) -> bool:
-    """Whether ``value`` is or holds a table, a data set or a fitted model."""
+    """Whether ``value`` is or holds a table, a data set, a model or coefficients."""
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, list | tuple):
         return any(_is_sequence(item) or _has_rows(item) for item in value)
     return (
         len(getattr(value, "shape", ())) > 1
+        or (isinstance(value, np.ndarray) and value.dtype.kind == "f")
         or any(hasattr(value, name) for name in ("get_label", "dataset", "__next__"))
         or any(map(is_fitted_part, parts_of(value)))
     )

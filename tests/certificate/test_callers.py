@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.feature_selection import SelectKBest
-from sklearn.linear_model import LogisticRegressionCV, Ridge, RidgeCV
+from sklearn.linear_model import LassoCV, LogisticRegressionCV, Ridge, RidgeCV
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -34,6 +34,7 @@ from skpacbayes import (
     base,
     certificate_of,
 )
+from skpacbayes._audit.inner_models import find_leak
 from tests.catalogue import make_data, name_of
 
 STUMP = GibbsThresholdClassifier(random_state=0)
@@ -193,11 +194,14 @@ def test_groups_under_an_alias_must_reach_the_estimator_too(splitter):
     assert all(c.valid and c.grouped for c in received)
 
 
-@pytest.mark.parametrize("as_list", [False, True])
-def test_a_series_in_a_cross_validation(as_list):
+@pytest.mark.parametrize("form", [None, list, iter, lambda s: iter(list(s))])
+def test_a_series_in_a_cross_validation_or_a_search(form):
     def splits(cv):
-        return list(cv.split(X)) if as_list else cv
+        return form(cv.split(X)) if form else cv
 
+    for cv, is_valid in (TimeSeriesSplit(3), False), (KFold(3), True):
+        search = GridSearchCV(STUMP, {}, cv=splits(cv)).fit(X, Y)
+        assert search.best_estimator_.certificate_.valid == is_valid
     series = validated(STUMP, cv=splits(TimeSeriesSplit(3)))
     assert all(not c.valid and "TimeSeriesSplit" in c.reason for c in series)
     assert all(c.valid for c in validated(STUMP, cv=splits(KFold(3))))
@@ -231,6 +235,48 @@ def test_the_cure_for_several_targets_works(n_jobs):
     with pytest.warns(CertificateWarning, match="each column of y, in a loop"):
         certificate_of(model)
     assert all(clone(regressor).fit(X, y).certificate_.valid for y in targets.T)
+
+
+@pytest.mark.parametrize("form", [list, iter])
+def test_ready_splits_inside_a_finished_model(form):
+    for cv, is_valid in (TimeSeriesSplit(2), False), (KFold(2), True):
+        finished = LassoCV(cv=form(cv.split(X))).fit(-X, Y)
+        assert bool(find_leak(finished, grouped=False, prefit=True)) != is_valid
+
+
+def passing_on(method):
+    return lambda *args, **kwargs: method(*args, **kwargs)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda this, X, y: fit_member(X, y),
+        lambda *args: fit_member(*args[1:]),
+        passing_on(lambda this, X, y: fit_member(X, y)),
+    ],
+)
+def test_a_method_is_seen_however_it_names_its_object(fit):
+    estimator = type("Selecting", (BaseEstimator,), {"fit": fit})()
+    assert "Selecting" in estimator.fit(X, Y).certificate_.reason
+
+
+def test_a_function_that_takes_an_estimator_is_no_method():
+    def fit(rival, X, y):
+        return fit_member(X, y)
+
+    assert fit(Committee(), X, Y).certificate_.valid
+
+
+def test_no_cure_is_what_was_done_already():
+    model = CertifiedClassifier(make_pipeline(SelectKBest(k=1), STUMP)).fit(X, Y)
+    assert model.certificate_.valid
+    assert "Read the certificate of" in model.estimator_[-1].certificate_.reason
+    with sklearn.config_context(enable_metadata_routing=True):
+        deaf = clone(STUMP).set_fit_request(groups=False)
+        [first, _] = validated(deaf, cv=GroupKFold(2), params={"groups": GROUPS})
+    assert "set_fit_request(groups=True)" in first.reason
+    assert "set_config" not in first.reason
 
 
 def test_the_cure_inside_a_users_estimator_works():

@@ -12,6 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from skpacbayes import CertifiedClassifier, PACBayesMajorityVote
+from skpacbayes._audit.inner_models import is_fitted
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.standard_normal((200, 3)), RNG.integers(2, size=200)
@@ -69,6 +70,49 @@ class Encoder:
         return np.array([[self.table_.get(row.tobytes(), 0)] for row in X])
 
 
+class Duck:
+    """Inherits nothing, and fills a private table in place."""
+
+    def __init__(self, default):
+        self.default, self._table, self.classes_ = default, {}, None
+
+    def fit(self, X, y):
+        self._table.update(zip(X[:, 0], y, strict=True))
+        return self
+
+    def predict(self, X):
+        return np.array([[self._table.get(x, self.default)] for x in X[:, 0]])
+
+    transform = predict
+
+
+class Cat(Duck):
+    """Can be cloned, and says in its own way whether it is fitted, like CatBoost."""
+
+    def get_params(self, deep=True):
+        return {"default": self.default}
+
+    def is_fitted(self):
+        return bool(self._table)
+
+
+class Secretive(Cat):
+    def is_fitted(self):
+        return False
+
+
+class Owner(TransformerMixin, BaseEstimator):
+    def __init__(self, model=None):
+        self.model, self._spare = model, Cat(0)
+
+    def transform(self, X):
+        return (self.model or self._spare).predict(X)
+
+    def fit(self, X, y):
+        self._spare.fit(X, y)
+        return self
+
+
 def closing_over(model):
     return lambda X: model.predict(X)
 
@@ -88,6 +132,10 @@ HOLDERS = {
     "kw_args": step(lambda X, score: score(X), score=recall),
     "own transformer": Step(),
     "private state": step(closing_over(Booster().fit(X, Y))),
+    "own word": step(closing_over(Cat(0).fit(X, Y))),
+    "false word": step(closing_over(Secretive(0).fit(X, Y))),
+    "bound method": step(Secretive(0).fit(X, Y).predict),
+    "copied parameter": Owner(Duck(0).fit(X, Y)),
     "plain class": step(Encoder().fit(X, Y).transform),
 }
 
@@ -109,6 +157,28 @@ def test_a_fitted_model_is_found_in_a_voter():
 def test_a_fitted_model_that_the_step_never_names_is_no_fault():
     inner = make_pipeline(step(lambda X: np.array([abs(x) for x in X])), GaussianNB())
     assert CertifiedClassifier(inner).fit(X, Y).certificate_.valid
+
+
+@pytest.mark.parametrize("first", [Duck(0), Cat(0), Owner()])
+def test_a_step_that_is_refitted_is_no_fault(first):
+    inner = make_pipeline(first, DecisionTreeClassifier())
+    certificate = CertifiedClassifier(inner, random_state=0).fit(X, Y).certificate_
+    assert certificate.valid
+    assert certificate.bound > 0.45
+
+
+def test_a_voter_needs_no_base_class():
+    vote = PACBayesMajorityVote(Cat(0), n_estimators=2, random_state=0)
+    assert vote.fit(X, Y).certificate_.valid
+
+
+@pytest.mark.parametrize(
+    "model", [Duck(0), Cat(0), Booster(), GaussianNB(), make_pipeline(Booster())]
+)
+def test_a_rival_is_fitted_only_after_its_fit(model):
+    assert not is_fitted(model)
+    assert is_fitted(model.fit(X, Y))
+    assert is_fitted(types.SimpleNamespace(predict=model.predict))
 
 
 def test_the_cure_works():

@@ -9,13 +9,19 @@ from numpy.testing import assert_array_equal
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import StackingClassifier, StackingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
-from skpacbayes import CertifiedClassifier, CertifiedRegressor, PACBayesMajorityVote
+from skpacbayes import (
+    CertifiedClassifier,
+    CertifiedRegressor,
+    PACBayesMajorityVote,
+    certify,
+)
 from skpacbayes.relabelling import RelabelledClassifier
 
 X = np.random.default_rng(0).normal(size=(100, 2))
@@ -76,10 +82,10 @@ def test_a_class_may_be_absent(inner):
     assert repr(inner) == before
 
 
-def test_only_a_model_that_needs_it_is_relabelled():
+def test_only_a_model_from_another_library_is_relabelled():
     weights = {0: 1, 1: 9, 2: 3}
-    voters = vote_of(Strict(False, weights)).fit(X, RARE).estimators_
-    assert {type(voter) for voter in voters} == {Strict}
+    voters = vote_of(LogisticRegression(class_weight=weights)).fit(X, RARE).estimators_
+    assert {type(voter) for voter in voters} == {LogisticRegression}
     assert {0: 1, 2: 3} in [voter.class_weight for voter in voters]
     voters = vote_of(Strict(True, weights)).fit(X, RARE).estimators_
     assert {type(voter) for voter in voters} == {Strict, RelabelledClassifier}
@@ -109,6 +115,34 @@ def test_a_failure_keeps_its_type_and_names_the_part(wrap, part):
     with pytest.raises(KeyError, match=part) as caught:
         wrap(Strict(class_weight={7: 1})).fit(X, y)
     assert caught.value.__cause__.args == ({7},)
+
+
+def test_a_relabelled_voter_keeps_its_importances():
+    class Tree(Strict):
+        feature_importances_ = np.array([1.0, 0.0])
+
+    assert_array_equal(vote_of(Tree()).fit(X, RARE).feature_importances_, [1, 0])
+
+
+@pytest.mark.parametrize(
+    "nest", [lambda m: m, lambda m: GridSearchCV(make_pipeline(m), {}, cv=2)]
+)
+@pytest.mark.parametrize(
+    ("wrap", "stack"),
+    [
+        (CertifiedClassifier, StackingClassifier([("a", GaussianNB())], cv=2)),
+        (CertifiedRegressor, StackingRegressor([("a", Ridge())], cv=2)),
+    ],
+)
+def test_a_default_stack_has_no_predict_until_it_is_fitted(wrap, stack, nest):
+    model = wrap(nest(stack), cv=2, random_state=0).fit(X, y)
+    assert model.certificate_.valid
+    assert wrap(model.estimator_, prefit=True).fit(-X, 1 - y).certificate_.valid
+    metric = "accuracy" if wrap is CertifiedClassifier else "mae"
+    assert certify(model.estimator_, -X, 1 - y, metric, new_rows=True)[metric].upper > 0
+    if wrap is CertifiedClassifier:
+        vote = PACBayesMajorityVote(estimators=[nest(stack)], cv=2, random_state=0)
+        assert vote.fit(X, y).certificate_.valid
 
 
 def assert_own_weights(recorder):
@@ -159,6 +193,11 @@ def test_routing_brings_weights_through_a_pipeline(name):
         {"watch": X[::-1]},
         {"start": GaussianNB().fit(X, y)},
         {"init_model": "model.txt"},
+        {"coef_init": [0.5, 0.5]},
+        {"recorder__coef_init": WEIGHTS},
+        {"intercept_init": 0.5},
+        {"initial_weights": [0.5, 0.5]},
+        {"w0": X[0]},
     ],
 )
 def test_other_rows_are_refused(params):
