@@ -98,8 +98,9 @@ def is_fitted_part(part: Any) -> bool:
         return hasattr(type(part), "predict")  # nothing can refit it
     if _has_fitted_attribute(part):
         return True
-    try:
-        return is_foreign(part) and _state(part) != _state(_rebuilt(part))
+    state = is_foreign(part) and _state(part)
+    try:  # a model that needs no fit says that it is fitted, and so does a new one
+        return bool(state) and state != _state(_rebuilt(part))
     except (TypeError, RuntimeError):  # it cannot be rebuilt, so nothing clears it
         return True
 

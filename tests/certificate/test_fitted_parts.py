@@ -101,6 +101,11 @@ class Secretive(Cat):
         return False
 
 
+class Unclonable(Cat):
+    def get_params(self, deep=True):
+        return {"unknown": 0}
+
+
 class Owner(TransformerMixin, BaseEstimator):
     def __init__(self, model=None):
         self.model, self._spare = model, Cat(0)
@@ -173,7 +178,8 @@ def test_a_voter_needs_no_base_class():
 
 
 @pytest.mark.parametrize(
-    "model", [Duck(0), Cat(0), Booster(), GaussianNB(), make_pipeline(Booster())]
+    "model",
+    [Duck(0), Cat(0), Unclonable(0), Booster(), GaussianNB(), make_pipeline(Booster())],
 )
 def test_a_rival_is_fitted_only_after_its_fit(model):
     assert not is_fitted(model)
