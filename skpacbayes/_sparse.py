@@ -4,7 +4,6 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -55,8 +54,8 @@ _CHANCE, _AUTO = interval(0, 1, "(]"), one_of("auto")
 
 
 def _are_chances(value: Any) -> bool:
-    if isinstance(value, Mapping):
-        return all(map(_CHANCE.accepts, value.values()))
+    if hasattr(value, "items"):  # a dict or a Series
+        value = [chance for _, chance in value.items()]
     is_list = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
     return all(map(_CHANCE.or_one_of("auto").accepts, value if is_list else [value]))
 
@@ -265,9 +264,9 @@ class SparseExponentialWeights(BaseCertified):
         """Return each feature's prior chance of inclusion, or 0 to sample it."""
         stated: Any = self.inclusion_probability
         chances = np.zeros(self.n_features_in_)
-        if isinstance(stated, Mapping):
-            for feature, chance in stated.items():
-                chances[self._position_of(feature)] = chance
+        if hasattr(stated, "items"):
+            positions = self._positions_of(list(stated.keys()))
+            chances[positions] = [given(chance) or 0.0 for _, chance in stated.items()]
         elif not self._has_chance_per_feature():
             chances[:] = given(stated) or 0.0
         elif len(stated) == chances.size:
@@ -279,16 +278,22 @@ class SparseExponentialWeights(BaseCertified):
             )
         return chances
 
-    def _position_of(self, feature: Any) -> int:
-        names = self._column_names_ or []
-        if isinstance(feature, str) and feature in names:
-            return names.index(feature)
-        if isinstance(feature, Integral) and 0 <= int(feature) < self.n_features_in_:
-            return int(feature)
-        raise ValueError(
-            f"inclusion_probability names {feature!r}, which is neither the name nor "
-            "the position of a feature."
-        )
+    def _positions_of(self, features: list[Any]) -> list[int]:
+        """Read whole numbers as positions, unless they all name columns."""
+        names = [*enumerate(self._column_names_ or [])]
+        places: dict[Any, int] = {name: j for j, name in names[::-1]}  # the first wins
+        if all(str(feature) in places for feature in features):
+            features = list(map(str, features))
+        places |= {j: j for j in range(self.n_features_in_)}
+        if strays := [feature for feature in features if feature not in places]:
+            raise ValueError(
+                f"inclusion_probability names {strays[0]!r}, which is neither the name "
+                "nor the position of a feature."
+            )
+        positions = [places[feature] for feature in features]
+        if len(set(positions)) < len(positions):
+            raise ValueError("inclusion_probability names a feature twice.")
+        return positions
 
     def _has_chance_per_feature(self) -> bool:
         return not np.isscalar(self.inclusion_probability)

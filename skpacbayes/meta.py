@@ -181,6 +181,7 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
             self.certificate_.grouped,
             "This model has seen no tasks to learn from. Fit it with groups.",
         )
+        inputs.check_same_order(X=X, y=y)
         X, y = self.validate_features(X), inputs.as_finite("y", inputs.as_target(y))
         inputs.check_lengths(X, y)
         n_support = dict(self.adapted_certificate_.terms)["n_support"]

@@ -143,6 +143,7 @@ class OnlineExponentialWeightsRegressor(Versioned, RegressorMixin, BaseEstimator
         """Change no array in place, so that a failure can be undone."""
         check("loss", self.loss, one_of("squared_error", "absolute_error"))
         is_first = not hasattr(self, "weights_")
+        inputs.check_same_order(X=X, y=y)
         targets = inputs.as_finite("y", inputs.as_target(y)).copy()
         X = read_only(self._convert_features(X, reset=is_first))
         inputs.check_lengths(X, targets)

@@ -46,8 +46,8 @@ class SparseExponentialWeightsRegressor(
         Tuning it by cross-validation is free, unless ``hold_out`` is True.
     inclusion_probability : float in (0, 1], "auto", list or dict, default="auto"
         The prior chance that a coefficient is not zero; "auto" samples it. A list has
-        an entry for each feature. A dict has some, by name or position, and the rest
-        are "auto". 1 forces a feature into the model.
+        an entry for each feature. A dict or a Series has some, by name or else by
+        position, and the rest are "auto". 1 forces a feature into the model.
     slab_width : float or "auto", default="auto"
         A non-zero coefficient is uniform on an interval of this width about 0, for
         standardised features and target. "auto" samples a width for each coefficient,
@@ -254,8 +254,8 @@ class SparseExponentialWeightsClassifier(
         Tuning it by cross-validation is free, unless ``hold_out`` is True.
     inclusion_probability : float in (0, 1], "auto", list or dict, default="auto"
         The prior chance that a coefficient is not zero; "auto" samples it. A list has
-        an entry for each feature. A dict has some, by name or position, and the rest
-        are "auto". 1 forces a feature into the model.
+        an entry for each feature. A dict or a Series has some, by name or else by
+        position, and the rest are "auto". 1 forces a feature into the model.
     slab_width : float or "auto", default="auto"
         A non-zero coefficient is uniform on an interval of this width about 0, for
         standardised features and target. "auto" samples a width for each coefficient,

@@ -41,6 +41,7 @@ from skpacbayes._utils.inputs import (
     as_target,
     check_lengths,
     check_numeric_features,
+    check_same_order,
     encode_labels,
 )
 from skpacbayes._utils.pickling import Versioned
@@ -169,6 +170,7 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
         self : object
             The fitted tree.
         """
+        check_same_order(X=X, y=y)
         classes, labels = encode_labels(as_target(y))
         X = validate_features(self, X, reset=True)
         check_lengths(X, labels)

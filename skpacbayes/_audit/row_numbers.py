@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from scipy.special import bdtr
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 
 from skpacbayes._audit.inner_models import agree
+from skpacbayes._utils.columns import count_rows, is_frame
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 # The chance that a table of independent rows raises the alarm.
@@ -38,8 +40,7 @@ def find_use_of_row_number(
     """Say so if ``predict`` changes with one of these columns of ``X``."""
     if not columns:
         return None
-    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
-    rows = _spread_out(n_rows, _N_PROBED)
+    rows = _spread_out(count_rows(X), _N_PROBED)
     probe = take_rows(X, rows)
     usual = np.asarray(predict(deepcopy(probe)))
     places = np.arange(rows.size)
@@ -99,12 +100,13 @@ def _dense(part: Matrix) -> Floats:
 
 def _moved(X: Matrix, j: int, sources: Indices) -> Matrix:
     """Return a copy in which each row takes column ``j`` from another row."""
-    if hasattr(X, "with_columns"):  # polars
-        return X.with_columns(X[:, int(j)].gather(sources))
-    if hasattr(X, "isetitem"):  # pandas
+    if hasattr(X, "isetitem"):  # pandas, whose names may repeat
         moved = X.copy()
         moved.isetitem(j, X.iloc[sources, j].array)
         return moved
+    if is_frame(X):
+        frame = nw.from_native(X, eager_only=True)
+        return frame.with_columns(frame[:, int(j)][sources]).to_native()
     if sparse.issparse(X):
         parts = X[:, :j], X[sources][:, [j]], X[:, j + 1 :]
         return sparse.hstack(parts, format="csr")

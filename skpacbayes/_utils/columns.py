@@ -1,27 +1,22 @@
-"""The columns of any container of rows: their names, and which are at fault."""
+"""The columns of any container of rows: their names, and which are at fault.
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+Narwhals gives an Arrow table the interface of polars. Frames of pandas and polars are
+read as they are: it refuses repeated names, and would slow the prediction of one row.
+"""
+
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pyarrow_chunked_array, is_pyarrow_table
 from scipy import sparse
 
 from skpacbayes._utils.errors import raise_with
-from skpacbayes._utils.typing import Floats, Matrix
+from skpacbayes._utils.typing import Array, Matrix
 
 _N_NAMES_SHOWN = 5
-# What an error says, what that means, and the test of a column.
-_FAULTS: list[tuple[str, str, Callable[[Floats | None], Any]]] = [
-    ("NaN|NAType", "missing values", lambda x: x is not None and np.isnan(x).any()),
-    (r"\binf", "infinity", lambda x: x is not None and np.isinf(x).any()),
-    (
-        "(?i)convert|string|dtype|numeric",
-        "values that are not numbers",
-        lambda x: x is None,
-    ),
-]
 
 
 def is_missing(value: Any) -> bool:
@@ -35,8 +30,18 @@ def count_rows(X: Matrix) -> int:
 
 
 def is_frame(X: Matrix) -> bool:
-    """Recognise a frame of pandas or polars, without importing either."""
-    return hasattr(type(X), "columns") and hasattr(type(X), "dtypes")
+    """Recognise a table of pandas, polars or Arrow, without importing any."""
+    kind = type(X)
+    return hasattr(kind, "columns") and (hasattr(kind, "dtypes") or is_pyarrow_table(X))
+
+
+def decoded(values: Any) -> Any:
+    """Expand Arrow's dictionaries, whose nulls NumPy would read as some level."""
+    if is_pyarrow_table(values):
+        return values.from_arrays([*map(decoded, values.columns)], values.column_names)
+    if is_pyarrow_chunked_array(values) and hasattr(values.type, "index_type"):
+        return values.cast(values.type.value_type)
+    return values
 
 
 def column_at(X: Matrix, j: int) -> Any:
@@ -46,14 +51,21 @@ def column_at(X: Matrix, j: int) -> Any:
         return [row[j] for row in X if j < len(row)] if is_table else X
     if len(X.shape) == 1:
         return X
+    if is_pyarrow_table(X):
+        return np.asarray(decoded(X.column(j)))
     return X.iloc[:, j] if hasattr(X, "iloc") else X[:, j]
+
+
+def column_types(X: Matrix) -> list[Any]:
+    """Return the dtype of each of a frame's columns."""
+    return nw.from_native(X).schema.dtypes() if is_pyarrow_table(X) else list(X.dtypes)
 
 
 def column_names(X: Matrix) -> list[str] | None:
     """Return a frame's column names as text, even if they are integers."""
     if not is_frame(X):
         return None
-    names = X.columns
+    names = X.column_names if is_pyarrow_table(X) else X.columns
     return list(map(str, names if isinstance(names, list) else names.tolist()))
 
 
@@ -92,42 +104,41 @@ def name_columns(X: Matrix, positions: list[int]) -> str:
 
 @contextmanager
 def naming_columns(X: Matrix) -> Iterator[None]:
-    """Add the columns at fault to an error about text, NaN or infinity."""
+    """Add to an error the columns that hold anything but finite numbers."""
     try:
         yield
     except (TypeError, ValueError) as error:
-        for pattern, fault, has_fault in _FAULTS:
-            if f"X has {fault}" in str(error):  # a check further in has named them
-                break
-            if re.search(pattern, str(error)) and (found := _find(X, has_fault)):
-                raise_with(error, f"X has {fault} in {name_columns(X, found)}.")
+        found = [f"{k} in {name_columns(X, js)}" for k, js in _find_faults(X).items()]
+        facts = f"X has {' and '.join(found)}"
+        if found and facts not in str(error):  # a check further in may have named them
+            raise_with(error, f"{facts}, which may be the cause of this error:")
         raise
 
 
-def _find(X: Matrix, has_fault: Callable[[Floats | None], Any]) -> list[int]:
-    """Return the columns at fault; ``has_fault`` gets None for one of text."""
+def _find_faults(X: Matrix) -> dict[str, list[int]]:
     if sparse.issparse(X):
         X = X.tocoo()
-        odd = np.flatnonzero(~np.isfinite(X.data))
-        return sorted({int(X.col[k]) for k in odd if has_fault(X.data[k])})
-    if not is_frame(X):
+        tests = {"infinity": np.isinf(X.data), "missing values": np.isnan(X.data)}
+        return {k: np.unique(X.col[at]).tolist() for k, at in tests.items() if at.any()}
+    if not is_frame(X) and not isinstance(X, np.ndarray):
         with suppress(ValueError):
-            X = X if isinstance(X, np.ndarray) else np.asarray(X, dtype=object)
-        if getattr(X, "ndim", 0) != 2:
-            return []
-    return [j for j in range(X.shape[1]) if has_fault(_as_numbers(column_at(X, j)))]
+            X = np.asarray(X, dtype=object)
+    found: dict[str, list[int]] = {}
+    for j in range(X.shape[1] if len(getattr(X, "shape", ())) == 2 else 0):
+        if fault := _fault_of(np.asarray(column_at(X, j))):
+            found.setdefault(fault, []).append(j)
+    return found
 
 
-def _as_numbers(column: Any) -> Floats | None:
-    values = np.asarray(column)
-    if values.dtype.kind in "mMc":
-        return None
-    try:
+def _fault_of(values: Array) -> str | None:
+    with suppress(TypeError, ValueError, OverflowError):
         if values.dtype == object:
             values = np.array([np.nan if is_missing(v) else v for v in values])
-        return values.astype(np.float64)
-    except (TypeError, ValueError):
-        return None
+        if values.dtype.kind not in "mMc":
+            if np.isinf(values := values.astype(np.float64)).any():
+                return "infinity"
+            return "missing values" if np.isnan(values).any() else None
+    return "values that are not numbers"
 
 
 def _first_few(names: list[str]) -> list[str]:

@@ -69,6 +69,7 @@ class Range(NamedTuple):
         return values if values.ndim else float(values)
 
     def _convert(self, name: str, value: Numbers) -> Floats:
+        check_unmasked(name, value)
         try:
             values = np.asarray(value)
             if values.dtype.kind in "iufO":
@@ -102,6 +103,16 @@ def check_parameters(values: Mapping[str, Any], **constraints: Constraint) -> No
     for name, constraint in (USUAL_PARAMETERS | constraints).items():
         if name in values:
             check(name, values[name], constraint)
+
+
+def check_unmasked(name: str, values: Any) -> None:
+    """Refuse masked entries, whose hidden values any conversion would read."""
+    parts = values if isinstance(values, list | tuple) else [values]
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, parts))):
+        require(
+            not any(map(np.ma.is_masked, parts)),
+            f"{name} has masked entries. Drop them, or give them values with filled().",
+        )
 
 
 def check_memory(n_bytes: float, advice: str) -> None:

@@ -11,11 +11,14 @@ from sklearn.utils.validation import validate_data
 
 from skpacbayes._utils.columns import (
     count_rows,
+    decoded,
+    is_frame,
     is_missing,
     name_columns,
     naming_columns,
     track_names,
 )
+from skpacbayes._utils.constraints import check_unmasked
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.times import TIMES_TO_NUMBERS, time_units, track_times
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
@@ -28,6 +31,7 @@ def check_numeric_features(
     estimator: Any, X: Matrix, *, reset: bool, **options: Any
 ) -> Matrix:
     """Record or compare the columns, and convert ``X`` by ``check_array``'s options."""
+    check_unmasked("X", X)
     track_names(estimator, X, reset)
     if times := time_units(X):
         raise ValueError(
@@ -35,6 +39,7 @@ def check_numeric_features(
             + TIMES_TO_NUMBERS
         )
     with naming_columns(X):
+        X = decoded(X) if is_frame(X) else X
         X = validate_data(estimator, X, reset=reset, **options)
         if X.dtype == object:  # which dtype="numeric" lets through from some containers
             X = check_array(X, input_name="X", **{**options, "dtype": np.float64})
@@ -43,6 +48,7 @@ def check_numeric_features(
 
 def check_raw_features(estimator: Any, X: Matrix, *, reset: bool) -> Matrix:
     """Record or compare the columns and units of time, for a user's model to read."""
+    check_unmasked("X", X)
     if reset:
         (X,) = indexable(X)
         if count_rows(X) == 0:
@@ -134,6 +140,7 @@ def may_be_labels(y: Array) -> bool:
 
 def as_finite(name: str, values: Array) -> Floats:
     """Return a vector as finite numbers."""
+    check_unmasked(name, values)
     with explaining(f"{name} must hold finite numbers."):
         return check_array(
             values,
@@ -154,10 +161,12 @@ def check_lengths(X: Matrix, y: Array) -> None:
 
 
 def check_same_order(**arguments: Any) -> None:
-    """Refuse pandas objects that hold the same rows in different orders.
+    """Refuse pandas objects that hold the same rows in different orders, and masks.
 
     Rows are paired by position, where a user of pandas expects them paired by label.
     """
+    for name, values in arguments.items():
+        check_unmasked(name, values)
     indexed = [(name, v.index) for name, v in arguments.items() if hasattr(v, "iloc")]
     for (name, index), (other_name, other) in combinations(indexed, 2):
         if len(index) != len(other) or index.equals(other):
@@ -216,8 +225,9 @@ def distinct(name: str, values: Array) -> list[Any]:
 
 
 def _as_array(name: str, values: Any) -> Array:
+    check_unmasked(name, values)
     with explaining(f"{name} must have one value for each row."):
-        array = np.asarray(values)
+        array = np.asarray(decoded(values))
     if array.dtype.kind == "T":  # NumPy's texts of any length
         return array.astype(object)
     if array.dtype.kind == "U" and isinstance(values, list | tuple):

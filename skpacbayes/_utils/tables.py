@@ -1,8 +1,6 @@
 """Any container of rows as a table of numbers, and hashes of its rows."""
 
 import hashlib
-import math
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.columns import column_at, column_types, is_frame
 from skpacbayes._utils.kernel import kernel, read_only
 from skpacbayes._utils.typing import Array, Floats, Matrix
 
@@ -24,17 +23,14 @@ def as_table(X: Matrix) -> Matrix:
     """Return a numeric array or CSR matrix in which only equal values are equal."""
     if sparse.issparse(X):
         return X.tocsr()
-    if hasattr(X, "columns") and len(X.shape) == 2:
-        if all(getattr(dtype, "kind", "O") in "biuf" for dtype in X.dtypes):
-            return X.to_numpy(np.float64, na_value=np.nan)
-        columns = [X.iloc[:, j] if hasattr(X, "iloc") else X[:, j] for j in _width(X)]
-        return np.column_stack([as_numbers(column) for column in columns])
-    if not hasattr(X, "shape"):
-        X = _rows_as_array(X)
-    X = np.asarray(X).reshape(X.shape[0], -1)
-    if X.dtype.kind in "biuf":
-        return X
-    return np.column_stack([as_numbers(X[:, j]) for j in _width(X)])
+    if not is_frame(X):
+        X = X if hasattr(X, "shape") else _rows_as_array(X)
+        X = np.asarray(X).reshape(X.shape[0], -1)
+        if X.dtype.kind in "biuf":
+            return X
+    elif all(getattr(dtype, "kind", "O") in "biuf" for dtype in column_types(X)):
+        return X.to_numpy(np.float64, na_value=np.nan)
+    return np.column_stack([as_numbers(column_at(X, j)) for j in range(X.shape[1])])
 
 
 def as_numbers(column: Any) -> Floats:
@@ -69,9 +65,9 @@ def hash_rows(table: Matrix, start: int = 0, stop: int | None = None) -> Array:
 
 
 def any_repeats(hashes: Array) -> bool:
-    """Whether two hashes are equal. Only the few that share a slot are sorted."""
-    suspects = np.sort(_sharing_a_slot(hashes))
-    return bool(np.any(suspects[1:] == suspects[:-1]))
+    """Whether two hashes are equal."""
+    ordered = np.sort(hashes)
+    return bool(np.any(ordered[1:] == ordered[:-1]))
 
 
 def digest(*arrays: Array) -> str:
@@ -80,10 +76,6 @@ def digest(*arrays: Array) -> str:
     for array in arrays:
         found.update(np.ascontiguousarray(array).data)
     return found.hexdigest()[:32]
-
-
-def _width(X: Matrix) -> Iterator[int]:
-    return iter(range(X.shape[1]))
 
 
 def _rows_as_array(rows: Any) -> Array:
@@ -111,25 +103,6 @@ def _salts(n_columns: int) -> Array:
     salts = np.random.PCG64(0).random_raw(n_columns) | np.uint64(1)
     salts[:1] = 1
     return read_only(salts)
-
-
-@kernel
-def _sharing_a_slot(hashes: Array) -> Array:
-    n_bits = int(math.log2(hashes.size + 8)) + 5  # 16 to 32 slots for each hash
-    shift, one = np.uint64(64 - n_bits), np.uint64(1)
-    once, twice = np.zeros((2, 2 ** (n_bits - 6)), np.uint64)
-    for value in hashes:
-        slot = value * GOLDEN >> shift
-        word, bit = slot >> np.uint64(6), one << (slot & np.uint64(63))
-        if once[word] & bit:
-            twice[word] |= bit
-        once[word] |= bit
-    found, n_found = np.empty_like(hashes), 0
-    for value in hashes:
-        slot = value * GOLDEN >> shift
-        found[n_found] = value
-        n_found += int(twice[slot >> np.uint64(6)] >> (slot & np.uint64(63)) & one > 0)
-    return found[:n_found]
 
 
 @kernel

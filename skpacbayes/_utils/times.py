@@ -9,6 +9,7 @@ import numpy as np
 
 from skpacbayes._utils.columns import (
     column_at,
+    column_types,
     is_frame,
     is_missing,
     name_columns,
@@ -50,11 +51,10 @@ def track_times(estimator: Any, X: Matrix, reset: bool) -> None:
 def time_units(X: Matrix) -> dict[int, list[str]]:
     """Map the position of each column of dates or durations to its types."""
     if is_frame(X):
-        dtypes = list(X.dtypes)
+        dtypes = column_types(X)
         suspects = {dtype for dtype in set(dtypes) if _may_be_time(dtype)}
-        found = {
-            j: _units(column_at(X, j)) for j, d in enumerate(dtypes) if d in suspects
-        }
+        places = (j for j, dtype in enumerate(dtypes) if suspects and dtype in suspects)
+        found = {j: _units(column_at(X, j)) for j in places}
     elif isinstance(X, list | tuple):
         is_table = all(isinstance(row, list | tuple | np.ndarray) for row in X)
         if is_table and not _may_hold_times(X):
@@ -79,7 +79,7 @@ def _is_time_class(cls: type) -> bool:
 
 
 def _is_time(dtype: Any) -> bool:
-    if hasattr(dtype, "is_temporal"):  # polars
+    if hasattr(dtype, "is_temporal"):  # polars or narwhals
         return dtype.is_temporal()
     return getattr(dtype, "kind", None) in ("m", "M")
 
@@ -87,7 +87,7 @@ def _is_time(dtype: Any) -> bool:
 def _may_be_time(dtype: Any) -> bool:
     if getattr(dtype, "kind", None) == "O":
         return dtype.type is not str
-    return _is_time(dtype) or (hasattr(dtype, "is_object") and dtype.is_object())
+    return _is_time(dtype) or type(dtype).__name__ in ("Object", "Unknown")
 
 
 def _units(column: Any) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 from sklearn.utils import check_consistent_length, indexable
 
+from skpacbayes._utils.columns import count_rows
 from skpacbayes._utils.constraints import (
     COUNT,
     FLAG,
@@ -18,6 +19,7 @@ from skpacbayes._utils.constraints import (
     finite_lam,
     interval,
 )
+from skpacbayes._utils.inputs import check_same_order
 from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.tables import as_table
 from skpacbayes._utils.typing import Floats, Seed
@@ -221,7 +223,8 @@ def _count_rows(data: tuple[Any, ...]) -> int:
             "Pass each array of data on its own, as in (risk, prior, X, y)."
         )
     check_consistent_length(*data)
-    n_rows = data[0].shape[0] if hasattr(data[0], "shape") else len(data[0])
+    check_same_order(**{f"data[{k}]": part for k, part in enumerate(data)})
+    n_rows = count_rows(data[0])
     check("The number of rows of data", n_rows, COUNT)
     return int(n_rows)
 

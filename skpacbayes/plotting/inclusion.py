@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from skpacbayes._audit.workflows import unwrap
 from skpacbayes._utils.constraints import COUNT, check
+from skpacbayes._utils.inputs import check_same_order
 from skpacbayes.plotting._display import Display
 
 
@@ -34,6 +35,9 @@ class InclusionDisplay(Display):
         max_features: int = 20,
         prior: ArrayLike | None = None,
     ) -> None:
+        check_same_order(
+            probabilities=probabilities, feature_names=feature_names, prior=prior
+        )
         self.probabilities = np.asarray(probabilities)
         self.feature_names = np.asarray(feature_names, dtype=str)
         self.max_features = max_features

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
 from skpacbayes._audit.workflows import certificate_of
+from skpacbayes._utils.inputs import check_same_order
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Matrix
 from skpacbayes.certificate import Certificate
@@ -85,6 +86,8 @@ class LamPathDisplay(Display):
         """
         if (X_test is None) != (y_test is None):
             raise ValueError("Give both X_test and y_test, or neither.")
+        check_same_order(X=X, y=y, **(fit_params or {}))
+        check_same_order(X_test=X_test, y_test=y_test)
         if lams is None:
             lams = np.shape(y)[0] * np.geomspace(0.01, 100, 9)
         lams = np.sort(np.asarray(lams, dtype=np.float64).ravel())

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -29,6 +31,12 @@ NUMBERINGS = {
     "with gaps": np.sort(RNG.choice(2 * N_ROWS, N_ROWS, replace=False)),
     "seconds of each day": 1.7e9 + 86_400 * np.arange(N_ROWS),
 }
+ARROW = pytest.param(
+    pa.table,
+    marks=pytest.mark.skipif(
+        sklearn.__version__.startswith("1.6"), reason="It cannot index Arrow tables."
+    ),
+)
 NUMBERED = np.insert(NOISE, 2, NUMBERINGS["from 1"], axis=1)
 
 
@@ -67,7 +75,7 @@ def test_a_scaler_in_front_does_not_hide_it(estimator, scaler):
     assert_blames(model.fit(NUMBERED, target_for(estimator))[-1].certificate_, 2)
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, ARROW])
 @pytest.mark.parametrize("wrapped", [False, True])
 def test_a_frames_column_is_named(frame, wrapped):
     table = frame({"site": ["a", "b"] * 200, "id": np.arange(N_ROWS), "x": NOISE[:, 0]})

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+import sklearn
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
@@ -13,13 +15,23 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import (
     CertifiedClassifier,
     CertifiedRegressor,
+    GibbsLinearClassifier,
     GibbsThresholdClassifier,
+    MetaLinearRegressor,
+    OnlineExponentialWeightsRegressor,
     PACBayesMajorityVote,
+    SparseExponentialWeightsRegressor,
+    bounds,
+    certify,
+    certify_predictions,
+    gibbs,
 )
+from skpacbayes.plotting import LamPathDisplay
 from skpacbayes.tree import RandomTreeClassifier
 from tests.catalogue import ESTIMATORS, OWN_MODELS, name_of
 
@@ -33,6 +45,9 @@ EVERY = [*ESTIMATORS, VOTE, RandomTreeClassifier()]
 every_model = pytest.mark.parametrize("model", EVERY, ids=name_of)
 every_numeric_model = pytest.mark.parametrize(
     "model", [*OWN_MODELS, RandomTreeClassifier()], ids=name_of
+)
+indexing_arrow = pytest.mark.skipif(
+    sklearn.__version__.startswith("1.6"), reason="It cannot index Arrow tables."
 )
 # Dummies never look at X, so every check is the library's own.
 around_a_careless_model = pytest.mark.parametrize(
@@ -132,6 +147,8 @@ def test_a_bad_column_is_named(model, column):
         list(DURATIONS[:, None]),
         [[value] for value in DURATIONS],
         pl.DataFrame({"t": DURATIONS}),
+        pa.table({"t": DURATIONS}),
+        pa.table({"t": pa.array(DATES).cast(pa.date64())}),
         pl.DataFrame({"t": DATES.astype("M8[D]")}),
     ],
 )
@@ -237,3 +254,117 @@ def test_costs_are_read_by_their_labels():
     ):
         with pytest.raises(ValueError, match="costs"):
             CertifiedClassifier(GaussianNB(), costs=costs).fit(X, labels)
+
+
+@indexing_arrow
+@every_model
+def test_arrow_gives_what_pandas_gives(model):
+    frame, groups = pd.DataFrame(X, columns=[*"abc"]), np.arange(60) // 2
+    table, model = pa.table(frame), clone(model).set_params(random_state=0)
+    usual = clone(model).fit(frame, y)
+    model.fit(table, pa.chunked_array([y[:9], y[9:]]))
+    assert model.predict(table) == pytest.approx(usual.predict(frame))
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(table.select([2, 1, 0]))
+    if hasattr(model, "certificate_"):
+        assert model.certificate_.bound == pytest.approx(usual.certificate_.bound)
+        assert str(certify(model, table, pa.array(y), random_state=0)) == str(
+            certify(usual, frame, y, random_state=0)
+        )
+    if model.__class__ is CertifiedClassifier:
+        assert model.fit(table, y, groups=pa.array(groups)).certificate_.grouped
+
+
+@indexing_arrow
+def test_arrow_copies_subgroups_and_units_are_seen():
+    sites = pa.array(np.array(["u", "v"])[y]).dictionary_encode()
+    table = pa.table({"a": X[:, 0], "b": X[:, 1], "site": sites, "t": DATES})
+    table, labels = pa.concat_tables([table] * 3), np.tile(y, 3)
+    frame = table.to_pandas()
+    inner = make_pipeline(
+        make_column_transformer((StandardScaler(), [0])), GaussianNB()
+    )
+    model = CertifiedClassifier(inner, random_state=0)
+    assert clone(model).fit(frame, labels).certificate_ == (
+        model.fit(table, labels).certificate_
+    )
+    report = certify_predictions(y, y, metrics="accuracy", by=pa.chunked_array([sites]))
+    assert report["accuracy", "v"].estimate == 1
+    with pytest.raises(ValueError, match="unit of time"):
+        model.predict(table.set_column(3, "t", table["t"].cast(pa.timestamp("ns"))))
+
+
+def test_a_null_in_an_arrow_dictionary_is_no_level():
+    holed = pa.chunked_array([pa.array([None, *y[1:].tolist()]).dictionary_encode()])
+    model = GibbsThresholdClassifier()
+    with pytest.raises(ValueError, match="missing values in column 'b'"):
+        model.fit(pa.table({"a": X[:, 0], "b": holed}), y)
+    with pytest.raises(ValueError, match="y contains NaN"):
+        model.fit(X, holed)
+    with pytest.raises(ValueError, match="groups contains missing"):
+        model.fit(X, y, groups=holed)
+
+
+def masked(values):
+    found = np.ma.array(values)
+    found[3] = np.ma.masked
+    return found
+
+
+@every_model
+def test_masked_entries_are_refused(model):
+    model = clone(model).fit(np.ma.array(X, mask=False), np.ma.array(y, mask=False))
+    for features in masked(X), list(masked(X)):
+        with pytest.raises(ValueError, match="X has masked"):
+            model.predict(features)
+    with pytest.raises(ValueError, match="y has masked"):
+        model.fit(X, masked(y))
+
+
+def test_masked_arguments_are_named():
+    model = CertifiedClassifier(GaussianNB())
+    for name, call in {
+        "groups": lambda v: model.fit(X, y, groups=v),
+        "sample_weight": lambda v: model.fit(X, y, sample_weight=v),
+        "by": lambda v: certify_predictions(y, y, by=v),
+        "y_pred": lambda v: certify_predictions(y, v),
+        "empirical_risk": lambda v: bounds.mcallester_bound(v, 1.0, 100),
+    }.items():
+        with pytest.raises(ValueError, match=f"{name} has masked"):
+            call(masked(y))
+
+
+@pytest.mark.parametrize("names", [["age", "dose", "shoe"], [2, 0, 1], [10, 20, 30]])
+def test_prior_chances_are_read_by_their_labels(names):
+    frame, chances = pd.DataFrame(X, columns=names), pd.Series([0.01, 0.5, 1], names)
+
+    def fit(chances):
+        model = SparseExponentialWeightsRegressor(inclusion_probability=chances)
+        return model.set_params(random_state=0).fit(frame, y).inclusion_probabilities_
+
+    assert_array_equal(fit(chances.iloc[::-1]), fit([0.01, 0.5, 1]))
+    with pytest.raises(ValueError, match="twice"):
+        fit(chances.iloc[[0, 0, 1]])
+
+
+def test_class_weights_are_never_read_by_position():
+    with pytest.raises(ValueError, match="dict from labels"):
+        GibbsLinearClassifier(class_weight=pd.Series({1: 9, 0: 1})).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        RandomTreeClassifier().fit,
+        OnlineExponentialWeightsRegressor().fit,
+        OnlineExponentialWeightsRegressor().partial_fit,
+        lambda *data: (
+            MetaLinearRegressor().fit(data[0], y, np.arange(60) // 5).adapt(*data)
+        ),
+        lambda *data: gibbs.sample_posterior(max, gibbs.Gaussian([0]), *data),
+        lambda *data: LamPathDisplay.from_estimator(VOTE, X, y, *data),
+    ],
+)
+def test_rows_in_another_order_are_refused(call):
+    with pytest.raises(ValueError, match="different orders"):
+        call(pd.DataFrame(X), pd.Series(y).iloc[::-1])
