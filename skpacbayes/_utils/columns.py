@@ -10,7 +10,6 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_pyarrow_chunked_array, is_pyarrow_table
 from scipy import sparse
 
 from skpacbayes._utils.errors import raise_with
@@ -32,14 +31,14 @@ def count_rows(X: Matrix) -> int:
 def is_frame(X: Matrix) -> bool:
     """Recognise a table of pandas, polars or Arrow, without importing any."""
     kind = type(X)
-    return hasattr(kind, "columns") and (hasattr(kind, "dtypes") or is_pyarrow_table(X))
+    return hasattr(kind, "columns") and (hasattr(kind, "dtypes") or _is_arrow_table(X))
 
 
 def decoded(values: Any) -> Any:
     """Expand Arrow's dictionaries, whose nulls NumPy would read as some level."""
-    if is_pyarrow_table(values):
+    if _is_arrow_table(values):
         return values.from_arrays([*map(decoded, values.columns)], values.column_names)
-    if is_pyarrow_chunked_array(values) and hasattr(values.type, "index_type"):
+    if hasattr(type(values), "num_chunks") and hasattr(values.type, "index_type"):
         return values.cast(values.type.value_type)
     return values
 
@@ -51,21 +50,21 @@ def column_at(X: Matrix, j: int) -> Any:
         return [row[j] for row in X if j < len(row)] if is_table else X
     if len(X.shape) == 1:
         return X
-    if is_pyarrow_table(X):
+    if _is_arrow_table(X):
         return np.asarray(decoded(X.column(j)))
     return X.iloc[:, j] if hasattr(X, "iloc") else X[:, j]
 
 
 def column_types(X: Matrix) -> list[Any]:
     """Return the dtype of each of a frame's columns."""
-    return nw.from_native(X).schema.dtypes() if is_pyarrow_table(X) else list(X.dtypes)
+    return nw.from_native(X).schema.dtypes() if _is_arrow_table(X) else list(X.dtypes)
 
 
 def column_names(X: Matrix) -> list[str] | None:
     """Return a frame's column names as text, even if they are integers."""
     if not is_frame(X):
         return None
-    names = X.column_names if is_pyarrow_table(X) else X.columns
+    names = X.column_names if _is_arrow_table(X) else X.columns
     return list(map(str, names if isinstance(names, list) else names.tolist()))
 
 
@@ -113,6 +112,10 @@ def naming_columns(X: Matrix) -> Iterator[None]:
         if found and facts not in str(error):  # a check further in may have named them
             raise_with(error, f"{facts}, which may be the cause of this error:")
         raise
+
+
+def _is_arrow_table(X: Matrix) -> bool:
+    return hasattr(type(X), "to_batches")  # narwhals' test would slow a prediction
 
 
 def _find_faults(X: Matrix) -> dict[str, list[int]]:

@@ -12,7 +12,6 @@ from sklearn.utils.validation import validate_data
 from skpacbayes._utils.columns import (
     count_rows,
     decoded,
-    is_frame,
     is_missing,
     name_columns,
     naming_columns,
@@ -39,8 +38,7 @@ def check_numeric_features(
             + TIMES_TO_NUMBERS
         )
     with naming_columns(X):
-        X = decoded(X) if is_frame(X) else X
-        X = validate_data(estimator, X, reset=reset, **options)
+        X = validate_data(estimator, decoded(X), reset=reset, **options)
         if X.dtype == object:  # which dtype="numeric" lets through from some containers
             X = check_array(X, input_name="X", **{**options, "dtype": np.float64})
         return X
