@@ -14,7 +14,8 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import CLASSIFICATION_SETS, load, make_parser, print_row
-from skpacbayes import CertifiedClassifier, base
+from skpacbayes import CertifiedClassifier
+from skpacbayes.certificate import Sample
 
 MODELS = {
     "logistic": make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
@@ -25,7 +26,7 @@ MODELS = {
 def measure(model, X, y, seeds):
     """Return the share of copies, both mean bounds and the rise, in percent."""
     wrappers = [CertifiedClassifier(model, random_state=seed) for seed in seeds]
-    with patch.object(base, "find_copies", return_value=None):
+    with patch.object(Sample, "copies", None):
         before = np.mean([one.fit(X, y).certificate_.bound for one in wrappers])
     after = np.mean([one.fit(X, y).certificate_.bound for one in wrappers])
     share = wrappers[0].certificate_.copied_share

@@ -6,12 +6,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._audit.inner_models import find_batch_effect, find_leak
+from skpacbayes._audit.inner_models import (
+    find_batch_effect,
+    find_leak,
+    is_fitted,
+    tags_of,
+    will_have,
+)
 from skpacbayes._audit.new_rows import (
     as_in_fit,
     find_dependence,
@@ -180,14 +183,14 @@ def in_new_rows(
 
 def check_rival(rival: Any, new_rows: bool) -> None:
     """Require a rival that is fitted if, and only if, the rows are new."""
-    if not hasattr(rival, "predict"):
+    if not will_have(rival, "predict"):
         raise TypeError(
             "versus must be a model with predict. To compare arrays of predictions, "
             "use certify_predictions."
         )
-    if new_rows and not _is_fitted(rival):
+    if new_rows and not is_fitted(rival):
         raise NotFittedError("With new_rows=True, versus must be fitted already.")
-    if not new_rows and _is_fitted(rival):
+    if not new_rows and is_fitted(rival):
         raise ValueError(
             "versus is fitted, so it may have seen the rows that count. Pass "
             "sklearn.base.clone(versus), or compare both on new rows."
@@ -242,22 +245,10 @@ def _train(
     rows: Indices,
     rng: np.random.Generator,
 ) -> Any:
-    if not is_classifier(rival):
+    if tags_of(rival).estimator_type != "classifier":
         return fit_on_rows(rival, X, y, groups, rows, rng)
     classes, positions = np.unique(y, return_inverse=True)
     return fit_classifier_on_rows(rival, X, positions, classes, groups, rows, rng)
-
-
-def _is_fitted(model: Any) -> bool:
-    if isinstance(model, Pipeline):
-        return _is_fitted(model[-1])
-    if not isinstance(model, BaseEstimator):
-        return True
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return False
-    return True
 
 
 def _note_rival(

@@ -406,7 +406,33 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
             self._column_names_ = None if names is None else list(names)
 
 
-class BaseCertifiedClassifier(ClassifierMixin, BaseCertified):
+class PairedScoreMixin:
+    """Guards scikit-learn's ``score``, which pairs rows by position."""
+
+    def score(
+        self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the accuracy of a classifier, or the R2 of a regressor.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to predict.
+        y : array-like of shape (n_samples,)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+
+        Returns
+        -------
+        float
+            The score, which nothing guarantees.
+        """
+        inputs.check_same_order(X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)  # type: ignore[misc]
+
+
+class BaseCertifiedClassifier(PairedScoreMixin, ClassifierMixin, BaseCertified):
     """Adds ``classes_`` and ``class_certificates_``. ``sample.y`` holds positions."""
 
     def _convert_targets(self, y: Array) -> tuple[Array, Indices]:
@@ -422,7 +448,7 @@ class BaseCertifiedClassifier(ClassifierMixin, BaseCertified):
         return float(1 - shares.max()) if isinstance(loss, ZeroOneLoss) else None
 
 
-class BaseCertifiedRegressor(RegressorMixin, BaseCertified):
+class BaseCertifiedRegressor(PairedScoreMixin, RegressorMixin, BaseCertified):
     """Takes one finite numeric target. Each candidate names its bounded metric."""
 
     _target_range_: tuple[float, float] | None = None

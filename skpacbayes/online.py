@@ -13,9 +13,12 @@ from skpacbayes._utils.constraints import check, one_of, require
 from skpacbayes._utils.kernel import read_only
 from skpacbayes._utils.pickling import Versioned
 from skpacbayes._utils.typing import Floats, Matrix
+from skpacbayes.base import PairedScoreMixin
 
 
-class OnlineExponentialWeightsRegressor(Versioned, RegressorMixin, BaseEstimator):
+class OnlineExponentialWeightsRegressor(
+    PairedScoreMixin, Versioned, RegressorMixin, BaseEstimator
+):
     """A running weighted mean of several forecasts, with a bound on its regret.
 
     Each column of ``X`` is a forecast of ``y``, made before ``y`` was known. In each

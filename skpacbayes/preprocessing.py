@@ -25,6 +25,7 @@ from skpacbayes._utils.constraints import (
     Rule,
     check_memory,
     check_parameters,
+    check_unmasked,
     whole_from,
 )
 from skpacbayes._utils.errors import explaining
@@ -185,6 +186,7 @@ class ImageFeatures(Versioned, TransformerMixin, BaseEstimator):
     ) -> tuple[Matrix, tuple[int, ...]]:
         """Return flat rows in their own dtype, and the height, width and channels."""
         check_parameters(vars(self), image_shape=_SHAPE, n_cells=COUNT, align=FLAG)
+        check_unmasked("X", X)
         if not (is_frame(X) or sparse.issparse(X)):
             with explaining("X must hold images of one shape."):
                 X = np.asarray(X)

@@ -18,12 +18,12 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 
-from skpacbayes._audit.inner_models import tags_of
+from skpacbayes._audit.inner_models import tags_of, will_have
 from skpacbayes._audit.workflows import Verdict
 from skpacbayes._learners.inner_models import fit_classifier_on_rows, fit_on_rows
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.inputs import encode_labels
-from skpacbayes._utils.outputs import class_scores, has_scores
+from skpacbayes._utils.outputs import class_scores
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes._wrapper import Wrapper
 from skpacbayes.base import BaseCertifiedClassifier, BaseCertifiedRegressor
@@ -131,7 +131,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
     estimator_ : classifier
         The certified model; a ``DummyClassifier`` if its rows held one class only,
         and a :class:`~skpacbayes.relabelling.RelabelledClassifier` if they lacked a
-        class and the model refused the gap in the labels.
+        class, which left a gap in the labels of a model from another library.
     classes_ : ndarray of shape (n_classes,)
         The labels, including those of a prefit model.
     n_features_in_ : int
@@ -274,7 +274,8 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         # Refuse bad costs, labels and models before any training.
         positive_label(tuple(self.classes_.tolist()), self.pos_label)
         needs_scores = self._loss().uses_scores or self._required() is not None
-        if needs_scores and not has_scores(self.estimator):
+        methods = "predict_proba", "decision_function"
+        if needs_scores and not any(will_have(self.estimator, m) for m in methods):
             raise ValueError(
                 f"{type(self.estimator).__name__} has neither predict_proba nor "
                 "decision_function, so it has no scores for this metric or requirement."

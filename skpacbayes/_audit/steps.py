@@ -210,4 +210,7 @@ def _pools_levels(encoder: Any) -> bool:
 def _hint(step: Any) -> str:
     if type(step) is not SimpleImputer:
         return ""
-    return ' SimpleImputer(strategy="constant", keep_empty_features=True) is harmless.'
+    return (
+        ' SimpleImputer(strategy="constant", keep_empty_features=True) is harmless, '
+        "without add_indicator."
+    )

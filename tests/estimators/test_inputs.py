@@ -33,7 +33,7 @@ from skpacbayes import (
 )
 from skpacbayes.plotting import LamPathDisplay
 from skpacbayes.tree import RandomTreeClassifier
-from tests.catalogue import ESTIMATORS, OWN_MODELS, name_of
+from tests.catalogue import ESTIMATORS, OWN_MODELS, make_data, name_of
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 y = (X[:, 0] > 0).astype(int)
@@ -368,3 +368,13 @@ def test_class_weights_are_never_read_by_position():
 def test_rows_in_another_order_are_refused(call):
     with pytest.raises(ValueError, match="different orders"):
         call(pd.DataFrame(X), pd.Series(y).iloc[::-1])
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS[:2], ids=name_of)
+def test_score_refuses_a_series_in_another_order(estimator):
+    X, y = make_data(estimator)
+    X, y = pd.DataFrame(X), pd.Series(y)
+    model = clone(estimator).fit(X, y)
+    assert model.score(X, y) == model.score(X[::-1], y[::-1])
+    with pytest.raises(ValueError, match="different orders"):
+        model.score(X, y[::-1])

@@ -291,7 +291,7 @@ def test_a_report_survives_json_and_pickle(report):
     "damage",
     [
         lambda r: r.update(delta=0.001),
-        lambda r: r.update(version=2),
+        lambda r: r.update(version=3),
         lambda r: r.update(payments=[["folds", 0.5]]),
         lambda r: r["entries"][0].update(lower=0.75),
         lambda r: r["entries"][0].update(upper=0.9),
