@@ -26,15 +26,14 @@ from skpacbayes._learners.linear.prior import (
 )
 from skpacbayes._learners.linear.scores import (
     LOGIT_SCALES,
-    LOWEST_EXPONENT,
     CountedRows,
     decide,
     input_blocks,
     linear_scores,
-    softmax,
 )
 from skpacbayes._learners.linear.variational import COVARIANCES
 from skpacbayes._learners.scaling import SCALING_INVARIANCES
+from skpacbayes._utils.calibration import LOWEST_EXPONENT, softmax
 from skpacbayes._utils.constraints import (
     COUNT,
     Constraint,

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import expit
 
 from skpacbayes._learners.class_weights import CLASS_WEIGHT, ClassWeight, class_weights
 from skpacbayes._learners.network.fit import (
@@ -17,12 +18,12 @@ from skpacbayes._learners.network.network import (
     GaussianNetwork,
     Network,
     choose_classes,
-    class_probabilities,
     layer_shapes,
 )
 from skpacbayes._learners.network.training import TrainingSettings
 from skpacbayes._learners.network.variational import MOST_DIRECTIONS
 from skpacbayes._learners.scaling import SCALING_INVARIANCES
+from skpacbayes._utils.calibration import softmax_rows
 from skpacbayes._utils.constraints import (
     COUNT,
     POSITIVE,
@@ -207,7 +208,9 @@ class PACBayesMLPClassifier(
         """
         X = self.validate_features(X)
         scores = Network(self.coefs_, self.intercepts_).scores(X)
-        return class_probabilities(scores, len(self.classes_))
+        if len(self.classes_) == 2:
+            return expit(scores * (-1.0, 1.0))
+        return softmax_rows(scores)
 
     def propose(
         self, sample: Sample, budget: Budget, rng: np.random.Generator

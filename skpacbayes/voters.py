@@ -13,7 +13,9 @@ from sklearn.utils import check_array
 
 from skpacbayes._tree_kernels import add_votes, fill_votes
 from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.calibration import softmax_rows
 from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.rbf import rbf
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.tree import RandomTreeClassifier, prediction_blocks, spread_importances
 
@@ -269,26 +271,8 @@ def to_dense(X: Matrix) -> Floats:
 
 def bumps(X: Matrix, centres: Floats, gamma: float) -> Floats:
     """Return the Gaussian kernel between the rows and the centres."""
-    exponents = X @ (2 * gamma * centres.T)
-    _subtract_norms(exponents, gamma * (X * X).sum(axis=1), gamma * (centres**2).sum(1))
-    return np.exp(exponents, out=exponents)
-
-
-def softmax_rows(scores: Floats) -> Floats:
-    """Return the softmax of each row; with few classes, far sooner than SciPy's."""
-    shares = np.array(scores.T, order="C")
-    shares -= shares.max(axis=0)
-    np.exp(shares, out=shares)
-    shares /= shares.sum(axis=0)
-    return shares.T
-
-
-@kernel
-def _subtract_norms(exponents: Floats, by_row: Floats, by_column: Floats) -> None:
-    for i in range(by_row.size):
-        for j in range(by_column.size):
-            # The floor keeps products of bumps clear of slow subnormal numbers.
-            exponents[i, j] = max(exponents[i, j] - by_row[i] - by_column[j], -100.0)
+    norms = (gamma * (points * points).sum(axis=1) for points in (X, centres))
+    return rbf(X @ (gamma * centres.T), *norms)
 
 
 @kernel

@@ -12,6 +12,7 @@ from scipy.linalg import block_diag, solve_triangular
 
 from skpacbayes._learners.scaling import Scaling, no_scaling
 from skpacbayes._utils.blocks import CACHED_BLOCK, row_blocks
+from skpacbayes._utils.rbf import rbf
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 # Blocks of rows for matrix products. With fewer rows, reading the weights would take
@@ -132,7 +133,8 @@ def expand(X: Matrix, expansion: Expansion) -> Matrix:
         return np.cos(X @ expansion["frequencies"] + expansion["phases"])
     columns, offset, scale = (expansion[key] for key in ("columns", "offset", "scale"))
     points = _standardise(X, Scaling(columns, offset, scale, scale))
-    return _similarities(points, expansion["landmarks"], expansion["squared_norms"])
+    products = points.dot(expansion["landmarks"])
+    return rbf(products, expansion["squared_norms"], points.squared_norms()).T
 
 
 def balance(scaling: Scaling, by_range: bool = False) -> Scaling:
@@ -169,7 +171,7 @@ def landmark_features(X: Matrix, scaling: Scaling, gamma: float) -> Features:
     landmarks = scaling.transform(X)
     norms = np.sum(landmarks**2, axis=1)
     identity = np.eye(len(landmarks))
-    gram = _similarities(Design.of(landmarks), landmarks, norms) + _JITTER * identity
+    gram = rbf(landmarks @ landmarks.T, norms, norms) + _JITTER * identity
     whitener = solve_triangular(np.linalg.cholesky(gram), identity, lower=True).T
     expansion = {
         "columns": scaling.columns,
@@ -224,10 +226,3 @@ def _standardise(X: Matrix, scaling: Scaling) -> Design:
         ones = sparse.csr_array(np.ones((X.shape[0], 1)))
         values = values - ones @ sparse.csr_array(early[None])
     return Design(values, scaling.offset - early).scaled(1 / scaling.scale)
-
-
-def _similarities(points: Design, landmarks: Floats, squared_norms: Floats) -> Floats:
-    exponents = 2 * points.dot(landmarks) - squared_norms[:, None]
-    exponents -= points.squared_norms()
-    # Far below this, the result would be a subnormal number, which is slow.
-    return np.exp(np.clip(exponents, -200, 0, out=exponents), out=exponents).T

@@ -13,7 +13,7 @@ from scipy import sparse
 from skpacbayes._learners.linear.features import Design, product_blocks, times_root
 from skpacbayes._learners.linear.logistic import inverse_root, row_curvatures
 from skpacbayes._learners.linear.prior import Centre, WhitenedRows
-from skpacbayes._learners.linear.scores import softmax
+from skpacbayes._utils.calibration import softmax
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.typing import Floats, Indices, Matrix
 

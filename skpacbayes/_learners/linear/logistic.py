@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.sparse.linalg import LinearOperator, cg
 
 from skpacbayes._learners.linear.features import Design, product_blocks, times_root
-from skpacbayes._learners.linear.scores import softmax
+from skpacbayes._utils.calibration import softmax
 from skpacbayes._utils.kernel import stop_if_cancelled
 from skpacbayes._utils.typing import Floats, Indices
 

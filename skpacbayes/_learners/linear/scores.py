@@ -19,6 +19,7 @@ from skpacbayes._learners.linear.features import (
     gather,
     product_blocks,
 )
+from skpacbayes._utils.calibration import pick_factor
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 # Factors for temperature scaling. Powers of two change no prediction, even by rounding.
@@ -26,8 +27,6 @@ LOGIT_SCALES = 2.0 ** np.arange(-8, 9)
 _CALIBRATION_ROWS = 2000  # enough to choose among those
 # Allows for a block's own inputs, so that one model's block is not all the rows.
 _USUAL_INPUTS = 64
-# Far below this, a power would be a subnormal number, which is slow.
-LOWEST_EXPONENT = -300
 
 
 def linear_scores(inputs: Matrix, coef: Floats, intercept: Floats) -> Floats:
@@ -78,23 +77,6 @@ def decide(scores: Floats) -> Indices:
     return scores.argmax(axis=-2)
 
 
-def indicators(labels: Indices, n_classes: int) -> Floats:
-    """Return 1 where a row belongs to a score's class, shape (n_scores, n_rows)."""
-    scored = np.arange(n_classes) if n_classes > 2 else np.array([1])
-    return (labels == scored[:, None]).astype(np.float64)
-
-
-def softmax(scores: Floats) -> tuple[Floats, Floats]:
-    """Return each score's chance and the log normaliser; a lone score faces zero."""
-    lone = len(scores) == 1
-    top = np.maximum(scores[0], 0) if lone else scores.max(axis=0)
-    powers = scores - top
-    np.exp(np.maximum(powers, LOWEST_EXPONENT, out=powers), out=powers)
-    total = powers[0] + np.exp(-top) if lone else powers.sum(axis=0)
-    powers /= total
-    return powers, top + np.log(total)
-
-
 class CountedRows:
     """Some rows, scored from the stored weights exactly as ``predict`` scores them."""
 
@@ -124,10 +106,8 @@ class CountedRows:
     def calibrate(self, weights: Floats) -> Floats:
         """Scale a model to its lowest log loss. The error rate ignores its length."""
         step = math.ceil(self.rows.size / _CALIBRATION_ROWS)
-        scores = self.scores(weights, step)
-        own = np.vdot(scores, indicators(self.labels[::step], max(len(scores), 2)))
-        losses = [softmax(k * scores)[1].sum() - k * own for k in LOGIT_SCALES]
-        return weights * LOGIT_SCALES[np.argmin(losses)]
+        scores = self.scores(weights, step).T
+        return weights * pick_factor(scores, self.labels[::step], LOGIT_SCALES)
 
     def _map(
         self, function: Callable[[Matrix], Array], n_scores: int, step: int = 1

@@ -10,12 +10,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
 
 from skpacbayes._learners.network.network import (
     GaussianNetwork,
     Network,
-    class_logits,
     draw_tail,
     to_network,
 )
@@ -27,6 +25,7 @@ from skpacbayes._learners.network.prior import (
 from skpacbayes._learners.network.training import TrainingSettings
 from skpacbayes._learners.network.variational import PosteriorTrainer
 from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.calibration import pick_factor
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate.candidate import Split
@@ -105,12 +104,10 @@ def _calibrate(
     outputs = [
         network.scores(X[rows[part]]) for part in row_blocks(len(rows), X.shape[1])
     ]
-    logits = class_logits(np.vstack(outputs), settings.n_classes)
-    picked = np.arange(len(rows)), y[rows]
     costs = settings.weigh_classes(y[rows])[y[rows]]
-    fits = [costs @ log_softmax(t * logits, axis=1)[picked] for t in LOGIT_SCALES]
+    factor = pick_factor(np.vstack(outputs), y[rows], LOGIT_SCALES, costs)
     for weights in (network.coefs[-1], network.intercepts[-1]):
-        weights *= LOGIT_SCALES[np.argmax(fits)]
+        weights *= factor
 
 
 class Part(NamedTuple):

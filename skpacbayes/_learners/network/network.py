@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from skpacbayes._learners.scaling import Scaling, no_scaling
 from skpacbayes._utils.blocks import row_blocks
@@ -49,18 +48,6 @@ def choose_classes(scores: Floats, n_classes: int) -> Indices:
     if n_classes == 2:
         return (scores[:, 0] > 0).astype(np.intp)
     return scores.argmax(axis=1)
-
-
-def class_logits(scores: Floats, n_classes: int) -> Floats:
-    """Return one column for each class."""
-    return np.hstack([np.zeros_like(scores), scores]) if n_classes == 2 else scores
-
-
-def class_probabilities(scores: Floats, n_classes: int) -> Floats:
-    """Return the softmax of ``class_logits``."""
-    if n_classes == 2:
-        return expit(scores * (-1.0, 1.0))
-    return softmax(scores, axis=1)
 
 
 def layer_shapes(

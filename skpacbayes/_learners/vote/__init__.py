@@ -2,7 +2,7 @@
 
 ``families``, the default, learns everything from the training rows of a fold
 (``table``): a voter of each family (``forests``, ``boosting``, ``ridge``), their
-probabilities for rows that they did not learn (``calibration``), and from those the
+probabilities for rows that they did not learn, and from those the
 Gibbs posterior of their weights (``stacking``). The fold then tests one fixed model.
 
 In the other two, each voter learns from a bag that is drawn blindly (``voters``), so

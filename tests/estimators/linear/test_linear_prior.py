@@ -20,8 +20,9 @@ from skpacbayes._learners.linear.prior import (
     fit_centre,
     learnt_prior,
 )
-from skpacbayes._learners.linear.scores import score_models, softmax
+from skpacbayes._learners.linear.scores import score_models
 from skpacbayes._learners.scaling import fit_scaling
+from skpacbayes._utils.calibration import softmax
 from tests.worlds import ClassificationWorld
 
 TWO = np.arange(2)

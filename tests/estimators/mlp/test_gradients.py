@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 from scipy.stats import norm
 
 from skpacbayes._learners.network import kernels
-from skpacbayes._learners.network.network import as_layers, class_logits, with_ones
+from skpacbayes._learners.network.network import as_layers, with_ones
 from skpacbayes._learners.network.prior import data_free_prior, training_inputs
 from skpacbayes._learners.network.training import DropoutNetwork, TrainingSettings
 from skpacbayes._learners.network.variational import PosteriorTrainer
@@ -18,6 +18,10 @@ ROWS = np.arange(N_ROWS)
 ARCHITECTURES = pytest.mark.parametrize("widths", [(), (5,), (4, 3)], ids=str)
 CLASS_COUNTS = pytest.mark.parametrize("n_classes", [2, 3])
 CLASS_WEIGHTS = np.array([0.5, 2.0, 0.0])
+
+
+def class_logits(scores, n_classes):
+    return np.hstack([np.zeros_like(scores), scores]) if n_classes == 2 else scores
 
 
 def settings_for(widths, n_classes):

@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 from skpacbayes._learners.vote import boosting
-from skpacbayes._learners.vote.calibration import fit_softmax
 from skpacbayes._learners.vote.ridge import _KernelRidge
 from skpacbayes._learners.vote.stacking import brier_form, posterior_mean
 from skpacbayes._learners.vote.table import Table
 from skpacbayes._learners.vote.voters import Trainer
+from skpacbayes._utils.calibration import fit_softmax
 from skpacbayes.tree import as_columns
 from skpacbayes.voters import bumps
 
