@@ -253,7 +253,7 @@ class BaseLinearClassifier(
     ) -> list[Candidate]:
         """Return a posterior and its mean or vote, which saw no row that counts."""
         X, y, split = sample.X, sample.y, common.split
-        prior = local_prior(centre, X, y, split.prior)
+        prior = local_prior(centre, sample, split.prior)
         lam = finite_lam(self.lam)
         self.lam_ = prior.usual_lam() if lam is None else lam
         counted = CountedRows(X, y, split.counted, self.expansion_)

@@ -13,9 +13,10 @@ from scipy import sparse
 from skpacbayes._learners.linear.features import Design, product_blocks, times_root
 from skpacbayes._learners.linear.logistic import inverse_root, row_curvatures
 from skpacbayes._learners.linear.prior import Centre, WhitenedRows
-from skpacbayes._utils.calibration import softmax
+from skpacbayes._utils.calibration import fit_softmax, indicators, softmax
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.typing import Floats, Indices, Matrix
+from skpacbayes.certificate import Sample
 
 # In standard errors of the logistic fit. Mislabelled rows move that fit by several, and
 # a much wider prior lets the posterior follow noise.
@@ -29,6 +30,8 @@ _RIDGE_FACTOR = 8
 _MAX_WEIGHTS, _MAX_COLUMNS = 512, 128
 # More rows hardly change the error rate of so few weights; more scores leave the cache.
 _MAX_ROWS, _MAX_SCORES = 100_000, 1_000_000
+# Of the curvature along a row, once it is left out. The fit's Hessian lags by a step.
+_LEAST_REMAINDER = 0.05
 
 
 class LocalPrior(NamedTuple):
@@ -38,6 +41,7 @@ class LocalPrior(NamedTuple):
     moving: Indices  # the columns of centre that vary
     root: Floats
     whitened: WhitenedRows  # the training rows
+    sharpness: float  # the factor that calibrates the centre's scores
 
     def weights(self, z: Floats) -> Floats:
         """Return the moving columns of the models of a stack of ``z``."""
@@ -61,7 +65,7 @@ class LocalPrior(NamedTuple):
         return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
     def unit(self, z: Floats) -> float:
-        """Return the factor that makes a model's scores as large as the centre's.
+        """Return the factor that makes a model's scores as large as is calibrated.
 
         The error rate ignores a model's length, which the probabilities need.
         """
@@ -70,22 +74,30 @@ class LocalPrior(NamedTuple):
             np.abs(scores - (len(z) > 1) * scores.mean(axis=0)).sum()
             for scores in (offsets, offsets + design.dot(z))
         ]
-        return float(sizes[0] / sizes[1]) if min(sizes) > 0 else 1.0
+        return self.sharpness * float(sizes[0] / sizes[1]) if min(sizes) > 0 else 1.0
 
 
-def local_prior(centre: Centre, X: Matrix, y: Indices, rows: Indices) -> LocalPrior:
+def local_prior(centre: Centre, sample: Sample, rows: Indices) -> LocalPrior:
     """Widen the Laplace approximation of a logistic fit to some shuffled ``rows``."""
-    features, fit, class_weights = centre
+    (features, fit, class_weights), X, y = centre, sample.X, sample.y
     n_rows, rows = rows.size, rows[: min(_MAX_ROWS, _MAX_SCORES // len(fit.weights))]
     rows = rows[np.argsort(y[rows], kind="stable")]
     columns = _clearest_columns(fit.weights, fit.root)
     offsets = np.empty((len(fit.weights), rows.size))
     values = np.empty((columns.size, rows.size))
-    width = 1 if sparse.issparse(X) and not features.expansion else fit.weights.shape[1]
+    variances = np.empty(rows.size)  # of each row's scores
+    width = 1 if sparse.issparse(X) and fit.root.ndim == 1 else fit.weights.shape[1]
     for block in product_blocks(rows.size, width):
         design = features.design(X, rows[block])
         offsets[:, block] = design.dot(fit.weights)
         values[:, block] = design.take_columns(columns).dense().T
+        if fit.root.ndim == 1:
+            variances[block] = design.squared().dot(fit.root[None] ** 2)[0]
+        else:
+            variances[block] = Design.of(design.dot(fit.root.T).T).squared_norms()
+    sharpness = 1.0
+    if sample.n_units == y.size:  # or else the rest of its group would vouch for a row
+        sharpness = _sharpness(offsets, variances, y[rows], centre)
     row_weights = class_weights[y[rows]] * (n_rows / max(rows.size, 1))
     row_weights *= row_curvatures(softmax(offsets)[0])
     root = inverse_root(Design.of(values.T), row_weights, _RIDGE_FACTOR * fit.ridge)
@@ -96,7 +108,23 @@ def local_prior(centre: Centre, X: Matrix, y: Indices, rows: Indices) -> LocalPr
     )
     basis = sparse.csr_array(features.basis[:, columns])
     moving = np.flatnonzero(np.diff(basis.indptr))
-    return LocalPrior(centre.weights(), moving, basis[moving] @ root, whitened)
+    return LocalPrior(
+        centre.weights(), moving, basis[moving] @ root, whitened, sharpness
+    )
+
+
+def _sharpness(scores: Floats, variances: Floats, y: Indices, centre: Centre) -> float:
+    """Return the factor of lowest log loss, were each row left out of the centre's fit.
+
+    With few rows for each weight, the ridge that ranks the classes well leaves the
+    scores far too small. One Newton step takes a row out (Rad and Maleki, 2020).
+    """
+    chances, weights = softmax(scores)[0], centre.class_weights[y]
+    steps = weights * variances
+    if centre.fit.root.ndim == 2:  # a diagonal Hessian hardly holds the row's own part
+        steps /= np.maximum(1 - steps * row_curvatures(chances), _LEAST_REMAINDER)
+    left_out = scores + steps * (chances - indicators(y, len(scores)))
+    return fit_softmax(left_out.T, y, 1.0, shifts=False, weights=weights)[0]
 
 
 def _clearest_columns(weights: Floats, root: Floats) -> Indices:

@@ -69,7 +69,9 @@ def fit_the_posterior_to_counted_rows(monkeypatch):
     monkeypatch.setattr(
         _linear,
         "local_prior",
-        lambda centre, X, y, rows: build(centre, X, y, np.tile(np.arange(len(y)), 20)),
+        lambda centre, data, _: build(
+            centre, data, np.tile(np.arange(data.y.size), 20)
+        ),
     )
 
 

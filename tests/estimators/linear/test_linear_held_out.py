@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import recall_score
+from sklearn.metrics import log_loss, recall_score
 from sklearn.model_selection import GridSearchCV
 
 from skpacbayes import (
@@ -197,3 +197,18 @@ def test_float32_rows_are_read_in_double_precision(kernel, prior_fraction):
         for rows in (X, X.astype(np.float64))
     )
     np.testing.assert_allclose(single, double, rtol=1e-10)
+
+
+@both
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize(
+    ("n_classes", "n_features", "signal"), [(20, 20, 0.9), (8, 300, 0.3), (5, 30, 0)]
+)
+def test_small_classes_are_calibrated(model, kernel, n_classes, n_features, signal):
+    rng, y = np.random.default_rng(0), np.arange(1200) % n_classes
+    means = signal * rng.normal(size=(n_classes, n_features))
+    X = means[y] + rng.normal(size=(y.size, n_features))
+    model = fit(model, X[:200], y[:200], kernel=kernel)
+    chances, accuracy = model.predict_proba(X[200:]), model.score(X[200:], y[200:])
+    assert abs(chances.max(axis=1).mean() - accuracy) < 0.1
+    assert log_loss(y[200:], chances) < np.log(n_classes) + 0.03
