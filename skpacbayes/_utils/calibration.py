@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from skpacbayes._utils.typing import Floats, Indices
+from skpacbayes._utils.typing import Array, Floats, Indices
 
 # Far below this, a power would be a subnormal number, which is slow.
 LOWEST_EXPONENT = -300
@@ -46,7 +46,7 @@ def indicators(labels: Indices, n_scores: int) -> Floats:
 
 
 def pick_factor(
-    scores: Floats, labels: Indices, factors: Floats, weights: Floats | float = 1.0
+    scores: Floats, labels: Indices, factors: Array, weights: Floats | float = 1.0
 ) -> float:
     """Return the listed factor of lowest log loss, for scores (n_rows, n_scores)."""
     scores = np.ascontiguousarray(scores.T)

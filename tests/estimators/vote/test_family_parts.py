@@ -48,6 +48,7 @@ def test_the_softmax_recovers_its_factor_and_shifts():
     scores = rng.normal(size=(20_000, 3))
     labels = (2.5 * scores + [1, 0, -1] + rng.gumbel(size=scores.shape)).argmax(axis=1)
     factor, shifts = fit_softmax(scores, labels, 1.0, shifts=True)
+    shifts -= shifts.mean()  # a common shift changes no probability
     assert_allclose([factor, *shifts], [2.5, 1, 0, -1], atol=0.08)
 
 
