@@ -11,7 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from skpacbayes._learners.linear.features import Design, product_blocks, times_root
-from skpacbayes._learners.linear.logistic import inverse_root, row_curvatures
+from skpacbayes._learners.linear.logistic import (
+    fit_logistic,
+    inverse_root,
+    row_curvatures,
+)
 from skpacbayes._learners.linear.prior import Centre, WhitenedRows
 from skpacbayes._utils.calibration import fit_softmax, indicators, softmax
 from skpacbayes._utils.constraints import check_memory
@@ -32,6 +36,8 @@ _MAX_WEIGHTS, _MAX_COLUMNS = 512, 128
 _MAX_ROWS, _MAX_SCORES = 100_000, 1_000_000
 # Of the curvature along a row, once it is left out. The fit's Hessian lags by a step.
 _LEAST_REMAINDER = 0.05
+# Inner folds are refitted until about so many rows have been left out.
+_N_FOLDS, _ENOUGH_ROWS = 4, 1000
 
 
 class LocalPrior(NamedTuple):
@@ -81,23 +87,26 @@ def local_prior(centre: Centre, sample: Sample, rows: Indices) -> LocalPrior:
     """Widen the Laplace approximation of a logistic fit to some shuffled ``rows``."""
     (features, fit, class_weights), X, y = centre, sample.X, sample.y
     n_rows, rows = rows.size, rows[: min(_MAX_ROWS, _MAX_SCORES // len(fit.weights))]
-    rows = rows[np.argsort(y[rows], kind="stable")]
+    shuffled, rows = rows, rows[np.argsort(y[rows], kind="stable")]
     columns = _clearest_columns(fit.weights, fit.root)
     offsets = np.empty((len(fit.weights), rows.size))
     values = np.empty((columns.size, rows.size))
     variances = np.empty(rows.size)  # of each row's scores
+    can_step = fit.root.ndim == 2 and sample.n_units == y.size
     width = 1 if sparse.issparse(X) and fit.root.ndim == 1 else fit.weights.shape[1]
     for block in product_blocks(rows.size, width):
         design = features.design(X, rows[block])
         offsets[:, block] = design.dot(fit.weights)
         values[:, block] = design.take_columns(columns).dense().T
-        if fit.root.ndim == 1:
-            variances[block] = design.squared().dot(fit.root[None] ** 2)[0]
-        else:
+        if can_step:
             variances[block] = Design.of(design.dot(fit.root.T).T).squared_norms()
-    sharpness = 1.0
-    if sample.n_units == y.size:  # or else the rest of its group would vouch for a row
-        sharpness = _sharpness(offsets, variances, y[rows], centre)
+    # With few rows for each weight, the fit's ridge leaves its scores far too small.
+    if can_step:
+        scores, labels = _step_out(offsets, variances, y[rows], class_weights), y[rows]
+    else:
+        scores, labels = _refit_folds(centre, sample, shuffled)
+    costs = class_weights[labels]
+    sharpness = fit_softmax(scores.T, labels, 1.0, shifts=False, weights=costs)[0]
     row_weights = class_weights[y[rows]] * (n_rows / max(rows.size, 1))
     row_weights *= row_curvatures(softmax(offsets)[0])
     root = inverse_root(Design.of(values.T), row_weights, _RIDGE_FACTOR * fit.ridge)
@@ -113,18 +122,34 @@ def local_prior(centre: Centre, sample: Sample, rows: Indices) -> LocalPrior:
     )
 
 
-def _sharpness(scores: Floats, variances: Floats, y: Indices, centre: Centre) -> float:
-    """Return the factor of lowest log loss, were each row left out of the centre's fit.
+def _step_out(scores: Floats, variances: Floats, y: Indices, costs: Floats) -> Floats:
+    """Leave each row out of its own scores, by a Newton step (Rad and Maleki, 2020)."""
+    chances, steps = softmax(scores)[0], costs[y] * variances
+    steps /= np.maximum(1 - steps * row_curvatures(chances), _LEAST_REMAINDER)
+    return scores + steps * (chances - indicators(y, len(scores)))
 
-    With few rows for each weight, the ridge that ranks the classes well leaves the
-    scores far too small. One Newton step takes a row out (Rad and Maleki, 2020).
+
+def _refit_folds(
+    centre: Centre, sample: Sample, rows: Indices
+) -> tuple[Floats, Indices]:
+    """Return the cross-validated scores and the labels of some shuffled ``rows``.
+
+    A Newton step will not do for whole groups, nor with a diagonal Hessian.
     """
-    chances, weights = softmax(scores)[0], centre.class_weights[y]
-    steps = weights * variances
-    if centre.fit.root.ndim == 2:  # a diagonal Hessian hardly holds the row's own part
-        steps /= np.maximum(1 - steps * row_curvatures(chances), _LEAST_REMAINDER)
-    left_out = scores + steps * (chances - indicators(y, len(scores)))
-    return fit_softmax(left_out.T, y, 1.0, shifts=False, weights=weights)[0]
+    (features, fit, costs), y = centre, sample.y[rows]
+    units = rows if sample.groups is None else sample.groups[rows]
+    _, firsts, places = np.unique(units, return_index=True, return_inverse=True)
+    folds = firsts.argsort().argsort()[places] % _N_FOLDS
+    is_scored = folds < _N_FOLDS * _ENOUGH_ROWS / max(rows.size, 1)
+    design, scores = (
+        features.design(sample.X, rows),
+        np.empty((len(fit.weights), y.size)),
+    )
+    for fold in np.unique(folds[is_scored]):
+        out, kept = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+        refit = fit_logistic(design.take(kept), y[kept], costs, fit.root.ndim == 2)
+        scores[:, out] = design.take(out).dot(refit.weights)
+    return scores[:, is_scored], y[is_scored]
 
 
 def _clearest_columns(weights: Floats, root: Floats) -> Indices:

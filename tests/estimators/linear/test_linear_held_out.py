@@ -212,3 +212,10 @@ def test_small_classes_are_calibrated(model, kernel, n_classes, n_features, sign
     chances, accuracy = model.predict_proba(X[200:]), model.score(X[200:], y[200:])
     assert abs(chances.max(axis=1).mean() - accuracy) < 0.1
     assert log_loss(y[200:], chances) < np.log(n_classes) + 0.03
+
+
+def test_repeated_subjects_are_left_out_of_the_calibration_together():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(120), 4)
+    X, y = rng.normal(size=(1120, 30)), rng.integers(4, size=1120)
+    model = clone(VARIATIONAL).fit(X[groups], y[groups], groups=groups)
+    assert log_loss(y[120:], model.predict_proba(X[120:])) < np.log(4) + 0.05
