@@ -92,7 +92,8 @@ def local_prior(centre: Centre, sample: Sample, rows: Indices) -> LocalPrior:
     offsets = np.empty((len(fit.weights), rows.size))
     values = np.empty((columns.size, rows.size))
     variances = np.empty(rows.size)  # of each row's scores
-    can_step = fit.root.ndim == 2 and sample.n_units == y.size
+    units = rows if sample.groups is None else np.unique(sample.groups[rows])
+    can_step = fit.root.ndim == 2 and units.size == rows.size
     width = 1 if sparse.issparse(X) and fit.root.ndim == 1 else fit.weights.shape[1]
     for block in product_blocks(rows.size, width):
         design = features.design(X, rows[block])
