@@ -1,6 +1,6 @@
 """scikit-learn estimators with a proved bound on their error on new data."""
 
-from skpacbayes import bounds, divergences, gibbs, preprocessing, theory
+from skpacbayes import bounds, divergences, gibbs, preprocessing, stored, theory
 from skpacbayes._audit.workflows import certificate_of
 from skpacbayes.certificate import Certificate, CertificateWarning, Report
 from skpacbayes.linear import GibbsLinearClassifier, VariationalLinearClassifier
@@ -16,6 +16,8 @@ from skpacbayes.sparse import (
 from skpacbayes.threshold import GibbsThresholdClassifier
 from skpacbayes.vote import PACBayesMajorityVote
 from skpacbayes.wrappers import CertifiedClassifier, CertifiedRegressor
+
+stored.link_old_paths()
 
 __version__ = "0.2.0"
 

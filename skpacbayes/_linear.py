@@ -333,13 +333,6 @@ class BaseLinearClassifier(
     def _is_lam_free(self) -> bool:
         return self.prior_fraction < _HELD_OUT_FRACTION
 
-    def _upgrade(self, state: dict[str, Any]) -> None:
-        super()._upgrade(state)
-        if "coef_" in state:
-            state["_moving_"] = np.arange(state["coef_"].shape[1] + 1)
-        for name in {"particles_", "posterior_mean_"} & state.keys():
-            state[f"_{name}"] = state.pop(name)
-
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         return SCALING_INVARIANCES if self.prior_fraction > 0 else frozenset()
 

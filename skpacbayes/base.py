@@ -63,7 +63,6 @@ from skpacbayes._utils.constraints import (
     interval,
 )
 from skpacbayes._utils.outputs import batch_rounding, class_scores, predicted
-from skpacbayes._utils.pickling import Versioned
 from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.tables import as_table
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
@@ -87,6 +86,7 @@ from skpacbayes.certificate.metrics import (
     ZeroOneLoss,
 )
 from skpacbayes.certificate.value import Certificate, CertificateWarning
+from skpacbayes.stored import Versioned
 
 __all__ = [
     "BaseCertified",
@@ -205,8 +205,8 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         check_is_fitted(self)
         if "_held_out_" not in vars(self):
             raise NotFittedError(
-                f"This {type(self).__name__} was fitted by version 0.1.0, which did "
-                "not record the rows that count. Refit it."
+                f"This {type(self).__name__} was stored without a record of the rows "
+                "that count. Refit it."
             )
         return self._held_out_
 
@@ -399,12 +399,6 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
             if name.endswith("_") and not name.startswith("__"):
                 delattr(self, name)
 
-    def _upgrade(self, state: dict[str, Any]) -> None:
-        if "certificate_" in state:
-            state["_steps_before_"] = tuple((n, None) for n in state["_steps_before_"])
-            names = state.get("feature_names_in_")
-            self._column_names_ = None if names is None else list(names)
-
 
 class PairedScoreMixin:
     """Guards scikit-learn's ``score``, which pairs rows by position."""
@@ -501,12 +495,6 @@ class BaseCertifiedRegressor(PairedScoreMixin, RegressorMixin, BaseCertified):
         if self._target_range_ is None:
             return predictions
         return np.clip(np.asarray(predictions, np.float64), *self._target_range_)
-
-    def _upgrade(self, state: dict[str, Any]) -> None:
-        super()._upgrade(state)
-        loss = getattr(state.get("certificate_"), "loss", None)
-        if isinstance(loss, RangeSquaredLoss):
-            state["_target_range_"] = loss.low, loss.high
 
 
 class LogProbaMixin:

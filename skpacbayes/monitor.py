@@ -11,10 +11,10 @@ from skpacbayes._learners.betting import N_ACCOUNTS, bet
 from skpacbayes._utils import inputs
 from skpacbayes._utils.constraints import check_parameters
 from skpacbayes._utils.outputs import checked_scores
-from skpacbayes._utils.pickling import Versioned
 from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.certificate import Certificate, DeclaredLoss
 from skpacbayes.certificate.named_metrics import RSquared, cap_of, needs_labels
+from skpacbayes.stored import Versioned
 
 # Points of the history that are kept: enough for a picture, in 16 kB.
 _HISTORY_SIZE = 1024

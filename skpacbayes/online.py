@@ -11,9 +11,9 @@ from skpacbayes._utils import inputs
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.constraints import check, one_of, require
 from skpacbayes._utils.kernel import read_only
-from skpacbayes._utils.pickling import Versioned
 from skpacbayes._utils.typing import Floats, Matrix
 from skpacbayes.base import PairedScoreMixin
+from skpacbayes.stored import Versioned
 
 
 class OnlineExponentialWeightsRegressor(

@@ -30,8 +30,8 @@ from skpacbayes._utils.constraints import (
 )
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.inputs import check_numeric_features
-from skpacbayes._utils.pickling import Versioned
 from skpacbayes._utils.typing import Array, Floats, Matrix
+from skpacbayes.stored import Versioned
 
 __all__ = ["ImageFeatures"]
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
 
-from skpacbayes._utils.pickling import Versioned
 from skpacbayes._utils.typing import Array, Floats, Matrix
+from skpacbayes.stored import Versioned
 
 __all__ = ["RelabelledClassifier"]
 

@@ -224,14 +224,6 @@ class SparseExponentialWeightsRegressor(
         scale = posterior.design.target_scale
         self.noise_std_ = scale * float(np.sqrt(posterior.energies.mean()))
 
-    def _upgrade(self, state: dict[str, Any]) -> None:
-        super()._upgrade(state)
-        added = {"max_features": "auto", "fit_intercept": True, "cv": 5}
-        state.update(added, hold_out=False)
-        if "coef_" in state:  # a sampled chance was not stored, but is near this mean
-            found = state["inclusion_probabilities_"]
-            state["prior_inclusion_probabilities_"] = np.full(found.size, found.mean())
-
 
 class SparseExponentialWeightsClassifier(
     LogProbaMixin, SparseExponentialWeights, BaseCertifiedClassifier

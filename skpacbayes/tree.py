@@ -44,9 +44,9 @@ from skpacbayes._utils.inputs import (
     check_same_order,
     encode_labels,
 )
-from skpacbayes._utils.pickling import Versioned
 from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
+from skpacbayes.stored import Versioned
 
 # Sparse columns are slower to read, so they are kept only where they save this much.
 _SPARSE_SAVING = 16
@@ -152,7 +152,7 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
         """Each feature's share of the decrease in Gini impurity."""
         check_is_fitted(self)
         if not hasattr(self, "_gains_"):
-            raise AttributeError("Version 0.1.0 kept no feature importances. Refit.")
+            raise AttributeError("This tree was stored without importances. Refit it.")
         return spread_importances(*self._gains_, self.n_features_in_)
 
     def fit(self, X: Matrix, y: ArrayLike) -> "RandomTreeClassifier":

@@ -420,11 +420,6 @@ class PACBayesMajorityVote(
             if tags_of(model).estimator_type == "regressor":
                 raise ValueError(f"{name} must be a classifier; got {model!r}.")
 
-    def _upgrade(self, state: dict[str, Any]) -> None:
-        super()._upgrade(state)
-        if "certificate_" in state:
-            state["families_"] = None
-
     def _convert_features(self, X: Matrix, *, reset: bool) -> Matrix:
         if reset:
             # A subclass of the tree may do anything, so it is fitted like any model.

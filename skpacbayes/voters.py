@@ -17,6 +17,7 @@ from skpacbayes._utils.calibration import softmax_rows
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.rbf import rbf
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
+from skpacbayes.stored import Stored
 from skpacbayes.tree import RandomTreeClassifier, prediction_blocks, spread_importances
 
 __all__ = [
@@ -35,7 +36,7 @@ _CACHED_ROWS = 512
 
 
 @dataclass(frozen=True, eq=False)
-class Ramps:
+class Ramps(Stored):
     """A bounded, increasing, piecewise linear map of each column that a voter reads.
 
     Attributes
@@ -67,7 +68,7 @@ class Ramps:
 
 
 @dataclass(frozen=True, eq=False)
-class ScoringVoter(ABC):
+class ScoringVoter(Stored, ABC):
     """What the voters of this module share.
 
     Attributes

@@ -37,7 +37,7 @@ _CUT_OFF = (
     "the audit cannot see the rest of the workflow. Give that one n_jobs=1."
 )
 
-# Each step's type, and a hash of its state. Version 0.1.0 stored no hash.
+# Each step's type, and a hash of its state if that is known.
 StepRecord = tuple[tuple[str, str | None], ...]
 
 

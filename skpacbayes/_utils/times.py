@@ -32,7 +32,7 @@ def track_times(estimator: Any, X: Matrix, reset: bool) -> None:
     units = time_units(X)
     if reset:
         estimator._time_units_ = units
-    fitted = getattr(estimator, "_time_units_", units)  # version 0.1.0 kept none
+    fitted = getattr(estimator, "_time_units_", units)
     for j in sorted({*units, *fitted}):
         now, then = units.get(j, ["no times"]), fitted.get(j, ["no times"])
         if j in units and _has_missing(column_at(X, j)):

@@ -31,12 +31,11 @@ from skpacbayes.certificate.metrics import (
     ZeroOneLoss,
 )
 from skpacbayes.certificate.theorems import THEOREMS
+from skpacbayes.stored import CERTIFICATE_FORMAT, upgrade_certificate
 
 _Stored = TypeVar("_Stored")
 _Certificate = TypeVar("_Certificate", bound=Statement)
 
-_VERSION = 3
-_NEW_IN_VERSION_2 = {"copied_share": 0.0, "capped_share": None, "histogram": ()}
 _METRICS: dict[str, Any] = {
     "zero_one": ZeroOneLoss,
     "cost": CostLoss,
@@ -106,18 +105,16 @@ def dumps(certificate: Statement) -> str:
         field.name: getattr(certificate, field.name) for field in fields(Statement)
     }
     record.update(loss=_write_metric(certificate.loss), terms=dict(certificate.terms))
-    return write_document("certificate", _VERSION, _swap(record, math.inf, None))
+    return write_document(
+        "certificate", CERTIFICATE_FORMAT, _swap(record, math.inf, None)
+    )
 
 
 def loads(text: str | bytes, cls: type[_Certificate]) -> _Certificate:
     """Read a certificate, and refuse one whose bound its terms do not give."""
 
     def build(record: dict[str, Any], version: int) -> _Certificate:
-        record = _swap(record, None, math.inf)
-        if version == 1:
-            record = _NEW_IN_VERSION_2 | record
-        if version < 3:
-            record["classes"] = ()
+        record = upgrade_certificate(_swap(record, None, math.inf), version)
         if odd := sorted(record.keys() ^ {field.name for field in fields(cls)}):
             raise ValueError(f"the fields {odd} are missing or unknown.")
         record.update(
@@ -131,7 +128,7 @@ def loads(text: str | bytes, cls: type[_Certificate]) -> _Certificate:
         _check(certificate)
         return certificate
 
-    return read_document(text, "certificate", _VERSION, build)
+    return read_document(text, "certificate", CERTIFICATE_FORMAT, build)
 
 
 def _write_metric(metric: Any) -> dict[str, Any]:

@@ -7,10 +7,11 @@ from typing import Any
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.metrics import Metric
 from skpacbayes.certificate.theorems import THEOREMS, Histogram, Terms
+from skpacbayes.stored import Stored
 
 
 @dataclass(frozen=True, repr=False)
-class Statement:
+class Statement(Stored):
     """A certificate without its text or its JSON, which both build on this."""
 
     bound: float

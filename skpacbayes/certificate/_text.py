@@ -187,7 +187,7 @@ def _subject(certificate: Statement) -> str:
 
 def _details(certificate: Statement) -> list[tuple[str, str]]:
     reason = certificate.reason
-    if certificate.trivial and not reason:  # as stored by version 0.1.0
+    if certificate.trivial and not reason:
         reason = why_trivial(certificate)
     details = [("Reason", reason)] if reason else []
     details.append(("Loss", repr(certificate.loss)))

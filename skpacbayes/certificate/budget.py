@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from skpacbayes._utils.constraints import check, interval
+from skpacbayes.stored import Stored
 
 # Shares such as 0.9, 0.05 and 0.05 add up to 1 only to within rounding.
 _ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
-class Budget:
+class Budget(Stored):
     """The chance of failure that one candidate may use.
 
     If each candidate's bound fails with probability at most its ``level``, and the

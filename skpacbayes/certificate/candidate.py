@@ -25,6 +25,7 @@ from skpacbayes.certificate._copies import Copies, find_copies, hash_examples
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.metrics import Metric
 from skpacbayes.certificate.out_of_bag import OutOfBag
+from skpacbayes.stored import Stored
 
 
 class Split(NamedTuple):
@@ -121,7 +122,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Fixed:
+class Fixed(Stored):
     """A member of a countable class, whose prior mass is ``exp(-complexity)``.
 
     The masses of the class add up to at most 1, and ignore the rows that count. The
@@ -153,7 +154,7 @@ class Fixed:
 
 
 @dataclass(frozen=True)
-class Drawn:
+class Drawn(Stored):
     """One of some weighted draws, picked by any rule.
 
     Their masses u must satisfy ``E[sum_i u_i f(draw_i) | data] <= E_prior f`` for every

@@ -7,10 +7,11 @@ from typing import Any
 from skpacbayes.certificate._text import round_down, round_up
 from skpacbayes.certificate.limits import Proof
 from skpacbayes.certificate.theorems import THEOREMS
+from skpacbayes.stored import Stored
 
 
 @dataclass(frozen=True, repr=False)
-class Entry:
+class Entry(Stored):
     """An estimate of one metric, and limits that hold with the rest of its report.
 
     Attributes

@@ -18,6 +18,7 @@ from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.candidate import Drawn, Fixed, Sample, covers_whole_groups
 from skpacbayes.certificate.theorems import Evidence, find_terms
 from skpacbayes.certificate.value import Certificate
+from skpacbayes.stored import Stored
 
 SEARCH_PAYMENT = "search candidates"
 # A share of the largest target, well above rounding in single precision.
@@ -25,7 +26,7 @@ _SAME_ERROR = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
+class HeldOut(Stored):
     """Which rows count and what was paid; never the rows themselves.
 
     Attributes

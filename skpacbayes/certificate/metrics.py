@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from skpacbayes._utils.constraints import INTERVAL, POSITIVE, check, interval
 from skpacbayes._utils.typing import Array, Floats
+from skpacbayes.stored import Stored
 
 _MAXIMUM = interval(0, math.inf, "(]")
 # Increasing maps of [0, 1] onto itself, from a mean to a metric and back.
@@ -21,7 +22,7 @@ LINKS: dict[str, tuple[Any, Any]] = {
 }
 
 
-class Metric(ABC):
+class Metric(Stored, ABC):
     """What a bound is about: each row's loss, which rows count, and the largest loss.
 
     To write your own, set ``maximum`` and define ``__call__``. Fix both before you look

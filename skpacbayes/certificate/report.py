@@ -23,8 +23,8 @@ from skpacbayes.certificate.entry import Entry
 from skpacbayes.certificate.limits import Proof
 from skpacbayes.certificate.metrics import LINKS
 from skpacbayes.certificate.theorems import THEOREMS, Terms
+from skpacbayes.stored import REPORT_FORMAT, Stored, upgrade_report
 
-_VERSION = 2
 _COLUMNS = (
     "metric",
     "label",
@@ -40,7 +40,7 @@ _COLUMNS = (
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Report(Mapping[Any, Entry]):
+class Report(Stored, Mapping[Any, Entry]):
     """Limits on several metrics, which all hold together with probability 1 - delta.
 
     :func:`certify` and :func:`certify_predictions` return one. It maps ``"recall"``,
@@ -105,7 +105,7 @@ class Report(Mapping[Any, Entry]):
 
     def to_json(self) -> str:
         """Return the report as versioned JSON text that holds every term."""
-        return _json.write_document("report", _VERSION, _as_record(self))
+        return _json.write_document("report", REPORT_FORMAT, _as_record(self))
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Report":
@@ -116,7 +116,7 @@ class Report(Mapping[Any, Entry]):
         ValueError
             If the text is damaged, or was written in a newer format.
         """
-        return _json.read_document(text, "report", _VERSION, _read_report)
+        return _json.read_document(text, "report", REPORT_FORMAT, _read_report)
 
     def __getitem__(self, key: Any) -> Entry:
         plain = tuple(map(as_plain, key)) if isinstance(key, tuple) else key
@@ -184,6 +184,7 @@ def _pairs(pairs: Any) -> tuple[tuple[Any, Any], ...]:
 
 
 def _read_report(record: dict[str, Any], version: int) -> Report:
+    record = upgrade_report(record, version)
     record["entries"] = tuple(map(_read_entry, record["entries"]))
     record["notes"] = tuple((str(a), str(b)) for a, b in record["notes"])
     record["payments"] = _pairs(record["payments"])
@@ -209,7 +210,7 @@ def _read_entry(record: dict[str, Any]) -> Entry:
     )
     floor, ceiling = map(float, record["natural_limits"])
     record |= {name: float(record[name]) for name in ("estimate", "lower", "upper")}
-    if record.get("capped_estimate") is not None:
+    if record["capped_estimate"] is not None:
         record["capped_estimate"] = float(record["capped_estimate"])
     for name in ("lower_proofs", "upper_proofs"):
         record[name] = tuple(map(_read_proof, record[name]))

@@ -215,7 +215,7 @@ class Dirichlet(Theorem):
 
 
 class Chernoff(Theorem):
-    """Looser than the last, and found only in what version 0.1.0 stored."""
+    """Looser than the last, so only stored certificates name it."""
 
     method, title = "chernoff", "Chernoff bound"
 

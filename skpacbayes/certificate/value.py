@@ -44,8 +44,7 @@ class Certificate(Statement):
         The chance of failure, all payments included.
     method : str
         The theorem: "binomial", "dirichlet", "kl", "catoni", "first_order", "tandem",
-        "c_bound", "fixed_sequence", "moment_ratio" or "trivial"; "chernoff" in files
-        of version 0.1.0.
+        "c_bound", "fixed_sequence", "moment_ratio", "chernoff" or "trivial".
     predictor : {"single", "vote", "gibbs"}
         One model, a majority vote, or a model drawn afresh for each row.
     loss : Metric

@@ -32,6 +32,7 @@ from skpacbayes.certificate.value import Certificate
 from skpacbayes.gibbs._latent import LatentModel, Risk
 from skpacbayes.gibbs._smc import Draws, Settings, run_smc
 from skpacbayes.gibbs.priors import as_prior
+from skpacbayes.stored import Stored
 
 # A real-valued risk may be tiny, and the best lam / n grows like -log(risk).
 _MAX_LAM_PER_ROW = 30.0
@@ -40,7 +41,7 @@ _MOST_ISLANDS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class Posterior(Stored):
     """Weighted draws from a Gibbs posterior, as :func:`sample_posterior` returns them.
 
     Attributes

@@ -15,9 +15,10 @@ from scipy.special import chdtr, erfc, ndtr, softmax
 
 from skpacbayes._utils.constraints import COUNT, POSITIVE, check, interval
 from skpacbayes._utils.typing import Floats
+from skpacbayes.stored import Stored
 
 
-class Prior(ABC):
+class Prior(Stored, ABC):
     """The law of ``transform(z)``, for a vector ``z`` of standard normal numbers.
 
     Inherit from it to write a prior of your own. Sampling works best if the map is

@@ -28,7 +28,8 @@ from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import skpacbayes
-from skpacbayes._utils import parallel, pickling
+from skpacbayes import stored
+from skpacbayes._utils import parallel
 from skpacbayes._utils.kernel import Cancelled, kernel
 from skpacbayes._utils.parallel import progress, run_tasks
 from skpacbayes.plotting import LamPathDisplay
@@ -435,10 +436,10 @@ def test_pickles_name_only_public_classes(estimator):
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=name_of)
 def test_a_pickle_states_its_format_and_a_newer_one_is_refused(estimator, monkeypatch):
     model = clone(estimator).fit(*make_data(estimator))
-    assert model.__getstate__()["_skpacbayes_format"] == pickling.FORMAT
+    assert model.__getstate__()["_skpacbayes_format"] == stored.PICKLE_FORMAT
     assert vars(pickle.loads(pickle.dumps(model))).keys() == vars(model).keys()
     with monkeypatch.context() as later_release:
-        later_release.setattr(pickling, "FORMAT", pickling.FORMAT + 1)
+        later_release.setattr(stored, "PICKLE_FORMAT", stored.PICKLE_FORMAT + 1)
         stored = pickle.dumps(model)
     with pytest.raises(ValueError, match=r"newer format .* Upgrade skpacbayes"):
         pickle.loads(stored)
