@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from skpacbayes._learners.class_weights import CLASS_WEIGHT, ClassWeight
+from skpacbayes._audit.steps import SCALING_INVARIANCES
 from skpacbayes._learners.linear.local import LocalPrior, local_prior
 from skpacbayes._learners.linear.particles import Particles, vote_shares
 from skpacbayes._learners.linear.pilot import pick_split
@@ -32,8 +32,8 @@ from skpacbayes._learners.linear.scores import (
     linear_scores,
 )
 from skpacbayes._learners.linear.variational import COVARIANCES
-from skpacbayes._learners.scaling import SCALING_INVARIANCES
 from skpacbayes._utils.calibration import LOWEST_EXPONENT, softmax
+from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._utils.constraints import (
     COUNT,
     Constraint,

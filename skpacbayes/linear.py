@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from skpacbayes._learners.class_weights import ClassWeight
 from skpacbayes._learners.linear.annealing import anneal
 from skpacbayes._learners.linear.local import LocalPrior
 from skpacbayes._learners.linear.sampler import TARGET_ACCEPTANCE, LinearGibbsModel
@@ -27,6 +26,7 @@ from skpacbayes._linear import (
     Task,
     check_draws_memory,
 )
+from skpacbayes._utils.class_weights import ClassWeight
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
 from skpacbayes.certificate.objective import Objective

@@ -12,11 +12,12 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression
 from sklearn.utils.validation import check_is_fitted
 
+from skpacbayes._audit.steps import SCALING_INVARIANCES
 from skpacbayes._audit.workflows import Verdict
 from skpacbayes._learners.mixed_model import TaskPrior, fit_prior
-from skpacbayes._learners.scaling import SCALING_INVARIANCES, Scaling
 from skpacbayes._utils import inputs
 from skpacbayes._utils.constraints import COUNT, Constraint, check_memory, require
+from skpacbayes._utils.scaling import Scaling
 from skpacbayes._utils.typing import Floats, Indices, Matrix, Seed
 from skpacbayes.base import BaseCertifiedRegressor
 from skpacbayes.certificate import (

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit
 
-from skpacbayes._learners.class_weights import CLASS_WEIGHT, ClassWeight, class_weights
+from skpacbayes._audit.steps import SCALING_INVARIANCES
 from skpacbayes._learners.network.fit import (
     LOGIT_SCALES,
     MONTE_CARLO_PASSES,
@@ -22,8 +22,8 @@ from skpacbayes._learners.network.network import (
 )
 from skpacbayes._learners.network.training import TrainingSettings
 from skpacbayes._learners.network.variational import MOST_DIRECTIONS
-from skpacbayes._learners.scaling import SCALING_INVARIANCES
 from skpacbayes._utils.calibration import softmax_rows
+from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight, class_weights
 from skpacbayes._utils.constraints import (
     COUNT,
     POSITIVE,

@@ -18,7 +18,6 @@ from skpacbayes._audit.inner_models import (
     tags_of,
 )
 from skpacbayes._audit.steps import AFFINE, ONE_HOT
-from skpacbayes._learners.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._learners.model_checks import check_model, input_tags_of
 from skpacbayes._learners.vote.direct import CountedVotes, fit_best_fold
 from skpacbayes._learners.vote.families import (
@@ -37,6 +36,7 @@ from skpacbayes._learners.vote.voters import (
     vote_in_blocks,
 )
 from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._utils.constraints import (
     COUNT,
     Constraint,

@@ -33,6 +33,8 @@ from skpacbayes.preprocessing import ImageFeatures
 AFFINE = "affine"  # a positive scale and a shift of each feature
 INCREASING = "increasing"  # any other strictly increasing map of each feature
 ONE_HOT = "one_hot"  # a column for each level that the rows hold
+# What a learner ignores if it standardises by its prior rows, and drops constants.
+SCALING_INVARIANCES = frozenset({AFFINE, ONE_HOT})
 
 _STATELESS = (
     AdditiveChi2Sampler,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skpacbayes._learners.scaling import Scaling, fit_scaling
+from skpacbayes._utils.scaling import Scaling, fit_scaling
 from skpacbayes._utils.typing import Floats, Indices
 from skpacbayes.certificate import Sample
 

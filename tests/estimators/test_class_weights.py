@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from skpacbayes._learners.class_weights import CLASS_WEIGHT, row_weights
+from skpacbayes._utils.class_weights import CLASS_WEIGHT, row_weights
 from skpacbayes.base import LogProbaMixin
 
 CLASSES = np.array(["a", "b", "c"])

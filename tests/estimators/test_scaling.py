@@ -16,7 +16,7 @@ from skpacbayes import (
     SparseExponentialWeightsRegressor,
     VariationalLinearClassifier,
 )
-from skpacbayes._learners.scaling import fit_scaling
+from skpacbayes._utils.scaling import fit_scaling
 
 ROWS = np.arange(0, 60, 2)
 

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag, solve_triangular
 
-from skpacbayes._learners.scaling import Scaling, no_scaling
 from skpacbayes._utils.blocks import CACHED_BLOCK, row_blocks
 from skpacbayes._utils.rbf import rbf
+from skpacbayes._utils.scaling import Scaling, no_scaling
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 # Blocks of rows for matrix products. With fewer rows, reading the weights would take

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import norm
 
-from skpacbayes._learners.class_weights import ClassWeight, class_weights
 from skpacbayes._learners.linear.features import (
     Design,
     Features,
@@ -22,8 +21,9 @@ from skpacbayes._learners.linear.features import (
     unit_features,
 )
 from skpacbayes._learners.linear.logistic import LogisticFit, fit_logistic
-from skpacbayes._learners.scaling import fit_scaling
+from skpacbayes._utils.class_weights import ClassWeight, class_weights
 from skpacbayes._utils.constraints import check_memory
+from skpacbayes._utils.scaling import fit_scaling
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 # Multiples of the logistic fit's own uncertainty. Picking one of them is paid for.

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import ndtr
 
-from skpacbayes._learners.adam import adam_update, unbiased_rates
 from skpacbayes._learners.linear.features import times_root
 from skpacbayes._learners.linear.prior import LinearPrior, WhitenedRows
+from skpacbayes._utils.adam import adam_update, unbiased_rates
 from skpacbayes._utils.calibration import softmax
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.gaussian import kl_from_standard_normal

@@ -6,7 +6,7 @@ cost more than the products do. No certificate depends on the quality of this no
 
 import numpy as np
 
-from skpacbayes._learners.adam import adam_update, unbiased_rates
+from skpacbayes._utils.adam import adam_update, unbiased_rates
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.typing import Array, Indices
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skpacbayes._learners.scaling import Scaling, no_scaling
 from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.scaling import Scaling, no_scaling
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 

@@ -15,8 +15,8 @@ from scipy.special import betaln
 
 from skpacbayes._learners.network.network import layer_shapes
 from skpacbayes._learners.network.training import TrainingSettings, train_network
-from skpacbayes._learners.scaling import Scaling, fit_scaling, varies_by_rounding
 from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.scaling import Scaling, fit_scaling, varies_by_rounding
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate.candidate import Split
 

@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.linalg import norm
 from scipy.linalg.lapack import dpstrf
 
-from skpacbayes._learners.scaling import Scaling, fit_scaling
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.kernel import kernel, read_only
+from skpacbayes._utils.scaling import Scaling, fit_scaling
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 # A column's unit is its standard deviation, or this share of its range if that is more.

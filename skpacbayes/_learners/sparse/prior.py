@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaln, logit
 
-from skpacbayes._learners.scaling import Scaling, no_scaling
 from skpacbayes._learners.sparse.conditionals import NOISE, SCALE
 from skpacbayes._learners.sparse.design import N_KINDS
 from skpacbayes._learners.sparse.posterior import Pilot
+from skpacbayes._utils.scaling import Scaling, no_scaling
 from skpacbayes._utils.typing import Floats, Indices
 
 _MOST_DECOMPOSED = 500  # the cost is cubic, so a larger support goes without its axes

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skpacbayes._learners.class_weights import class_weights
 from skpacbayes._learners.vote.boosting import fit_boosting
 from skpacbayes._learners.vote.forests import fit_forest
 from skpacbayes._learners.vote.ridge import fit_kernel, fit_linear
@@ -14,6 +13,7 @@ from skpacbayes._learners.vote.stacking import brier_form, posterior_mean
 from skpacbayes._learners.vote.table import Family, Table
 from skpacbayes._learners.vote.voters import Recipe, Trainer
 from skpacbayes._utils.calibration import fit_softmax, softmax_rows
+from skpacbayes._utils.class_weights import class_weights
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.bounds import binomial_tail_bound

@@ -21,8 +21,8 @@ from skpacbayes._learners.linear.prior import (
     learnt_prior,
 )
 from skpacbayes._learners.linear.scores import score_models
-from skpacbayes._learners.scaling import fit_scaling
 from skpacbayes._utils.calibration import softmax
+from skpacbayes._utils.scaling import fit_scaling
 from tests.worlds import ClassificationWorld
 
 TWO = np.arange(2)

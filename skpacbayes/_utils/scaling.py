@@ -10,12 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skpacbayes._audit.steps import AFFINE, ONE_HOT
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.kernel import kernel, read_only
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
-
-SCALING_INVARIANCES = frozenset({AFFINE, ONE_HOT})
 
 _KERNEL_BLOCK = 2**22  # entries that one kernel call reads, while Ctrl-C waits
 
