@@ -133,9 +133,7 @@ def test_outliers_are_discounted(monkeypatch):
         return np.mean([np.var(m.predict(world.X) - world.mean) for m in models])
 
     weighted = excess()
-    monkeypatch.setattr(
-        "skpacbayes._learners.sparse.posterior.row_weights", lambda _: None
-    )
+    monkeypatch.setattr("skpacbayes.sparse._pilot_chain.row_weights", lambda _: None)
     assert weighted < 0.9 * excess()
 
 
@@ -334,7 +332,7 @@ def test_products_in_short_calls_change_nothing(monkeypatch, layout, shape):
     X[:, 6] = 1 - X[:, 1]
     reference = regressor().fit(X, y)
     for name in ("_PRODUCTS_PER_CALL", "_SPARSE_PRODUCTS_PER_CALL"):
-        monkeypatch.setattr(f"skpacbayes._learners.sparse.design.{name}", 2000)
+        monkeypatch.setattr(f"skpacbayes.sparse._design.{name}", 2000)
     model = regressor().fit(layout(X), y)
     assert_allclose(model.coef_, reference.coef_, atol=1e-6)
     assert model.r_hat_ == pytest.approx(reference.r_hat_)
@@ -354,8 +352,8 @@ def test_tall_and_very_sparse_input_gets_no_gram_matrix():
 
 
 def test_supports_too_large_to_decompose_are_certified(monkeypatch):
-    monkeypatch.setattr("skpacbayes._learners.sparse.projection._MOST_STEPS", 2)
-    monkeypatch.setattr("skpacbayes._learners.sparse.prior._MOST_DECOMPOSED", 2)
+    monkeypatch.setattr("skpacbayes.sparse._projection._MOST_STEPS", 2)
+    monkeypatch.setattr("skpacbayes.sparse._draw_prior._MOST_DECOMPOSED", 2)
     X, y = data(1000, 6)
     model = regressor(hold_out=False).fit(X, y)
     assert_allclose(model.coef_, model.posterior_mean_, atol=0.03)

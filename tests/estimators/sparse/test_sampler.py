@@ -9,10 +9,10 @@ from scipy import sparse
 from scipy.special import log_ndtr
 from scipy.stats import truncnorm
 
-from skpacbayes._learners.sparse.conditionals import NOISE_CEILING
-from skpacbayes._learners.sparse.design import make_design, weigh_rows
-from skpacbayes._learners.sparse.moves import LARGEST_SHAPE, Schedule
-from skpacbayes._learners.sparse.sampler import Sampler, Settings
+from skpacbayes.sparse._chains import ChainSettings, Sampler
+from skpacbayes.sparse._conditionals import NOISE_CEILING
+from skpacbayes.sparse._design import make_design, weigh_rows
+from skpacbayes.sparse._moves import LARGEST_SHAPE, Schedule
 
 PAIRS = np.array([[0, 1], [1, 2]])
 NO_PAIRS = PAIRS[:0]
@@ -103,7 +103,7 @@ def assert_matches(found, mean, inclusion):
 @pytest.mark.parametrize("half_width", [0.03, 0.2, 1.0])
 def test_uniform_slab_matches_enumeration(moves, half_width):
     X, y = small_problem()
-    settings = Settings(noise=0.9, inclusion=0.3, half_width=half_width)
+    settings = ChainSettings(noise=0.9, inclusion=0.3, half_width=half_width)
     found = sample(X, y, settings, SCHEDULES[moves])
     assert_matches(found, *exact_uniform(X, y, *settings[:3]))
 
@@ -111,13 +111,13 @@ def test_uniform_slab_matches_enumeration(moves, half_width):
 @pytest.mark.parametrize("moves", SCHEDULES)
 def test_adaptive_prior_matches_enumeration(moves):
     X, y = small_problem()
-    found = sample(X, y, Settings(), SCHEDULES[moves], 150_000)
+    found = sample(X, y, ChainSettings(), SCHEDULES[moves], 150_000)
     assert_matches(found, *exact_adaptive(X, y, 1.0))
 
 
 def test_temperature_tempers_the_likelihood():
     X, y = small_problem()
-    found = sample(X, y, Settings(temperature=2.0), SCHEDULES["all"])
+    found = sample(X, y, ChainSettings(temperature=2.0), SCHEDULES["all"])
     mean, inclusion = exact_adaptive(X, y, 2.0)
     assert_matches(found, mean, inclusion)
     assert_allclose(found.inclusion, inclusion, atol=0.015)
@@ -127,9 +127,9 @@ def test_temperature_tempers_the_likelihood():
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 def test_unfactored_designs_match_enumeration(layout, monkeypatch):
-    monkeypatch.setattr("skpacbayes._learners.sparse.design._MOST_FACTORED_COLUMNS", 0)
+    monkeypatch.setattr("skpacbayes.sparse._design._MOST_FACTORED_COLUMNS", 0)
     X, y = small_problem()
-    found = sample(layout(X), y, Settings(), SCHEDULES["all"])
+    found = sample(layout(X), y, ChainSettings(), SCHEDULES["all"])
     assert found.design.stored.shape == (3, 120)
     assert_matches(found, *exact_adaptive(X, y, 1.0))
 
@@ -138,7 +138,7 @@ def test_blocks_keep_the_prior_with_more_coefficients_than_a_block_holds():
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((8, 40)), rng.standard_normal(8)
     only_blocks = Schedule(np.zeros(40), NO_PAIRS, 1.0)
-    found = sample(X, y, Settings(noise=1e12, inclusion=0.7), only_blocks)
+    found = sample(X, y, ChainSettings(noise=1e12, inclusion=0.7), only_blocks)
     sizes = np.diff(found.draws.indptr)[100:]
     assert sizes.mean() == pytest.approx(40 * 0.7, abs=0.3)
     assert sizes.var() == pytest.approx(40 * 0.7 * 0.3, rel=0.15)
@@ -149,7 +149,7 @@ def test_blocks_keep_the_prior_with_more_coefficients_than_a_block_holds():
 def test_a_slab_that_misses_the_peak_gives_a_truncated_normal(noise, sign):
     x = np.linspace(-1, 1, 50)
     schedule = Schedule(np.ones(1), NO_PAIRS, 0.0)
-    found = sample(x[:, None], sign * x, Settings(noise, 0.5, 0.6), schedule, 4000)
+    found = sample(x[:, None], sign * x, ChainSettings(noise, 0.5, 0.6), schedule, 4000)
     std = np.sqrt(noise / 50)
     gap = (
         0.6 - truncnorm.mean(-1.6 / std, -0.4 / std, 1, std)
@@ -192,15 +192,13 @@ def test_kinds_weights_and_forcing_match_importance_sampling(
 ):
     X, y, rng = mixed_problem(40)
     if layout != "factored":
-        monkeypatch.setattr(
-            "skpacbayes._learners.sparse.design._MOST_FACTORED_COLUMNS", 0
-        )
+        monkeypatch.setattr("skpacbayes.sparse._design._MOST_FACTORED_COLUMNS", 0)
     weights = rng.uniform(0.1, 1, 40)
     weights /= weights.mean()
     stored = X if layout == "factored" else layout(X)
     design = weigh_rows(make_design(stored, y, np.arange(40), has_intercept), weights)
     assert design.kinds.tolist() == [0, 0, 1]
-    found = run(design, Settings(0.8, np.array([1.0, 0.0, 0.0])), moves)
+    found = run(design, ChainSettings(0.8, np.array([1.0, 0.0, 0.0])), moves)
 
     table = np.column_stack([X, y])
     table /= np.sqrt(np.mean((table - has_intercept * table.mean(axis=0)) ** 2, axis=0))
@@ -221,7 +219,7 @@ def test_probit_matches_importance_sampling(signal, has_intercept):
     X, y, rng = mixed_problem(20)
     labels = (y > 0.5).astype(int)
     design = make_design(X, labels, np.arange(20), has_intercept, is_binary=True)
-    sampler = Sampler(design, Settings(signal=signal or 0.0), rng)
+    sampler = Sampler(design, ChainSettings(signal=signal or 0.0), rng)
     found, states = sampler.run([sampler.start()], SCHEDULES["all"], 100), []
     for _ in range(2500):  # a summary is of standardised draws, and a chain is not
         found = sampler.run(found.chains, SCHEDULES["all"], 12)

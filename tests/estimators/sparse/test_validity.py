@@ -19,14 +19,14 @@ from skpacbayes import (
     SparseExponentialWeightsRegressor,
     certificate_of,
 )
-from skpacbayes import _sparse as estimator_module
-from skpacbayes._learners.sparse.design import make_design
-from skpacbayes._learners.sparse.posterior import Learner, Pilot
-from skpacbayes._learners.sparse.predictor import draw_near
-from skpacbayes._learners.sparse.prior import DataFreePrior, LearntPrior
-from skpacbayes._learners.sparse.sampler import Settings
-from skpacbayes._learners.sparse.splits import choose_split
 from skpacbayes.bounds import binomial_tail_bound
+from skpacbayes.sparse import _sparse_base as estimator_module
+from skpacbayes.sparse._chains import ChainSettings
+from skpacbayes.sparse._design import make_design
+from skpacbayes.sparse._draw_prior import DataFreePrior, LearntPrior
+from skpacbayes.sparse._pilot_chain import Learner, Pilot
+from skpacbayes.sparse._predictor import draw_near
+from skpacbayes.sparse._spare_rows import choose_split
 from tests.worlds import (
     ClassificationWorld,
     RegressionWorld,
@@ -40,7 +40,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 def learnt_prior(X, y):
     learner, rng = (
-        Learner(X, y, None, False, True, Settings()),
+        Learner(X, y, None, False, True, ChainSettings()),
         np.random.default_rng(0),
     )
     return LearntPrior(Pilot(learner, np.arange(20), rng), rng)
@@ -300,7 +300,7 @@ def test_a_classifiers_prior_ignores_the_other_rows():
 
     def prior_density():
         rng, support = np.random.default_rng(0), np.array([0, 2])
-        learner = Learner(X, y, None, True, True, Settings())
+        learner = Learner(X, y, None, True, True, ChainSettings())
         prior = LearntPrior(Pilot(learner, np.arange(50), rng), rng)
         terms = prior.given_support(support).log_terms(np.ones(3))
         return [

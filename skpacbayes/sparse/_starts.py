@@ -17,8 +17,10 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf, dtrtri
 from scipy.special import betaln
 
-from skpacbayes._learners.sparse.collinearity import Combinations, find_near_dependences
-from skpacbayes._learners.sparse.conditionals import (
+from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes.sparse._collinearity import Combinations, find_near_dependences
+from skpacbayes.sparse._conditionals import (
     INCLUSION,
     NOISE,
     NOISE_FLOOR,
@@ -29,9 +31,7 @@ from skpacbayes._learners.sparse.conditionals import (
     assign,
     score_column,
 )
-from skpacbayes._learners.sparse.design import Design
-from skpacbayes._utils.kernel import kernel
-from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes.sparse._design import SparseDesign
 
 # The Lasso's penalty in each pass, over the least that gives the empty model. Lowering
 # it gradually keeps the model sparse, and a start need not have converged.
@@ -59,7 +59,9 @@ def start_at_lasso(problem: Problem, empty: Chain) -> Chain:
     return _start_at(problem, chain.coef, _residual(problem, chain), chain)
 
 
-def start_at_contrasts(problem: Problem, design: Design, chain: Chain) -> Chain | None:
+def start_at_contrasts(
+    problem: Problem, design: SparseDesign, chain: Chain
+) -> Chain | None:
     """Return a chain with the contrasts that the given one misses, if there are any."""
     screens = _make_screens(design, problem.temperature)
     if not screens:
@@ -145,7 +147,9 @@ def _coordinate_descent(problem: Problem, chain: Chain, penalty: float) -> float
 class LeastSquares:
     """The fit to those of some columns that are linearly independent."""
 
-    def __init__(self, design: Design, columns: Indices, temperature: float) -> None:
+    def __init__(
+        self, design: SparseDesign, columns: Indices, temperature: float
+    ) -> None:
         columns = np.unique(columns)
         norms = np.sqrt(design.squares[columns])
         self.root = np.empty((0, 0))  # root.T @ root is the inverse Gram matrix
@@ -210,7 +214,7 @@ class LeastSquares:
         return self.columns[matters & (inflations > _LEAST_INFLATION)]
 
 
-def refit(problem: Problem, design: Design, chain: Chain) -> LeastSquares:
+def refit(problem: Problem, design: SparseDesign, chain: Chain) -> LeastSquares:
     """Return the fit to a chain's support, cut to a size that can be solved."""
     support = np.flatnonzero(chain.coef)
     count = min(design.n_rows // 2, _MOST_COLUMNS)
@@ -241,7 +245,7 @@ def _is_worth_a_restart(fit: LeastSquares, first: LeastSquares, chain: Chain) ->
 
 
 def _make_screens(
-    design: Design, temperature: float
+    design: SparseDesign, temperature: float
 ) -> list[Callable[[LeastSquares], Indices]]:
     """Return the affordable ways to name the columns that could improve a fit."""
     screens: list[Callable[[LeastSquares], Indices]] = []
@@ -267,7 +271,7 @@ def _screen_combinations(combinations: Combinations, fit: LeastSquares) -> Indic
     return columns[_clearest(nats, fit.design, _MOST_SCREENED)].ravel()
 
 
-def _clearest(nats: Floats, design: Design, count: int) -> Indices:
+def _clearest(nats: Floats, design: SparseDesign, count: int) -> Indices:
     """Return the places of the best few that beat chance."""
     passed = np.flatnonzero(nats > math.log(design.n_columns) + _MARGIN)
     return passed[np.argsort(-nats[passed])[:count]]

@@ -7,9 +7,9 @@ from scipy import sparse
 from scipy.linalg import solve_triangular
 from scipy.sparse.linalg import LinearOperator, cg
 
-from skpacbayes._learners.sparse.design import Design
-from skpacbayes._learners.sparse.summary import Summary
 from skpacbayes._utils.typing import Floats, Indices
+from skpacbayes.sparse._design import SparseDesign
+from skpacbayes.sparse._summary import Summary
 
 # Sparsity may move the predictions by this share of the posterior's variance, which is
 # about the posterior mean's own excess risk, and by this share of the training error.
@@ -71,7 +71,7 @@ def project(
     return candidates[chosen][order], values[order]
 
 
-def _refit(design: Design, ridge: float, goal: Floats, mean: Floats) -> Floats:
+def _refit(design: SparseDesign, ridge: float, goal: Floats, mean: Floats) -> Floats:
     """Let many columns make up for the dropped ones, without their Gram matrix."""
     shape, diagonal = (mean.size, mean.size), design.squares + ridge
     gram = LinearOperator(
@@ -82,7 +82,7 @@ def _refit(design: Design, ridge: float, goal: Floats, mean: Floats) -> Floats:
     return cg(gram, slopes, mean, maxiter=_MOST_REFIT_STEPS, M=jacobi)[0]
 
 
-def _unseen_variance(design: Design) -> float:
+def _unseen_variance(design: SparseDesign) -> float:
     """Estimate a new row's variance along a direction that no training row spans.
 
     With more columns than rows, models that agree on the training rows still differ
@@ -107,7 +107,7 @@ def _unseen_variance(design: Design) -> float:
 
 
 def _select_forward(
-    design: Design,
+    design: SparseDesign,
     ridge: float,
     slopes: Floats,
     mean: Floats,

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skpacbayes._learners.sparse.conditionals import Chain
-from skpacbayes._learners.sparse.design import Design
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.typing import Floats, Indices, Matrix
+from skpacbayes.sparse._conditionals import Chain
+from skpacbayes.sparse._design import SparseDesign
 
 # Near 1, a leave-one-out residual cannot be estimated. So a row's leverage is kept to
 # the first of these, or to the mean leverage up to the second.
@@ -41,7 +41,9 @@ class Summary:
     the prior's chances of inclusion, given as 0 where the chains sampled them.
     """
 
-    def __init__(self, design: Design, runs: Sequence[Run], chances: Floats) -> None:
+    def __init__(
+        self, design: SparseDesign, runs: Sequence[Run], chances: Floats
+    ) -> None:
         self.design, self.runs = design, runs
         self.chains = [run.chain for run in runs]
         sums, included, visits = np.sum([run.totals for run in runs], axis=(0, 1))

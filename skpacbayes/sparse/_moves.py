@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skpacbayes._learners.sparse.conditionals import (
+from skpacbayes._utils.kernel import kernel, part_of_kernel
+from skpacbayes._utils.typing import Floats, Indices
+from skpacbayes.sparse._conditionals import (
     INCLUSION,
     LEVEL,
     NOISE,
@@ -32,9 +34,7 @@ from skpacbayes._learners.sparse.conditionals import (
     score_column,
     signal_of,
 )
-from skpacbayes._learners.sparse.probit import redraw_latent
-from skpacbayes._utils.kernel import kernel, part_of_kernel
-from skpacbayes._utils.typing import Floats, Indices
+from skpacbayes.sparse._probit import redraw_latent
 
 LARGEST_SHAPE = 0.95  # at 1 a slab would have no width
 LARGEST_BLOCK = 20  # a block's Gram matrix costs the square of this in column products

@@ -27,7 +27,7 @@ _DIRECTIONS = 16  # averaged in the design effect, which need only be rough
 
 
 @dataclass(frozen=True)
-class Design:
+class SparseDesign:
     """Columns ``Z`` and a target, centred and scaled over ``n_rows`` rows.
 
     Row ``j`` of ``stored``, less ``offsets[j] * constant``, is column ``j``, so that a
@@ -65,7 +65,7 @@ class Design:
     def is_factored(self) -> bool:
         return self.target.size < self.n_rows
 
-    def subset(self, chosen: Indices) -> "Design":
+    def subset(self, chosen: Indices) -> "SparseDesign":
         """Return the design of some of the columns."""
         return replace(
             self,
@@ -136,7 +136,7 @@ def make_design(
     rows: Indices,
     has_intercept: bool = True,
     is_binary: bool = False,
-) -> Design:
+) -> SparseDesign:
     """Scale the given rows by themselves alone, dropping the columns of no use there.
 
     A binary ``y`` is 0 or 1, and its signs are the first latent target.
@@ -148,7 +148,7 @@ def make_design(
     stored, offsets = _lay_out(X, rows, scaling)
     signs = 2.0 * y[rows] - 1 if is_binary else np.empty(0)
     target, mean, scale = _standardise(signs if is_binary else y[rows], has_intercept)
-    design = Design(
+    design = SparseDesign(
         stored,
         offsets,
         squares,
@@ -168,7 +168,7 @@ def make_design(
     return _factor(design) if _gains_by_factoring(design) else design
 
 
-def weigh_rows(design: Design, weights: Floats) -> Design:
+def weigh_rows(design: SparseDesign, weights: Floats) -> SparseDesign:
     """Return the design of a weighted regression, whose intercept stays unweighted."""
     roots, n_rows = np.sqrt(weights / weights.mean()), design.n_rows
     constant = roots * design.has_intercept
@@ -221,7 +221,7 @@ def design_effect(
     return float(by_group / by_row) if by_group > by_row else 1.0
 
 
-def _gains_by_factoring(design: Design) -> bool:
+def _gains_by_factoring(design: SparseDesign) -> bool:
     """The factor is dense, so it can be larger than a very sparse design."""
     n_rows, n_columns = design.n_rows, design.n_columns
     is_tall = 0 < n_columns <= min(_MOST_FACTORED_COLUMNS, n_rows // 2)
@@ -325,7 +325,7 @@ def _lay_out_sparse(
     return stored, (scaling.offset - centres) / scaling.scale
 
 
-def _factor(design: Design) -> Design:
+def _factor(design: SparseDesign) -> SparseDesign:
     """Replace ``[Z, target]`` by a Cholesky factor of its Gram matrix."""
     gram = np.empty((design.n_columns + 1,) * 2)
     gram[:-1, :-1] = design.gram()

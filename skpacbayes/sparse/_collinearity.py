@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skpacbayes._learners.sparse.design import Design
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes.sparse._design import SparseDesign
 
 # Each pair costs two column products in every sweep, so only the largest coefficients
 # get pairs. A less correlated column seldom wins a swap.
@@ -33,7 +33,7 @@ _STRIP = 64  # columns whose correlations are held at once, to stay in the cache
 class CorrelatedPairs:
     """Finds the columns that correlate with a model's, and searches once for each."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: SparseDesign) -> None:
         self._design = design
         self._partners: dict[int, list[int]] = {}
 
@@ -69,7 +69,7 @@ class Combinations(NamedTuple):
     squares: Floats
 
 
-def find_near_dependences(design: Design) -> Combinations | None:
+def find_near_dependences(design: SparseDesign) -> Combinations | None:
     """Return combinations of a few columns that nearly cancel, if any.
 
     This is orthogonal matching pursuit on a sketch of the rows: a column is regressed
@@ -119,7 +119,7 @@ def _padded(columns: Indices, weights: Floats, squares: Floats) -> Combinations:
     )
 
 
-def _sketch(design: Design) -> Floats:
+def _sketch(design: SparseDesign) -> Floats:
     """Return short random images of the columns, which keep their angles roughly."""
     rng = np.random.default_rng(0)  # any sketch will do
     stored, length = design.stored, design.target.size

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from skpacbayes._learners.sparse.summary import Summary
 from skpacbayes._utils.typing import Floats, Indices
 from skpacbayes.certificate.candidate import Split, split_rows
+from skpacbayes.sparse._summary import Summary
 
 # Small blocks leave the prior with much noisier rows, which undoes the gain.
 _FEWEST_BLOCKS, _MOST_BLOCKS, _ROWS_PER_BLOCK = 4, 10, 400

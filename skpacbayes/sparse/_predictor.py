@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skpacbayes._learners.sparse.conditionals import NOISE_FLOOR
-from skpacbayes._learners.sparse.design import Design
-from skpacbayes._learners.sparse.prior import DataFreePrior, log_normal
-from skpacbayes._learners.sparse.projection import project
-from skpacbayes._learners.sparse.summary import Summary
 from skpacbayes._utils.typing import Floats
+from skpacbayes.sparse._conditionals import NOISE_FLOOR
+from skpacbayes.sparse._design import SparseDesign
+from skpacbayes.sparse._draw_prior import DataFreePrior, log_normal
+from skpacbayes.sparse._projection import project
+from skpacbayes.sparse._summary import Summary
 
 # The draw may move the predictions by this share of the posterior's variance, which is
 # about the posterior mean's own excess risk, and by this share of the training error.
@@ -55,7 +55,7 @@ def draw_model(
 
 def draw_near(
     values: Floats,
-    part: Design,
+    part: SparseDesign,
     prior: DataFreePrior,
     tolerance: float,
     rng: np.random.Generator,

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaln, logit
 
-from skpacbayes._learners.sparse.conditionals import NOISE, SCALE
-from skpacbayes._learners.sparse.design import N_KINDS
-from skpacbayes._learners.sparse.posterior import Pilot
 from skpacbayes._utils.scaling import Scaling, no_scaling
 from skpacbayes._utils.typing import Floats, Indices
+from skpacbayes.sparse._conditionals import NOISE, SCALE
+from skpacbayes.sparse._design import N_KINDS
+from skpacbayes.sparse._pilot_chain import Pilot
 
 _MOST_DECOMPOSED = 500  # the cost is cubic, so a larger support goes without its axes
 _ROUNDING = 1e-12  # of an eigenvalue, per row; more would shrink a fine contrast

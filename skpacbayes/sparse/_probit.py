@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from skpacbayes._learners.sparse.conditionals import (
+from skpacbayes._utils.kernel import part_of_kernel
+from skpacbayes.sparse._conditionals import (
     INCLUSION,
     LEVEL,
     SCALE,
@@ -21,7 +22,6 @@ from skpacbayes._learners.sparse.conditionals import (
     signal_of,
     truncated_normal,
 )
-from skpacbayes._utils.kernel import part_of_kernel
 
 # The posterior's width in the logarithm of the scale is a few over the root of n.
 _STRETCH_STEP = 16.0

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import erfcx, ndtr, ndtri
 
-from skpacbayes._learners.sparse.design import design_effect, make_design, weigh_rows
-from skpacbayes._learners.sparse.sampler import Sampler, Settings
-from skpacbayes._learners.sparse.summary import NEGLIGIBLE_LEVERAGE, Summary
 from skpacbayes._utils.typing import Floats, Indices, Matrix
+from skpacbayes.sparse._chains import ChainSettings, Sampler
+from skpacbayes.sparse._design import design_effect, make_design, weigh_rows
+from skpacbayes.sparse._summary import NEGLIGIBLE_LEVERAGE, Summary
 
 # Rows are weighed as under Student's law with this many degrees of freedom. Fewer would
 # aim away from the mean, which is what squared error asks for.
@@ -33,7 +33,7 @@ class Learner:
     groups: Indices | None
     is_binary: bool
     has_intercept: bool
-    settings: Settings
+    settings: ChainSettings
     n_sweeps: int | None = None
     n_jobs: int | None = None
     verbose: bool | int = False
@@ -107,7 +107,7 @@ class Pilot:
         sizes = np.abs(learner.y - scores)
         return np.minimum(sizes / (sizes.mean() or 1.0), _CAP_IN_MEAN_SIZES) ** 2
 
-    def _sampler(self, settings: Settings, rng: np.random.Generator) -> Sampler:
+    def _sampler(self, settings: ChainSettings, rng: np.random.Generator) -> Sampler:
         learner = self.learner
         return Sampler(self.design, settings, rng, learner.n_jobs, learner.verbose)
 

@@ -9,9 +9,6 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 from sklearn.utils import Tags
 
-from skpacbayes._learners.sparse.predictor import Draw
-from skpacbayes._learners.sparse.summary import Summary, spread_of_draws
-from skpacbayes._sparse import SparseExponentialWeights
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.base import (
     BaseCertifiedClassifier,
@@ -20,6 +17,9 @@ from skpacbayes.base import (
 )
 from skpacbayes.certificate import Candidate, Forecast
 from skpacbayes.certificate._caps import loss_from_residuals, range_of, stated_loss
+from skpacbayes.sparse._predictor import Draw
+from skpacbayes.sparse._sparse_base import SparseExponentialWeights
+from skpacbayes.sparse._summary import Summary, spread_of_draws
 
 
 class SparseExponentialWeightsRegressor(

@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skpacbayes._learners.sparse.collinearity import CorrelatedPairs
-from skpacbayes._learners.sparse.conditionals import (
+from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.parallel import run_tasks
+from skpacbayes._utils.typing import Floats
+from skpacbayes.sparse._collinearity import CorrelatedPairs
+from skpacbayes.sparse._conditionals import (
     LEVEL,
     NOISE,
     SHIFT,
@@ -14,19 +17,16 @@ from skpacbayes._learners.sparse.conditionals import (
     Chain,
     Problem,
 )
-from skpacbayes._learners.sparse.design import N_KINDS, Design, flatten
-from skpacbayes._learners.sparse.moves import LARGEST_BLOCK, Block, Schedule, run_sweeps
-from skpacbayes._learners.sparse.starts import (
+from skpacbayes.sparse._design import N_KINDS, SparseDesign, flatten
+from skpacbayes.sparse._moves import LARGEST_BLOCK, Block, Schedule, run_sweeps
+from skpacbayes.sparse._starts import (
     falls_short,
     is_far_better,
     refit,
     start_at_contrasts,
     start_at_lasso,
 )
-from skpacbayes._learners.sparse.summary import Run, Summary
-from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.parallel import run_tasks
-from skpacbayes._utils.typing import Floats
+from skpacbayes.sparse._summary import Run, Summary
 
 # Sweeps: the fewest that show whether chains agree, and a limit to the time of a fit.
 _FIRST_ROUND, LONGEST_ROUND = 64, 4096
@@ -55,7 +55,7 @@ _WORK_PER_VISIT = 300  # beside the product with the column
 _NO_PAIRS = np.empty((0, 2), np.intp)
 
 
-class Settings(NamedTuple):
+class ChainSettings(NamedTuple):
     """The noise variance, chance of inclusion and slab half-width; 0 samples one.
 
     ``inclusion`` may have an entry for each raw feature. A sampled noise variance is
@@ -75,8 +75,8 @@ class Sampler:
 
     def __init__(
         self,
-        design: Design,
-        settings: Settings,
+        design: SparseDesign,
+        settings: ChainSettings,
         rng: np.random.Generator,
         n_jobs: int | None = 1,
         verbose: bool | int = False,
@@ -206,7 +206,7 @@ def _visit_rates(inclusion: Floats) -> Floats:
     return np.clip(inclusion / _SURE_VISIT, lowest, 1.0)
 
 
-def _make_problem(design: Design, settings: Settings) -> Problem:
+def _make_problem(design: SparseDesign, settings: ChainSettings) -> Problem:
     """Put dense and sparse designs in the one form that the kernel is compiled for."""
     values, starts = flatten(design.stored)
     indices = design.stored.indices if sparse.issparse(design.stored) else np.empty(0)

@@ -12,12 +12,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.steps import AFFINE, ONE_HOT
-from skpacbayes._learners.sparse.posterior import Learner, Pilot
-from skpacbayes._learners.sparse.predictor import Draw, draw_model, project_mean
-from skpacbayes._learners.sparse.prior import DataFreePrior, LearntPrior
-from skpacbayes._learners.sparse.sampler import LONGEST_ROUND, Settings
-from skpacbayes._learners.sparse.splits import choose_fold, choose_split, folds_to_spare
-from skpacbayes._learners.sparse.summary import Summary
 from skpacbayes._utils.constraints import (
     COUNT,
     FLAG,
@@ -33,6 +27,12 @@ from skpacbayes._utils.constraints import (
 from skpacbayes._utils.typing import Array, Floats, Seed
 from skpacbayes.base import BaseCertified
 from skpacbayes.certificate import Budget, Candidate, Drawn, Fixed, Sample, Split
+from skpacbayes.sparse._chains import LONGEST_ROUND, ChainSettings
+from skpacbayes.sparse._draw_prior import DataFreePrior, LearntPrior
+from skpacbayes.sparse._pilot_chain import Learner, Pilot
+from skpacbayes.sparse._predictor import Draw, draw_model, project_mean
+from skpacbayes.sparse._spare_rows import choose_fold, choose_split, folds_to_spare
+from skpacbayes.sparse._summary import Summary
 
 _NO_SPREAD = (
     "The prior rows are too few, or their targets are all equal. Fit on more rows, or "
@@ -254,7 +254,7 @@ class SparseExponentialWeights(BaseCertified):
             sample.groups,
             sample.classes is not None,
             bool(self.fit_intercept),
-            Settings(inclusion=self._chances(), half_width=half_width),
+            ChainSettings(inclusion=self._chances(), half_width=half_width),
             given(self.n_sweeps),
             self.n_jobs,
             self.verbose,

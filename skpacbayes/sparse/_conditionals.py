@@ -30,7 +30,7 @@ _SIGNAL_CEILING = 100.0
 
 
 class Problem(NamedTuple):
-    """A ``Design`` in CSR form, then the sampler's ``Settings``.
+    """A ``SparseDesign`` in CSR form, then the sampler's ``ChainSettings``.
 
     A column that fills its rows needs no ``indices``, so a dense design has none.
     ``chances`` is 0 where it is sampled. For each kind, ``n_free`` counts such columns,
