@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
 
 from skpacbayes import GibbsThresholdClassifier, bounds
-from skpacbayes._learners.threshold.rules import _bisect
+from skpacbayes.threshold._rules import _bisect
 from tests.twins import recomputed
 from tests.worlds import ClassificationWorld, allowed_violations
 

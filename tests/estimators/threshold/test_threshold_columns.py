@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from skpacbayes._learners.threshold.columns import (
+from skpacbayes.threshold._sorted_columns import (
     LABEL_BITS,
     read_steps,
     sort_block,

@@ -13,8 +13,8 @@ from scipy import sparse
 from scipy.special import logsumexp, rel_entr, softmax
 
 from skpacbayes import GibbsThresholdClassifier, bounds
-from skpacbayes._learners.threshold import columns
-from skpacbayes._learners.threshold import exact as exact_solver
+from skpacbayes.threshold import _exact as exact_solver
+from skpacbayes.threshold import _sorted_columns as columns
 from tests.worlds import ClassificationWorld
 
 

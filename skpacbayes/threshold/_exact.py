@@ -17,7 +17,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skpacbayes._learners.threshold.columns import (
+from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.parallel import run_tasks
+from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
+from skpacbayes.certificate.objective import Objective, draws_complexity
+from skpacbayes.threshold._rules import RulePosterior, RulePrior, make_rules
+from skpacbayes.threshold._sorted_columns import (
     LABEL_BITS,
     LABEL_MASK,
     Steps,
@@ -26,11 +31,6 @@ from skpacbayes._learners.threshold.columns import (
     sort_block,
     split_blocks,
 )
-from skpacbayes._learners.threshold.rules import RulePosterior, RulePrior, make_rules
-from skpacbayes._utils.kernel import kernel
-from skpacbayes._utils.parallel import run_tasks
-from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
-from skpacbayes.certificate.objective import Objective, draws_complexity
 
 # A larger posterior is stored as a systematic sample of this size: about 1 MB.
 MAX_RULES = 2**16

@@ -6,19 +6,19 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from skpacbayes._learners.threshold.columns import sort_block
-from skpacbayes._learners.threshold.rules import (
-    MAX_LAM_PER_ROW,
-    RulePosterior,
-    RulePrior,
-    make_rules,
-)
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.metropolis import metropolis_accepts
 from skpacbayes._utils.typing import Floats, Indices, Matrix
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.gibbs._smc import Model, Particles, Settings, run_smc
+from skpacbayes.threshold._rules import (
+    MAX_LAM_PER_ROW,
+    RulePosterior,
+    RulePrior,
+    make_rules,
+)
+from skpacbayes.threshold._sorted_columns import sort_block
 
 # The sorted columns, the columns sorted within each class, the borders of the classes
 # there, and the ends of a uniform prior (both 0 for thresholds at rows).

@@ -7,19 +7,6 @@ import numpy as np
 from sklearn.utils import Tags
 
 from skpacbayes._audit.steps import AFFINE, INCREASING, ONE_HOT
-from skpacbayes._learners.threshold.columns import transpose_by_class
-from skpacbayes._learners.threshold.exact import solve_exactly
-from skpacbayes._learners.threshold.rules import (
-    RulePosterior,
-    RulePrior,
-    draw_labels,
-    make_rules,
-    median_rule,
-    read_columns,
-    tabulate_vote,
-    vote_shares,
-)
-from skpacbayes._learners.threshold.sampled import ThresholdModel, solve_by_sampling
 from skpacbayes._utils.constraints import (
     FLAG,
     INTERVAL,
@@ -32,6 +19,19 @@ from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.base import BaseCertifiedClassifier, RandomisedPredictorMixin
 from skpacbayes.certificate import Averaged, Budget, Candidate, Fixed, Sample, Split
 from skpacbayes.certificate.objective import Objective
+from skpacbayes.threshold._exact import solve_exactly
+from skpacbayes.threshold._rules import (
+    RulePosterior,
+    RulePrior,
+    draw_labels,
+    make_rules,
+    median_rule,
+    read_columns,
+    tabulate_vote,
+    vote_shares,
+)
+from skpacbayes.threshold._sampled import ThresholdModel, solve_by_sampling
+from skpacbayes.threshold._sorted_columns import transpose_by_class
 
 # The exact solver visits every pair of classes: here, about a second for each column.
 _MAX_CLASSES = 10_000
