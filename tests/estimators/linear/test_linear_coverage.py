@@ -6,14 +6,10 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from skpacbayes import (
-    GibbsLinearClassifier,
-    VariationalLinearClassifier,
-    _linear,
-    linear,
-)
-from skpacbayes._learners.linear.variational import Gaussian
+from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier, linear
 from skpacbayes.certificate import Budget
+from skpacbayes.linear import _linear_base as _linear
+from skpacbayes.linear._gaussian_fit import WhitenedGaussian
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
 DELTA = 0.2
@@ -88,7 +84,7 @@ def treat_particles_as_a_finite_class(monkeypatch):
 def forget_the_density_ratio(monkeypatch):
     draw = Gaussian.draw
     monkeypatch.setattr(
-        Gaussian,
+        WhitenedGaussian,
         "draw",
         lambda self, rng, n: (draw(self, rng, n)[0], np.full(n, -np.log(n))),
     )

@@ -16,9 +16,10 @@ from skpacbayes import (
     VariationalLinearClassifier,
     certificate_of,
 )
-from skpacbayes._learners.linear import local, pilot
-from skpacbayes._learners.linear.features import expand
-from skpacbayes._learners.linear.scores import decide, score_models
+from skpacbayes.linear import _local as local
+from skpacbayes.linear import _split_choice as pilot
+from skpacbayes.linear._features import expand
+from skpacbayes.linear._scores import decide, score_models
 from tests.sampling import DistinctRows
 
 GIBBS = GibbsLinearClassifier(n_particles=32, random_state=0)

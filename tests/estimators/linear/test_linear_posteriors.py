@@ -7,17 +7,17 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
-from skpacbayes._learners.linear import sampler
-from skpacbayes._learners.linear.annealing import anneal
-from skpacbayes._learners.linear.features import Design
-from skpacbayes._learners.linear.prior import WhitenedRows
-from skpacbayes._learners.linear.sampler import LinearGibbsModel
-from skpacbayes._learners.linear.scores import decide
-from skpacbayes._learners.linear.variational import _FAMILIES, COVARIANCES, Gaussian
-from skpacbayes._linear import resample_one
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.divergences import kl_gaussian
 from skpacbayes.gibbs._smc import Settings, run_smc
+from skpacbayes.linear import _coordinate_moves as sampler
+from skpacbayes.linear._annealing import anneal
+from skpacbayes.linear._coordinate_moves import LinearGibbsModel
+from skpacbayes.linear._features import Design
+from skpacbayes.linear._gaussian_fit import _FAMILIES, COVARIANCES, WhitenedGaussian
+from skpacbayes.linear._linear_base import resample_one
+from skpacbayes.linear._linear_prior import WhitenedRows
+from skpacbayes.linear._scores import decide
 from tests.sampling import DistinctRows
 
 
@@ -161,7 +161,9 @@ def test_gradients_match_finite_differences(noisy, covariance, n_classes, lam):
         rng = np.random.default_rng(1) if noisy else None
         return _FAMILIES[covariance](problem, at_lam(lam), rng)
 
-    vector = family().pack(Gaussian(np.zeros((len(problem.offsets), 3)), np.ones(3)))
+    vector = family().pack(
+        WhitenedGaussian(np.zeros((len(problem.offsets), 3)), np.ones(3))
+    )
     vector += 0.3 * np.random.default_rng(2).normal(size=vector.size)
     tangent, gradient = family().evaluate(vector)
     numeric = approx_fprime(vector, lambda v: family().evaluate(v)[0].value, 1e-6)
@@ -180,7 +182,7 @@ def test_the_stochastic_risk_is_unbiased():
 
 @pytest.mark.parametrize("root", [[0.9, 1.2], [[0.9, 0.0], [0.4, 1.1]]])
 def test_a_gaussian_has_the_right_divergence_and_masses(root):
-    gaussian = Gaussian(np.array([[0.5, -0.2], [0.1, 0.3]]), np.array(root))
+    gaussian = WhitenedGaussian(np.array([[0.5, -0.2], [0.1, 0.3]]), np.array(root))
     matrix = np.diag(root) if np.ndim(root) == 1 else np.array(root)
     parts = [
         kl_gaussian(m, matrix @ matrix.T, [0, 0], np.eye(2)) for m in gaussian.mean

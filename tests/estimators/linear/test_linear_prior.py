@@ -7,22 +7,22 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 
-from skpacbayes._learners.linear.features import (
+from skpacbayes._utils.calibration import softmax
+from skpacbayes._utils.scaling import fit_scaling
+from skpacbayes.linear._features import (
     Design,
     balance,
     fourier_features,
     landmark_features,
 )
-from skpacbayes._learners.linear.logistic import fit_logistic
-from skpacbayes._learners.linear.prior import (
+from skpacbayes.linear._linear_prior import (
     Labels,
     data_free_prior,
     fit_centre,
     learnt_prior,
 )
-from skpacbayes._learners.linear.scores import score_models
-from skpacbayes._utils.calibration import softmax
-from skpacbayes._utils.scaling import fit_scaling
+from skpacbayes.linear._logistic import fit_logistic
+from skpacbayes.linear._scores import score_models
 from tests.worlds import ClassificationWorld
 
 TWO = np.arange(2)

@@ -11,10 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
-from skpacbayes._learners.linear import prior as priors
-from skpacbayes._learners.linear.features import expand
-from skpacbayes._linear import BaseLinearClassifier
 from skpacbayes.bounds import maurer_bound
+from skpacbayes.linear import _linear_prior as priors
+from skpacbayes.linear._features import expand
+from skpacbayes.linear._linear_base import BaseLinearClassifier
 from tests.sampling import DistinctRows
 
 GIBBS = GibbsLinearClassifier(

@@ -5,32 +5,32 @@ from functools import partial
 
 import numpy as np
 
-from skpacbayes._learners.linear.annealing import anneal
-from skpacbayes._learners.linear.local import LocalPrior
-from skpacbayes._learners.linear.sampler import TARGET_ACCEPTANCE, LinearGibbsModel
-from skpacbayes._learners.linear.scores import (
+from skpacbayes._utils.class_weights import ClassWeight
+from skpacbayes._utils.constraints import check_memory
+from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
+from skpacbayes.certificate.objective import Objective
+from skpacbayes.gibbs._smc import Settings, run_smc
+from skpacbayes.linear._annealing import anneal
+from skpacbayes.linear._coordinate_moves import TARGET_ACCEPTANCE, LinearGibbsModel
+from skpacbayes.linear._gaussian_fit import (
+    fit_gaussian,
+    fit_local_gaussian,
+    search_scales,
+)
+from skpacbayes.linear._linear_base import (
+    BaseLinearClassifier,
+    PosteriorSummary,
+    Task,
+    check_draws_memory,
+)
+from skpacbayes.linear._local import LocalPrior
+from skpacbayes.linear._scores import (
     CountedRows,
     decide,
     score_models,
     score_spreads,
     spreads_width,
 )
-from skpacbayes._learners.linear.variational import (
-    fit_gaussian,
-    fit_local_gaussian,
-    search_scales,
-)
-from skpacbayes._linear import (
-    BaseLinearClassifier,
-    PosteriorSummary,
-    Task,
-    check_draws_memory,
-)
-from skpacbayes._utils.class_weights import ClassWeight
-from skpacbayes._utils.constraints import check_memory
-from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
-from skpacbayes.certificate.objective import Objective
-from skpacbayes.gibbs._smc import Settings, run_smc
 
 # A few weights need several sweeps at each temperature; many cannot afford a whole one.
 _AUTO_MOVES = 32, 512

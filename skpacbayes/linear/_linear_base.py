@@ -11,27 +11,6 @@ import numpy as np
 from scipy.special import log_softmax
 
 from skpacbayes._audit.steps import SCALING_INVARIANCES
-from skpacbayes._learners.linear.local import LocalPrior, local_prior
-from skpacbayes._learners.linear.particles import Particles, vote_shares
-from skpacbayes._learners.linear.pilot import pick_split
-from skpacbayes._learners.linear.prior import (
-    Centre,
-    Labels,
-    LinearPrior,
-    WhitenedRows,
-    data_free_prior,
-    fit_centre,
-    learnt_prior,
-    posterior_rows,
-)
-from skpacbayes._learners.linear.scores import (
-    LOGIT_SCALES,
-    CountedRows,
-    decide,
-    input_blocks,
-    linear_scores,
-)
-from skpacbayes._learners.linear.variational import COVARIANCES
 from skpacbayes._utils.calibration import LOWEST_EXPONENT, softmax
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._utils.constraints import (
@@ -57,6 +36,27 @@ from skpacbayes.certificate import (
     Split,
 )
 from skpacbayes.certificate.objective import Objective, draws_complexity
+from skpacbayes.linear._gaussian_fit import COVARIANCES
+from skpacbayes.linear._linear_prior import (
+    Centre,
+    Labels,
+    LinearPrior,
+    WhitenedRows,
+    data_free_prior,
+    fit_centre,
+    learnt_prior,
+    posterior_rows,
+)
+from skpacbayes.linear._local import LocalPrior, local_prior
+from skpacbayes.linear._scores import (
+    LOGIT_SCALES,
+    CountedRows,
+    decide,
+    input_blocks,
+    linear_scores,
+)
+from skpacbayes.linear._split_choice import pick_split
+from skpacbayes.linear._stored_draws import Particles, vote_shares
 
 # The posterior learns from the larger part of a split. From this prior_fraction on,
 # that is the prior rows, and the result is held out.

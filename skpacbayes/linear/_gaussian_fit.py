@@ -7,8 +7,6 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import ndtr
 
-from skpacbayes._learners.linear.features import times_root
-from skpacbayes._learners.linear.prior import LinearPrior, WhitenedRows
 from skpacbayes._utils.adam import adam_update, unbiased_rates
 from skpacbayes._utils.calibration import softmax
 from skpacbayes._utils.constraints import check_memory
@@ -16,6 +14,8 @@ from skpacbayes._utils.gaussian import kl_from_standard_normal
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Floats
 from skpacbayes.certificate.objective import Objective, Tangent
+from skpacbayes.linear._features import times_root
+from skpacbayes.linear._linear_prior import LinearPrior, WhitenedRows
 
 _SEARCH_STEPS = 25  # for each scale of the prior: enough to rank them
 # Keeps a line search's trial steps from overflowing, or from a variance of 0.
@@ -33,7 +33,7 @@ _LOCAL_TOLERANCE = 5e-4  # the same, for an error rate on other rows
 _SOFTMAX_SLOPE = 1.2
 
 
-class Gaussian(NamedTuple):
+class WhitenedGaussian(NamedTuple):
     """Independent scores, each with its own mean and the covariance ``root root'``."""
 
     mean: Floats
@@ -60,7 +60,7 @@ class Gaussian(NamedTuple):
 
 
 class GaussianFit(NamedTuple):
-    gaussian: Gaussian
+    gaussian: WhitenedGaussian
     scale: float
     lam: float
     value: float
@@ -75,7 +75,7 @@ def search_scales(
 ) -> GaussianFit:
     """Return the best of short isotropic fits, one for each scale of the prior."""
     mean = np.zeros_like(prior.centre) if prior.start is None else prior.start
-    start = Gaussian(mean, np.ones(mean.shape[1]))
+    start = WhitenedGaussian(mean, np.ones(mean.shape[1]))
     fits = (
         fit_gaussian(whitened, scale, start, "isotropic", objective, _SEARCH_STEPS, rng)
         for scale in prior.scales
@@ -89,12 +89,12 @@ def fit_local_gaussian(
     lam: float,
     max_iter: int,
     verbose: bool | int,
-) -> tuple[Gaussian, int]:
+) -> tuple[WhitenedGaussian, int]:
     """Descend from the prior, for a posterior that is certified on other rows."""
     objective = Objective(whitened.labels.size, 1.0, lam)
     family = _FAMILIES[covariance](whitened, objective, None)
     mean = np.zeros((family.n_scores, family.n_columns))
-    start = family.pack(Gaussian(mean, np.ones(family.n_columns)))
+    start = family.pack(WhitenedGaussian(mean, np.ones(family.n_columns)))
     vector, n_iter = _quasi_newton(family, start, max_iter, verbose, _LOCAL_TOLERANCE)
     return family.unpack(vector), n_iter
 
@@ -102,7 +102,7 @@ def fit_local_gaussian(
 def fit_gaussian(
     whitened: WhitenedRows,
     scale: float,
-    start: Gaussian,
+    start: WhitenedGaussian,
     covariance: str,
     objective: Objective,
     max_iter: int,
@@ -147,14 +147,16 @@ class _Isotropic:
     def stretch(self) -> float:
         return math.sqrt(2 * self.n_means / self.n_spreads)
 
-    def pack(self, isotropic: Gaussian) -> Floats:
+    def pack(self, isotropic: WhitenedGaussian) -> Floats:
         logs = np.log(isotropic.root[: self.n_spreads])
         return np.append(isotropic.mean, self.stretch * logs)
 
-    def unpack(self, vector: Floats) -> Gaussian:
+    def unpack(self, vector: Floats) -> WhitenedGaussian:
         logs = vector[self.n_means : self.n_means + self.n_spreads] / self.stretch
         spreads = np.exp(np.clip(logs, *_LOG_SPREAD_RANGE)) * np.ones(self.n_columns)
-        return Gaussian(vector[: self.n_means].reshape(self.n_scores, -1), spreads)
+        return WhitenedGaussian(
+            vector[: self.n_means].reshape(self.n_scores, -1), spreads
+        )
 
     def variances(self, root: Floats) -> Floats:
         return root[0] ** 2 * self.norms
@@ -233,14 +235,14 @@ class _Full(_Isotropic):
         check_memory(8 * n_numbers, 'Use covariance="diag".')
         self.below = np.tril_indices(self.n_columns, -1)
 
-    def pack(self, isotropic: Gaussian) -> Floats:
+    def pack(self, isotropic: WhitenedGaussian) -> Floats:
         return np.append(super().pack(isotropic), np.zeros(self.below[0].size))
 
-    def unpack(self, vector: Floats) -> Gaussian:
+    def unpack(self, vector: Floats) -> WhitenedGaussian:
         mean, spreads = super().unpack(vector)
         root = np.diag(spreads)
         root[self.below] = vector[self.n_means + self.n_spreads :] / self.stretch
-        return Gaussian(mean, root)
+        return WhitenedGaussian(mean, root)
 
     def variances(self, root: Floats) -> Floats:
         self.projections = self.whitened.design.dot(root.T)

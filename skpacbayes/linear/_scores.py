@@ -12,15 +12,15 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
-from skpacbayes._learners.linear.features import (
+from skpacbayes._utils.calibration import pick_factor
+from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
+from skpacbayes.linear._features import (
     Design,
     Expansion,
     expand,
     gather,
     product_blocks,
 )
-from skpacbayes._utils.calibration import pick_factor
-from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 # Factors for temperature scaling. Powers of two change no prediction, even by rounding.
 LOGIT_SCALES = 2.0 ** np.arange(-8, 9)

@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skpacbayes._learners.linear.prior import Centre
-from skpacbayes._learners.linear.scores import CountedRows
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Indices, Matrix
 from skpacbayes.certificate import Split
+from skpacbayes.linear._linear_prior import Centre
+from skpacbayes.linear._scores import CountedRows
 
 # Up to so many rows, or rows times weights, a fit for each split costs little, and
 # finds the best split more often than one pilot does.

@@ -13,10 +13,10 @@ from scipy import sparse
 from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.sparse.linalg import LinearOperator, cg
 
-from skpacbayes._learners.linear.features import Design, product_blocks, times_root
 from skpacbayes._utils.calibration import softmax
 from skpacbayes._utils.kernel import stop_if_cancelled
 from skpacbayes._utils.typing import Floats, Indices
+from skpacbayes.linear._features import Design, product_blocks, times_root
 
 # These only bound the time: an unconverged centre is still a valid prior.
 _MAX_NEWTON_STEPS, _MAX_CONJUGATE_STEPS, _MAX_HALVINGS = 30, 25, 20

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skpacbayes._learners.linear.scores import (
+from skpacbayes._utils.kernel import kernel, part_of_kernel
+from skpacbayes._utils.typing import Floats, Indices, Matrix
+from skpacbayes.linear._scores import (
     CountedRows,
     decide,
     input_blocks,
     score_models,
 )
-from skpacbayes._utils.kernel import kernel, part_of_kernel
-from skpacbayes._utils.typing import Floats, Indices, Matrix
 
 # Up to here, writing out every score for a matrix product costs more than it saves.
 _FEW_COLUMNS = 32

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skpacbayes._learners.linear.sampler import TARGET_ACCEPTANCE, LinearGibbsModel
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Floats
 from skpacbayes.gibbs._particles import ParticleSystem, Step
+from skpacbayes.linear._coordinate_moves import TARGET_ACCEPTANCE, LinearGibbsModel
 
 _N_CHAINS = 4  # for a given effort, long chains travel further than many short ones
 _N_TEMPERATURES, _STEPS_PER_TEMPERATURE = 12, 3

@@ -9,7 +9,11 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import norm
 
-from skpacbayes._learners.linear.features import (
+from skpacbayes._utils.class_weights import ClassWeight, class_weights
+from skpacbayes._utils.constraints import check_memory
+from skpacbayes._utils.scaling import fit_scaling
+from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
+from skpacbayes.linear._features import (
     Design,
     Features,
     balance,
@@ -20,11 +24,7 @@ from skpacbayes._learners.linear.features import (
     times_root,
     unit_features,
 )
-from skpacbayes._learners.linear.logistic import LogisticFit, fit_logistic
-from skpacbayes._utils.class_weights import ClassWeight, class_weights
-from skpacbayes._utils.constraints import check_memory
-from skpacbayes._utils.scaling import fit_scaling
-from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
+from skpacbayes.linear._logistic import LogisticFit, fit_logistic
 
 # Multiples of the logistic fit's own uncertainty. Picking one of them is paid for.
 _SCALES = (1 / 16, 1 / 3, 1.0, 3.0)

@@ -10,17 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skpacbayes._learners.linear.features import Design, product_blocks, times_root
-from skpacbayes._learners.linear.logistic import (
-    fit_logistic,
-    inverse_root,
-    row_curvatures,
-)
-from skpacbayes._learners.linear.prior import Centre, WhitenedRows
 from skpacbayes._utils.calibration import fit_softmax, indicators, softmax
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.typing import Floats, Indices, Matrix
 from skpacbayes.certificate import Sample
+from skpacbayes.linear._features import Design, product_blocks, times_root
+from skpacbayes.linear._linear_prior import Centre, WhitenedRows
+from skpacbayes.linear._logistic import (
+    fit_logistic,
+    inverse_root,
+    row_curvatures,
+)
 
 # In standard errors of the logistic fit. Mislabelled rows move that fit by several, and
 # a much wider prior lets the posterior follow noise.

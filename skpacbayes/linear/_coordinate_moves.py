@@ -13,13 +13,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from skpacbayes._learners.linear.prior import WhitenedRows
-from skpacbayes._learners.linear.scores import decide
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.metropolis import metropolis_accepts
 from skpacbayes._utils.typing import Floats, Indices
 from skpacbayes.gibbs._smc import Model, Particles
+from skpacbayes.linear._linear_prior import WhitenedRows
+from skpacbayes.linear._scores import decide
 
 # Numbers in the scores, or in the columns, that are held at once: 32 MB.
 _CACHE_SIZE = 2**22
