@@ -6,12 +6,12 @@ from numpy.testing import assert_allclose
 from scipy.special import log_softmax
 from scipy.stats import norm
 
-from skpacbayes._learners.network import kernels
-from skpacbayes._learners.network.network import as_layers, with_ones
-from skpacbayes._learners.network.prior import data_free_prior, training_inputs
-from skpacbayes._learners.network.training import DropoutNetwork, TrainingSettings
-from skpacbayes._learners.network.variational import PosteriorTrainer
 from skpacbayes.certificate.objective import Objective
+from skpacbayes.neural_network import _layer_kernels as kernels
+from skpacbayes.neural_network._bound_descent import PosteriorTrainer
+from skpacbayes.neural_network._network import as_layers, with_ones
+from skpacbayes.neural_network._network_prior import data_free_prior, training_inputs
+from skpacbayes.neural_network._training import DropoutNetwork, TrainingSettings
 
 N_ROWS = 6
 ROWS = np.arange(N_ROWS)

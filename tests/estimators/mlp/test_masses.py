@@ -10,19 +10,19 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 from sklearn.datasets import load_digits
 
-from skpacbayes._learners.network import variational
-from skpacbayes._learners.network.fit import draw_in_stages, draw_part
-from skpacbayes._learners.network.network import choose_classes, to_network
-from skpacbayes._learners.network.prior import (
+from skpacbayes.certificate.objective import Objective
+from skpacbayes.divergences import kl_gaussian
+from skpacbayes.neural_network import _bound_descent as variational
+from skpacbayes.neural_network._bound_descent import PosteriorTrainer
+from skpacbayes.neural_network._network import choose_classes, to_network
+from skpacbayes.neural_network._network_prior import (
     choose_units,
     data_free_prior,
     integers_code_length,
     training_inputs,
 )
-from skpacbayes._learners.network.training import TrainingSettings
-from skpacbayes._learners.network.variational import PosteriorTrainer
-from skpacbayes.certificate.objective import Objective
-from skpacbayes.divergences import kl_gaussian
+from skpacbayes.neural_network._staged_draw import draw_in_stages, draw_part
+from skpacbayes.neural_network._training import TrainingSettings
 
 
 @pytest.fixture

@@ -16,9 +16,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesMLPClassifier, certificate_of
-from skpacbayes._learners.network import fit
-from skpacbayes._learners.network import prior as priors_module
 from skpacbayes.certificate import Drawn, Fixed, Sample, Split
+from skpacbayes.neural_network import _network_prior as priors_module
+from skpacbayes.neural_network import _staged_draw as fit
 from tests.sampling import assert_fresh_or_shared_models
 
 DIGITS = load_digits(return_X_y=True)

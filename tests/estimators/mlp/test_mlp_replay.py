@@ -11,12 +11,12 @@ from scipy.stats import norm
 from sklearn.datasets import load_digits
 
 from skpacbayes import PACBayesMLPClassifier
-from skpacbayes._learners.network import fit as fitting
-from skpacbayes._learners.network import variational
-from skpacbayes._learners.network.network import as_layers
 from skpacbayes.bounds import maurer_bound
 from skpacbayes.certificate import Sample
 from skpacbayes.divergences import kl_gaussian, kl_inverse_upper
+from skpacbayes.neural_network import _bound_descent as variational
+from skpacbayes.neural_network import _staged_draw as fitting
+from skpacbayes.neural_network._network import as_layers
 
 X, DIGITS = load_digits(n_class=3, return_X_y=True)
 SPIED = [

@@ -11,25 +11,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skpacbayes._learners.network.network import (
-    GaussianNetwork,
-    Network,
-    draw_tail,
-    to_network,
-)
-from skpacbayes._learners.network.prior import (
-    data_free_prior,
-    learn_prior,
-    training_inputs,
-)
-from skpacbayes._learners.network.training import TrainingSettings
-from skpacbayes._learners.network.variational import PosteriorTrainer
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.calibration import pick_factor
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate.candidate import Split
 from skpacbayes.certificate.objective import Objective
+from skpacbayes.neural_network._bound_descent import PosteriorTrainer
+from skpacbayes.neural_network._network import (
+    GaussianNetwork,
+    Network,
+    draw_tail,
+    to_network,
+)
+from skpacbayes.neural_network._network_prior import (
+    data_free_prior,
+    learn_prior,
+    training_inputs,
+)
+from skpacbayes.neural_network._training import TrainingSettings
 
 # With fewer, the estimate of the posterior's error would cost a visible part of delta.
 MONTE_CARLO_PASSES = 8

@@ -9,10 +9,10 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from skpacbayes._learners.network import kernels
-from skpacbayes._learners.network.network import as_layers, layer_shapes
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes.neural_network import _layer_kernels as kernels
+from skpacbayes.neural_network._network import as_layers, layer_shapes
 
 # Smaller batches leave BLAS idle, and larger ones take too few steps.
 _BATCH_SIZES = 32, 256

@@ -9,19 +9,6 @@ import numpy as np
 from scipy.special import expit
 
 from skpacbayes._audit.steps import SCALING_INVARIANCES
-from skpacbayes._learners.network.fit import (
-    LOGIT_SCALES,
-    MONTE_CARLO_PASSES,
-    fit_network,
-)
-from skpacbayes._learners.network.network import (
-    GaussianNetwork,
-    Network,
-    choose_classes,
-    layer_shapes,
-)
-from skpacbayes._learners.network.training import TrainingSettings
-from skpacbayes._learners.network.variational import MOST_DIRECTIONS
 from skpacbayes._utils.calibration import softmax_rows
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight, class_weights
 from skpacbayes._utils.constraints import (
@@ -41,6 +28,19 @@ from skpacbayes.base import (
 )
 from skpacbayes.certificate import Averaged, Budget, Candidate, Drawn, Sample, Split
 from skpacbayes.certificate.objective import Objective
+from skpacbayes.neural_network._bound_descent import MOST_DIRECTIONS
+from skpacbayes.neural_network._network import (
+    GaussianNetwork,
+    Network,
+    choose_classes,
+    layer_shapes,
+)
+from skpacbayes.neural_network._staged_draw import (
+    LOGIT_SCALES,
+    MONTE_CARLO_PASSES,
+    fit_network,
+)
+from skpacbayes.neural_network._training import TrainingSettings
 
 # Of delta, under a learnt prior. A draw that wins has spent many nats, so three more
 # hardly show, while the prior's centre has spent none.

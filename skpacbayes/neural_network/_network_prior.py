@@ -13,12 +13,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import betaln
 
-from skpacbayes._learners.network.network import layer_shapes
-from skpacbayes._learners.network.training import TrainingSettings, train_network
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.scaling import Scaling, fit_scaling, varies_by_rounding
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate.candidate import Split
+from skpacbayes.neural_network._network import layer_shapes
+from skpacbayes.neural_network._training import TrainingSettings, train_network
 
 # Of a data-free centre, in spreads. It breaks the symmetry of the units, and the
 # posterior pays to undo it, so it is smaller than the usual initial weights.

@@ -5,26 +5,26 @@ import math
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from skpacbayes._learners.network import kernels
-from skpacbayes._learners.network.network import (
+from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.gaussian import kl_from_standard_normal
+from skpacbayes._utils.parallel import progress
+from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes.certificate.objective import Objective
+from skpacbayes.neural_network import _layer_kernels as kernels
+from skpacbayes.neural_network._network import (
     GaussianNetwork,
     as_layers,
     project,
     with_ones,
 )
-from skpacbayes._learners.network.prior import NetworkPrior
-from skpacbayes._learners.network.training import (
+from skpacbayes.neural_network._network_prior import NetworkPrior
+from skpacbayes.neural_network._training import (
     TrainingSettings,
     count_starts,
     cut_into_batches,
     falling_steps,
     raise_diverged,
 )
-from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.gaussian import kl_from_standard_normal
-from skpacbayes._utils.parallel import progress
-from skpacbayes._utils.typing import Array, Floats, Indices
-from skpacbayes.certificate.objective import Objective
 
 MOST_DIRECTIONS = 256  # beyond them, learning gains little and costs time
 # The most numbers and rows that they are estimated from; rough ones do nearly as well.
