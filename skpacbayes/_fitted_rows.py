@@ -23,7 +23,6 @@ from skpacbayes._audit.new_rows import (
 )
 from skpacbayes._audit.row_numbers import find_row_numbers, find_use_of_row_number
 from skpacbayes._audit.workflows import Verdict, audit_fitted
-from skpacbayes._learners.inner_models import fit_classifier_on_rows, fit_on_rows
 from skpacbayes._utils.columns import column_names
 from skpacbayes._utils.outputs import predicted
 from skpacbayes._utils.typing import Array, Indices, Matrix
@@ -36,6 +35,7 @@ from skpacbayes.certificate.held_out import HeldOut, fingerprints_of
 from skpacbayes.certificate.metrics import ZERO_ONE
 from skpacbayes.certificate.named_metrics import Accuracy, Recall, Specificity
 from skpacbayes.certificate.theorems import Terms
+from skpacbayes.wrappers._clones import fit_classifier_on_rows, fit_on_rows
 
 _OTHER_DATA = (
     "Give the very X and y that fit had, in the same order. For rows that the model "

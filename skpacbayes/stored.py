@@ -145,6 +145,7 @@ def _known_terms(state: _State, held_out: _State) -> dict[int | None, Any]:
 # Where older pickles, and programs, look for classes that have moved since.
 _MOVED = {
     "gibbs._priors": "gibbs.priors:_Dirichlet _Quantiles _Student",
+    "relabelling": "wrappers:RelabelledClassifier",
 }
 
 

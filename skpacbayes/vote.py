@@ -18,7 +18,6 @@ from skpacbayes._audit.inner_models import (
     tags_of,
 )
 from skpacbayes._audit.steps import AFFINE, ONE_HOT
-from skpacbayes._learners.model_checks import check_model, input_tags_of
 from skpacbayes._learners.vote.direct import CountedVotes, fit_best_fold
 from skpacbayes._learners.vote.families import (
     FAMILIES,
@@ -66,7 +65,6 @@ from skpacbayes.certificate import (
 )
 from skpacbayes.certificate._core import Scored
 from skpacbayes.certificate.objective import Objective, draws_complexity
-from skpacbayes.relabelling import RelabelledClassifier
 from skpacbayes.tree import (
     USUAL_TREE_PARAMETERS,
     RandomTreeClassifier,
@@ -74,6 +72,8 @@ from skpacbayes.tree import (
     find_varying,
     validate_features,
 )
+from skpacbayes.wrappers._model_checks import check_model, input_tags_of
+from skpacbayes.wrappers.relabelling import RelabelledClassifier
 
 # The trees of each bound's forest, and the share of the rows in their bags. The
 # first-order bound rewards only accurate voters, and the others also diverse ones.
@@ -182,7 +182,7 @@ class PACBayesMajorityVote(
         The fitted voters; a family's is a :class:`~skpacbayes.voters.ScoringVoter`. A
         model whose bag held one class is a ``DummyClassifier``, and one from another
         library whose bag left a gap in the labels is inside a
-        :class:`~skpacbayes.relabelling.RelabelledClassifier`.
+        :class:`~skpacbayes.wrappers.RelabelledClassifier`.
     weights_ : ndarray of shape (n_voters,)
         Their weights, which sum to 1.
     families_ : tuple of str, or None

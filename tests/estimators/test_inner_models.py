@@ -22,7 +22,7 @@ from skpacbayes import (
     PACBayesMajorityVote,
     certify,
 )
-from skpacbayes.relabelling import RelabelledClassifier
+from skpacbayes.wrappers.relabelling import RelabelledClassifier
 
 X = np.random.default_rng(0).normal(size=(100, 2))
 y = (X[:, 0] > 0).astype(int)

@@ -1,10 +1,4 @@
-"""A certificate for any scikit-learn model.
-
-A model that never saw some rows makes independent errors on them, so a tail bound turns
-its errors there into a bound on its risk. The wrappers hold out each of K folds in
-turn, bound each model at ``delta / K``, and keep the lowest bound. Being the luckiest
-of K gains more than the union bound costs.
-"""
+"""The two wrappers, and what each one bounds."""
 
 import math
 import warnings
@@ -20,12 +14,10 @@ from sklearn.utils.multiclass import unique_labels
 
 from skpacbayes._audit.inner_models import tags_of, will_have
 from skpacbayes._audit.workflows import Verdict
-from skpacbayes._learners.inner_models import fit_classifier_on_rows, fit_on_rows
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.inputs import encode_labels
 from skpacbayes._utils.outputs import class_scores
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
-from skpacbayes._wrapper import Wrapper
 from skpacbayes.base import BaseCertifiedClassifier, BaseCertifiedRegressor
 from skpacbayes.certificate import (
     Budget,
@@ -62,7 +54,9 @@ from skpacbayes.certificate.named_metrics import (
     positive_label,
     regression_metric,
 )
-from skpacbayes.relabelling import inner_has
+from skpacbayes.wrappers._clones import fit_classifier_on_rows, fit_on_rows
+from skpacbayes.wrappers._wrapper_base import Wrapper
+from skpacbayes.wrappers.relabelling import inner_has
 
 # The most of the rows that a pilot may take: from a finished model's, which all would
 # count, and from rows that would also train.
@@ -130,7 +124,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         For each label, a bound on that class's error rate. They hold jointly.
     estimator_ : classifier
         The certified model; a ``DummyClassifier`` if its rows held one class only,
-        and a :class:`~skpacbayes.relabelling.RelabelledClassifier` if they lacked a
+        and a :class:`~skpacbayes.wrappers.RelabelledClassifier` if they lacked a
         class, which left a gap in the labels of a model from another library.
     classes_ : ndarray of shape (n_classes,)
         The labels, including those of a prefit model.

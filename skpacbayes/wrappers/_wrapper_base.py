@@ -15,13 +15,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.inner_models import find_batch_effect, find_leak, is_pairwise
 from skpacbayes._audit.new_rows import find_dependence, find_seen_rows
-from skpacbayes._learners.inner_models import naming_part
-from skpacbayes._learners.model_checks import (
-    check_fit_params,
-    check_model,
-    check_prefit_columns,
-    input_tags_of,
-)
 from skpacbayes._utils.columns import naming_columns
 from skpacbayes._utils.constraints import FLAG, Constraint
 from skpacbayes._utils.inputs import check_raw_features
@@ -30,6 +23,13 @@ from skpacbayes._utils.typing import Array, Indices, Matrix
 from skpacbayes.base import BaseCertified
 from skpacbayes.certificate import Budget, Candidate, Sample, Split
 from skpacbayes.certificate._core import Scored
+from skpacbayes.wrappers._clones import naming_part
+from skpacbayes.wrappers._model_checks import (
+    check_fit_params,
+    check_model,
+    check_prefit_columns,
+    input_tags_of,
+)
 
 _Self = TypeVar("_Self", bound="Wrapper")
 _CURE = "raise cv, or fit it yourself and certify it on new rows with prefit=True"

@@ -21,11 +21,11 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skpacbayes._audit.inner_models import is_fitted_part, is_foreign
 from skpacbayes._audit.searches import splits_by_group
-from skpacbayes._learners.model_checks import is_per_row, own_name, parts_of
 from skpacbayes._utils.columns import count_rows, naming_columns
 from skpacbayes._utils.errors import raise_with
 from skpacbayes._utils.typing import Array, Indices, Matrix
-from skpacbayes.relabelling import RelabelledClassifier
+from skpacbayes.wrappers._model_checks import is_per_row, own_name, parts_of
+from skpacbayes.wrappers.relabelling import RelabelledClassifier
 
 # Parameters that tell a model how many classes there are.
 _CLASS_COUNTS = {"priors", "class_prior", "class_weights", "class_names"}
