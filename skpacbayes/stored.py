@@ -146,6 +146,8 @@ def _known_terms(state: _State, held_out: _State) -> dict[int | None, Any]:
 _MOVED = {
     "gibbs._priors": "gibbs.priors:_Dirichlet _Quantiles _Student",
     "relabelling": "wrappers:RelabelledClassifier",
+    "tree": "vote:RandomTreeClassifier",
+    "voters": "vote:BoostedTrees Forest KernelVoter LinearVoter Ramps ScoringVoter",
 }
 
 

@@ -32,7 +32,7 @@ from skpacbayes import (
     gibbs,
 )
 from skpacbayes.plotting import LamPathDisplay
-from skpacbayes.tree import RandomTreeClassifier
+from skpacbayes.vote.tree import RandomTreeClassifier
 from tests.catalogue import ESTIMATORS, OWN_MODELS, make_data, name_of
 
 X = np.random.default_rng(0).normal(size=(60, 3))

@@ -21,11 +21,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from skpacbayes import PACBayesMajorityVote, certificate_of
-from skpacbayes._learners.vote import families
-from skpacbayes._learners.vote.families import FAMILIES, Settings, fit_mixture
-from skpacbayes._learners.vote.voters import Trainer
 from skpacbayes.certificate import Sample
-from skpacbayes.tree import as_columns
+from skpacbayes.vote import _families as families
+from skpacbayes.vote._bagging import Trainer
+from skpacbayes.vote._families import FAMILIES, FamilySettings, fit_mixture
+from skpacbayes.vote.tree import as_columns
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
 WORLD = ClassificationWorld(signal=8.0)
@@ -91,7 +91,7 @@ def test_nothing_is_learnt_from_other_rows(layout, n_idle, grouped):
         table, labels = layout(table), labels.astype(np.uint32)
         data = table, labels, np.arange(2), groups, as_columns(table)
         trainer = Trainer(*data, None, False, "balanced")
-        chosen = Settings(FAMILIES, 10, {}, None, 5.0)
+        chosen = FamilySettings(FAMILIES, 10, {}, None, 5.0)
         return fit_mixture(trainer, np.arange(210), chosen, np.random.default_rng(1))
 
     first, second = fit(table, y), fit(spoilt, flipped)

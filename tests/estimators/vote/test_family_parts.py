@@ -5,14 +5,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
-from skpacbayes._learners.vote import boosting
-from skpacbayes._learners.vote.ridge import _KernelRidge
-from skpacbayes._learners.vote.stacking import brier_form, posterior_mean
-from skpacbayes._learners.vote.table import Table
-from skpacbayes._learners.vote.voters import Trainer
 from skpacbayes._utils.calibration import fit_softmax
-from skpacbayes.tree import as_columns
-from skpacbayes.voters import bumps
+from skpacbayes.vote import _boosting as boosting
+from skpacbayes.vote._bagging import Trainer
+from skpacbayes.vote._ridge import _KernelRidge
+from skpacbayes.vote._stacking import brier_form, posterior_mean
+from skpacbayes.vote._training_rows import Table
+from skpacbayes.vote.tree import as_columns
+from skpacbayes.vote.voters import bumps
 
 
 @pytest.mark.parametrize("lam", [3.0, 60.0, 2000.0])

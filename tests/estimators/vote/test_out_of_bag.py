@@ -7,10 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skpacbayes import bounds
-from skpacbayes._learners.vote.out_of_bag import choose_weights
 from skpacbayes.base import BaseCertifiedClassifier
 from skpacbayes.certificate import Candidate, Split
 from skpacbayes.certificate.out_of_bag import OutOfBag
+from skpacbayes.vote._bag_weights import choose_weights
 
 METHODS = ["first_order", "tandem", "c_bound"]
 

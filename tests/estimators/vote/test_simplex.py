@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skpacbayes._learners.vote.simplex import SimplexModel
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.gibbs._smc import Settings, run_smc
+from skpacbayes.vote._simplex import SimplexModel
 
 LABELS = np.arange(12) % 3
 VOTES = np.random.default_rng(3).integers(3, size=(3, 12))

@@ -6,8 +6,8 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from skpacbayes import tree as tree_module
-from skpacbayes.tree import RandomTreeClassifier
+from skpacbayes.vote import tree as tree_module
+from skpacbayes.vote.tree import RandomTreeClassifier
 
 AWKWARD = [0.0, 1.0, np.nextafter(1, 2), -1.7e308, 1.7e308, 5e-324, 1e8, np.nan]
 

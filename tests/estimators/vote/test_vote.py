@@ -21,10 +21,10 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from skpacbayes import PACBayesMajorityVote, bounds
-from skpacbayes._learners.vote import direct
-from skpacbayes._learners.vote.direct import committee_code_lengths
-from skpacbayes._learners.vote.voters import Trainer
-from skpacbayes.tree import RandomTreeClassifier
+from skpacbayes.vote import _direct as direct
+from skpacbayes.vote._bagging import Trainer
+from skpacbayes.vote._direct import committee_code_lengths
+from skpacbayes.vote.tree import RandomTreeClassifier
 from tests.twins import recomputed
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
@@ -77,7 +77,7 @@ def few_good_voters(n_rows, seed):
 
 
 def test_the_direct_bound_counts_the_votes_errors_on_unseen_rows(monkeypatch):
-    monkeypatch.setattr("skpacbayes._learners.vote.voters._ROWS_PER_COPY", 20)
+    monkeypatch.setattr("skpacbayes.vote._bagging._ROWS_PER_COPY", 20)
     model = vote(estimators=[Column(), Column()]).fit(numbered(X), y)
     rows = unseen(model.estimators_, 300)
     k = np.sum(model.predict(numbered(X)[rows]) != y[rows])

@@ -10,18 +10,18 @@ import math
 
 import numpy as np
 
-from skpacbayes._learners.vote.boosting_kernels import (
+from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.parallel import run_tasks
+from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes.vote._boosting_kernels import (
     add_tree,
     fill_codes,
     grow_leaves,
     list_entries,
 )
-from skpacbayes._learners.vote.table import Family, Table, variances
-from skpacbayes._tree_kernels import NODE
-from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.parallel import run_tasks
-from skpacbayes._utils.typing import Array, Floats, Indices
-from skpacbayes.voters import BoostedTrees, take_columns, to_dense
+from skpacbayes.vote._training_rows import Family, Table, variances
+from skpacbayes.vote._tree_kernels import NODE
+from skpacbayes.vote.voters import BoostedTrees, take_columns, to_dense
 
 # Large steps and few rounds: the mean over the folds smooths what they leave rough.
 _LEARNING_RATE, _MAX_ROUNDS, _PATIENCE = 0.25, 80, 8

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from skpacbayes._learners.vote.table import Family, Table
-from skpacbayes._learners.vote.voters import Batch, Recipe, Trainer, vote_on_rows
 from skpacbayes._utils.calibration import fit_softmax, softmax_rows
 from skpacbayes._utils.typing import Array
-from skpacbayes.voters import Forest
+from skpacbayes.vote._bagging import Batch, Recipe, Trainer, vote_on_rows
+from skpacbayes.vote._training_rows import Family, Table
+from skpacbayes.vote.voters import Forest
 
 # Shared among the classes: a class that a few dozen trees ignore is still possible.
 _FLOOR = 0.06

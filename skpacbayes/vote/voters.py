@@ -11,14 +11,18 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from skpacbayes._tree_kernels import add_votes, fill_votes
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.calibration import softmax_rows
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.rbf import rbf
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.stored import Stored
-from skpacbayes.tree import RandomTreeClassifier, prediction_blocks, spread_importances
+from skpacbayes.vote._tree_kernels import add_votes, fill_votes
+from skpacbayes.vote.tree import (
+    RandomTreeClassifier,
+    prediction_blocks,
+    spread_importances,
+)
 
 __all__ = [
     "BoostedTrees",
@@ -185,7 +189,7 @@ class BoostedTrees(ScoringVoter):
     Attributes
     ----------
     nodes : structured ndarray of shape (n_nodes,)
-        Trees as in :class:`~skpacbayes.tree.RandomTreeClassifier`, one after another.
+        Trees as in :class:`~skpacbayes.vote.RandomTreeClassifier`, one after another.
         A split names a position in ``columns``, and a leaf a row of ``values``.
     starts : ndarray of shape (n_trees + 1,)
         Where each tree starts, and the last one ends.

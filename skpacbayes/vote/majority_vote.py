@@ -18,22 +18,6 @@ from skpacbayes._audit.inner_models import (
     tags_of,
 )
 from skpacbayes._audit.steps import AFFINE, ONE_HOT
-from skpacbayes._learners.vote.direct import CountedVotes, fit_best_fold
-from skpacbayes._learners.vote.families import (
-    FAMILIES,
-    Settings,
-    fit_promising_folds,
-    mix,
-)
-from skpacbayes._learners.vote.named import NamedVotersMixin
-from skpacbayes._learners.vote.out_of_bag import fit_out_of_bag
-from skpacbayes._learners.vote.voters import (
-    Recipe,
-    Trainer,
-    collect_votes,
-    tally,
-    vote_in_blocks,
-)
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._utils.constraints import (
@@ -65,7 +49,23 @@ from skpacbayes.certificate import (
 )
 from skpacbayes.certificate._core import Scored
 from skpacbayes.certificate.objective import Objective, draws_complexity
-from skpacbayes.tree import (
+from skpacbayes.vote._bag_weights import fit_out_of_bag
+from skpacbayes.vote._bagging import (
+    Recipe,
+    Trainer,
+    collect_votes,
+    tally,
+    vote_in_blocks,
+)
+from skpacbayes.vote._direct import CountedVotes, fit_best_fold
+from skpacbayes.vote._families import (
+    FAMILIES,
+    FamilySettings,
+    fit_promising_folds,
+    mix,
+)
+from skpacbayes.vote._named import NamedVotersMixin
+from skpacbayes.vote.tree import (
     USUAL_TREE_PARAMETERS,
     RandomTreeClassifier,
     as_columns,
@@ -120,7 +120,7 @@ class PACBayesMajorityVote(
     ----------
     estimator : classifier or "forest", default=None
         The model to fit on each bag, instead of the families. "forest" gives a plain
-        forest of :class:`~skpacbayes.tree.RandomTreeClassifier`, as does None with any
+        forest of :class:`~skpacbayes.vote.RandomTreeClassifier`, as does None with any
         ``bound`` but "direct".
     estimators : list of classifiers, or of (name, classifier), default=None
         Different models to vote over, instead of ``estimator``. A named one's
@@ -179,7 +179,7 @@ class PACBayesMajorityVote(
     class_certificates_ : dict
         For each label, a bound on that class's error rate. They hold jointly.
     estimators_ : list of classifiers
-        The fitted voters; a family's is a :class:`~skpacbayes.voters.ScoringVoter`. A
+        The fitted voters; a family's is a :class:`~skpacbayes.vote.ScoringVoter`. A
         model whose bag held one class is a ``DummyClassifier``, and one from another
         library whose bag left a gap in the labels is inside a
         :class:`~skpacbayes.wrappers.RelabelledClassifier`.
@@ -475,7 +475,7 @@ class PACBayesMajorityVote(
         """Return the best vote of those that were fitted, and its random voter."""
         others = [(1 - _FIRST_FOLD_SHARE) / (len(folds) - 1)] * (len(folds) - 1)
         budgets = budget.split("folds", _FIRST_FOLD_SHARE, *others)
-        settings = Settings(
+        settings = FamilySettings(
             FAMILIES if isinstance(self.families, str) else self.families,
             self.n_estimators,
             self._tree_parameters(),

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skpacbayes._learners.vote.simplex import SimplexModel
-from skpacbayes._learners.vote.voters import Batch, Recipe, Trainer, tally
-from skpacbayes._tree_kernels import add_votes
 from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate.candidate import Split
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.certificate.theorems import THEOREMS
 from skpacbayes.gibbs._smc import Draws, Settings, run_smc
+from skpacbayes.vote._bagging import Batch, Recipe, Trainer, tally
+from skpacbayes.vote._simplex import SimplexModel
+from skpacbayes.vote._tree_kernels import add_votes
 
 # The bound of one fixed model that, unlike the binomial tail, is quick for many.
 _CHERNOFF: Any = THEOREMS["chernoff"]

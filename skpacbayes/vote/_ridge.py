@@ -11,12 +11,12 @@ from scipy.linalg import cholesky
 from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dtrtri
 
-from skpacbayes._learners.vote.table import Family, Table, variances
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.calibration import fit_softmax, softmax_rows
 from skpacbayes._utils.kernel import stop_if_cancelled
 from skpacbayes._utils.typing import Floats, Indices, Matrix
-from skpacbayes.voters import KernelVoter, LinearVoter, bumps, to_dense
+from skpacbayes.vote._training_rows import Family, Table, variances
+from skpacbayes.vote.voters import KernelVoter, LinearVoter, bumps, to_dense
 
 # The softmax starts where a score of 1 against 0 gives odds of about 150.
 _FIRST_FACTOR = 5.0

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from skpacbayes._learners.vote.voters import Batch, Recipe, Trainer
 from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate.candidate import split_rows
 from skpacbayes.certificate.out_of_bag import OutOfBag, Rates
 from skpacbayes.certificate.theorems import THEOREMS, Evidence
+from skpacbayes.vote._bagging import Batch, Recipe, Trainer
 
 # From nearly equal weights to the best voter alone, in steps of 6%.
 _LAMS_PER_ROW = np.geomspace(1e-3, 1e2, 200)

@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skpacbayes._learners.vote.boosting import fit_boosting
-from skpacbayes._learners.vote.forests import fit_forest
-from skpacbayes._learners.vote.ridge import fit_kernel, fit_linear
-from skpacbayes._learners.vote.stacking import brier_form, posterior_mean
-from skpacbayes._learners.vote.table import Family, Table
-from skpacbayes._learners.vote.voters import Recipe, Trainer
 from skpacbayes._utils.calibration import fit_softmax, softmax_rows
 from skpacbayes._utils.class_weights import class_weights
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.bounds import binomial_tail_bound
 from skpacbayes.certificate.candidate import Split
-from skpacbayes.tree import RandomTreeClassifier
-from skpacbayes.voters import ScoringVoter
+from skpacbayes.vote._bagging import Recipe, Trainer
+from skpacbayes.vote._boosting import fit_boosting
+from skpacbayes.vote._forests import fit_forest
+from skpacbayes.vote._ridge import fit_kernel, fit_linear
+from skpacbayes.vote._stacking import brier_form, posterior_mean
+from skpacbayes.vote._training_rows import Family, Table
+from skpacbayes.vote.tree import RandomTreeClassifier
+from skpacbayes.vote.voters import ScoringVoter
 
 FAMILIES = ("forest", "extra_trees", "boosting", "linear", "kernel")
 
@@ -38,7 +38,7 @@ _PERSISTENCE = 0.8
 _LEAST_GAIN = 0.04
 
 
-class Settings(NamedTuple):
+class FamilySettings(NamedTuple):
     """The parameters of the vote that shape its training."""
 
     families: Collection[str]
@@ -48,7 +48,7 @@ class Settings(NamedTuple):
     lam: float | None
 
 
-class Mixture(NamedTuple):
+class FittedVote(NamedTuple):
     """A vote, and whether it errs on each row when that is held out from training."""
 
     names: tuple[str, ...]
@@ -62,11 +62,11 @@ class Mixture(NamedTuple):
 
 def fit_promising_folds(
     trainer: Trainer,
-    settings: Settings,
+    settings: FamilySettings,
     folds: Sequence[Split],
     levels: Sequence[float],
     rng: np.random.Generator,
-) -> Iterator[tuple[int, Mixture, Floats]]:
+) -> Iterator[tuple[int, FittedVote, Floats]]:
     """Yield a fold's index, its vote, and the voters' probabilities on its own rows.
 
     The first fold is always fitted. Its held-out errors tell which other fold is the
@@ -75,7 +75,7 @@ def fit_promising_folds(
     """
     streams = rng.spawn(len(folds))
 
-    def fit(k: int) -> tuple[int, Mixture, Floats]:
+    def fit(k: int) -> tuple[int, FittedVote, Floats]:
         mixture = fit_mixture(trainer, np.sort(folds[k].prior), settings, streams[k])
         X = trainer.X[folds[k].counted]
         return k, mixture, np.array([voter._shares(X) for voter in mixture.voters])
@@ -95,8 +95,8 @@ def fit_promising_folds(
 
 
 def fit_mixture(
-    trainer: Trainer, rows: Array, settings: Settings, rng: np.random.Generator
-) -> Mixture:
+    trainer: Trainer, rows: Array, settings: FamilySettings, rng: np.random.Generator
+) -> FittedVote:
     """Fit the families and their weights on some sorted rows, and read no others."""
     table = Table(replace(trainer, class_weight=None, verbose=False), rows)
     family_rng, chain_rng = rng.spawn(2)
@@ -120,7 +120,7 @@ def fit_mixture(
     is_wrong[rows] = mix(held_out, weights, power, by_class).argmax(1) != table.labels
     names = tuple(list(families)[k] for k in kept)
     voters = [families[name].voter for name in names]
-    return Mixture(names, voters, weights, float(lam), power, by_class, is_wrong)
+    return FittedVote(names, voters, weights, float(lam), power, by_class, is_wrong)
 
 
 def mix(
@@ -137,7 +137,10 @@ def _log_mixture(shares: Iterable[Floats], weights: Floats) -> Floats:
 
 
 def _fit_families(
-    table: Table, settings: Settings, rng: np.random.Generator, verbose: bool | int
+    table: Table,
+    settings: FamilySettings,
+    rng: np.random.Generator,
+    verbose: bool | int,
 ) -> dict[str, Family]:
     """Fit those that can learn from the table; failing all, a forest."""
     streams = dict(zip(FAMILIES, rng.spawn(len(FAMILIES)), strict=True))
@@ -164,7 +167,7 @@ def _fit_families(
     return {"forest": fit_forest(table, recipe, streams["forest"])}
 
 
-def _recipes(settings: Settings) -> dict[str, Recipe]:
+def _recipes(settings: FamilySettings) -> dict[str, Recipe]:
     """Share the trees among the forests. One that gets none is left out."""
     forests = {
         name: kind for name, kind in _FORESTS.items() if name in settings.families

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skpacbayes._learners.vote.voters import Trainer
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
-from skpacbayes.tree import find_varying, quantiles
-from skpacbayes.voters import Ramps, ScoringVoter, take_columns
+from skpacbayes.vote._bagging import Trainer
+from skpacbayes.vote.tree import find_varying, quantiles
+from skpacbayes.vote.voters import Ramps, ScoringVoter, take_columns
 
 # Enough to follow a long tail, and cheap to apply.
 _N_KNOTS = 10

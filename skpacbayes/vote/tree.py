@@ -12,18 +12,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._tree_kernels import (
-    NODE,
-    Columns,
-    Limits,
-    Scratch,
-    SparseRows,
-    fill_quantiles,
-    fill_sparse_votes,
-    fill_votes,
-    grow_nodes,
-    varying_features,
-)
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.constraints import (
     COUNT,
@@ -47,6 +35,18 @@ from skpacbayes._utils.inputs import (
 from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.stored import Versioned
+from skpacbayes.vote._tree_kernels import (
+    NODE,
+    Columns,
+    Limits,
+    Scratch,
+    SparseRows,
+    fill_quantiles,
+    fill_sparse_votes,
+    fill_votes,
+    grow_nodes,
+    varying_features,
+)
 
 # Sparse columns are slower to read, so they are kept only where they save this much.
 _SPARSE_SAVING = 16
@@ -122,7 +122,7 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
 
     Examples
     --------
-    >>> from skpacbayes.tree import RandomTreeClassifier
+    >>> from skpacbayes.vote.tree import RandomTreeClassifier
     >>> tree = RandomTreeClassifier().fit([[0.0], [1.0]], ["no", "yes"])
     >>> tree.predict([[-1.0], [2.0]]).tolist()
     ['no', 'yes']

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 
-from skpacbayes._tree_kernels import Columns, add_votes
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.class_weights import ClassWeight, row_weights
 from skpacbayes._utils.columns import naming_columns
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
-from skpacbayes.tree import RandomTreeClassifier, prediction_blocks
+from skpacbayes.vote._tree_kernels import Columns, add_votes
+from skpacbayes.vote.tree import RandomTreeClassifier, prediction_blocks
 from skpacbayes.wrappers._clones import fit_classifier_on_rows, naming_part
 
 # A small tree takes less time than handing out a task.
