@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.steps import SCALING_INVARIANCES
 from skpacbayes._audit.workflows import Verdict
-from skpacbayes._learners.mixed_model import TaskPrior, fit_prior
 from skpacbayes._utils import inputs
 from skpacbayes._utils.constraints import COUNT, Constraint, check_memory, require
 from skpacbayes._utils.scaling import Scaling
@@ -33,6 +32,7 @@ from skpacbayes.certificate import (
 from skpacbayes.certificate._caps import loss_from_residuals, stated_loss
 from skpacbayes.certificate._core import certify_adapted
 from skpacbayes.certificate.candidate import split_rows
+from skpacbayes.meta._mixed_model import TaskPrior, fit_prior
 
 # Enough to tie the error of the converged model. A cap need only be roughly right.
 _N_STEPS, _N_PILOT_STEPS = 50, 15

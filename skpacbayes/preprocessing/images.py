@@ -1,4 +1,4 @@
-"""Steps that learn nothing from the data, and so keep a certificate valid."""
+"""Fixed features of small images."""
 
 import math
 from collections.abc import Sequence
@@ -11,12 +11,6 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from skpacbayes._image_kernels import (
-    N_DIRECTIONS,
-    align_figures,
-    fill_histograms,
-    pooling_windows,
-)
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.columns import is_frame
 from skpacbayes._utils.constraints import (
@@ -31,6 +25,12 @@ from skpacbayes._utils.constraints import (
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.inputs import check_numeric_features
 from skpacbayes._utils.typing import Array, Floats, Matrix
+from skpacbayes.preprocessing._image_kernels import (
+    N_DIRECTIONS,
+    align_figures,
+    fill_histograms,
+    pooling_windows,
+)
 from skpacbayes.stored import Versioned
 
 __all__ = ["ImageFeatures"]

@@ -6,13 +6,13 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._learners.adahedge import play
 from skpacbayes._utils import inputs
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.constraints import check, one_of, require
 from skpacbayes._utils.kernel import read_only
 from skpacbayes._utils.typing import Floats, Matrix
 from skpacbayes.base import PairedScoreMixin
+from skpacbayes.online._adahedge import play
 from skpacbayes.stored import Versioned
 
 
