@@ -118,9 +118,9 @@ def _from_format_2(state: _State, kinds: set[str]) -> None:
     if "_held_out_" not in state:
         return
     held_out = vars(state["_held_out_"])
-    if mass := vars(held_out["mass"] or Stored()):
-        if other_class := mass.pop("free_for", None):
-            mass.update(other_class=other_class, other_class_complexity=math.log(2))
+    mass = getattr(held_out["mass"], "__dict__", {})
+    if other_class := mass.pop("free_for", None):
+        mass.update(other_class=other_class, other_class_complexity=math.log(2))
     held_out.update(
         known_terms=_known_terms(state, held_out),
         sketch=np.empty(0, np.uint32),

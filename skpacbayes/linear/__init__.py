@@ -3,14 +3,15 @@
 A model gives each class the score ``w . phi(x)`` and predicts the highest. The features
 ``phi`` are scaled columns, or an approximation of an RBF kernel (``_features``).
 
-1. A split is chosen (``_split_choice``). A ridge logistic regression on its prior rows gives a
-   centre and a Hessian (``_logistic``), whose Laplace approximation shapes the prior.
+1. A split is chosen (``_split_choice``). A ridge logistic regression on its prior rows
+   gives a centre and a Hessian (``_logistic``), whose Laplace approximation shapes the
+   prior.
 2. Write the weights as ``centre + root @ z``. The prior of ``z`` is standard normal,
    and the scores of the rows are affine in it. Both posteriors work on ``z``, where the
    KL is simple and the coordinates are nearly independent.
 3. The Gibbs posterior, ``prior * exp(-lam * error rate)``, minimises ``lam * risk +
-   KL``. It is sampled one coordinate at a time (``_coordinate_moves``). The best Gaussian for the
-   same objective is found by gradient descent (``_gaussian_fit``).
+   KL``. It is sampled one coordinate at a time (``_coordinate_moves``). The best
+   Gaussian for the same objective is found by gradient descent (``_gaussian_fit``).
 4. By default the posterior learns from the prior rows too, under a wide prior
    (``_local``, ``_annealing``), and its mean is certified on rows that it never saw.
    Otherwise it learns from the rows that count, under a prior that is paid for

@@ -10,8 +10,8 @@ posterior for a latent target (``_probit``). A ``_pilot_chain`` takes three step
    ``_starts``, among them contrasts of nearly dependent columns (``_collinearity``).
 3. **Sample** by Metropolis-within-Gibbs. Given the other coefficients, the likelihood
    of one is normal, so its chance of being non-zero and its value have closed forms
-   (``_conditionals``). A sweep redraws coefficients singly, in correlated pairs and in a
-   block, then the noise and the slab (``_moves``). Several chains run in rounds that
+   (``_conditionals``). A sweep redraws coefficients singly, in correlated pairs and in
+   a block, then the noise and the slab (``_moves``). Several chains run in rounds that
    double (``_chains``) until they agree (``_summary``).
 
 The posterior mean is dense, so a model is its ``_projection`` on a few columns. Markov
@@ -19,8 +19,8 @@ chains give no masses and certify nothing, which leaves two ways (``_spare_rows`
 
 - **Hold out** a fold, and take the model from the posterior of the other rows.
 - **Draw** the model from a narrow normal law ``q`` about the projection for all rows
-  (``_predictor``). Its mass is ``prior(model) / q(model)``, for a second ``_draw_prior`` that
-  has an explicit density and has read none of the rows that count.
+  (``_predictor``). Its mass is ``prior(model) / q(model)``, for a second
+  ``_draw_prior`` that has an explicit density and has read none of the rows that count.
 
 A fault in the chains can only loosen a bound. Validity rests on a ``Pilot`` reading its
 own rows alone, on ``_draw_prior.py`` and on ``_predictor.draw_near``.

@@ -12,9 +12,9 @@ rules, but a weight depends only on a rule's errors, so few need to be listed:
 3. Sweep again, and list the rules whose weight is not negligible. If they are too many,
    keep a systematic sample, with each mass divided by its chance of being kept.
 
-``_sampled`` draws from the same posterior by tempered SMC instead. Either way the result
-is a weighted list of rules, and ``_rules`` predicts from it: by the median rule, by the
-majority vote, or by a random rule.
+``_sampled`` draws from the same posterior by tempered SMC instead. Either way the
+result is a weighted list of rules, and ``_rules`` predicts from it: by the median rule,
+by the majority vote, or by a random rule.
 """
 
 from skpacbayes.threshold.gibbs_threshold import GibbsThresholdClassifier

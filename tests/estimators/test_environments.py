@@ -440,9 +440,9 @@ def test_a_pickle_states_its_format_and_a_newer_one_is_refused(estimator, monkey
     assert vars(pickle.loads(pickle.dumps(model))).keys() == vars(model).keys()
     with monkeypatch.context() as later_release:
         later_release.setattr(stored, "PICKLE_FORMAT", stored.PICKLE_FORMAT + 1)
-        stored = pickle.dumps(model)
+        newer = pickle.dumps(model)
     with pytest.raises(ValueError, match=r"newer format .* Upgrade skpacbayes"):
-        pickle.loads(stored)
+        pickle.loads(newer)
 
 
 @pytest.fixture

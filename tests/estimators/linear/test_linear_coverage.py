@@ -82,7 +82,7 @@ def treat_particles_as_a_finite_class(monkeypatch):
 
 
 def forget_the_density_ratio(monkeypatch):
-    draw = Gaussian.draw
+    draw = WhitenedGaussian.draw
     monkeypatch.setattr(
         WhitenedGaussian,
         "draw",
