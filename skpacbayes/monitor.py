@@ -1,6 +1,7 @@
 """An alarm for a deployed model whose certificate has stopped holding."""
 
 import math
+import threading
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,21 @@ from sklearn.utils import check_consistent_length
 from skpacbayes._learners.betting import N_ACCOUNTS, bet
 from skpacbayes._utils import inputs
 from skpacbayes._utils.constraints import check_parameters
-from skpacbayes._utils.outputs import checked_scores
+from skpacbayes._utils.outputs import checked_scores, spelling
 from skpacbayes._utils.typing import Array, Floats
-from skpacbayes.certificate import Certificate, DeclaredLoss
-from skpacbayes.certificate.named_metrics import RSquared, cap_of, needs_labels
+from skpacbayes.certificate import Certificate, DeclaredLoss, ZeroOneLoss
+from skpacbayes.certificate.named_metrics import (
+    Accuracy,
+    RSquared,
+    cap_of,
+    needs_labels,
+)
 from skpacbayes.stored import Versioned
 
 # Points of the history that are kept: enough for a picture, in 16 kB.
 _HISTORY_SIZE = 1024
+# Shared by all monitors, because one that held a lock could not be pickled.
+_UPDATING = threading.Lock()
 
 
 class CertificateMonitor(Versioned):
@@ -102,15 +110,17 @@ class CertificateMonitor(Versioned):
         """
         if not (np.ndim(y_true) and np.ndim(y_pred)):
             raise ValueError("y_true and y_pred must be arrays, even for a single row.")
+        inputs.check_same_order(y_true=y_true, y_pred=y_pred)
         n_rows = np.shape(y_true)[0]
         truths = inputs.one_for_each_row("y_true", y_true, n_rows)
         if n_rows == 0 == np.size(y_pred):
             return self
         ratios, counts = _score(self.certificate, truths, y_pred)
-        rows = self.n_seen_ + 1 + np.flatnonzero(counts)
-        state = {} if self.alarm_ else self._after(ratios[counts], rows)
-        n_seen, n_counted = self.n_seen_ + n_rows, self.n_counted_ + rows.size
-        vars(self).update(state, n_seen_=n_seen, n_counted_=n_counted)
+        with _UPDATING:
+            rows = self.n_seen_ + 1 + np.flatnonzero(counts)
+            state = {} if self.alarm_ else self._after(ratios[counts], rows)
+            n_seen, n_counted = self.n_seen_ + n_rows, self.n_counted_ + rows.size
+            vars(self).update(state, n_seen_=n_seen, n_counted_=n_counted)
         return self
 
     def _after(self, ratios: Floats, rows: Array) -> dict[str, Any]:
@@ -179,28 +189,41 @@ def _score(
 def _read(certificate: Certificate, truths: Array, y_pred: Any) -> tuple[Array, Array]:
     """Refuse what the loss would silently take for errors, or for rows to skip."""
     loss = certificate.loss
-    labels = getattr(loss, "labels", None) if needs_labels(loss) else None
+    own = loss if needs_labels(loss) else None  # a user's metric may hold anything
+    labels = getattr(own, "labels", ()) or certificate.classes
+    positive = getattr(own, "label", None)
     if not loss.uses_scores:
         outputs = inputs.one_for_each_row("y_pred", y_pred, truths.size)
     elif labels:
-        outputs = checked_scores("y_pred", y_pred, truths.size, labels)
+        scored = labels[-1] if positive is None else positive
+        outputs = checked_scores("y_pred", y_pred, truths.size, labels, scored)
     else:
         outputs = inputs.as_finite("y_pred", y_pred)
         check_consistent_length(truths, outputs)
     if cap_of(loss):
         return inputs.as_finite("y_true", truths), inputs.as_finite("y_pred", outputs)
-    if not needs_labels(loss):  # a user's own metric, which may read anything
+    if own is None and not labels:
         inputs.distinct("y_true", truths)
         inputs.distinct("y_pred", outputs.ravel())
         return truths, outputs
-    classes, truths = inputs.as_labels("y_true", truths)
-    seen = [classes, np.asarray(labels or [])]
-    if getattr(loss, "label", None) is not None:
-        seen.append(np.array([loss.label]))  # type: ignore[attr-defined]
+    seen, truths = inputs.as_labels("y_true", truths)
+    guessed = seen
     if not loss.uses_scores:
-        classes, outputs = inputs.as_labels("y_pred", outputs)
-        seen.append(classes)
-    inputs.common_labels(*seen)
+        guessed, outputs = inputs.as_labels("y_pred", outputs)
+    if certificate.label is not None:
+        positive = _as_label(certificate.label, truths)
+    known = np.asarray(labels or [positive] * (positive is not None))
+    strangers = set(inputs.common_labels(seen, guessed, known)) - set(known.tolist())
+    if not labels:  # a stored certificate may know its own class only
+        strangers = {c for c in strangers if spelling(c) == spelling(positive)}
+    # To the error of all rows, a new class is a change like any other.
+    is_plain_error = positive is None and isinstance(loss, Accuracy | ZeroOneLoss)
+    if strangers and not is_plain_error:
+        raise ValueError(
+            f"The rows hold the labels {sorted(strangers)[:10]}, but the certificate "
+            f"knows {known.tolist()}. Spell them as in the fit; a new class needs a "
+            "refit."
+        )
     return truths, outputs
 
 
@@ -209,7 +232,7 @@ def _as_label(text: str, truths: Array) -> str | float:
     if truths.dtype.kind not in "biuf":
         return text
     try:
-        return int({"True": "1", "False": "0"}.get(text, text).removesuffix(".0"))
+        return int(spelling(text))
     except ValueError:
         raise ValueError(
             f"The certificate is about the class {text!r}, but y_true holds numbers."

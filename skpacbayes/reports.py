@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier, is_regressor
+from scipy.special import logsumexp
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 from sklearn.utils import indexable
 
 from skpacbayes import _fitted_rows as fitted
+from skpacbayes._audit.inner_models import tags_of
 from skpacbayes._utils import inputs
 from skpacbayes._utils.constraints import FLAG, check, check_parameters
 from skpacbayes._utils.outputs import (
@@ -35,6 +36,8 @@ from skpacbayes.certificate._request import (
 __all__ = ["certify", "certify_predictions"]
 
 Metrics = Sequence[str | Metric] | str | Metric | None
+# Rows' totals that differ by this share of the scores' spread differ by rounding.
+_EQUAL_TOTALS = 0.1
 
 
 def certify(
@@ -47,6 +50,7 @@ def certify(
     by: ArrayLike | None = None,
     versus: Any = None,
     groups: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
     pos_label: Any = None,
     clip: float | None = None,
     delta: float | None = None,
@@ -85,6 +89,8 @@ def certify(
         it must be fitted.
     groups : array-like of shape (n_samples,), default=None
         The subject of each row, as in ``fit``. Each subject weighs the same.
+    labels : array-like of shape (n_classes,), default=None
+        All the classes, for rows that may lack some.
     pos_label : label, default=None
         The positive class. By default it is the model's own; else of two the later, and
         of more each in turn.
@@ -117,6 +123,7 @@ def certify(
     True
     """
     check("new_rows", new_rows, FLAG)
+    inputs.check_same_order(X=X, y=y, by=by, groups=groups)
     metrics, (X,), y = as_metrics(metrics), indexable(X), inputs.as_target(y)
     inputs.check_lengths(X, y)
     codes = inputs.encode_groups(groups, y.size)
@@ -146,13 +153,13 @@ def certify(
         *(_read("predict's output", g, has_labels) for g in guesses), strict=True
     )
     known = [np.asarray(getattr(one, "classes_", [])) for one in models]
-    labels = inputs.common_labels(classes, *known, *seen) if has_labels else None
     pos_label = found.pos_label if pos_label is None else pos_label
+    names = _classes(has_labels, labels, [classes, *known], seen, pos_label, metrics)
     request = Request(
-        metrics, pos_label, clip, two_sided, labels, found.rows.size, found.own
+        metrics, pos_label, clip, two_sided, names, found.rows.size, found.own
     )
-    are_scored = labels is not None and all(map(has_scores, models))
-    wants_scores = labels is not None and any(
+    are_scored = has_labels and all(map(has_scores, models))
+    wants_scores = has_labels and any(
         question.metric.uses_scores
         for question in request.questions(found.grounds, are_scored)
     )
@@ -163,7 +170,7 @@ def certify(
         )
     outputs = [
         Outputs(
-            guess, _scores(one, X_counted, labels, is_empty) if wants_scores else None
+            guess, _scores(one, X_counted, names, is_empty) if wants_scores else None
         )
         for one, guess in zip(models, guesses, strict=True)
     ]
@@ -207,6 +214,7 @@ def certify_predictions(
     versus: ArrayLike | None = None,
     versus_score: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
     pos_label: Any = None,
     clip: float | None = None,
     delta: float = 0.05,
@@ -225,8 +233,8 @@ def certify_predictions(
     y_pred : array-like of shape (n_samples,) or None
         The predicted labels or numbers; None if every metric reads scores.
     y_score : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
-        The probability of the positive class, or of each class in sorted order.
-        "roc_auc" takes any scores that rise with it.
+        The probability of the positive class, or of each class in sorted order or
+        by name. "roc_auc" takes any scores that rise with it, or two columns of logits.
     metrics : list of str or Metric, default=None
         As in :func:`certify`. For costs, give a
         :class:`~skpacbayes.certificate.CostLoss`.
@@ -238,6 +246,8 @@ def certify_predictions(
         The rival's scores, for the metrics that read scores.
     groups : array-like of shape (n_samples,), default=None
         The subject of each row, where subjects are independent and rows are not.
+    labels : array-like of shape (n_classes,), default=None
+        All the classes, for rows that may lack some.
     pos_label : label, default=None
         The positive class. Of two it is the later by default, and of more each in turn.
     clip : float, default=None
@@ -266,40 +276,43 @@ def certify_predictions(
     Entry('recall': at least 0.8602, estimate 0.92)
     """
     check_parameters({"delta": delta})
-    metrics, y = as_metrics(metrics), inputs.as_target(y_true)
     given = {"y_pred": y_pred, "versus": versus}
+    scores = {"y_score": y_score, "versus_score": versus_score}
+    inputs.check_same_order(y_true=y_true, **given, **scores, by=by, groups=groups)
+    metrics, y = as_metrics(metrics), inputs.as_target(y_true)
     guesses = {
         name: inputs.one_for_each_row(name, values, y.size)
         for name, values in given.items()
         if values is not None
     }
-    has_labels = _are_labels(metrics, y_score is not None, y, *guesses.values())
-    read = {
-        name: _read(name, v, has_labels) for name, v in {"y_true": y, **guesses}.items()
-    }
-    labels = (
-        inputs.common_labels(*(c for c, _ in read.values())) if has_labels else None
-    )
-    guesses = {name: values for name, (_, values) in read.items()}
-    y = guesses["y_true"]
-    request = Request(metrics, pos_label, clip, two_sided, labels, y.size)
+    has_classes = y_score is not None or labels is not None
+    has_labels = _are_labels(metrics, has_classes, y, *guesses.values())
+    classes, y = _read("y_true", y, has_labels)
+    read = {name: _read(name, values, has_labels) for name, values in guesses.items()}
+    seen = [some for some, _ in read.values()]
+    names = _classes(has_labels, labels, [classes], seen, pos_label, metrics)
+    request = Request(metrics, pos_label, clip, two_sided, names, y.size)
+    positive = names and named.positive_label(names, pos_label)
     ours, theirs = (
         Outputs(
-            guesses.get(name), checked_scores(f"{key}_score", scores, y.size, labels)
+            read[name][1] if name in read else None,
+            checked_scores(key, scores[key], y.size, names, positive),
         )
-        for name, key, scores in [
-            ("y_pred", "y", y_score),
-            ("versus", "versus", versus_score),
-        ]
+        for name, key in zip(given, scores, strict=True)
     )
+    is_unsorted = labels is not None and tuple(np.ravel(labels)) != names
+    if is_unsorted and any(np.shape(s)[1:] > (1,) for s in scores.values()):
+        raise ValueError("Sort labels, and any unnamed columns of scores with them.")
     has_rival = versus is not None or versus_score is not None
     if has_rival and theirs.scores is None and metrics is None:
         ours = ours._replace(scores=None)
     for question in request.questions(Grounds(), ours.scores is not None):
-        names = ("y_score", "versus_score") if question.metric.uses_scores else given
-        for name, outputs in zip(names, (ours, theirs)[: 1 + has_rival], strict=False):
+        keys = scores if question.metric.uses_scores else given
+        for name, outputs in zip(keys, (ours, theirs)[: 1 + has_rival], strict=False):
             if outputs.read_by(question.metric) is None:
                 raise ValueError(f"{question.name} needs {name}.")
+            if isinstance(question.metric, named.RocAuc):
+                _check_columns_rank(name, outputs.scores)
     rng = make_stream(random_state, y.size)
     subgroups, subgroup_codes = encode_subgroups(by, y.size)
     rows = Rows(y, ours, theirs if has_rival else None, subgroup_codes)
@@ -322,10 +335,8 @@ def _predicts_labels(model: Any, metrics: Any, y: Array) -> bool:
         raise TypeError(
             f"model must have a predict method; got {type(model).__name__}."
         )
-    if hasattr(model, "__sklearn_tags__") and (
-        is_classifier(model) or is_regressor(model)
-    ):
-        return is_classifier(model)
+    if (kind := tags_of(model).estimator_type) in ("classifier", "regressor"):
+        return kind == "classifier"
     return _are_labels(metrics, hasattr(model, "classes_") or has_scores(model), y)
 
 
@@ -344,6 +355,58 @@ def _read(name: str, values: Array, has_labels: bool) -> tuple[Array, Array]:
     if has_labels and values.size:
         return inputs.as_labels(name, values)
     return values[:0], values if has_labels else inputs.as_finite(name, values)
+
+
+def _classes(
+    has_labels: bool,
+    labels: ArrayLike | None,
+    known: list[Array],
+    guessed: Sequence[Array],
+    pos_label: Any,
+    metrics: Any,
+) -> tuple[Any, ...] | None:
+    """Return the sorted classes, and refuse a prediction that is none of them."""
+    if labels is not None:
+        listed = inputs.one_for_each_row("labels", labels, np.size(labels))
+        if not has_labels or not set(known[0].tolist()) <= set(listed.tolist()):
+            raise ValueError("labels must list every class of a target that has them.")
+        known = [*known, inputs.as_labels("labels", listed)[0]]
+    if not has_labels:
+        return None
+    declared, found = (
+        inputs.common_labels(*known),
+        inputs.common_labels(*known, *guessed),
+    )
+    if len(declared) == 1 and pos_label is not None:  # beside two, it is a misspelling
+        found = inputs.common_labels(*known, *guessed, np.ravel(pos_label))
+    if found in ((0,), (1,)):
+        found = tuple(map(type(found[0]), (0, 1)))
+    strangers = [c for c in found if c not in (*declared, pos_label)]
+    # A stranger is a plain error to accuracy, and where there is just one other label.
+    is_harmless = len(found) <= 2 or all(
+        m == "accuracy" or not isinstance(m, (str, *named.RATES.values()))
+        for m in metrics or named.RATES
+    )
+    if strangers and not is_harmless:
+        raise ValueError(
+            f"The predictions hold {strangers[:10]}, which the targets never do, and "
+            "which would count as right negatives. If they are classes, list all the "
+            "classes in labels. Else replace them by the class that they lead to."
+        )
+    return found
+
+
+def _check_columns_rank(name: str, scores: Any) -> None:
+    """Many logits may hide a shift in each row, which their totals would show."""
+    if scores.shape[1:] <= (2,) or 0 <= scores.min() <= scores.max() <= 1:
+        return
+    totals = scores.sum(axis=1), logsumexp(scores, axis=1)
+    if min(map(np.ptp, totals)) > _EQUAL_TOTALS * scores.std():
+        raise ValueError(
+            f"{name} holds no probabilities, so one column may not rank its class. "
+            "Pass softmax(scores, axis=1) for logits, or expit(scores) for scores of "
+            "each class against the rest; both are in scipy.special."
+        )
 
 
 def _scores(model: Any, X: Matrix, labels: Any, is_empty: bool) -> Array:

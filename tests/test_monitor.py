@@ -1,5 +1,7 @@
 import math
 import pickle
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import replace
 
 import matplotlib.pyplot as plt
@@ -100,7 +102,7 @@ def test_memory_is_constant_and_the_alarm_stays_on():
         ({"label": "1"}, float),
         ({"label": "1.0"}, object),
         ({"label": "True"}, int),
-        ({"label": "1"}, str),
+        ({"label": "1", "classes": ("0", "1")}, str),
     ],
 )
 def test_only_the_rows_that_count_are_watched(changes, dtype):
@@ -187,10 +189,15 @@ def test_it_takes_a_stored_certificate_and_no_model():
         ({}, [0, 1], [[1, 0], [0, 1]], "one value for each row"),
         ({}, [0, 1], ["0", "1"], "mix text"),
         ({"label": "yes"}, [0, 1], [0, 1], "holds numbers"),
-        ({"loss": named_metrics.Recall("yes")}, [0, 1], [0, 1], "mix text"),
+        (
+            {"loss": named_metrics.Recall("yes"), "classes": ()},
+            [0, 1],
+            [0, 1],
+            "mix text",
+        ),
         ({"loss": CappedSquaredLoss(1)}, [0, 1], [0, np.inf], "y_pred must hold"),
         ({"loss": named_metrics.BrierLoss((0, 1), 1)}, [0], [3.0], "probabilities"),
-        ({"loss": Miss()}, [0, 1], [0, np.nan], "y_pred contains missing"),
+        ({"loss": Miss()}, [0, 1], [0, np.nan], "y_pred contains NaN"),
     ],
 )
 def test_refused_rows_leave_the_monitor_as_it_was(changes, truths, guesses, message):
@@ -211,3 +218,47 @@ def test_the_display_ends_at_the_alarm():
     assert evidence[-1] >= ax.lines[1].get_ydata()[0] == -math.log(0.05)
     assert "does not prove" in MonitorDisplay.from_monitor(watching()).ax_.get_title()
     plt.close("all")
+
+
+def knowing(classes, **changes):
+    monitor = watching(**changes)
+    object.__setattr__(monitor.certificate, "classes", classes)
+    return monitor
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"loss": named_metrics.Recall("yes")},
+        {"loss": named_metrics.Precision("yes")},
+        {"label": "yes"},
+    ],
+)
+@pytest.mark.parametrize(("classes", "respelt"), [(("no", "yes"), "Y"), ((), "Yes ")])
+def test_a_respelt_label_is_refused(changes, classes, respelt):
+    monitor = knowing(classes, **changes)
+    for rows in ([respelt], ["no"]), (["no"], [respelt]):
+        with pytest.raises(ValueError, match="Spell them as in the fit"):
+            monitor.update(*rows)
+    assert monitor.update(["yes", "no"] * 99, ["no", "yes"] * 99).alarm_
+
+
+def test_a_new_class_is_an_error_or_is_refused():
+    assert knowing((0, 1)).update([2] * 99, [0] * 99).alarm_
+    for loss in Miss(), named_metrics.BrierLoss((0, 1), 1):
+        with pytest.raises(ValueError, match="new class"):
+            knowing((0, 1), loss=loss).update([2], [0])
+
+
+def test_series_in_different_orders_are_refused():
+    with pytest.raises(ValueError, match="different orders"):
+        watching().update(pd.Series([0, 1]), pd.Series([0, 1])[::-1])
+
+
+def test_threads_lose_no_rows_and_no_alarm():
+    monitor, batches = watching(), [np.zeros(50_000)] * 40
+    batches[20] = np.ones(100)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda errors: after(errors, monitor), batches))
+    assert deepcopy(monitor).alarm_
+    assert monitor.n_counted_ == sum(map(len, batches))

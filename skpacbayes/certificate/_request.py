@@ -102,7 +102,7 @@ class Request:
         if len(self.labels) < 2 and metric != "accuracy":
             raise ValueError(
                 f"{metric} needs two classes, and the rows have one class only, "
-                f"{self.labels[0]!r}."
+                f"{self.labels[0]!r}. Name them all in labels."
             )
         labels, positive = (
             self.labels,
@@ -142,8 +142,8 @@ def encode_subgroups(by: Any, n_rows: int) -> tuple[list[Any], Array | None]:
         )
     if values.dtype == object:  # any others are in order already
         names.sort(key=lambda name: (isinstance(as_plain(name), str), as_plain(name)))
-    # A pandas categorical has its own order, and may list subgroups that are empty.
-    names = list(getattr(getattr(by, "cat", by), "categories", names))
+    if hasattr(getattr(by, "dtype", None), "categories"):  # which have their own order
+        names = list(getattr(by, "cat", by).remove_unused_categories().dtype.categories)
     codes, boxed = np.zeros(n_rows, np.int16), np.empty((), values.dtype)
     for position, name in enumerate(names):
         boxed[()] = name  # so that a tuple is one name

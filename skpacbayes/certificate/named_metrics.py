@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from skpacbayes._utils.constraints import POSITIVE, check
 from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.outputs import are_probabilities
 from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.certificate.metrics import (
     PLAIN_SQUARED,
@@ -21,9 +22,6 @@ from skpacbayes.certificate.metrics import (
     RangeSquaredLoss,
     ZeroOneLoss,
 )
-
-# Loose enough for probabilities that were computed in single precision.
-_MASS_TOLERANCE = 1e-4
 
 
 class _Score(Metric):
@@ -213,13 +211,11 @@ class _OfProbabilities(Metric):
 
     def _checked(self, y_pred: ArrayLike) -> Floats:
         scores = np.asarray(y_pred)
-        if scores.size and not 0 <= scores.min() <= scores.max() <= 1 + _MASS_TOLERANCE:
+        if not are_probabilities(scores):
             raise ValueError(
-                f"{self.name} needs probabilities in [0, 1]; the scores run from "
-                f"{scores.min():g} to {scores.max():g}. Only roc_auc takes any score."
+                f"{self.name} needs probabilities in [0, 1] that sum to 1 in each row; "
+                f"the scores run from {scores.min():g} to {scores.max():g}."
             )
-        if scores.ndim > 1 and np.any(np.abs(scores.sum(axis=1) - 1) > _MASS_TOLERANCE):
-            raise ValueError(f"{self.name} needs each row's probabilities to sum to 1.")
         return scores
 
     def _of_truth(self, y_true: ArrayLike, scores: Floats) -> Floats:
@@ -420,7 +416,13 @@ def weighted_mean(values: Array, weights: Floats | None, flags: Array | None) ->
 
 
 def _column(scores: Array, labels: tuple[Any, ...], label: Any) -> Array:
-    return scores if scores.ndim == 1 else scores[:, labels.index(label)]
+    """Return what ranks the rows for ``label``: of two logits, their difference."""
+    if scores.ndim == 1:
+        return scores
+    k = labels.index(label)
+    if len(labels) == 2 and not are_probabilities(scores):
+        return scores[:, k] - scores[:, 1 - k]
+    return scores[:, k]
 
 
 @kernel
