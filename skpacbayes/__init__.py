@@ -2,13 +2,12 @@
 
 from skpacbayes import bounds, divergences, gibbs, preprocessing, stored, theory
 from skpacbayes._audit.workflows import certificate_of
-from skpacbayes.certificate import Certificate, CertificateWarning, Report
+from skpacbayes.certificate import Certificate, CertificateWarning
 from skpacbayes.linear import GibbsLinearClassifier, VariationalLinearClassifier
 from skpacbayes.meta import MetaLinearRegressor
-from skpacbayes.monitor import CertificateMonitor
 from skpacbayes.neural_network import PACBayesMLPClassifier
 from skpacbayes.online import OnlineExponentialWeightsRegressor
-from skpacbayes.reports import certify, certify_predictions
+from skpacbayes.reports import CertificateMonitor, Report, certify, certify_predictions
 from skpacbayes.sparse import (
     SparseExponentialWeightsClassifier,
     SparseExponentialWeightsRegressor,

@@ -117,7 +117,9 @@ def _from_format_1(state: _State, kinds: set[str]) -> None:
 def _from_format_2(state: _State, kinds: set[str]) -> None:
     if "_held_out_" not in state:
         return
-    held_out = vars(state["_held_out_"])
+    held_out: _State = state["_held_out_"].__dict__
+    if "threshold_" in state:
+        state["_is_cut_on_one_logit_"] = True
     mass = getattr(held_out["mass"], "__dict__", {})
     if other_class := mass.pop("free_for", None):
         mass.update(other_class=other_class, other_class_complexity=math.log(2))
@@ -144,7 +146,12 @@ def _known_terms(state: _State, held_out: _State) -> dict[int | None, Any]:
 
 # Where older pickles, and programs, look for classes that have moved since.
 _MOVED = {
+    "certificate": "reports:Entry Report",
+    "certificate.entry": "reports:Entry",
+    "certificate.limits": "reports.limits:Proof",
+    "certificate.report": "reports:Report",
     "gibbs._priors": "gibbs.priors:_Dirichlet _Quantiles _Student",
+    "monitor": "reports:CertificateMonitor",
     "relabelling": "wrappers:RelabelledClassifier",
     "tree": "vote:RandomTreeClassifier",
     "voters": "vote:BoostedTrees Forest KernelVoter LinearVoter Ramps ScoringVoter",

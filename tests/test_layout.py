@@ -3,6 +3,7 @@
 import ast
 import importlib
 import inspect
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -12,19 +13,19 @@ import skpacbayes
 
 PACKAGE = Path(skpacbayes.__file__).parent
 # A module may import from its own layer and from earlier ones. Those that are not
-# listed, such as the public estimators, stand in the place of "*".
+# listed, the families of estimators, stand in the place of "*".
 LAYERS = [
+    "stored",
     "_utils",
-    "divergences bounds theory",
+    "divergences bounds theory preprocessing",
     "certificate",
     "gibbs",
-    "_image_kernels preprocessing",
     "_audit",
-    "_tree_kernels tree voters relabelling",
-    "_learners",
     "base",
+    "wrappers",
     "*",
-    "plotting",
+    "reports",
+    "pipeline plotting",
 ]
 RANKS = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}
 SOURCES = {
@@ -48,7 +49,7 @@ def imported_by(module):
 
 
 def rank_of(module):
-    return RANKS.get([*module.split("."), "*"][1], RANKS["*"])
+    return RANKS.get([*module.split("."), "plotting"][1], RANKS["*"])
 
 
 def test_imports_point_downward():
@@ -62,18 +63,30 @@ def test_no_imports_form_a_circle():
     assert set(TopologicalSorter(graph).static_order()) == SOURCES.keys()
 
 
-def test_no_learner_builds_a_certificate():
+def test_no_family_builds_a_certificate():
     issuers = {"skpacbayes.certificate.value", "skpacbayes.certificate._core"}
-    learners = [module for module in SOURCES if "._learners." in module]
-    assert learners
-    assert [module for module in learners if imported_by(module) & issuers] == []
+    families = [m for m in SOURCES if RANKS["wrappers"] <= rank_of(m) <= RANKS["*"]]
+    assert "skpacbayes.vote.majority_vote" in families
+    assert [module for module in families if imported_by(module) & issuers] == []
 
 
-@pytest.mark.parametrize("name", ["", ".base", ".certificate", ".gibbs", ".plotting"])
+def test_no_two_files_or_classes_share_a_name():
+    files = [path.stem.lstrip("_") for path in PACKAGE.rglob("*.py")]
+    classes = [
+        node.name.lstrip("_")
+        for tree in SOURCES.values()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ClassDef)
+    ]
+    repeated = [name for name, n in Counter(files + classes).items() if n > 1]
+    assert repeated == ["init__"]
+
+
+@pytest.mark.parametrize(
+    "name", [m for m in SOURCES if m.count(".") < 2 and "._" not in m]
+)
 def test_the_source_of_a_public_class_can_be_read(name):
-    module = importlib.import_module(f"skpacbayes{name}")
-    classes = list(filter(inspect.isclass, map(vars(module).get, module.__all__)))
-    assert classes
-    for cls in classes:
+    module = importlib.import_module(name)
+    for cls in filter(inspect.isclass, map(vars(module).get, module.__all__)):
         assert "._" not in cls.__module__
         assert f"class {cls.__name__}" in inspect.getsource(cls)

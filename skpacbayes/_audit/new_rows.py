@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
-from skpacbayes._audit.inner_models import find_leak
+from skpacbayes._audit.user_models import find_leak
 from skpacbayes._audit.workflows import transform_through, unwrap
 from skpacbayes._utils.typing import Array, Matrix
 from skpacbayes.certificate._copies import hash_examples

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import bdtr
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 
-from skpacbayes._audit.inner_models import agree
+from skpacbayes._audit.user_models import agree
 from skpacbayes._utils.columns import count_rows, is_frame
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 

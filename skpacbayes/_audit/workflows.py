@@ -11,7 +11,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.callers import Callers
-from skpacbayes._audit.inner_models import tags_of, will_have
 from skpacbayes._audit.searches import (
     FIXED_SEARCHES,
     count_candidates,
@@ -23,6 +22,7 @@ from skpacbayes._audit.steps import (
     require_known_parameters,
     trace_steps,
 )
+from skpacbayes._audit.user_models import tags_of, will_have
 from skpacbayes._utils.typing import Matrix
 from skpacbayes.certificate.held_out import SEARCH_PAYMENT
 from skpacbayes.certificate.metrics import ZERO_ONE, CappedSquaredLoss

@@ -45,13 +45,13 @@ def has_scores(model: Any) -> bool:
     return hasattr(model, "predict_proba") or hasattr(model, "decision_function")
 
 
-def class_scores(model: Any, X: Matrix) -> Floats:
+def class_scores(model: Any, X: Matrix, subtract: bool = True) -> Floats:
     """Return a column for each class: probabilities, or else decision values."""
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(X), np.float64)
     _refuse_pairs_of_classes(model)
     scores = np.asarray(model.decision_function(X), np.float64)
-    if scores.shape[1:] == (2,):  # logits, of which only the difference has a meaning
+    if scores.shape[1:] == (2,) and subtract:  # only two logits' difference ranks rows
         scores = scores[:, 1] - scores[:, 0]
     return np.column_stack([-scores, scores]) if scores.size == len(scores) else scores
 

@@ -15,7 +15,6 @@ from skpacbayes.certificate.candidate import (
     Split,
 )
 from skpacbayes.certificate.comparison import Comparison
-from skpacbayes.certificate.entry import Entry
 from skpacbayes.certificate.metrics import (
     CappedSquaredLoss,
     CostLoss,
@@ -26,7 +25,6 @@ from skpacbayes.certificate.metrics import (
     ZeroOneLoss,
 )
 from skpacbayes.certificate.out_of_bag import OutOfBag
-from skpacbayes.certificate.report import Report
 from skpacbayes.certificate.theorems import Theorem
 from skpacbayes.certificate.value import Certificate, CertificateWarning
 
@@ -41,14 +39,12 @@ __all__ = [
     "CostLoss",
     "DeclaredLoss",
     "Drawn",
-    "Entry",
     "Fixed",
     "Forecast",
     "Loss",
     "Metric",
     "OutOfBag",
     "RangeSquaredLoss",
-    "Report",
     "Sample",
     "Split",
     "Theorem",

@@ -1,7 +1,7 @@
 """The fields of a certificate, and the arithmetic that ties them together."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from skpacbayes.certificate.budget import Budget
@@ -33,7 +33,7 @@ class Statement(Stored):
     copied_share: float = 0.0
     capped_share: float | None = None
     histogram: Histogram = ()
-    classes: tuple[Any, ...] = ()
+    classes: tuple[Any, ...] = field(default=(), compare=False)
 
     @property
     def level(self) -> float:

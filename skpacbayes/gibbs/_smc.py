@@ -29,7 +29,7 @@ stream. It may be split into *islands*, independent runs with equal shares of th
 ...         risks[:] = theta**2 / 2
 ...         return n_moves * theta.size
 >>> objective = Objective(n=100, level=0.05, lam=99.0)
->>> draws = run_smc(Quadratic(), np.random.default_rng(0), objective, Settings(2000))
+>>> draws = run_smc(Quadratic(), np.random.default_rng(0), objective, SmcSettings(2000))
 >>> round(math.exp(draws.log_partition), 2)  # 1 / sqrt(1 + lam)
 0.1
 """
@@ -51,7 +51,7 @@ from skpacbayes.gibbs._particles import (
     largest_increment,
 )
 
-__all__ = ["Draws", "Model", "Particles", "Settings", "run_smc"]
+__all__ = ["Draws", "Model", "Particles", "SmcSettings", "run_smc"]
 
 # Caps the ratio of successive temperatures, lest ties hide rare states of low risk.
 _MAX_GROWTH = 2.0
@@ -60,7 +60,7 @@ _OVERSHOOT = 1.5
 
 
 @dataclass(frozen=True)
-class Settings:
+class SmcSettings:
     """The effort of a run. No setting can make its masses invalid."""
 
     n_particles: int = 256  # over all islands
@@ -105,7 +105,7 @@ def run_smc(
     model: Model,
     rng: np.random.Generator,
     objective: Objective,
-    settings: Settings,
+    settings: SmcSettings,
     *,
     n_jobs: int | None = None,
     verbose: bool | int = False,
@@ -132,7 +132,7 @@ def _run_island(
     rng: np.random.Generator,
     schedule: Sequence[Step],
     size: int,
-    settings: Settings,
+    settings: SmcSettings,
     verbose: bool | int = False,
 ) -> tuple[Particles, Floats, Floats]:
     """Return the particles, their log masses, and a row of history for each lam."""
@@ -149,7 +149,7 @@ def _run_pilot(
     model: Model,
     rng: np.random.Generator,
     objective: Objective,
-    settings: Settings,
+    settings: SmcSettings,
     verbose: bool | int,
 ) -> list[Step]:
     """Adapt a schedule, and return nothing of the run but the steps to replay."""
@@ -180,7 +180,7 @@ def _run_pilot(
 
 
 def _next_lam(
-    system: ParticleSystem, target: float, settings: Settings, n_left: float
+    system: ParticleSystem, target: float, settings: SmcSettings, n_left: float
 ) -> float:
     """Go as far as the weights allow, and far enough to arrive in ``n_left`` steps."""
     if n_left == 1:
@@ -193,7 +193,7 @@ def _next_lam(
     return min(target, max(lam, on_time))
 
 
-def _adapt_scale(scale: float, acceptance_rate: float, settings: Settings) -> float:
+def _adapt_scale(scale: float, acceptance_rate: float, settings: SmcSettings) -> float:
     """Lengthen the proposals if more are accepted than the target, or shorten them."""
     # The offset keeps a rate of 0 from ending all moves, and the power damps the
     # correction, which would oscillate in high dimension.

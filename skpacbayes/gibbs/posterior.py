@@ -30,7 +30,7 @@ from skpacbayes.certificate.metrics import DeclaredLoss
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.certificate.value import Certificate
 from skpacbayes.gibbs._latent import LatentModel, Risk
-from skpacbayes.gibbs._smc import Draws, Settings, run_smc
+from skpacbayes.gibbs._smc import Draws, SmcSettings, run_smc
 from skpacbayes.gibbs.priors import as_prior
 from skpacbayes.stored import Stored
 
@@ -197,7 +197,7 @@ def sample_posterior(
             f"a whole number from 1 to {_MOST_ISLANDS}", 1, _MOST_ISLANDS, True
         ),
     )
-    settings = Settings(
+    settings = SmcSettings(
         n_particles=int(n_particles),
         n_islands=int(n_islands),
         n_moves=int(n_moves),

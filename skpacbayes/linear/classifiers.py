@@ -9,7 +9,7 @@ from skpacbayes._utils.class_weights import ClassWeight
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
 from skpacbayes.certificate.objective import Objective
-from skpacbayes.gibbs._smc import Settings, run_smc
+from skpacbayes.gibbs._smc import SmcSettings, run_smc
 from skpacbayes.linear._annealing import anneal
 from skpacbayes.linear._coordinate_moves import TARGET_ACCEPTANCE, LinearGibbsModel
 from skpacbayes.linear._gaussian_fit import (
@@ -430,8 +430,8 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         auto = isinstance(self.n_moves, str)
         return int(np.clip(n_weights, *_AUTO_MOVES) if auto else self.n_moves)
 
-    def _settings(self, n_weights: int) -> Settings:
-        return Settings(
+    def _settings(self, n_weights: int) -> SmcSettings:
+        return SmcSettings(
             n_particles=self.n_particles,
             n_islands=min(max(self.n_particles // _ISLAND_SIZE, 1), _MAX_ISLANDS),
             n_moves=self._n_moves(n_weights),

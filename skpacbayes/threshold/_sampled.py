@@ -11,7 +11,7 @@ from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.metropolis import metropolis_accepts
 from skpacbayes._utils.typing import Floats, Indices, Matrix
 from skpacbayes.certificate.objective import Objective
-from skpacbayes.gibbs._smc import Model, Particles, Settings, run_smc
+from skpacbayes.gibbs._smc import Model, Particles, SmcSettings, run_smc
 from skpacbayes.threshold._rules import (
     MAX_LAM_PER_ROW,
     RulePosterior,
@@ -77,7 +77,7 @@ def solve_by_sampling(
 ) -> RulePosterior:
     """Return draws at ``objective.lam``, or where the pilot's bound is lowest."""
     check_memory(200.0 * n_particles, "Lower n_particles.")
-    settings = Settings(
+    settings = SmcSettings(
         n_particles=n_particles,
         n_islands=2,
         n_pilot_particles=max(2, n_particles // 4),

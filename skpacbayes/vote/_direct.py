@@ -10,7 +10,7 @@ from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate.candidate import Split
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.certificate.theorems import THEOREMS
-from skpacbayes.gibbs._smc import Draws, Settings, run_smc
+from skpacbayes.gibbs._smc import Draws, SmcSettings, run_smc
 from skpacbayes.vote._bagging import Batch, Recipe, Trainer, tally
 from skpacbayes.vote._simplex import SimplexModel
 from skpacbayes.vote._tree_kernels import add_votes
@@ -102,7 +102,7 @@ class CountedVotes(NamedTuple):
         model = SimplexModel(self.votes, self.labels, self.n_classes)
         # One draw is kept, and its mass falls with the number of particles. So effort
         # goes into moves instead: enough to try each voter about twice.
-        settings = Settings(
+        settings = SmcSettings(
             n_particles=16,
             n_pilot_particles=16,
             n_moves=min(20 + 2 * len(self.votes), 500),

@@ -11,13 +11,13 @@ from sklearn.utils import Tags
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._audit.inner_models import (
+from skpacbayes._audit.steps import AFFINE, ONE_HOT
+from skpacbayes._audit.user_models import (
     find_batch_effect,
     find_leak,
     is_pairwise,
     tags_of,
 )
-from skpacbayes._audit.steps import AFFINE, ONE_HOT
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._utils.constraints import (

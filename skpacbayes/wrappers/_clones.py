@@ -19,8 +19,8 @@ from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from skpacbayes._audit.inner_models import is_fitted_part, is_foreign
 from skpacbayes._audit.searches import splits_by_group
+from skpacbayes._audit.user_models import is_fitted_part, is_foreign
 from skpacbayes._utils.columns import count_rows, naming_columns
 from skpacbayes._utils.errors import raise_with
 from skpacbayes._utils.typing import Array, Indices, Matrix

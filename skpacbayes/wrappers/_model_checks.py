@@ -17,7 +17,7 @@ from sklearn.utils import InputTags, indexable
 from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
-from skpacbayes._audit.inner_models import is_fitted_part, tags_of, will_have
+from skpacbayes._audit.user_models import is_fitted_part, tags_of, will_have
 from skpacbayes._utils.columns import (
     check_same_names,
     column_names,

@@ -13,8 +13,8 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._audit.inner_models import find_batch_effect, find_leak, is_pairwise
 from skpacbayes._audit.new_rows import find_dependence, find_seen_rows
+from skpacbayes._audit.user_models import find_batch_effect, find_leak, is_pairwise
 from skpacbayes._utils.columns import naming_columns
 from skpacbayes._utils.constraints import FLAG, Constraint
 from skpacbayes._utils.inputs import check_raw_features

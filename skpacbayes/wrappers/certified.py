@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 
-from skpacbayes._audit.inner_models import tags_of, will_have
+from skpacbayes._audit.user_models import tags_of, will_have
 from skpacbayes._audit.workflows import Verdict
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.inputs import encode_labels
@@ -145,6 +145,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
     """
 
     _positive_: int
+    _is_cut_on_one_logit_ = False  # as a stored threshold may be
 
     def __init__(
         self,
@@ -188,7 +189,8 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         """
         if "threshold_" not in vars(self):
             return self._ask("predict", X)
-        is_positive = class_scores(self, X)[:, self._positive_] >= self.threshold_
+        scores = class_scores(self, X, subtract=not self._is_cut_on_one_logit_)
+        is_positive = scores[:, self._positive_] >= self.threshold_
         return self.classes_[
             np.where(is_positive, self._positive_, 1 - self._positive_)
         ]

@@ -34,7 +34,7 @@ from skpacbayes import (
     base,
     certificate_of,
 )
-from skpacbayes._audit.inner_models import find_leak
+from skpacbayes._audit.user_models import find_leak
 from tests.catalogue import make_data, name_of
 
 STUMP = GibbsThresholdClassifier(random_state=0)

@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from skpacbayes import CertifiedClassifier, PACBayesMajorityVote
-from skpacbayes._audit.inner_models import is_fitted
+from skpacbayes._audit.user_models import is_fitted
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.standard_normal((200, 3)), RNG.integers(2, size=200)

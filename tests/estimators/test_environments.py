@@ -418,7 +418,7 @@ for model, X, y, text in joblib.load("joblib") + pickle.load(open("pickle", "rb"
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=name_of)
-def test_pickles_name_only_public_classes(estimator):
+def test_pickles_name_none_of_the_packages_modules(estimator):
     names = set()
 
     class Recorder(pickle.Unpickler):
@@ -429,8 +429,7 @@ def test_pickles_name_only_public_classes(estimator):
     stored = pickle.dumps(clone(estimator).fit(*make_data(estimator)))
     Recorder(BytesIO(stored)).load()
     ours = {name for name in names if name.startswith("skpacbayes")}
-    assert f"{type(estimator).__module__}.{name_of(estimator)}" in ours
-    assert not [name for name in ours if "._" in name]
+    assert ours == {"skpacbayes.stored.restore"}
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=name_of)

@@ -12,11 +12,11 @@ from scipy.special import logsumexp
 from skpacbayes._utils.kernel import STOPS, Cancelled
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.gibbs import _particles
-from skpacbayes.gibbs._smc import Model, Settings, run_smc
+from skpacbayes.gibbs._smc import Model, SmcSettings, run_smc
 
 PRIOR = np.array([0.4, 0.3, 0.15, 0.1, 0.05])
 RISKS = np.array([0.9, 0.5, 0.7, 0.3, 0.1])
-STARVED = Settings(n_particles=4, n_islands=2, n_moves=1, n_pilot_particles=4)
+STARVED = SmcSettings(n_particles=4, n_islands=2, n_moves=1, n_pilot_particles=4)
 
 
 def sample(model, lam, effort, seed=0, **options):
@@ -85,7 +85,7 @@ def test_the_pilot_and_each_island_start_from_draws_of_their_own():
 
 
 def test_path_follows_the_enumerated_posterior():
-    effort = Settings(n_particles=20_000, n_islands=3, n_moves=5)
+    effort = SmcSettings(n_particles=20_000, n_islands=3, n_moves=5)
     draws = sample(Ring(), 12.0, effort)
     logits = np.log(PRIOR) - np.outer(draws.path["lam"], RISKS)
     log_partition = logsumexp(logits, axis=1)
@@ -123,7 +123,7 @@ def test_every_run_arrives_within_its_budget(lam, n_particles, n_islands, max_st
 
 
 def test_a_huge_lam_loses_no_precision_in_the_masses():
-    draws = sample(Ring(), 1e30, Settings(2000, max_steps=20))
+    draws = sample(Ring(), 1e30, SmcSettings(2000, max_steps=20))
     assert_allclose(np.exp(draws.log_masses).sum(), PRIOR[-1], rtol=0.3)
 
 
@@ -134,7 +134,7 @@ def test_the_pilot_stops_near_the_lowest_bound():
     log_partition = logsumexp(logits, axis=1)
     risk = np.exp(logits - log_partition[:, None]) @ risks
     exact = Objective(100, 0.05).bound(risk, -log_partition - lams * risk)
-    effort = Settings(n_pilot_particles=4000, ess_fraction=0.98)
+    effort = SmcSettings(n_pilot_particles=4000, ess_fraction=0.98)
     draws = sample(Ring(risks, prior), None, effort)
     assert 1 / 1.5 < draws.lam / lams[exact.argmin()] < 1.5
 
@@ -157,7 +157,7 @@ def test_a_cancelled_run_stops_between_two_calls_to_move():
 
 
 def test_draws_do_not_depend_on_n_jobs():
-    effort = Settings(n_islands=4)
+    effort = SmcSettings(n_islands=4)
     one, two = (sample(Ring(), 9.0, effort, n_jobs=n_jobs) for n_jobs in (1, 2))
     assert_array_equal(one.log_masses, two.log_masses)
 
@@ -175,7 +175,7 @@ def test_a_nan_risk_is_an_error():
 
 
 def test_verbose_shows_a_bar(capsys):
-    sample(Ring(), 1.0, Settings(), verbose=True)
+    sample(Ring(), 1.0, SmcSettings(), verbose=True)
     assert "Tempering" in capsys.readouterr().err
 
 

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier, linear
+from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
 from skpacbayes.certificate import Budget
 from skpacbayes.linear import _linear_base as _linear
+from skpacbayes.linear import classifiers
 from skpacbayes.linear._gaussian_fit import WhitenedGaussian
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
@@ -72,13 +73,13 @@ def fit_the_posterior_to_counted_rows(monkeypatch):
 
 
 def treat_particles_as_a_finite_class(monkeypatch):
-    run = linear.run_smc
+    run = classifiers.run_smc
 
     def run_without_masses(*arguments, **options):
         draws = run(*arguments, **options)
         return replace(draws, log_masses=np.log(draws.weights))
 
-    monkeypatch.setattr(linear, "run_smc", run_without_masses)
+    monkeypatch.setattr(classifiers, "run_smc", run_without_masses)
 
 
 def forget_the_density_ratio(monkeypatch):

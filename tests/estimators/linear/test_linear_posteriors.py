@@ -9,7 +9,7 @@ from scipy.stats import norm
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.divergences import kl_gaussian
-from skpacbayes.gibbs._smc import Settings, run_smc
+from skpacbayes.gibbs._smc import SmcSettings, run_smc
 from skpacbayes.linear import _coordinate_moves as sampler
 from skpacbayes.linear._annealing import anneal
 from skpacbayes.linear._coordinate_moves import LinearGibbsModel
@@ -71,7 +71,7 @@ def test_log_partition_matches_quadrature_about_a_centre():
     exact = np.log(np.mean(np.exp(-20 * risks_of(problem, grid))))
     rng = np.random.default_rng(0)
     draws = run_smc(
-        LinearGibbsModel(problem), rng, at_lam(20.0), Settings(n_particles=5000)
+        LinearGibbsModel(problem), rng, at_lam(20.0), SmcSettings(n_particles=5000)
     )
     assert draws.log_partition == pytest.approx(exact, abs=0.06)
 
@@ -99,7 +99,7 @@ def test_a_starved_sampler_has_unbiased_masses(n_classes, offset):
 
     model, starved = (
         LinearGibbsModel(problem),
-        Settings(4, n_moves=5, n_pilot_particles=8),
+        SmcSettings(4, n_moves=5, n_pilot_particles=8),
     )
     runs = [run_smc(model, rng, at_lam(8.0), starved) for _ in range(1000)]
     sums = [np.exp(run.log_masses) @ weight(run.particles[1]) for run in runs]
@@ -145,7 +145,7 @@ def test_moves_keep_the_risks_exact(weighted, n_classes, cache_size, monkeypatch
     monkeypatch.setattr(sampler, "_CACHE_SIZE", cache_size)
     problem, rng = make_problem(n_classes, weighted=weighted), np.random.default_rng(0)
     draws = run_smc(
-        LinearGibbsModel(problem), rng, at_lam(30.0), Settings(20, n_moves=17)
+        LinearGibbsModel(problem), rng, at_lam(30.0), SmcSettings(20, n_moves=17)
     )
     assert_allclose(draws.risks, risks_of(problem, draws.particles[1]), atol=1e-12)
 

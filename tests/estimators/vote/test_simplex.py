@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skpacbayes.certificate.objective import Objective
-from skpacbayes.gibbs._smc import Settings, run_smc
+from skpacbayes.gibbs._smc import SmcSettings, run_smc
 from skpacbayes.vote._simplex import SimplexModel
 
 LABELS = np.arange(12) % 3
@@ -66,5 +66,5 @@ def test_moves_keep_the_prior_of_many_voters():
 
 def test_the_sampler_finds_the_exact_normaliser(exact):
     model, rng = SimplexModel(VOTES, LABELS, 3), np.random.default_rng(0)
-    draws = run_smc(model, rng, Objective(12, 0.05, LAM), Settings(n_particles=4000))
+    draws = run_smc(model, rng, Objective(12, 0.05, LAM), SmcSettings(n_particles=4000))
     assert abs(draws.log_partition - math.log(exact.sum())) < 0.06

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
-from skpacbayes._learners.betting import N_ACCOUNTS, bet
 from skpacbayes._utils import inputs
 from skpacbayes._utils.constraints import check_parameters
 from skpacbayes._utils.outputs import checked_scores, spelling
@@ -20,6 +19,7 @@ from skpacbayes.certificate.named_metrics import (
     cap_of,
     needs_labels,
 )
+from skpacbayes.reports._betting import N_ACCOUNTS, bet
 from skpacbayes.stored import Versioned
 
 # Points of the history that are kept: enough for a picture, in 16 kB.

@@ -7,7 +7,7 @@ from textwrap import fill
 from typing import Any
 
 from skpacbayes.certificate import _text
-from skpacbayes.certificate.entry import Entry
+from skpacbayes.reports.entry import Entry
 
 Notes = Sequence[tuple[str, str]]
 

@@ -16,16 +16,16 @@ from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate._caps import range_of
 from skpacbayes.certificate._core import FEW_OF_KIND, Fresh
 from skpacbayes.certificate.candidate import Drawn, Fixed, covers_whole_groups, mass_for
-from skpacbayes.certificate.entry import Entry
-from skpacbayes.certificate.limits import (
+from skpacbayes.certificate.metrics import Metric
+from skpacbayes.certificate.named_metrics import BlockMetric, RSquared, weighted_mean
+from skpacbayes.certificate.theorems import Terms
+from skpacbayes.reports.entry import Entry
+from skpacbayes.reports.limits import (
     Means,
     Proof,
     prove_share_of_variance,
     reach_of_mean,
 )
-from skpacbayes.certificate.metrics import Metric
-from skpacbayes.certificate.named_metrics import BlockMetric, RSquared, weighted_mean
-from skpacbayes.certificate.theorems import Terms
 
 _WRAP = "Wrap the model in CertifiedClassifier or CertifiedRegressor."
 _POSTERIOR = (

@@ -8,13 +8,6 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from skpacbayes._audit.inner_models import (
-    find_batch_effect,
-    find_leak,
-    is_fitted,
-    tags_of,
-    will_have,
-)
 from skpacbayes._audit.new_rows import (
     as_in_fit,
     find_dependence,
@@ -22,6 +15,13 @@ from skpacbayes._audit.new_rows import (
     unwrap_any,
 )
 from skpacbayes._audit.row_numbers import find_row_numbers, find_use_of_row_number
+from skpacbayes._audit.user_models import (
+    find_batch_effect,
+    find_leak,
+    is_fitted,
+    tags_of,
+    will_have,
+)
 from skpacbayes._audit.workflows import Verdict, audit_fitted
 from skpacbayes._utils.columns import column_names
 from skpacbayes._utils.outputs import predicted
@@ -29,12 +29,12 @@ from skpacbayes._utils.typing import Array, Indices, Matrix
 from skpacbayes.base import BaseCertified
 from skpacbayes.certificate import Budget, Candidate, Fixed, Metric, Sample, Split
 from skpacbayes.certificate._core import Fresh, find_fresh
-from skpacbayes.certificate._entries import Grounds
 from skpacbayes.certificate._text import statement
 from skpacbayes.certificate.held_out import HeldOut, fingerprints_of
 from skpacbayes.certificate.metrics import ZERO_ONE
 from skpacbayes.certificate.named_metrics import Accuracy, Recall, Specificity
 from skpacbayes.certificate.theorems import Terms
+from skpacbayes.reports._entries import Grounds
 from skpacbayes.wrappers._clones import fit_classifier_on_rows, fit_on_rows
 
 _OTHER_DATA = (

@@ -1,4 +1,4 @@
-"""Proved limits on any metric, for any subgroup and any model."""
+"""The two ways to ask for a report: from a model, or from its predictions."""
 
 import warnings
 from collections.abc import Sequence
@@ -10,8 +10,7 @@ from scipy.special import logsumexp
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 from sklearn.utils import indexable
 
-from skpacbayes import _fitted_rows as fitted
-from skpacbayes._audit.inner_models import tags_of
+from skpacbayes._audit.user_models import tags_of
 from skpacbayes._utils import inputs
 from skpacbayes._utils.constraints import FLAG, check, check_parameters
 from skpacbayes._utils.outputs import (
@@ -22,18 +21,18 @@ from skpacbayes._utils.outputs import (
 )
 from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.typing import Array, Matrix, Seed
-from skpacbayes.certificate import Budget, CertificateWarning, Metric, Report
+from skpacbayes.certificate import Budget, CertificateWarning, Metric
 from skpacbayes.certificate import named_metrics as named
-from skpacbayes.certificate._entries import Grounds, Outputs, Rows
-from skpacbayes.certificate._request import (
+from skpacbayes.reports import _fitted_rows as fitted
+from skpacbayes.reports._entries import Grounds, Outputs, Rows
+from skpacbayes.reports._request import (
     Request,
     as_metrics,
     encode_subgroups,
     make_report,
     weigh_groups,
 )
-
-__all__ = ["certify", "certify_predictions"]
+from skpacbayes.reports.report import Report
 
 Metrics = Sequence[str | Metric] | str | Metric | None
 # Rows' totals that differ by this share of the scores' spread differ by rounding.
@@ -301,7 +300,9 @@ def certify_predictions(
         for name, key in zip(given, scores, strict=True)
     )
     is_unsorted = labels is not None and tuple(np.ravel(labels)) != names
-    if is_unsorted and any(np.shape(s)[1:] > (1,) for s in scores.values()):
+    if is_unsorted and any(
+        getattr(one.scores, "ndim", 0) > 1 for one in (ours, theirs)
+    ):
         raise ValueError("Sort labels, and any unnamed columns of scores with them.")
     has_rival = versus is not None or versus_score is not None
     if has_rival and theirs.scores is None and metrics is None:

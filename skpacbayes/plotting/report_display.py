@@ -6,9 +6,10 @@ from textwrap import fill
 
 from matplotlib.axes import Axes
 
-from skpacbayes.certificate import Entry, Report
-from skpacbayes.certificate._table import in_order, printable
 from skpacbayes.plotting._display import Display
+from skpacbayes.reports._rendering import in_order, printable
+from skpacbayes.reports.entry import Entry
+from skpacbayes.reports.report import Report
 
 # Inches for each line of the picture, and for its title and margins.
 _LINE_HEIGHT, _MARGIN = 0.3, 1.1

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from skpacbayes.certificate._text import round_down, round_up
-from skpacbayes.certificate.limits import Proof
 from skpacbayes.certificate.theorems import THEOREMS
+from skpacbayes.reports.limits import Proof
 from skpacbayes.stored import Stored
 
 

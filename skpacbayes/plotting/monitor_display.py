@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from skpacbayes._utils.typing import Floats
-from skpacbayes.monitor import CertificateMonitor
 from skpacbayes.plotting._display import Display
+from skpacbayes.reports.monitor import CertificateMonitor
 
 
 class MonitorDisplay(Display):

@@ -13,11 +13,11 @@ from skpacbayes._utils.typing import Array, Indices
 from skpacbayes.certificate import _text
 from skpacbayes.certificate import named_metrics as named
 from skpacbayes.certificate._caps import cap_pilot_share, loss_from_residuals
-from skpacbayes.certificate._entries import Grounds, Question, Rows, make_entries
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.candidate import Fixed, split_rows
 from skpacbayes.certificate.metrics import CappedSquaredLoss, CostLoss, Metric
-from skpacbayes.certificate.report import Report, as_plain
+from skpacbayes.reports._entries import Grounds, Question, Rows, make_entries
+from skpacbayes.reports.report import Report, as_plain
 
 # Far more than anyone reads; a larger request is a mistake, such as a continuous `by`.
 MOST_SUBGROUPS, MOST_ENTRIES = 1000, 20_000

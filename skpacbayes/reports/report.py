@@ -17,12 +17,13 @@ from skpacbayes._utils.constraints import (
     one_of,
     whole_from,
 )
-from skpacbayes.certificate import _json, _table
+from skpacbayes.certificate import _json
 from skpacbayes.certificate.budget import Budget
-from skpacbayes.certificate.entry import Entry
-from skpacbayes.certificate.limits import Proof
 from skpacbayes.certificate.metrics import LINKS
 from skpacbayes.certificate.theorems import THEOREMS, Terms
+from skpacbayes.reports import _rendering
+from skpacbayes.reports.entry import Entry
+from skpacbayes.reports.limits import Proof
 from skpacbayes.stored import REPORT_FORMAT, Stored, upgrade_report
 
 _COLUMNS = (
@@ -44,7 +45,7 @@ class Report(Stored, Mapping[Any, Entry]):
     """Limits on several metrics, which all hold together with probability 1 - delta.
 
     :func:`certify` and :func:`certify_predictions` return one. It maps ``"recall"``,
-    or ``("recall", subgroup)``, to an :class:`~skpacbayes.certificate.Entry`. With more
+    or ``("recall", subgroup)``, to an :class:`~skpacbayes.reports.Entry`. With more
     than two classes and no ``pos_label``, the class follows the name of such a metric,
     as in ``("recall", label)`` and ``("recall", label, subgroup)``.
 
@@ -135,15 +136,15 @@ class Report(Stored, Mapping[Any, Entry]):
         return isinstance(other, Report) and _as_record(self) == _as_record(other)
 
     def __repr__(self) -> str:
-        return _table.as_text(self.heading, self.entries, self.notes)
+        return _rendering.as_text(self.heading, self.entries, self.notes)
 
     def _repr_html_(self) -> str:
-        return _table.as_html(self.heading, self.entries, self.notes)
+        return _rendering.as_html(self.heading, self.entries, self.notes)
 
     @property
     def heading(self) -> str:
         """The sentence that the report proves."""
-        return _table.heading(self.entries, self.delta, self.grouped, self.versus)
+        return _rendering.heading(self.entries, self.delta, self.grouped, self.versus)
 
     @cached_property
     def _by_key(self) -> dict[Any, Entry]:
