@@ -149,6 +149,8 @@ _MOVED = {
     "certificate": "reports:Entry Report",
     "certificate.entry": "reports:Entry",
     "certificate.limits": "reports.limits:Proof",
+    "certificate.metrics": "certificate:CappedSquaredLoss CostLoss DeclaredLoss "
+    "RangeSquaredLoss",
     "certificate.report": "reports:Report",
     "gibbs._priors": "gibbs.priors:_Dirichlet _Quantiles _Student",
     "monitor": "reports:CertificateMonitor",

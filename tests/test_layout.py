@@ -54,7 +54,7 @@ def rank_of(module):
 
 def test_imports_point_downward():
     pairs = [(module, used) for module in SOURCES for used in imported_by(module)]
-    assert ("skpacbayes.base", "skpacbayes.certificate.budget") in pairs
+    assert ("skpacbayes.base.shared_fit", "skpacbayes.certificate.budget") in pairs
     assert [pair for pair in pairs if rank_of(pair[1]) > rank_of(pair[0])] == []
 
 

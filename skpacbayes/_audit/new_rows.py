@@ -12,8 +12,8 @@ from skpacbayes._audit.workflows import transform_through, unwrap
 from skpacbayes._utils.typing import Array, Matrix
 from skpacbayes.certificate._copies import hash_examples
 from skpacbayes.certificate._sketch import find_copied, shares_rows, shorten
-from skpacbayes.certificate.candidate import Sample
 from skpacbayes.certificate.held_out import fingerprints_of
+from skpacbayes.certificate.sample import Sample
 
 _NO_GROUPS = (
     "The model was fitted on repeated subjects, and these rows came without groups. "

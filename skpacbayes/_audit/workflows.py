@@ -24,13 +24,11 @@ from skpacbayes._audit.steps import (
 )
 from skpacbayes._audit.user_models import tags_of, will_have
 from skpacbayes._utils.typing import Matrix
+from skpacbayes.certificate._core import certify_nothing
 from skpacbayes.certificate.held_out import SEARCH_PAYMENT
-from skpacbayes.certificate.metrics import ZERO_ONE, CappedSquaredLoss
-from skpacbayes.certificate.value import (
-    Certificate,
-    CertificateWarning,
-    certify_nothing,
-)
+from skpacbayes.certificate.losses import CappedSquaredLoss
+from skpacbayes.certificate.metrics import ZERO_ONE
+from skpacbayes.certificate.value import Certificate, CertificateWarning
 
 _CUT_OFF = (
     "Another estimator or a cross-validation started this fit in a worker, from which "

@@ -5,26 +5,17 @@ core scores it by a :class:`Metric`, and applies the :class:`Theorem` for its ma
 """
 
 from skpacbayes.certificate.budget import Budget
-from skpacbayes.certificate.candidate import (
-    Averaged,
-    Candidate,
-    Drawn,
-    Fixed,
-    Forecast,
-    Sample,
-    Split,
-)
+from skpacbayes.certificate.candidate import Averaged, Candidate, Drawn, Fixed, Forecast
 from skpacbayes.certificate.comparison import Comparison
-from skpacbayes.certificate.metrics import (
+from skpacbayes.certificate.losses import (
     CappedSquaredLoss,
     CostLoss,
     DeclaredLoss,
-    Loss,
-    Metric,
     RangeSquaredLoss,
-    ZeroOneLoss,
 )
+from skpacbayes.certificate.metrics import Loss, Metric, ZeroOneLoss
 from skpacbayes.certificate.out_of_bag import OutOfBag
+from skpacbayes.certificate.sample import Sample, Split, easiest
 from skpacbayes.certificate.theorems import Theorem
 from skpacbayes.certificate.value import Certificate, CertificateWarning
 
@@ -49,4 +40,5 @@ __all__ = [
     "Split",
     "Theorem",
     "ZeroOneLoss",
+    "easiest",
 ]

@@ -7,12 +7,8 @@ from scipy.linalg import norm
 
 from skpacbayes._utils.constraints import CLIP
 from skpacbayes._utils.typing import Floats
-from skpacbayes.certificate.metrics import (
-    CappedSquaredLoss,
-    Loss,
-    Metric,
-    RangeSquaredLoss,
-)
+from skpacbayes.certificate.losses import CappedSquaredLoss, RangeSquaredLoss
+from skpacbayes.certificate.metrics import Loss, Metric
 
 
 def stated_loss(
@@ -41,7 +37,7 @@ def loss_from_residuals(residuals: Floats, n_counted: int = 0) -> Loss | None:
 
 
 def widen_few(residuals: Floats) -> Floats:
-    """Raise the mean square of a pilot's residuals by its standard error.
+    """Raise the mean square of a few residuals by its standard error.
 
     A few dozen rows usually miss the tails, and too low a cap would bind.
     """
@@ -53,7 +49,7 @@ def widen_few(residuals: Floats) -> Floats:
     return residuals * math.sqrt(1 + error / squares.mean())
 
 
-def cap_pilot_share(n_units: int, largest: float) -> float:
+def share_for_cap(n_units: int, largest: float) -> float:
     """Return the share of some rows, or groups, to spend on finding a cap.
 
     The cap need only be right to within a quarter or so, which a few dozen rows give.

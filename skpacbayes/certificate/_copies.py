@@ -39,6 +39,13 @@ _FEWEST_CONFLICTS = 3  # fewer may be slips in a copied table
 _N_GLANCED = 128
 
 
+class Fresh(NamedTuple):
+    """Flags on the rows without a copy in training, one of each kind."""
+
+    within_classes: Array
+    overall: Array  # thinned so that each class keeps its share
+
+
 class Copies(NamedTuple):
     """Which rows are equal, where chance does not explain it."""
 
@@ -56,7 +63,20 @@ class Copies(NamedTuple):
             is_fresh &= ~self.is_seen[rows]
         return is_fresh & ~np.isin(self.ids[rows], self.ids[training_rows])
 
-    def rebalance(self, labels: Indices, unseen_share: float) -> Array:
+    def mark(
+        self,
+        rows: Indices,
+        training_rows: Indices,
+        labels: Indices | None,
+        unseen: float,
+    ) -> Fresh:
+        """Flag ``rows``, for a model that left out the share ``unseen`` of the data."""
+        is_fresh = self.are_fresh(rows, training_rows)
+        if labels is None:
+            return Fresh(is_fresh, is_fresh)
+        return Fresh(is_fresh, is_fresh & self._rebalance(labels, unseen)[rows])
+
+    def _rebalance(self, labels: Indices, unseen_share: float) -> Array:
         """Mark rows to keep, so that fresh rows hold each class in its true share.
 
         A row with m copies is fresh only if all of them are unseen. That thins out an

@@ -7,43 +7,41 @@ bounds each class's error too.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from skpacbayes._utils.typing import Array, Indices
 from skpacbayes.certificate._copies import Copies
+from skpacbayes.certificate._pac_bayes import best_comparator_rate, posterior_evidence
+from skpacbayes.certificate._rows import Outputs, Rows, rows_of
+from skpacbayes.certificate._text import units
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.candidate import (
     Averaged,
     Candidate,
+    Claim,
     Drawn,
     Fixed,
-    Sample,
-    Split,
     covers_whole_groups,
     mass_for,
 )
-from skpacbayes.certificate.metrics import (
-    ZERO_ONE,
-    CappedSquaredLoss,
-    Metric,
-    ZeroOneLoss,
-)
+from skpacbayes.certificate.losses import PLAIN_SQUARED
+from skpacbayes.certificate.metrics import ZERO_ONE, Metric
 from skpacbayes.certificate.out_of_bag import OutOfBag
-from skpacbayes.certificate.theorems import Evidence, best_comparator_rate, find_terms
-from skpacbayes.certificate.value import Certificate, certify_nothing, issue
+from skpacbayes.certificate.sample import Sample
+from skpacbayes.certificate.theorems import NOTHING, Evidence, Terms, find_terms
+from skpacbayes.certificate.value import Certificate, explained
 
 _NO_CAP = (
     "Squared loss needs a cap, and the prior rows gave no residual spread to set one "
     "from. Pass clip or target_range."
 )
 FEW_OF_KIND = "Too few of the rows that count are of the kind needed. Add more of them."
-# Equal to the usual error rate, but always on one row of each group.
-_CLASS_ERROR = ZeroOneLoss()
 _FEW_OUT_OF_BAG = (
     "Too few rows lie outside the bags. Fit on more rows, or lower max_samples."
 )
@@ -53,295 +51,242 @@ _FEW_WITHOUT_COPY = (
 )
 
 
-class Fresh(NamedTuple):
-    """Flags on the rows without a copy in training, one of each kind."""
+def within_shares(
+    candidates: Sequence[Candidate], sample: Sample, budget: Budget
+) -> list[Candidate]:
+    """Refuse candidates that overspend, and make them pay for any choice of split."""
+    budget.check_covers(one.budget for one in candidates)
+    spent: Any = Counter()
+    for one in candidates:
+        spent[one.split.key] += one.budget.level
+    paid = []
+    for one in candidates:
+        excess = spent[one.split.key] / budget.level / sample.share_of_delta(one.split)
+        if excess > 1 + 1e-12:
+            one = replace(one, budget=one.budget.one_of("folds", excess))
+        paid.append(one)
+    return paid
 
-    within_classes: Array
-    overall: Array  # thinned so that each class keeps its share
 
-    def for_metric(self, metric: Metric) -> Array:
-        return self.within_classes if metric._is_within_classes else self.overall
+def score(
+    candidate: Candidate, sample: Sample, ask: Callable[[Indices, bool], Array]
+) -> "Scored":
+    """Run a candidate on its rows. ``ask`` gives its predictions or its scores."""
+    mass, split, unseen = candidate.mass, candidate.split, None
+    if isinstance(mass, OutOfBag):
+        unseen = mass.share_outside(max(split.counted.size, 1))
+    rows = rows_of(sample, split, covers_whole_groups(mass), unseen)
+    metric = candidate.metric or (PLAIN_SQUARED if sample.classes is None else ZERO_ONE)
+    if isinstance(mass, Fixed | Drawn):
+        predictions = candidate.predictions
+        if predictions is None or rows.groups is not None:
+            predictions = ask(rows.positions, False)
+        scores = ask(rows.positions, True) if metric.uses_scores else None
+        rows = rows._replace(ours=Outputs(predictions, scores))
+    elif candidate.predictor == "single":
+        raise ValueError("A whole posterior's predictor is 'vote' or 'gibbs'.")
+    elif metric.is_conditional or metric._uses_blocks or metric.uses_scores:
+        raise ValueError(f"{metric.name} needs one model, not a whole posterior.")
+    return Scored(candidate, sample, rows, metric)
+
+
+def lowest(scored: Sequence["Scored"]) -> "Scored":
+    """Return the candidate with the lowest bound."""
+
+    def rank(one: Scored) -> tuple[bool, bool, float]:
+        return not one.usual.valid, one.usual.trivial, one.usual.bound
+
+    return min(scored, key=rank)
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """A candidate, and if it is one model, what it gives on the rows that count.
-
-    ``predictions`` are for the counted rows. ``outputs`` are what the metric reads, on
-    the rows that :func:`rows_to_score` names.
-    """
+    """A candidate and its rows, with its outputs there if it is one model."""
 
     candidate: Candidate
     sample: Sample
-    predictions: Array | None
-    outputs: Array | None
-
-    @property
-    def rows(self) -> Indices:
-        return self.candidate.split.counted
-
-    @property
-    def metric(self) -> Metric:
-        return metric_of(self.candidate, self.sample)
+    rows: Rows
+    metric: Metric
 
     @cached_property
-    def truths(self) -> Array:
-        return self.sample.targets(self.rows)
-
-    @cached_property
-    def certificate(self) -> Certificate:
+    def usual(self) -> Certificate:
         """The bound on all the counted rows."""
-        return self.certify()
+        return self._certify(self.rows)
 
-    def certify(self, kept: Indices | None = None) -> Certificate:
-        """Bound the metric, on the counted rows or on those at some positions."""
-        candidate, metric = self.candidate, self.metric
-        ratio = candidate.moment_ratio if candidate.mass == Fixed() else None
+    def certify(self) -> list[Certificate]:
+        """Bound the metric on each part of the rows."""
+        others = self.rows.parts(self.metric)[1:] if self.usual.valid else []
+        return [self.usual, *map(self._without_copies._certify, others)]
+
+    def certify_classes(self) -> list[Sequence[Certificate]]:
+        """Bound each class's error rate, jointly, with the same mass and payments."""
+        rows = self.rows.one_of_each_group()
+        parts = [self._certify_classes(rows)]
+        if rows.fresh is not None:
+            fresh = rows.where(rows.fresh.within_classes)
+            parts.append(self._without_copies._certify_classes(fresh))
+        return list(zip(*parts, strict=True))
+
+    def certify_claim(self, claim: Claim) -> list[Certificate]:
+        """Issue a further statement, for each part of the rows."""
+        budget, details = self.candidate.budget, claim.details or {}
+        issued = (
+            self._issue(terms, claim.metric, budget, claim.reason, **details)
+            for terms in claim.terms
+        )
+        is_uncapped = math.isinf(claim.metric.maximum) and not claim.reason
+        return [one.withheld(_NO_CAP) if is_uncapped else one for one in issued]
+
+    def _certify(self, rows: Rows) -> Certificate:
+        candidate, metric, mass = self.candidate, self.metric, self.candidate.mass
+        ratio = candidate.moment_ratio if mass == Fixed() else None
         if math.isinf(metric.maximum) and ratio is None:
             nothing = certify_nothing(candidate.budget.delta, loss=metric)
             return nothing.withheld(_NO_CAP)
-        too_few = FEW_OF_KIND if metric.is_conditional or metric._uses_blocks else None
-        rate = self._comparator_rate
-        certificate = self._issue(metric, kept, candidate.budget, rate, too_few)
+        if candidate.trivial_reason is not None or rows.y.size == 0:
+            return self._issue(NOTHING, metric, candidate.budget)
+        capped_share, reason = None, None
+        if isinstance(mass, Fixed | Drawn):
+            if metric.is_conditional or metric._uses_blocks:
+                rows, reason = rows.one_of_each_group(), FEW_OF_KIND
+            own = mass_for(metric, mass, candidate.score_complexity)
+            evidence = Evidence.of_losses(
+                rows.values(metric, rows.ours).values,
+                own or replace(mass, complexity=math.inf),
+            )
+            is_capped = metric.is_capped(rows.y, rows.ours.read_by(metric))
+            if is_capped is not None and metric.maximum < math.inf:
+                capped_share = float(is_capped.mean())
+        else:
+            evidence = self._posterior_evidence(metric, rows.positions)
+            reason = _FEW_OUT_OF_BAG if isinstance(mass, OutOfBag) else None
+        if ratio is not None:
+            names = "moment_ratio", "observed_ratio"
+            evidence = evidence._replace(known=tuple(zip(names, ratio, strict=True)))
+        terms = find_terms(evidence._replace(comparator_rate=self._comparator_rate))
+        reason = reason if terms == NOTHING else None
+        found = self._issue(
+            terms, metric, candidate.budget, reason, capped_share=capped_share
+        )
         if ratio is None or ratio.observed <= ratio.stated:
-            return certificate
-        return certificate.withheld(
+            return found
+        return found.withheld(
             f"The held-out losses have a moment ratio of {ratio.observed:.4g}, above "
             f"the stated {ratio.stated:g}. Raise moment_ratio well above that, as rare "
             "large errors may be missing from the rows; or cap the errors with clip."
         )
 
-    def certify_classes(self, kept: Indices | None = None) -> list[Certificate]:
-        """Bound each class's error rate, jointly, with the same mass and payments."""
+    def _certify_classes(self, rows: Rows) -> list[Certificate]:
+        """A comparator was fitted to the risk of all the rows, so it is left out."""
         assert self.sample.classes is not None
-        n_classes = len(self.sample.classes)
+        mass, n_classes = self.candidate.mass, len(self.sample.classes)
         budget = self.candidate.budget.one_of("classes", n_classes)
-        kept = np.arange(self.rows.size) if kept is None else kept
-        labels = self.sample.y[self.rows[kept]].astype(np.min_scalar_type(n_classes))
+        labels = self.sample.y[rows.positions].astype(np.min_scalar_type(n_classes))
         ends = np.cumsum(np.bincount(labels, minlength=n_classes))
-        parts = np.split(kept[np.argsort(labels, kind="stable")], ends[:-1])
-        # A comparator was fitted to the risk of all the rows, so it is left out.
-        return [self._issue(_CLASS_ERROR, p, budget, None, FEW_OF_KIND) for p in parts]
+        classes = np.split(np.argsort(labels, kind="stable"), ends[:-1])
+        if self.candidate.trivial_reason is not None or self.rows.y.size == 0:
+            return [self._issue(NOTHING, ZERO_ONE, budget)] * n_classes
+        if isinstance(mass, Fixed | Drawn):
+            errors = rows.values(ZERO_ONE, rows.ours).values
+            each = [Evidence.of_losses(errors[own], mass) for own in classes]
+        else:
+            each = [
+                self._posterior_evidence(ZERO_ONE, rows.positions[c]) for c in classes
+            ]
+        return [
+            self._issue(terms, ZERO_ONE, budget, FEW_OF_KIND * (terms == NOTHING))
+            for terms in map(find_terms, each)
+        ]
 
     def _issue(
         self,
+        terms: Terms,
         metric: Metric,
-        kept: Indices | None,
         budget: Budget,
-        comparator_rate: float | None,
-        too_few: str | None = None,
+        reason: str | None = None,
+        **details: Any,
     ) -> Certificate:
-        predictor, reason = self.candidate.predictor, self.candidate.trivial_reason
-        if reason is not None or self.rows.size == 0:
-            return certify_nothing(
-                budget.delta, reason, loss=metric, predictor=predictor
-            )
-        evidence = self._evidence(metric, kept)._replace(
-            comparator_rate=comparator_rate
-        )
-        terms = find_terms(evidence)
-        if terms.method == "trivial":
-            is_bagged = isinstance(evidence.mass, OutOfBag)
-            reason = too_few or (_FEW_OUT_OF_BAG if is_bagged else None)
-        is_capped = None
-        if (
-            self.outputs is not None
-            and metric is not _CLASS_ERROR
-            and terms.n
-            and metric.maximum < math.inf
-        ):
-            is_capped = metric.is_capped(self._scored_truths, self.outputs)
-        share = None if is_capped is None else float(is_capped.mean())
-        details = {"capped_share": share, "grouped": self.sample.groups is not None}
-        return issue(terms, budget, metric, predictor, reason, **details)
+        reason, grouped = self.candidate.trivial_reason or reason, self.sample.groups
+        details = {"grouped": grouped is not None, **details}
+        return issue(terms, budget, metric, self.candidate.predictor, reason, **details)
 
-    def _evidence(self, metric: Metric, kept: Indices | None) -> Evidence:
-        mass, is_vote = self.candidate.mass, self.candidate.predictor == "vote"
-        if isinstance(mass, Fixed | Drawn):
-            if metric is _CLASS_ERROR:
-                return Evidence.of_losses(self._errors[kept], mass)
-            own = mass_for(metric, mass, self.candidate.score_complexity)
-            own = own or replace(mass, complexity=math.inf)
-            evidence = Evidence.of_losses(self._independent_losses(kept), own)
-            if (ratio := self.candidate.moment_ratio) is None:
-                return evidence
-            names = "moment_ratio", "observed_ratio"
-            return evidence._replace(known=tuple(zip(names, ratio, strict=True)))
-        if self.candidate.predictor == "single":
-            raise ValueError("A whole posterior's predictor is 'vote' or 'gibbs'.")
-        if metric.is_conditional or metric._uses_blocks or metric.uses_scores:
-            raise ValueError(f"{metric.name} needs one model, not a whole posterior.")
-        size = self.rows.size if kept is None else kept.size
-        if isinstance(mass, Averaged):
-            total = mass.risk * size if kept is None else self._row_losses[kept].sum()
-            n = size - mass.leave_one_out
-            risk = min(metric.to_unit(float(total)) / max(n, 1), 1.0)
-            known = (("n_draws", mass.n_passes * size),) if mass.n_passes else ()
-            return Evidence(mass, mass.complexity, risk, n, None, is_vote, None, known)
-        selected = np.zeros(self.rows.size, bool)
-        selected[slice(None) if kept is None else kept] = True
-        rates = mass.rates(selected)
-        risk, pair_rate, kl = map(float, rates.under(mass.weights))
-        is_paired = is_vote and mass.method != "first_order"
-        pairs = ("pair_rate", pair_rate), ("n_pairs", rates.n_pairs)
-        return Evidence(mass, kl, risk, rates.n, None, is_vote, None, pairs * is_paired)
-
-    def _independent_losses(self, kept: Indices | None) -> Array:
-        assert self.outputs is not None
-        part: Any = slice(None) if kept is None else kept
-        if self.sample.groups is None or not _takes_means(self.candidate, self.metric):
-            return self.metric.independent_losses(self.truths[part], self.outputs[part])
-        losses = self.metric.unit_losses(self._scored_truths, self.outputs)
-        groups = self.sample.groups[self.sample.rows_of_groups(self.rows)]
-        counted = self.sample.groups[self.rows[part]]
-        return np.bincount(groups, losses)[counted] / np.bincount(groups)[counted]
+    def _posterior_evidence(self, metric: Metric, positions: Indices) -> Evidence:
+        mass, counted = self.candidate.mass, self.candidate.split.counted
+        assert isinstance(mass, Averaged | OutOfBag)
+        kept = None if positions is counted else self._places[positions]
+        is_vote = self.candidate.predictor == "vote"
+        return posterior_evidence(mass, metric, counted.size, kept, is_vote)
 
     @cached_property
-    def _scored_truths(self) -> Array:
-        rows = rows_to_score(self.candidate, self.sample)
-        return self.truths if rows is self.rows else self.sample.targets(rows)
+    def _places(self) -> Indices:
+        """Each counted row's place among them."""
+        places, counted = np.empty(self.sample.y.size, np.intp), self.rows.positions
+        places[counted] = np.arange(counted.size)
+        return places
 
     @cached_property
-    def _row_losses(self) -> Array:
-        assert isinstance(self.candidate.mass, Averaged)
-        return self.candidate.mass.row_losses()
-
-    @cached_property
-    def _errors(self) -> Array:
-        assert self.predictions is not None
-        return ZERO_ONE.unit_losses(self.truths, self.predictions)
+    def _without_copies(self) -> "Scored":
+        """Out of bag, a row is in a bag if a copy of it is."""
+        mass, copies = self.candidate.mass, self.sample.copies
+        if copies is None or not isinstance(mass, OutOfBag):
+            return self
+        mass = mass.without_copies(copies.ids[self.rows.positions])
+        return replace(self, candidate=replace(self.candidate, mass=mass))
 
     @cached_property
     def _comparator_rate(self) -> float | None:
-        forecast = self.candidate.forecast
+        forecast, split = self.candidate.forecast, self.candidate.split
         if forecast is None:
             return None
         forecast = forecast._replace(losses=self.metric.to_unit(forecast.losses))
         level = self.candidate.budget.level
-        return best_comparator_rate(forecast, self.rows.size, level)
-
-
-def lowest(scored: Sequence[Scored], budget: Budget) -> Scored:
-    """Return the candidate with the lowest bound, having checked that all may hold."""
-    budget.check_covers(one.candidate.budget for one in scored)
-    for split in {
-        id(one.candidate.split): one.candidate.split for one in scored
-    }.values():
-        _check_split(split, scored[0].sample)
-    return min(scored, key=_rank)
-
-
-def metric_of(candidate: Candidate, sample: Sample) -> Metric:
-    """Return what a candidate is bounded on."""
-    default = CappedSquaredLoss(math.inf) if sample.classes is None else ZERO_ONE
-    return candidate.metric or default
-
-
-def rows_to_score(candidate: Candidate, sample: Sample) -> Indices:
-    """Return the counted rows, or all rows of their groups if group means count."""
-    if _takes_means(candidate, metric_of(candidate, sample)):
-        return sample.rows_of_groups(candidate.split.counted)
-    return candidate.split.counted
-
-
-def find_fresh(candidate: Candidate, sample: Sample) -> Fresh | None:
-    """Mark the counted rows that are free of copies; None if there are no copies."""
-    copies, (prior, rows) = sample.copies, candidate.split
-    if copies is None or rows.size == 0:
-        return None
-    is_fresh = copies.are_fresh(rows, prior)
-    if sample.classes is None:
-        return Fresh(is_fresh, is_fresh)
-    unseen_share = 1 - prior.size / sample.y.size
-    if isinstance(candidate.mass, OutOfBag):
-        unseen_share = candidate.mass.share_outside(rows.size)
-    return Fresh(is_fresh, is_fresh & copies.rebalance(sample.y, unseen_share)[rows])
-
-
-def certify_all(
-    scored: Scored, fresh: Fresh | None, by_class: bool
-) -> list[list[Certificate]]:
-    """Return the certificate and its classes'; then the same without copies."""
-    whole, copies = scored.certificate, scored.sample.copies
-    usual = [whole, *(scored.certify_classes() if by_class else [])]
-    if fresh is None or copies is None or not whole.valid:
-        return [usual]
-    if isinstance(mass := scored.candidate.mass, OutOfBag):
-        mass = mass.without_copies(copies.ids[scored.rows])
-        scored = replace(scored, candidate=replace(scored.candidate, mass=mass))
-    others = [scored.certify(np.flatnonzero(fresh.for_metric(scored.metric)))]
-    if by_class:
-        others += scored.certify_classes(np.flatnonzero(fresh.within_classes))
-    return [usual, others]
+        return best_comparator_rate(forecast, split.counted.size, level)
 
 
 def largest(parts: Sequence[Certificate], copies: Copies | None) -> Certificate:
     """Return the bound on all the counted rows, unless copies flatter it."""
     found = max(parts, key=lambda certificate: certificate.bound)
-    if found is not parts[0]:
-        found = replace(found, reason=_FEW_WITHOUT_COPY if found.trivial else None)
-    return replace(found, copied_share=0.0 if copies is None else copies.share)
+    if found is not parts[0] and found.trivial:
+        found = replace(found, reason=_FEW_WITHOUT_COPY)
+    return found if copies is None else replace(found, copied_share=copies.share)
 
 
-def certify_stated(
-    risk: float, complexity: float, predictor: str, n: int, loss: Metric, budget: Budget
-) -> Certificate:
-    """Certify weighted draws of a user's own model, of which only the risk is known."""
-    evidence = Evidence(Drawn(complexity), complexity, loss.to_unit(float(risk)), n)
-    return issue(find_terms(evidence), budget, loss, predictor)
-
-
-def certify_adapted(
-    truths: Array,
-    predictions: Array,
-    tasks: Indices,
-    loss: Metric,
+def issue(
+    terms: Terms,
     budget: Budget,
-    n_support: int,
+    loss: Metric = ZERO_ONE,
+    predictor: str = "single",
+    reason: str | None = None,
+    **details: Any,
 ) -> Certificate:
-    """Certify a rule that adapts to each task, and was fixed without these tasks.
-
-    The rows are those left over after adapting, with their tasks numbered from 0. Each
-    task's mean loss is then an independent value, whose mean is the risk.
-    """
-    if tasks.size == 0:
-        reason = (
-            "No held-out task has more than n_support rows. Pass each row's task as "
-            "groups, add tasks, or lower n_support."
-        )
-        found = certify_nothing(budget.delta, reason, loss=loss)
-    elif math.isinf(loss.maximum):
-        reason = "The training tasks gave no residuals to set a cap from. Pass clip."
-        found = certify_nothing(budget.delta, loss=loss).withheld(reason)
-    else:
-        totals = np.bincount(tasks, loss.unit_losses(truths, predictions))
-        terms = find_terms(Evidence.of_losses(totals / np.bincount(tasks), Fixed()))
-        share = float(np.mean(np.asarray(loss.is_capped(truths, predictions))))
-        found = issue(terms, budget, loss, capped_share=share, grouped=True)
-    return replace(found, grouped=True, terms=(("n_support", float(n_support)),))
-
-
-def _takes_means(candidate: Candidate, metric: Metric) -> bool:
-    """A group's mean loss has the mean of a random row's, and varies less."""
-    is_plain = not (metric.is_conditional or metric._uses_blocks)
-    return is_plain and covers_whole_groups(candidate.mass)
+    """Apply a theorem to its terms. ``reason`` is for a bound that proves trivial."""
+    is_trivial = terms.method == "trivial"
+    bound = loss.maximum if is_trivial else loss.from_unit(terms.bound(budget.level))
+    certificate = Certificate(
+        bound=bound,
+        empirical_risk=bound if is_trivial else loss.from_unit(terms.risk),
+        complexity=float(terms.complexity),
+        n=int(terms.n),
+        delta=float(budget.delta),
+        method=terms.method,
+        predictor=predictor,
+        loss=loss,
+        valid=True,
+        reason=None,
+        nominal_bound=bound,
+        terms=tuple((name, float(term)) for name, term in terms.further),
+        payments=budget.payments,
+        histogram=terms.histogram,
+        **details,
+    )
+    if is_trivial and not reason:
+        unit = units(certificate.grouped)
+        reason = f"There are too few {unit} to say more. Fit on more {unit}."
+    return explained(certificate, reason)
 
 
-def _rank(scored: Scored) -> tuple[bool, bool, float]:
-    certificate = scored.certificate
-    return not certificate.valid, certificate.trivial, certificate.bound
-
-
-def _check_split(split: Split, sample: Sample) -> None:
-    prior, counted = _units(split, sample.groups)
-    is_taken = np.zeros(sample.y.size, bool)
-    is_taken[counted] = True
-    if np.count_nonzero(is_taken) < counted.size or is_taken[prior].any():
-        raise ValueError(
-            "A candidate counts a row or a group twice, or counts one of its prior. "
-            "Take splits from Sample.split or Sample.folds."
-        )
-
-
-def _units(split: Split, groups: Indices | None) -> Iterable[Indices]:
-    return split if groups is None else (groups[rows] for rows in split)
+def certify_nothing(
+    delta: float, reason: str | None = None, **details: Any
+) -> Certificate:
+    """Return the trivial certificate, whose bound is the largest possible loss."""
+    return issue(NOTHING, Budget(delta), reason=reason, **details)

@@ -22,14 +22,13 @@ from skpacbayes._utils.constraints import (
 )
 from skpacbayes.certificate import named_metrics as named
 from skpacbayes.certificate._statement import Statement
-from skpacbayes.certificate.metrics import (
+from skpacbayes.certificate.losses import (
     CappedSquaredLoss,
     CostLoss,
     DeclaredLoss,
-    Metric,
     RangeSquaredLoss,
-    ZeroOneLoss,
 )
+from skpacbayes.certificate.metrics import Metric, ZeroOneLoss
 from skpacbayes.certificate.theorems import THEOREMS
 from skpacbayes.stored import CERTIFICATE_FORMAT, upgrade_certificate
 

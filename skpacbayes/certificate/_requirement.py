@@ -3,7 +3,7 @@
 Recall falls as the threshold rises. So cut at the k-th lowest score of m positives:
 the recall there is below q only if fewer than k of them lie under the true quantile,
 a binomial event that needs no union bound. Specificity is the mirror image. Precision
-is not monotone, so thresholds are tested in an order that a pilot fixes.
+is not monotone, so thresholds are tested in an order that other rows fix.
 """
 
 import math
@@ -18,25 +18,30 @@ from skpacbayes import divergences
 from skpacbayes._utils.constraints import check, interval, one_of
 from skpacbayes._utils.outputs import batch_rounding
 from skpacbayes._utils.typing import Array, Floats
+from skpacbayes.certificate._rows import Rows
 from skpacbayes.certificate._text import units
-from skpacbayes.certificate.budget import Budget
-from skpacbayes.certificate.candidate import Fixed, Sample
-from skpacbayes.certificate.metrics import Metric
+from skpacbayes.certificate.candidate import Claim, Fixed
 from skpacbayes.certificate.named_metrics import Recall, Specificity
-from skpacbayes.certificate.theorems import Terms
-from skpacbayes.certificate.value import Certificate, issue
+from skpacbayes.certificate.sample import Sample
+from skpacbayes.certificate.theorems import NOTHING, Terms
 
 _NAMES = "recall", "specificity", "precision"
 # Covers the rounding of a tail, and of a score that is computed in another batch.
 _MARGIN = 1e-9
-_NOTHING = Terms("trivial", 1.0, 0.0, 0)
 
 
-class Scores(NamedTuple):
-    """Some rows' scores, and whether each row is of the positive class."""
+class _Sides(NamedTuple):
+    """The sorted scores of the positive rows, and of the negative ones."""
 
-    values: Floats
-    is_positive: Array
+    positives: Floats
+    negatives: Floats
+
+    @classmethod
+    def of(cls, rows: Rows, metric: Any) -> "_Sides":
+        scores, is_positive = np.asarray(rows.ours.scores), rows.y == metric.label
+        if not np.isfinite(scores).all():
+            raise FloatingPointError("No threshold: the model's scores are not finite.")
+        return cls(np.sort(scores[is_positive]), np.sort(scores[~is_positive]))
 
 
 class Cut(NamedTuple):
@@ -51,13 +56,14 @@ class Cut(NamedTuple):
     terms: list[Terms]
     shortfall: str | None = None
 
-    def certify(self, metric: Metric, budget: Budget, grouped: bool) -> Certificate:
+    def claim(self, metric: Any, positive: int) -> Claim:
         """Return the requirement as a statement of its own."""
-        terms = max(self.terms, key=lambda terms: terms.bound(budget.level))
-        return issue(terms, budget, metric, reason=self.shortfall, grouped=grouped)
+        erring = {"recall": positive, "specificity": 1 - positive}.get(metric.name)
+        is_met = self.terms[0] != NOTHING
+        return Claim(metric, self.terms, self.shortfall, erring if is_met else None)
 
 
-_NO_ALARMS = Cut(math.inf, Fixed(math.log(2)), [_NOTHING])
+_NO_ALARMS = Cut(math.inf, Fixed(math.log(2)), [NOTHING])
 
 
 def check_requirement(require: Any) -> None:
@@ -73,30 +79,21 @@ def check_requirement(require: Any) -> None:
 
 
 def choose_threshold(
-    metric: Metric,
-    share: float,
-    counted: Scores,
-    fresh: Array | None,
-    pilot: Scores,
-    level: float,
-    sample: Sample,
+    metric: Any, share: float, counted: Rows, aside: Rows, level: float, sample: Sample
 ) -> Cut:
-    """Meet the requirement on the counted rows, and also on the ``fresh`` ones.
+    """Meet the requirement on the counted rows, and also on those without a copy.
 
-    ``sample`` serves only to say how many rows, or groups, would be enough.
+    The rows hold the positive class's scores. Those set ``aside`` order the tests of a
+    precision, and ``sample`` serves only to say how many rows would be enough.
     """
-    if not (np.isfinite(counted.values).all() and np.isfinite(pilot.values).all()):
-        raise FloatingPointError("No threshold: the model's scores are not finite.")
-    name, parts = metric.name, [counted]
-    if fresh is not None:
-        parts.append(Scores(counted.values[fresh], counted.is_positive[fresh]))
+    name, parts = metric.name, [_Sides.of(p, metric) for p in counted.parts(metric)]
     limit = (1 - share) * (1 - _MARGIN)
     if name == "precision":
-        cut, nats = _test_in_order(parts, pilot, limit, level)
+        cut, nats = _test_in_order(parts, _Sides.of(aside, metric), limit, level)
     else:
         cut, nats = _take_order_statistic(parts, metric, limit, level)
-    if cut.terms[0] != _NOTHING:
-        is_flagged = counted.values >= cut.threshold
+    if cut.terms[0] != NOTHING:
+        is_flagged = np.concatenate(parts[0]) >= cut.threshold
         if is_flagged.any() and not is_flagged.all():
             return cut
         return cut._replace(
@@ -125,12 +122,12 @@ def choose_threshold(
 
 
 def _take_order_statistic(
-    parts: list[Scores], metric: Any, limit: float, level: float
+    parts: list[_Sides], metric: Any, limit: float, level: float
 ) -> tuple[Cut, float]:
     """Return the cut, and for one that fails the nats of evidence that it had."""
     is_recall = isinstance(metric, Recall)
     sign = 1 if is_recall else -1
-    ordered = [np.sort(sign * p.values[p.is_positive == is_recall]) for p in parts]
+    ordered = [p.positives if is_recall else -p.negatives[::-1] for p in parts]
     ranks = [
         np.count_nonzero(
             bdtr(np.arange(s.size), s.size, limit) <= level * (1 - _MARGIN)
@@ -149,22 +146,22 @@ def _take_order_statistic(
     )
     if score == -math.inf:
         nats = -ordered[np.argmin(ranks)].size * math.log1p(-limit)
-        return Cut(sign * score, mass, [_NOTHING]), nats
+        return Cut(sign * score, mass, [NOTHING]), nats
     # For other metrics the rows share half the mass, and the infinite cut has the rest.
-    n_rows = parts[0].values.size
+    n_rows = sum(map(len, parts[0]))
     mass = replace(mass, complexity=math.log(2 * n_rows), leave_one_out=True)
     terms = [Terms("binomial", (k - 1) / s.size, 0.0, s.size) for s, k in pairs]
     return Cut(sign * math.nextafter(_just_below(score), -math.inf), mass, terms), 0.0
 
 
 def _test_in_order(
-    parts: list[Scores], pilot: Scores, limit: float, level: float
+    parts: list[_Sides], aside: _Sides, limit: float, level: float
 ) -> tuple[Cut, float]:
-    """Descend from where the pilot expects the clearest pass; stop at a failure."""
-    grid = _just_below(np.unique(pilot.values)[::-1])
+    """Descend from where the other rows show the clearest pass; stop at a failure."""
+    grid = _just_below(np.unique(np.concatenate(aside))[::-1])
     if grid.size == 0:
         return _NO_ALARMS, 0.0
-    errors, alarms = _count_alarms(pilot, grid)
+    errors, alarms = _count_alarms(aside, grid)
     # One more false alarm keeps a few lucky rows at the top from setting the start.
     grid = grid[np.argmax((limit * (alarms + 1) - errors - 1) / np.sqrt(alarms + 1)) :]
     errors, alarms = np.stack([_count_alarms(part, grid) for part in parts], axis=1)
@@ -186,7 +183,7 @@ def _just_below(scores: Any) -> Any:
     return scores - np.maximum(_MARGIN, batch_rounding(scores)) * np.abs(scores)
 
 
-def _count_alarms(rows: Scores, thresholds: Floats) -> Array:
+def _count_alarms(rows: _Sides, thresholds: Floats) -> Array:
     """Return the false alarms, and all the alarms, at each threshold."""
-    parts = np.sort(rows.values[~rows.is_positive]), np.sort(rows.values)
-    return np.array([part.size - np.searchsorted(part, thresholds) for part in parts])
+    right, wrong = (side.size - np.searchsorted(side, thresholds) for side in rows)
+    return np.array([wrong, right + wrong])

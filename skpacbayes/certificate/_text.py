@@ -7,7 +7,8 @@ from html import escape
 from textwrap import fill
 
 from skpacbayes.certificate._statement import Statement
-from skpacbayes.certificate.metrics import CostLoss, ZeroOneLoss
+from skpacbayes.certificate.losses import CostLoss
+from skpacbayes.certificate.metrics import ZeroOneLoss
 from skpacbayes.certificate.named_metrics import needs_labels
 from skpacbayes.certificate.theorems import THEOREMS
 

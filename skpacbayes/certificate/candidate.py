@@ -2,7 +2,7 @@
 
 These are the conditions of every proof. For a candidate's bound to be true:
 
-1. Its split is drawn blindly, by :meth:`Sample.split` or :meth:`Sample.folds`.
+1. Its split comes from the :class:`Sample`, which draws it blindly.
 2. Its prior, metric, forecast and budget depend on none of the rows that count. Where
    a search over ``lam`` is free, as it is only for some estimators of this library,
    they and any held-out model do not depend on ``lam`` either.
@@ -19,106 +19,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from skpacbayes._utils.constraints import check, one_of
-from skpacbayes._utils.tables import as_table
-from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
-from skpacbayes.certificate._copies import Copies, find_copies, hash_examples
+from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.metrics import Metric
 from skpacbayes.certificate.out_of_bag import OutOfBag
+from skpacbayes.certificate.sample import Split
 from skpacbayes.stored import Stored
-
-
-class Split(NamedTuple):
-    """The rows that may shape the prior, and the rows that count, in random order.
-
-    With groups, ``prior`` has every row of its groups, and ``counted`` one random row
-    of each other group.
-    """
-
-    prior: Indices
-    counted: Indices
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """The validated arguments of ``fit``.
-
-    Attributes
-    ----------
-    X : {ndarray, CSR matrix} of shape (n_samples, n_features)
-        The features, in float64. Never write to them.
-    y : ndarray of shape (n_samples,)
-        The targets, or for a classifier their positions in ``classes``.
-    groups : ndarray of shape (n_samples,) or None
-        Each row's group, numbered from 0.
-    classes : ndarray of shape (n_classes,) or None
-        The labels of a classifier.
-    params : dict
-        Any further arguments, which only the wrappers take.
-    is_seen : ndarray of shape (n_samples,) or None
-        For a finished model, the rows that are copies of some that it was fitted on.
-    """
-
-    X: Matrix
-    y: Array
-    groups: Indices | None = None
-    classes: Array | None = None
-    params: Mapping[str, Any] = field(default_factory=dict)
-    is_seen: Array | None = None
-
-    @cached_property
-    def table(self) -> Matrix:
-        """The features as numbers, whatever their container."""
-        return as_table(self.X)
-
-    @cached_property
-    def hashes(self) -> Array:
-        """64 bits for each row with its target."""
-        return hash_examples(self.table, self.y)
-
-    @cached_property
-    def copies(self) -> Copies | None:
-        """The rows that repeat others, unless chance explains them."""
-        by_class = self.classes is not None
-        return find_copies(
-            self.table, self.y, self.hashes, self.groups, by_class, self.is_seen
-        )
-
-    @property
-    def n_units(self) -> int:
-        """The number of groups, or else of rows."""
-        return self.y.size if self.groups is None else int(self.groups.max()) + 1
-
-    def rows_of_groups(self, rows: Indices) -> Indices:
-        """Return every row of the groups that these rows are in."""
-        if self.groups is None:
-            return rows
-        return np.flatnonzero(np.isin(self.groups, self.groups[rows]))
-
-    def targets(self, rows: Indices) -> Array:
-        """Return some rows' targets as ``predict`` gives them."""
-        return self.y[rows] if self.classes is None else self.classes[self.y[rows]]
-
-    def split(self, prior_fraction: float, rng: np.random.Generator) -> Split:
-        """Give the prior a share of the rows, or of the groups; at least one counts."""
-        return split_rows(self.y.size, prior_fraction, self.groups, rng)
-
-    def folds(
-        self, n_folds: int, rng: np.random.Generator, without: Indices | None = None
-    ) -> list[Split]:
-        """Let each fold count in turn. There are no more folds than rows or groups.
-
-        The rows ``without``, the prior rows of an earlier split, are in no fold at all.
-        """
-        if without is not None and without.size:
-            kept = np.delete(np.arange(self.y.size), without)
-            groups = None if self.groups is None else self.groups[kept]
-            folds = Sample(None, kept, groups).folds(n_folds, rng)
-            return [Split(kept[fold.prior], kept[fold.counted]) for fold in folds]
-        rows, ranks, n_units = _shuffle(self.y.size, self.groups, rng)
-        n_folds = min(n_folds, n_units)
-        edges = [n_units * fold // n_folds for fold in range(n_folds + 1)]
-        return [_split(rows, ranks, *edges[fold : fold + 2]) for fold in range(n_folds)]
 
 
 @dataclass(frozen=True)
@@ -201,6 +107,10 @@ class Averaged:
         """Return the mass of a posterior whose losses are at hand."""
         return cls(complexity, float(np.mean(losses)), lambda: losses, **options)
 
+    @cached_property
+    def _losses(self) -> Floats:
+        return self.row_losses()
+
 
 Mass: TypeAlias = Fixed | Drawn | Averaged | OutOfBag
 
@@ -223,6 +133,19 @@ class MomentRatio(NamedTuple):
     observed: float
 
 
+class Claim(NamedTuple):
+    """A further statement about a candidate, which is issued if the candidate is kept.
+
+    It is its own statement, at the candidate's budget.
+    """
+
+    metric: Metric
+    terms: list[Any]  # of a theorem, on the counted rows and then without copies
+    reason: str | None = None  # why it is trivial, or needs a word
+    on_class: int | None = None  # a class's position, if it bounds that class's error
+    details: Mapping[str, Any] | None = None  # further fields of it
+
+
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """A model that an estimator could end its fit with.
@@ -235,11 +158,12 @@ class Candidate:
     split : Split
         The rows that count, and the rows that the prior may have seen.
     budget : Budget
-        Its share of ``delta``.
+        Its share of ``delta``. The core lowers it to its split's, if need be.
     mass : Fixed, Drawn, Averaged or OutOfBag
         What it costs to have chosen this model on the rows that count.
     predictor : {"single", "vote", "gibbs"}
-        Candidates for "gibbs" compete apart, for ``gibbs_certificate_``.
+        Candidates for "gibbs" compete apart, for ``gibbs_certificate_``; those on the
+        split of the model that is kept, if there are any.
     metric : Metric or None
         What to bound. None is a classifier's error rate.
     forecast : Forecast or None
@@ -253,6 +177,8 @@ class Candidate:
         infinite if there is no telling, and negative if it depends on them less.
     moment_ratio : MomentRatio or None
         What lets a held-out model's loss go without a cap.
+    claims : mapping
+        Further statements, by the name of the attribute that is to hold each.
     """
 
     model: Mapping[str, Any]
@@ -266,6 +192,7 @@ class Candidate:
     trivial_reason: str | None = None
     score_complexity: float = 0.0
     moment_ratio: MomentRatio | None = None
+    claims: Mapping[str, Claim] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check("predictor", self.predictor, one_of("single", "vote", "gibbs"))
@@ -288,35 +215,3 @@ def mass_for(
         return mass
     complexity = mass.complexity + score_complexity
     return replace(mass, complexity=complexity) if complexity < math.inf else None
-
-
-def split_rows(
-    n_rows: int,
-    prior_fraction: float,
-    groups: Indices | None,
-    rng: np.random.Generator,
-) -> Split:
-    """Do the work of :meth:`Sample.split`, for any rows."""
-    rows, ranks, n_units = _shuffle(n_rows, groups, rng)
-    n_prior = min(round(prior_fraction * n_units), n_units - 1)
-    return _split(rows, ranks, n_prior, n_units)
-
-
-def _shuffle(
-    n_rows: int, groups: Indices | None, rng: np.random.Generator
-) -> tuple[Indices, Indices | None, int]:
-    """Return shuffled rows, each one's group's random rank, and the number of units."""
-    rows = rng.permutation(n_rows)
-    if groups is None:
-        return rows, None, n_rows
-    names, codes = np.unique(groups, return_inverse=True)
-    return rows, rng.permutation(names.size)[codes[rows]], names.size
-
-
-def _split(rows: Indices, ranks: Indices | None, start: int, stop: int) -> Split:
-    """Count the units from ``start`` to ``stop``."""
-    if ranks is None:
-        return Split(np.concatenate([rows[:start], rows[stop:]]), rows[start:stop])
-    first_of_group = np.unique(ranks, return_index=True)[1]
-    is_prior = (ranks < start) | (ranks >= stop)
-    return Split(rows[is_prior], rows[first_of_group[start:stop]])

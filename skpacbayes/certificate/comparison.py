@@ -1,9 +1,10 @@
 """The classical bounds that apply to a certificate's terms."""
 
 from skpacbayes import bounds
+from skpacbayes.certificate._pac_bayes import pay_for_sampling
 from skpacbayes.certificate._statement import Statement
 from skpacbayes.certificate._text import confidence, html_panel, round_up
-from skpacbayes.certificate.theorems import THEOREMS, pay_for_sampling
+from skpacbayes.certificate.theorems import THEOREMS
 
 
 class Comparison(dict[str, float]):

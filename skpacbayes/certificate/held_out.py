@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,11 +12,14 @@ import numpy as np
 from skpacbayes._utils.outputs import batch_rounding
 from skpacbayes._utils.tables import digest
 from skpacbayes._utils.typing import Array, Floats, Indices
-from skpacbayes.certificate._core import Fresh, Scored
+from skpacbayes.certificate._copies import Fresh
+from skpacbayes.certificate._core import Scored
+from skpacbayes.certificate._rows import Rows, gather
 from skpacbayes.certificate._sketch import make_sketch
 from skpacbayes.certificate._text import units
 from skpacbayes.certificate.budget import Budget
-from skpacbayes.certificate.candidate import Drawn, Fixed, Sample, covers_whole_groups
+from skpacbayes.certificate.candidate import Drawn, Fixed, covers_whole_groups
+from skpacbayes.certificate.sample import Sample
 from skpacbayes.certificate.theorems import Evidence, find_terms
 from skpacbayes.certificate.value import Certificate
 from skpacbayes.stored import Stored
@@ -91,70 +95,72 @@ class HeldOut(Stored):
     def of(
         cls,
         best: Scored,
-        fresh: Fresh | None,
-        certificates: list[list[Certificate]],
+        known: dict[int | None, Sequence[Certificate]],
         row_number: str | None,
         fault: str | None,
         n_candidates: int,
     ) -> "HeldOut":
         """Describe the candidate that a fit kept."""
-        candidate, sample, rows = best.candidate, best.sample, best.rows
-        is_whole = covers_whole_groups(candidate.mass)
+        candidate, sample, copies = best.candidate, best.sample, best.sample.copies
+        rows = best.rows.one_of_each_group()
         parts = {
-            "counted": rows,
-            "shown": sample.rows_of_groups(rows) if is_whole else rows,
+            "counted": rows.positions,
+            "shown": best.rows.positions,
             "prior": candidate.split.prior,
         }
-        if fresh is not None:
-            parts |= {name: rows[flags] for name, flags in fresh._asdict().items()}
+        if rows.fresh is not None:
+            parts |= {k: rows.positions[v] for k, v in rows.fresh._asdict().items()}
         residuals = []
-        if sample.classes is None and best.predictions is not None:
-            sizes = _error_sizes(best.truths, best.predictions)
-            residuals = [sizes] if fresh is None else [sizes, sizes[fresh.overall]]
-        elif best.outputs is not None:
-            parts["wrong"] = rows[best.truths != best.predictions]
-        mass = candidate.mass if isinstance(candidate.mass, Fixed | Drawn) else None
-        copies, known = sample.copies, {}
-        if mass is None:
-            for k, pair in enumerate(zip(*certificates, strict=True)):
-                known[k - 1 if k else None] = [tuple(one.unit_terms) for one in pair]
+        if rows.ours.predictions is not None and sample.classes is None:
+            each = rows.parts(best.metric)
+            residuals = [_error_sizes(p.y, p.ours.predictions) for p in each]
+        elif rows.ours.predictions is not None:
+            parts["wrong"] = rows.positions[rows.y != rows.ours.predictions]
         return cls(
             sample.y.size,
             {name: _pack(part, sample.y.size) for name, part in parts.items()},
             fingerprints_of(sample),
-            mass,
+            candidate.mass if isinstance(candidate.mass, Fixed | Drawn) else None,
             candidate.score_complexity,
             candidate.budget,
             n_candidates,
             fault,
             candidate.trivial_reason,
             0.0 if copies is None else copies.share,
-            tuple(np.sort(sizes) for sizes in residuals),
-            known,
+            tuple(residuals),
+            {k: [tuple(one.unit_terms) for one in v] for k, v in known.items()},
             make_sketch((copies or sample).hashes, is_whole=copies is not None),
             () if copies is None else copies.keys,
             sample.n_units < sample.y.size,
             row_number,
         )
 
-    @property
-    def rows(self) -> Indices:
-        """The positions of the rows that count, in ascending order."""
-        return np.flatnonzero(self.flags("shown"))
+    def positions(self, name: str) -> Indices:
+        """Return the rows that one entry of ``bits`` marks, in ascending order."""
+        return np.flatnonzero(self._flags(name))
 
-    def flags(self, name: str) -> Array:
-        """Unpack one entry of ``bits``."""
+    def rows(self, y: Array, groups: Indices | None) -> Rows:
+        """Return the rows that count, given the data of the fit."""
+        counted, fresh = self.positions("counted"), None
+        if "overall" in self.bits:
+            fresh = Fresh(*(self._flags(name)[counted] for name in Fresh._fields))
+        return gather(
+            y, counted, groups if covers_whole_groups(self.mass) else None, fresh
+        )
+
+    def _flags(self, name: str) -> Array:
         return np.unpackbits(self.bits[name], count=self.n_rows).view(bool)
 
-    def errs_as_in_fit(self, truths: Array, predictions: Array) -> bool:
-        """Whether the errors on the counted rows, in ascending order, are the same."""
+    def errs_as_in_fit(self, rows: Rows) -> bool:
+        """Whether the errors on the counted rows are the same."""
+        rows = rows.one_of_each_group()
         if "wrong" in self.bits:
-            wrong = self.flags("wrong")[self.flags("counted")]
-            return np.array_equal(wrong, truths != predictions)
+            wrong = rows.positions[rows.y != rows.ours.predictions]
+            return np.array_equal(wrong, self.positions("wrong"))
         if not self.residuals:
             return True
-        sizes = np.sort(_error_sizes(truths, predictions))
-        tolerance = _SAME_ERROR * np.abs(truths).max(initial=0.0)
+        sizes = _error_sizes(rows.y, rows.ours.predictions)
+        tolerance = _SAME_ERROR * np.abs(rows.y).max(initial=0.0)
         return np.allclose(sizes, self.residuals[0], _SAME_ERROR, tolerance)
 
     def paid(self, n_candidates: int = 1) -> Budget:
@@ -201,10 +207,10 @@ def fingerprints_of(sample: Sample) -> dict[str, str]:
     return found
 
 
-def _error_sizes(truths: Array, predictions: Array) -> Floats:
-    """Return the most that each error could be in any batch."""
+def _error_sizes(truths: Array, predictions: Any) -> Floats:
+    """Return the most that each error could be in any batch, in order."""
     sizes = np.abs(truths - predictions)
-    return sizes + batch_rounding(predictions) * (sizes + np.abs(predictions))
+    return np.sort(sizes + batch_rounding(predictions) * (sizes + np.abs(predictions)))
 
 
 def _pack(rows: Indices, n_rows: int) -> Array:

@@ -14,14 +14,13 @@ from skpacbayes._utils.constraints import POSITIVE, check
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.outputs import are_probabilities
 from skpacbayes._utils.typing import Array, Floats
-from skpacbayes.certificate.metrics import (
+from skpacbayes.certificate.losses import (
     PLAIN_SQUARED,
     CappedSquaredLoss,
     CostLoss,
-    Metric,
     RangeSquaredLoss,
-    ZeroOneLoss,
 )
+from skpacbayes.certificate.metrics import Metric, ZeroOneLoss
 
 
 class _Score(Metric):

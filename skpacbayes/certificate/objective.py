@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from skpacbayes._utils.typing import Floats
-from skpacbayes.certificate.theorems import KL
+from skpacbayes.certificate._pac_bayes import KL
 
 # Keeps logarithms and slopes finite at a risk of 0 and at a vacuous bound.
 _TINY = 1e-12

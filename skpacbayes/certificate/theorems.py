@@ -12,27 +12,21 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from skpacbayes import bounds
-from skpacbayes._utils.bernoulli import upper_inverse
-from skpacbayes._utils.typing import Array, Floats
+from skpacbayes._utils.typing import Array
 from skpacbayes.bounds._dirichlet import histogram, quantile
-from skpacbayes.certificate.candidate import Averaged, Drawn, Fixed, Forecast, Mass
-from skpacbayes.certificate.out_of_bag import OutOfBag
+from skpacbayes.certificate.candidate import Drawn, Fixed, Mass
 
-# The part of delta that pays for estimating a Gibbs risk by sampling.
-_MONTE_CARLO_SHARE = 0.2
 # Below this, a tail probability would soon underflow.
 _SMALLEST_LEVEL = 1e-250
 # Covers the rounding of the sums that gave the terms, and of the change of units.
 _ROUND_UP = 1 + 1e-12
-# Candidates for comparator_lam / n. A larger one makes a single loss too costly.
-_COMPARATOR_RATES = np.geomspace(1e-4, 5.0, 80)
-# Enough of a forecast's losses to pick among those.
-_FORECAST_SIZE = 500
 # Bins that a certificate stores. They widen its slack by 2% at 10,000 rows, and by 20%
 # at a million, where little is left of it.
 _STORED_BINS = 8192
 
 Histogram: TypeAlias = tuple[tuple[float, int], ...]
+# In the order of their definitions: those below, and then those of ``_pac_bayes``.
+THEOREMS: dict[str, "Theorem"] = {}
 
 
 class Evidence(NamedTuple):
@@ -86,6 +80,9 @@ class Terms(NamedTuple):
         return min(float(found) * _ROUND_UP, THEOREMS[self.method].ceiling)
 
 
+NOTHING = Terms("trivial", 1.0, 0.0, 0)
+
+
 class Theorem(ABC):
     """A bound, and the kind of evidence for which it is true."""
 
@@ -93,6 +90,10 @@ class Theorem(ABC):
     title: ClassVar[str]
     vote_factor: ClassVar[int] = 1
     ceiling: ClassVar[float] = 1.0
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("skpacbayes."):
+            THEOREMS[cls.method] = cls()  # type: ignore[abstract]
 
     @abstractmethod
     def applies(self, evidence: Evidence) -> bool:
@@ -111,19 +112,6 @@ class Theorem(ABC):
         """Whether stored terms fit each other, beyond giving their bound."""
         return not terms.histogram
 
-    def slope(
-        self, risk: float, complexity: float, n: int, level: float, **terms: float
-    ) -> float:
-        """Return the nats of complexity that are worth one unit of empirical risk.
-
-        A Gibbs posterior minimises the bound where this is its own ``lam``.
-        """
-        step = 1e-6
-        here = self.bound(risk, complexity, n, level, **terms)
-        by_risk = self.bound(risk + step, complexity, n, level, **terms) - here
-        by_nats = self.bound(risk, complexity + n * step, n, level, **terms) - here
-        return n * by_risk / by_nats if by_nats > 0 else math.inf
-
 
 class Trivial(Theorem):
     """No loss exceeds its maximum."""
@@ -138,10 +126,10 @@ class Trivial(Theorem):
         return 1.0
 
     def terms(self, evidence: Evidence) -> Terms:
-        return Terms(self.method, 1.0, 0.0, 0)
+        return NOTHING
 
 
-class MomentRatio(Theorem):
+class StatedMomentRatio(Theorem):
     """A loss without a cap, whose mean square is at most k times its squared mean.
 
     A group's mean loss has a ratio no larger than a random row's, so it serves too.
@@ -181,7 +169,7 @@ class Binomial(Theorem):
         return bounds.binomial_tail_bound(n_errors, n, own_level)
 
 
-class Dirichlet(Theorem):
+class DirichletBound(Theorem):
     """The same for any loss in [0, 1]. It is a test too, so only a Fixed mass pays."""
 
     method, title = "dirichlet", "Dirichlet bound"
@@ -245,139 +233,6 @@ class FixedSequence(Binomial):
         return terms["limit"] if passes else 1.0
 
 
-class Catoni(Theorem):
-    """With eta = 1 - exp(-lam / n), prod (1 - eta loss) / (1 - eta R)^n has mean 1.
-
-    Markov's inequality and Donsker and Varadhan's then hold for any kind of mass. One
-    model's risk may give way to mean log(1 - eta loss) / log(1 - eta), the tilted risk,
-    which is smaller unless every loss is 0 or 1.
-    """
-
-    method, title = "catoni", "Catoni's bound, its comparator fixed beforehand"
-
-    def applies(self, evidence: Evidence) -> bool:
-        return evidence.comparator_rate is not None and not evidence.is_vote
-
-    def terms(self, evidence: Evidence) -> Terms:
-        rate, losses = evidence.comparator_rate, evidence.losses
-        further = evidence.known
-        if rate is not None:
-            further = ("comparator_lam", rate * evidence.n), *further
-            if losses is not None and losses.dtype != bool:
-                further += (("tilted_risk", float(_tilted_risk(losses, rate))),)
-        return super().terms(evidence)._replace(further=further)
-
-    def bound(
-        self, risk: float, complexity: float, n: int, level: float, **terms: float
-    ) -> float:
-        risk, level = pay_for_sampling(risk, level, terms.get("n_draws"))
-        if complexity < 0:  # the same budget, floored at 0, as 'bounds' takes it
-            level = min(math.exp(min(math.log(level) - complexity, 0.0)), 1 - 1e-12)
-        return bounds.catoni_2007_bound(
-            terms.get("tilted_risk", risk),
-            max(complexity, 0.0),
-            n,
-            level,
-            terms["comparator_lam"],
-        )
-
-
-class PacBayesKl(Theorem):
-    """exp(n kl(R_n || R)) has mean at most xi(n); then the same two inequalities."""
-
-    method, title = "kl", "PAC-Bayes-kl bound"
-
-    def applies(self, evidence: Evidence) -> bool:
-        return not evidence.is_vote
-
-    def bound(
-        self, risk: Any, complexity: Any, n: int, level: float, **terms: float
-    ) -> Any:
-        risk, level = pay_for_sampling(risk, level, terms.get("n_draws"))
-        budget = complexity + math.log(bounds.maurer_xi(n) / level)
-        return upper_inverse(risk, np.maximum(budget, 0.0) / n)
-
-    def slope(
-        self, risk: float, complexity: float, n: int, level: float, **terms: float
-    ) -> float:
-        bound = min(self.bound(risk, complexity, n, level, **terms), 1 - 1e-12)
-        return n * math.log(bound * (1 - risk) / (risk * (1 - bound)))
-
-
-class FirstOrder(Catoni):
-    """A wrong vote has at least half of the weight on wrong voters."""
-
-    method, title = "first_order", "twice the bound on a random voter's risk"
-    vote_factor = 2
-
-    def applies(self, evidence: Evidence) -> bool:
-        mass = evidence.mass
-        return isinstance(mass, Averaged) or _asks_for(mass, self.method)
-
-    def bound(
-        self, risk: float, complexity: float, n: int, level: float, **terms: float
-    ) -> float:
-        of_voter = super().bound if "comparator_lam" in terms else KL.bound
-        return 2 * of_voter(risk, complexity, n, level, **terms)
-
-
-class Tandem(Theorem):
-    """So two random voters both err with probability at least a quarter."""
-
-    method, title = "tandem", "four times the bound on the risk of a pair of voters"
-    vote_factor = 4
-
-    def applies(self, evidence: Evidence) -> bool:
-        return _asks_for(evidence.mass, self.method)
-
-    def terms(self, evidence: Evidence) -> Terms:
-        known = dict(evidence.known)
-        n_pairs = int(known["n_pairs"])
-        return Terms(self.method, known["pair_rate"], evidence.complexity, n_pairs)
-
-    def bound(self, risk: float, complexity: float, n: int, level: float) -> float:
-        return bounds.tandem_bound(risk, complexity, n, level)
-
-
-class CBound(Theorem):
-    """Cantelli's inequality for the margin of a vote between two classes."""
-
-    method, title = "c_bound", "C-bound"
-
-    def applies(self, evidence: Evidence) -> bool:
-        return _asks_for(evidence.mass, self.method)
-
-    def terms(self, evidence: Evidence) -> Terms:
-        known = dict(evidence.known)
-        further = ("disagreement", known["pair_rate"]), ("n_pairs", known["n_pairs"])
-        return super().terms(evidence)._replace(further=further)
-
-    def bound(
-        self, risk: float, complexity: float, n: int, level: float, **terms: float
-    ) -> float:
-        disagreement, n_pairs = terms["disagreement"], int(terms["n_pairs"])
-        return bounds.c_bound(risk, disagreement, complexity, n, n_pairs, level)
-
-
-KL = PacBayesKl()
-THEOREMS: dict[str, Theorem] = {
-    theorem.method: theorem
-    for theorem in (
-        Trivial(),
-        MomentRatio(),
-        Binomial(),
-        Dirichlet(),
-        Chernoff(),
-        FixedSequence(),
-        Catoni(),
-        KL,
-        FirstOrder(),
-        Tandem(),
-        CBound(),
-    )
-}
-
-
 def find_terms(evidence: Evidence) -> Terms:
     """Return the terms of the first theorem that applies."""
     risk, complexity = evidence.risk, evidence.complexity
@@ -390,35 +245,3 @@ def find_terms(evidence: Evidence) -> Terms:
     if theorem.method != "trivial" and not -1e-9 <= risk <= theorem.ceiling + 1e-9:
         raise ValueError(f"The mean loss is {risk:.6g} times its stated maximum.")
     return theorem.terms(evidence._replace(risk=min(max(risk, 0.0), theorem.ceiling)))
-
-
-def best_comparator_rate(forecast: Forecast, n: int, level: float) -> float:
-    """Return the ``comparator_lam / n`` that suits a forecast of losses in [0, 1]."""
-    risks, complexity = forecast
-    if isinstance(risks, np.ndarray):
-        ordered = np.sort(risks)[:: -max(1, risks.size // _FORECAST_SIZE)]
-        # One more row of full loss guards against a lucky forecast.
-        risks = _tilted_risk(np.append(ordered, 1.0), _COMPARATOR_RATES)
-    n = max(n, 1)
-    lams = n * _COMPARATOR_RATES
-    guesses = bounds.catoni_2007_bound(risks, max(complexity, 0.0), n, level, lams)
-    return float(_COMPARATOR_RATES[np.argmin(guesses)])
-
-
-def pay_for_sampling(
-    risk: float, level: float, n_draws: float | None
-) -> tuple[float, float]:
-    """Bound a sampled Gibbs risk, and return what is left of the level."""
-    if n_draws is None:
-        return risk, level
-    share = level * _MONTE_CARLO_SHARE
-    return bounds.monte_carlo_risk_bound(risk, int(n_draws), share), level - share
-
-
-def _asks_for(mass: Mass, method: str) -> bool:
-    return isinstance(mass, OutOfBag) and mass.method == method
-
-
-def _tilted_risk(losses: Array, rate: float | Floats) -> Floats:
-    logs = np.log1p(np.expm1(-np.asarray(rate))[..., None] * losses)
-    return np.minimum(-logs.mean(axis=-1) / rate, 1.0)

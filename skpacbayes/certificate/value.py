@@ -3,15 +3,12 @@
 import sys
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
 
 from skpacbayes._utils.constraints import COUNT, check
 from skpacbayes.certificate import _json, _text
 from skpacbayes.certificate._statement import Statement
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.comparison import Comparison, compare
-from skpacbayes.certificate.metrics import ZERO_ONE, Metric
-from skpacbayes.certificate.theorems import Terms
 
 
 class CertificateWarning(UserWarning):
@@ -106,7 +103,7 @@ class Certificate(Statement):
             return self
         nominal = self._evaluate(self.complexity, budget.level)
         paid = replace(self, payments=budget.payments, nominal_bound=nominal)
-        return _explained(replace(paid, bound=nominal)) if self.valid else paid
+        return explained(replace(paid, bound=nominal)) if self.valid else paid
 
     def withheld(self, reason: str) -> "Certificate":
         """Return the certificate with its bound withdrawn, for the given reason."""
@@ -166,48 +163,8 @@ Certificate.bound = property(  # type: ignore[assignment, misc]
 )
 
 
-def issue(
-    terms: Terms,
-    budget: Budget,
-    loss: Metric = ZERO_ONE,
-    predictor: str = "single",
-    reason: str | None = None,
-    **details: Any,
-) -> Certificate:
-    """Apply a theorem to its terms. ``reason`` is for a bound that proves trivial."""
-    is_trivial = terms.method == "trivial"
-    bound = loss.maximum if is_trivial else loss.from_unit(terms.bound(budget.level))
-    certificate = Certificate(
-        bound=bound,
-        empirical_risk=bound if is_trivial else loss.from_unit(terms.risk),
-        complexity=float(terms.complexity),
-        n=int(terms.n),
-        delta=float(budget.delta),
-        method=terms.method,
-        predictor=predictor,
-        loss=loss,
-        valid=True,
-        reason=None,
-        nominal_bound=bound,
-        terms=tuple((name, float(term)) for name, term in terms.further),
-        payments=budget.payments,
-        histogram=terms.histogram,
-        **details,
-    )
-    if is_trivial and not reason:
-        unit = _text.units(certificate.grouped)
-        reason = f"There are too few {unit} to say more. Fit on more {unit}."
-    return _explained(certificate, reason)
-
-
-def certify_nothing(
-    delta: float, reason: str | None = None, **details: Any
-) -> Certificate:
-    """Return the trivial certificate, whose bound is the largest possible loss."""
-    return issue(Terms("trivial", 1.0, 0.0, 0), Budget(delta), reason=reason, **details)
-
-
-def _explained(certificate: Certificate, reason: str | None = None) -> Certificate:
+def explained(certificate: Certificate, reason: str | None = None) -> Certificate:
+    """Give a trivial certificate a reason, unless it has one."""
     if not certificate.trivial or certificate.reason:
         return certificate
     return replace(certificate, reason=reason or _text.why_trivial(certificate))

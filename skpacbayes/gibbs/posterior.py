@@ -24,10 +24,12 @@ from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.tables import as_table
 from skpacbayes._utils.typing import Floats, Seed
 from skpacbayes.certificate._copies import Copies, find_copies, hash_examples
-from skpacbayes.certificate._core import certify_stated
+from skpacbayes.certificate._core import issue, largest
 from skpacbayes.certificate.budget import Budget
-from skpacbayes.certificate.metrics import DeclaredLoss
+from skpacbayes.certificate.candidate import Drawn
+from skpacbayes.certificate.losses import DeclaredLoss
 from skpacbayes.certificate.objective import Objective
+from skpacbayes.certificate.theorems import Evidence, find_terms
 from skpacbayes.certificate.value import Certificate
 from skpacbayes.gibbs._latent import LatentModel, Risk
 from skpacbayes.gibbs._smc import Draws, SmcSettings, run_smc
@@ -262,14 +264,12 @@ def _conclude(found: Draws, model: LatentModel, objective: Objective) -> Posteri
         )
 
     def certify(weights: Floats, complexity: float, predictor: str) -> Certificate:
-        each = (
-            certify_stated(
-                float(weights @ some), complexity, predictor, n, loss, budget
-            )
-            for some, n in scored
-        )
-        largest = max(each, key=lambda certificate: certificate.bound)
-        return replace(largest, copied_share=0.0 if copies is None else copies.share)
+        each = []
+        for some, n in scored:
+            mean = loss.to_unit(float(weights @ some))
+            terms = find_terms(Evidence(Drawn(complexity), complexity, mean, n))
+            each.append(issue(terms, budget, loss, predictor))
+        return largest(each, copies)
 
     on_best = (np.arange(risks.size) == best).astype(np.float64)
     return Posterior(

@@ -201,7 +201,7 @@ class BaseLinearClassifier(
         """Return the posterior's predictor, and its randomised predictor."""
         split_rng, prior_rng, posterior_rng = rng.spawn(3)
         splits = self._split(sample, split_rng)
-        budget = budget.one_of("folds", len(splits))
+        budget = splits[0].share_of(budget)
         X, n_components = sample.X, self._n_components()
         n_rows = max(len(posterior_rows(rows, n_components)) for rows in splits[0])
         # A fit holds about eight arrays with a score for each row and class.
@@ -284,7 +284,7 @@ class BaseLinearClassifier(
         task = self._set_task(sample.X, labels, common.split.counted, prior, level)
         self._moving_ = np.arange(prior.features.basis.shape[0])
         posterior = self._fit_posterior(task, posterior_rng)
-        split = Split(common.split.prior, task.counted.rows)
+        split = replace(common.split, counted=task.counted.rows)
         common = replace(common, split=split, budget=budget)
         mass = Averaged.of(posterior.errors, posterior.complexity)
         if self.predictor == "vote":
@@ -346,7 +346,7 @@ class BaseLinearClassifier(
         if n_splits == n_folds > 1:
             return sample.folds(n_splits, rng)
         check_memory(8 * sample.y.size * n_splits, "Lower n_splits.")
-        return [sample.split(self.prior_fraction, rng) for _ in range(n_splits)]
+        return list(sample.splits(self.prior_fraction, n_splits, rng))
 
     def _n_components(self) -> int | None:
         return self.n_components if self.kernel == "rbf" else None

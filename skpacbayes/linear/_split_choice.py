@@ -10,15 +10,15 @@ import numpy as np
 
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Indices, Matrix
-from skpacbayes.certificate import Split
+from skpacbayes.certificate import Split, easiest
 from skpacbayes.linear._linear_prior import Centre
 from skpacbayes.linear._scores import CountedRows
 
 # Up to so many rows, or rows times weights, a fit for each split costs little, and
-# finds the best split more often than one pilot does.
+# finds the best split more often than one guess does.
 _FEW_ROWS, _LITTLE_WORK = 2000, 1e6
-# The pilot only has to know which rows are hard.
-_PILOT_SHARE, _MAX_PILOT_ROWS = 0.25, 20_000
+# The guess only has to know which rows are hard.
+_GUESS_SHARE, _MOST_GUESS_ROWS = 0.25, 20_000
 
 
 def pick_split(
@@ -45,10 +45,13 @@ def pick_split(
     if y.size <= _FEW_ROWS or y.size * n_weights <= _LITTLE_WORK:
         tasks = [(split.prior,) for split in splits]
         centres = run_tasks(fit, tasks, n_jobs=n_jobs, label="folds", verbose=verbose)
-        pairs = zip(splits, centres, strict=True)
-        return min(pairs, key=lambda pair: errors(pair[1], pair[0].counted).mean())
+        is_wrong = np.zeros(y.size)
+        for split, centre in zip(splits, centres, strict=True):
+            is_wrong[split.counted] = errors(centre, split.counted)
+        best = easiest(splits, is_wrong)
+        return best, centres[splits.index(best)]
     # Its rows come from all splits alike, so it flatters none above the others.
-    size = min(round(_PILOT_SHARE * y.size), _MAX_PILOT_ROWS)
-    is_wrong = errors(fit(rng.choice(y.size, size, replace=False)), np.arange(y.size))
-    best = min(splits, key=lambda split: is_wrong[split.counted].mean())
+    size = min(round(_GUESS_SHARE * y.size), _MOST_GUESS_ROWS)
+    guess = fit(rng.choice(y.size, size, replace=False))
+    best = easiest(splits, errors(guess, np.arange(y.size)))
     return best, fit(best.prior)

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,6 @@ from sklearn.linear_model import LinearRegression
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.steps import SCALING_INVARIANCES
-from skpacbayes._audit.workflows import Verdict
 from skpacbayes._utils import inputs
 from skpacbayes._utils.constraints import COUNT, Constraint, check_memory, require
 from skpacbayes._utils.scaling import Scaling
@@ -30,16 +29,23 @@ from skpacbayes.certificate import (
     Split,
 )
 from skpacbayes.certificate._caps import loss_from_residuals, stated_loss
-from skpacbayes.certificate._core import certify_adapted
-from skpacbayes.certificate.candidate import split_rows
+from skpacbayes.certificate._rows import Outputs, gather
+from skpacbayes.certificate.candidate import Claim, Fixed
+from skpacbayes.certificate.sample import easiest, split_rows
+from skpacbayes.certificate.theorems import NOTHING, Evidence, find_terms
 from skpacbayes.meta._mixed_model import TaskPrior, fit_prior
 
 # Enough to tie the error of the converged model. A cap need only be roughly right.
-_N_STEPS, _N_PILOT_STEPS = 50, 15
-# The training tasks that a pilot learns from. Its errors on the others set the caps.
-_PILOT_SHARE = 2 / 3
+_N_STEPS, _N_ROUGH_STEPS = 50, 15
+# The training tasks that a rough prior learns from. Its errors on the others set the
+# caps.
+_ROUGH_SHARE = 2 / 3
 # A step costs the cube of this for each task, and the prior has half its square.
 _MOST_FEATURES = 100
+_NO_QUERIES = (
+    "No held-out task has more than n_support rows. Pass each row's task as groups, "
+    "add tasks, or lower n_support."
+)
 
 
 class MetaLinearRegressor(BaseCertifiedRegressor):
@@ -47,8 +53,8 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
 
     Each task, such as a school or a patient, has its own coefficients. Their Gaussian
     prior is learnt by EM without each of ``cv`` random folds of the tasks, and scored
-    on that fold by the Dirichlet bound at ``delta / cv``. The fold with the lowest
-    ``adapted_certificate_`` is kept. The bounds need only i.i.d. tasks: the linear
+    on that fold by the Dirichlet bound at ``delta / cv``. The fold with the least
+    error after adapting is kept. The bounds need only i.i.d. tasks: the linear
     model may be wrong, and the rows of one task may depend on each other.
 
     Parameters
@@ -59,7 +65,7 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
         The number of random folds of tasks.
     clip : float or "auto", default="auto"
         The cap on the size of a residual. "auto" gives each certificate its own:
-        ``max(2, 1.2 n^(1/4))`` times a pilot's root mean squared error on other
+        ``max(2, 1.2 n^(1/4))`` times a rough prior's root mean squared error on other
         training tasks, for n tasks that count.
     delta : float, default=0.05
         The largest chance that a certificate is false. Each is its own statement.
@@ -203,54 +209,73 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
     def propose(
         self, sample: Sample, budget: Budget, rng: np.random.Generator
     ) -> Iterable[Candidate]:
-        """Return the fold whose adapted bound is lowest, or all if none has one.
-
-        Each statement pays for all the folds, so any rule may pick among them.
-        """
+        """Return the prior of the fold whose tasks it adapts to best."""
         n_tasks = 1 if sample.groups is None else sample.n_units
         size = 48.0 * n_tasks * (sample.X.shape[1] + 2) ** 2
         check_memory(size, "Use fewer features or tasks.")
         folds = sample.folds(self.cv, rng)
         if len(folds) == 1:  # nothing can be held out
             folds = [Split(np.arange(sample.y.size), folds[0].prior)]
-        # Without its groups, a sample also shows the copies within a task.
-        pooled, each = replace(sample, groups=None), budget.one_of("folds", len(folds))
-        found = [self._propose_fold(sample, pooled, fold, each, rng) for fold in folds]
-        adapted = [candidate.model["adapted_certificate_"] for candidate in found]
-        limits = [math.inf if one.trivial else one.bound for one in adapted]
-        return [c for c, at in zip(found, limits, strict=True) if at == min(limits)]
+        priors = [fit_prior(sample, fold.prior, _N_STEPS) for fold in folds]
+        orders = [rng.permutation(sample.rows_of_groups(f.counted)) for f in folds]
+        losses = np.zeros(sample.y.size)
+        n_known = self.n_support * (sample.n_units * self.n_support < sample.y.size)
+        for fold, prior, rows in zip(folds, priors, orders, strict=True):
+            errors = prior.errors(sample, rows, n_known) / priors[0].y_scale
+            losses[fold.counted] = np.mean(errors**2) if errors.size else np.inf
+        best = folds.index(easiest(folds, losses)) if len(folds) > 1 else 0
+        return [
+            self._candidate(
+                sample, folds[best], priors[best], orders[best], budget, rng
+            )
+        ]
 
-    def _propose_fold(
+    def _candidate(
         self,
         sample: Sample,
-        pooled: Sample,
         fold: Split,
+        prior: TaskPrior,
+        rows: Indices,
         budget: Budget,
         rng: np.random.Generator,
     ) -> Candidate:
-        prior = fit_prior(sample, fold.prior, _N_STEPS)
-        rows = rng.permutation(sample.rows_of_groups(fold.counted))
         loss, adapted_loss = self._find_losses(sample, fold.prior, rows, rng)
-
-        def certify(rows: Indices) -> Certificate:
-            scored = prior.predict_queries(sample, rows, self.n_support)
-            return certify_adapted(*scored, adapted_loss, budget, self.n_support)
-
-        adapted = certify(rows)
-        if copies := pooled.copies:  # a copy among the support rows would flatter it
-            fresh = certify(rows[copies.are_fresh(rows, fold.prior)])
-            adapted = max(adapted, fresh, key=lambda certificate: certificate.bound)
-            adapted = replace(adapted, copied_share=copies.share)
         coef, intercept = prior.in_user_units(prior.mean, sample.X.shape[1])
         model = {
             "coef_": coef,
             "intercept_": float(intercept),
             "prior_covariance_": prior.covariance_in_user_units(coef.size),
             "noise_variance_": float(prior.noise) * prior.y_scale * prior.y_scale,
-            "adapted_certificate_": adapted,
             "_prior_": (tuple(prior.scaling), *prior[1:]),
         }
-        return Candidate(model, fold, budget, metric=loss)
+        claims = {
+            "adapted_certificate_": self._claim(sample, fold, prior, rows, adapted_loss)
+        }
+        return Candidate(model, fold, fold.share_of(budget), metric=loss, claims=claims)
+
+    def _claim(
+        self, sample: Sample, fold: Split, prior: TaskPrior, rows: Indices, loss: Metric
+    ) -> Claim:
+        """Each task's mean loss, on the rows left after adapting, is one value."""
+        parts, terms, reason = [rows], [], None
+        details: dict[str, Any] = {"grouped": True}
+        # Without its groups, a sample also shows the copies within a task.
+        if copies := replace(sample, groups=None).copies:
+            parts.append(rows[copies.are_fresh(rows, fold.prior)])
+            details["copied_share"] = copies.share
+        for part in parts:
+            y, predictions, tasks = prior.predict_queries(sample, part, self.n_support)
+            found = NOTHING
+            if tasks.size == 0 and part is rows:
+                reason = _NO_QUERIES
+            elif tasks.size and loss.maximum < math.inf:
+                queries = gather(y, np.unique(tasks, return_index=True)[1], tasks)
+                values = queries.values(loss, Outputs(predictions)).values
+                found = find_terms(Evidence.of_losses(values, Fixed()))
+                is_capped = np.asarray(loss.is_capped(y, predictions))
+                details.setdefault("capped_share", float(is_capped.mean()))
+            terms.append(found._replace(further=(("n_support", self.n_support),)))
+        return Claim(loss, terms, reason, details=details)
 
     def _find_losses(
         self, sample: Sample, training: Indices, held: Indices, rng: np.random.Generator
@@ -261,25 +286,18 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
         conditional anyway.
         """
         tasks = np.arange(sample.y.size) if sample.groups is None else sample.groups
-        pilot_rows = split_rows(training.size, _PILOT_SHARE, tasks[training], rng).prior
+        rough_rows = split_rows(training.size, _ROUGH_SHARE, tasks[training], rng)[0]
         fallback = stated_loss(self.clip, None) or CappedSquaredLoss(math.inf)
-        if self.clip != "auto" or pilot_rows.size == 0:
+        if self.clip != "auto" or rough_rows.size == 0:
             return [fallback, fallback]
-        pilot = fit_prior(sample, training[pilot_rows], _N_PILOT_STEPS)
-        others = rng.permutation(np.delete(training, pilot_rows))
+        rough = fit_prior(sample, training[rough_rows], _N_ROUGH_STEPS)
+        others = rng.permutation(np.delete(training, rough_rows))
         sizes = np.bincount(tasks[held])
         return [
-            loss_from_residuals(pilot.errors(sample, others, k), int(np.sum(sizes > k)))
+            loss_from_residuals(rough.errors(sample, others, k), int(np.sum(sizes > k)))
             or fallback
             for k in (0, self.n_support)
         ]
-
-    def _publish(
-        self, candidates: list[Candidate], sample: Sample, budget: Budget
-    ) -> None:
-        super()._publish(candidates, sample, budget)
-        verdict = Verdict(self._held_out_.fault, self._held_out_.n_candidates)
-        self.adapted_certificate_ = verdict.applied_to(self.adapted_certificate_)
 
     def _convert_features(self, X: Matrix, *, reset: bool) -> Floats:
         X = super()._convert_features(X, reset=reset)

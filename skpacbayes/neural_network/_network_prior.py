@@ -16,7 +16,7 @@ from scipy.special import betaln
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.scaling import Scaling, fit_scaling, varies_by_rounding
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
-from skpacbayes.certificate.candidate import Split
+from skpacbayes.certificate.sample import Split
 from skpacbayes.neural_network._network import layer_shapes
 from skpacbayes.neural_network._training import TrainingSettings, train_network
 

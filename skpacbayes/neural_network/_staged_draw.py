@@ -15,8 +15,8 @@ from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.calibration import pick_factor
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
-from skpacbayes.certificate.candidate import Split
 from skpacbayes.certificate.objective import Objective
+from skpacbayes.certificate.sample import Split
 from skpacbayes.neural_network._bound_descent import PosteriorTrainer
 from skpacbayes.neural_network._network import (
     GaussianNetwork,

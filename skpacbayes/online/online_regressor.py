@@ -11,7 +11,7 @@ from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.constraints import check, one_of, require
 from skpacbayes._utils.kernel import read_only
 from skpacbayes._utils.typing import Floats, Matrix
-from skpacbayes.base import PairedScoreMixin
+from skpacbayes.base.mixins import PairedScoreMixin
 from skpacbayes.online._adahedge import play
 from skpacbayes.stored import Versioned
 

@@ -23,14 +23,15 @@ from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.typing import Array, Matrix, Seed
 from skpacbayes.certificate import Budget, CertificateWarning, Metric
 from skpacbayes.certificate import named_metrics as named
+from skpacbayes.certificate._rows import Outputs, Rows, gather
+from skpacbayes.certificate.sample import split_rows
 from skpacbayes.reports import _fitted_rows as fitted
-from skpacbayes.reports._entries import Grounds, Outputs, Rows
+from skpacbayes.reports._entries import Provenance
 from skpacbayes.reports._request import (
     Request,
     as_metrics,
     encode_subgroups,
     make_report,
-    weigh_groups,
 )
 from skpacbayes.reports.report import Report
 
@@ -133,7 +134,7 @@ def certify(
     if versus is not None:
         fitted.check_rival(versus, new_rows)
     if new_rows:
-        found = fitted.in_new_rows(model, versus, X, y, codes, has_labels)
+        found = fitted.in_new_rows(model, versus, X, y, codes, has_labels, rng)
     else:
         found = fitted.in_fit(model, versus, X, y, codes)
     budget = Budget(
@@ -145,8 +146,8 @@ def certify(
 
     models = [model] if versus is None else [model, found.rival]
     models = [one for one in models if one is not None]
-    X_counted = X if new_rows else take_rows(X, found.rows)
-    y_counted, is_empty = y[found.rows], found.rows.size == 0
+    X_counted = X if new_rows else take_rows(X, found.rows.positions)
+    is_empty = found.rows.y.size == 0
     guesses: Any = [y[:0] if is_empty else predicted(one, X_counted) for one in models]
     seen, guesses = zip(
         *(_read("predict's output", g, has_labels) for g in guesses), strict=True
@@ -155,12 +156,12 @@ def certify(
     pos_label = found.pos_label if pos_label is None else pos_label
     names = _classes(has_labels, labels, [classes, *known], seen, pos_label, metrics)
     request = Request(
-        metrics, pos_label, clip, two_sided, names, found.rows.size, found.own
+        metrics, pos_label, clip, two_sided, names, found.rows.y.size, found.own
     )
     are_scored = has_labels and all(map(has_scores, models))
     wants_scores = has_labels and any(
         question.metric.uses_scores
-        for question in request.questions(found.grounds, are_scored)
+        for question in request.questions(found.provenance, are_scored)
     )
     if wants_scores and not are_scored:
         raise ValueError(
@@ -173,27 +174,24 @@ def certify(
         )
         for one, guess in zip(models, guesses, strict=True)
     ]
-    grounds = fitted.checked_predictions(found, models, X_counted, y_counted, guesses)
-    if grounds.fault:
-        message = f"The report is withheld. {grounds.fault}"
-        warnings.warn(message, CertificateWarning, stacklevel=2)
-    rows = Rows(
-        y_counted,
-        outputs[0],
-        outputs[-1] if versus is not None else None,
-        subgroups=None if subgroup_codes is None else subgroup_codes[found.rows],
-        is_chosen=found.is_chosen,
-        fresh=found.fresh,
+    rows = found.rows._replace(
+        ours=outputs[0],
+        theirs=outputs[-1] if versus is not None else None,
+        subgroups=None
+        if subgroup_codes is None
+        else subgroup_codes[found.rows.positions],
     )
+    provenance = fitted.checked_predictions(found, models, X_counted, rows)
+    if provenance.fault:
+        message = f"The report is withheld. {provenance.fault}"
+        warnings.warn(message, CertificateWarning, stacklevel=2)
     if versus is not None and found.rival is None:  # no estimate of a difference
         rows = rows.where(np.zeros(rows.y.size, bool))
-    elif codes is not None:
-        rows = weigh_groups(rows, codes[found.rows], rng)
     return make_report(
         request,
         rows,
         subgroups,
-        grounds,
+        provenance,
         budget,
         rng,
         notes=[("Rows", found.source), *found.notes],
@@ -307,7 +305,7 @@ def certify_predictions(
     has_rival = versus is not None or versus_score is not None
     if has_rival and theirs.scores is None and metrics is None:
         ours = ours._replace(scores=None)
-    for question in request.questions(Grounds(), ours.scores is not None):
+    for question in request.questions(Provenance(), ours.scores is not None):
         keys = scores if question.metric.uses_scores else given
         for name, outputs in zip(keys, (ours, theirs)[: 1 + has_rival], strict=False):
             if outputs.read_by(question.metric) is None:
@@ -316,12 +314,15 @@ def certify_predictions(
                 _check_columns_rank(name, outputs.scores)
     rng = make_stream(random_state, y.size)
     subgroups, subgroup_codes = encode_subgroups(by, y.size)
-    rows = Rows(y, ours, theirs if has_rival else None, subgroup_codes)
+    rows = Rows(None, y)
+    if (codes := inputs.encode_groups(groups, y.size)) is not None:
+        rows = gather(y, split_rows(y.size, 0.0, codes, rng)[1], codes)
+    theirs_if_any = theirs if has_rival else None
     return make_report(
         request,
-        weigh_groups(rows, inputs.encode_groups(groups, y.size), rng),
+        rows._replace(ours=ours, theirs=theirs_if_any, subgroups=subgroup_codes),
         subgroups,
-        Grounds(),
+        Provenance(),
         Budget(delta),
         rng,
         notes=[("Rows", fitted.stated_as_new(y.size))],

@@ -12,17 +12,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.certificate._caps import range_of
-from skpacbayes.certificate._core import FEW_OF_KIND, Fresh
+from skpacbayes.certificate._core import FEW_OF_KIND
+from skpacbayes.certificate._rows import Outputs, Rows, Values
 from skpacbayes.certificate.candidate import Drawn, Fixed, covers_whole_groups, mass_for
 from skpacbayes.certificate.metrics import Metric
 from skpacbayes.certificate.named_metrics import BlockMetric, RSquared, weighted_mean
 from skpacbayes.certificate.theorems import Terms
 from skpacbayes.reports.entry import Entry
 from skpacbayes.reports.limits import (
-    Means,
     Proof,
+    difference,
+    prove_mean,
     prove_share_of_variance,
     reach_of_mean,
 )
@@ -41,38 +43,6 @@ _SAYS_NOTHING = "At this estimate, so few rows prove nothing. Add more of them."
 _Parts = tuple[Terms, ...]
 
 
-class Outputs(NamedTuple):
-    """What a model gives on some rows."""
-
-    predictions: Array | None
-    scores: Floats | None
-
-    def read_by(self, metric: Metric) -> Any:
-        return self.scores if metric.uses_scores else self.predictions
-
-
-class Rows(NamedTuple):
-    """The rows of a report. Any array may be absent but ``y``.
-
-    With ``groups``, each row weighs the inverse of its group's size, and ``is_chosen``
-    marks one random row of each group.
-    """
-
-    y: Array
-    ours: Outputs
-    theirs: Outputs | None = None
-    subgroups: Array | None = None
-    groups: Indices | None = None
-    weights: Floats | None = None
-    is_chosen: Array | None = None
-    fresh: Fresh | None = None
-    counts: Array | None = None  # false on the rows that set a cap
-
-    def where(self, flags: Array | None) -> "Rows":
-        """Return the rows that some flags mark; None marks all."""
-        return self if flags is None else _take(self, np.flatnonzero(flags))
-
-
 class Question(NamedTuple):
     """A metric, its key in the report, and for one of several classes that class."""
 
@@ -82,7 +52,7 @@ class Question(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Grounds:
+class Provenance:
     """What is known of how the model came by the rows.
 
     ``stored`` has the terms of bounds that only the fit could find: those of a whole
@@ -117,7 +87,7 @@ def make_entries(
     questions: Sequence[Question],
     rows: Rows,
     subgroups: Sequence[Any],
-    grounds: Grounds,
+    provenance: Provenance,
     level: float,
     two_sided: bool,
     seed: int,
@@ -130,7 +100,7 @@ def make_entries(
     entries = []
     for position, subgroup in enumerate([None, *subgroups]):
         is_plain = position == 0 and rows.theirs is None
-        reasons = [grounds.why_not(one.metric, is_plain) for one in questions]
+        reasons = [provenance.why_not(one.metric, is_plain) for one in questions]
         n_shares = max(reasons.count(None), 1) * (2 if subgroups else 1)
         share = 1 / (n_shares * (len(subgroups) if position else 1))
         part = rows.where(
@@ -138,29 +108,28 @@ def make_entries(
         )
         counted = part.where(part.counts)
         for question, reason in zip(questions, reasons, strict=True):
-            study = _Study(question.metric, grounds, seed, position > 0)
-            entry = study.describe(question, subgroup, part, counted)
+            prover = _Prover(question.metric, provenance, seed, position > 0)
+            entry = prover.describe(question, subgroup, part, counted)
             if reason is not None:
                 entry = replace(entry, valid=False, reason=reason)
             else:
-                entry = study.bound(
+                entry = prover.bound(
                     replace(entry, share=share), counted, level, two_sided
                 )
-            entries.append(study.uncap(entry, part, level))
+            entries.append(prover.uncap(entry, part, level))
     return entries
 
 
-class _Study:
+class _Prover:
     """One metric of one model, or its difference from a rival's."""
 
     def __init__(
-        self, metric: Metric, grounds: Grounds, seed: int, in_subgroup: bool
+        self, metric: Metric, provenance: Provenance, seed: int, in_subgroup: bool
     ) -> None:
-        self.metric, self.grounds, self.seed = metric, grounds, seed
-        self.mass = mass_for(metric, grounds.mass, grounds.score_complexity)
-        self.takes_means = covers_whole_groups(self.mass) and not metric._uses_blocks
+        self.metric, self.provenance, self.seed = metric, provenance, seed
+        self.mass = mass_for(metric, provenance.mass, provenance.score_complexity)
         self.in_subgroup = in_subgroup
-        self._observed: dict[tuple[int, int], tuple[Rows, Means]] = {}
+        self._observed: dict[tuple[int, int], tuple[Rows, Values]] = {}
 
     def describe(
         self, question: Question, subgroup: Any, rows: Rows, counted: Rows
@@ -205,16 +174,14 @@ class _Study:
 
     def bound(self, entry: Entry, rows: Rows, level: float, two_sided: bool) -> Entry:
         """Prove the end that does not flatter the model, or both ends."""
-        if self.grounds.trivial_reason or entry.n == 0 or math.isnan(entry.estimate):
-            return replace(entry, reason=self.grounds.trivial_reason or FEW_OF_KIND)
-        own, parts = level * entry.share, [rows]
-        if rows.fresh is not None:  # the worse of a true limit and anything is true
-            parts.append(rows.where(rows.fresh.for_metric(self.metric)))
+        if self.provenance.trivial_reason or entry.n == 0 or math.isnan(entry.estimate):
+            return replace(entry, reason=self.provenance.trivial_reason or FEW_OF_KIND)
+        own, parts = level * entry.share, rows.parts(self.metric)
         reading, share = self._reading(rows), 0.5 if two_sided else 1.0
         for flipped in (False, True)[: 1 + two_sided]:
             is_upper = flipped == self.metric.greater_is_better
             is_plain = not (flipped or self.in_subgroup) and rows.theirs is None
-            stored = _find(self.grounds.stored, self.metric) * is_plain
+            stored = _find(self.provenance.stored, self.metric) * is_plain
             each: Any = [[Proof(terms, share)] for terms in stored]
             found = []
             for proofs in each or (self._prove(p, own, share, flipped) for p in parts):
@@ -241,15 +208,23 @@ class _Study:
             return self._prove_r2(rows, level, share, flipped)
         ours = self._observe(rows, rows.ours)
         if rows.theirs is None:
-            return [ours.prove(mass, level, share, flipped)._replace(link=metric._link)]
+            return [
+                prove_mean(ours, mass, level, share, flipped)._replace(
+                    link=metric._link
+                )
+            ]
         theirs = self._observe(rows, rows.theirs)
         is_paired = metric._is_within_classes or not metric.is_conditional
         if is_paired and metric._link == "identity":
-            return [ours.minus(theirs).prove(mass, level, share, flipped).mapped(-1, 2)]
+            return [
+                prove_mean(
+                    difference(ours, theirs), mass, level, share, flipped
+                ).mapped(-1, 2)
+            ]
         if theirs.values.size == 0:
             return []
         return [  # the two count different rows, or are no plain means
-            means.prove(mass, level, share / 2, flipped != is_rival)
+            prove_mean(means, mass, level, share / 2, flipped != is_rival)
             ._replace(link=metric._link)
             .mapped(0, -1 if is_rival else 1)
             for means, is_rival in [(ours, False), (theirs, True)]
@@ -293,28 +268,12 @@ class _Study:
             rows.where(rows.is_chosen).y.size if n and self.metric._uses_blocks else n
         )
 
-    def _observe(self, rows: Rows, outputs: Outputs) -> Means:
+    def _observe(self, rows: Rows, outputs: Outputs) -> Values:
         key = id(rows), id(outputs)
         if key not in self._observed:  # it keeps the rows alive, so no id is reused
-            self._observed[key] = rows, self._means(rows, outputs.read_by(self.metric))
+            values = rows.values(self.metric, outputs, self.seed, self.in_subgroup)
+            self._observed[key] = rows, values
         return self._observed[key][1]
-
-    def _means(self, rows: Rows, outputs: Array) -> Means:
-        metric, y = self.metric, rows.y
-        if rows.groups is None or rows.weights is None or not self.takes_means:
-            if rows.is_chosen is not None:
-                y, outputs = y[rows.is_chosen], outputs[rows.is_chosen]
-            if y.size == 0:
-                return Means(np.empty(0))
-            return Means(metric.independent_losses(y, outputs, self.seed))
-        counted = metric.checked_counts(y, outputs)
-        weights = rows.weights if counted is None else rows.weights * counted
-        totals = np.bincount(rows.groups, weights)
-        sums = np.bincount(rows.groups, weights * metric.unit_losses(y, outputs))
-        sums, totals = sums[totals > 0], totals[totals > 0]
-        if self.in_subgroup or metric.is_conditional:
-            return Means(np.minimum(sums, 1.0), np.minimum(totals, 1.0))
-        return Means(sums / totals)
 
 
 def _natural_limits(maximum: float, is_r2: bool, rows: Rows) -> tuple[float, float]:
@@ -369,9 +328,3 @@ def _by_group(rows: Rows, values: Floats) -> Array:
     if rows.groups is None or rows.weights is None:
         return values
     return np.bincount(rows.groups, values * rows.weights)[np.unique(rows.groups)]
-
-
-def _take(part: Any, positions: Indices) -> Any:
-    if isinstance(part, tuple):
-        return type(part)(*(_take(inner, positions) for inner in part))  # type: ignore[call-overload]
-    return None if part is None else part[positions]

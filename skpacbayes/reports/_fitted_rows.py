@@ -1,4 +1,4 @@
-"""Which rows a report on a fitted model may count, and on what grounds."""
+"""Which rows a report on a fitted model may count, and how the model came by them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -27,14 +27,14 @@ from skpacbayes._utils.columns import column_names
 from skpacbayes._utils.outputs import predicted
 from skpacbayes._utils.typing import Array, Indices, Matrix
 from skpacbayes.base import BaseCertified
-from skpacbayes.certificate import Budget, Candidate, Fixed, Metric, Sample, Split
-from skpacbayes.certificate._core import Fresh, find_fresh
+from skpacbayes.certificate import Budget, Fixed, Metric, Sample
+from skpacbayes.certificate._rows import Rows, rows_of
 from skpacbayes.certificate._text import statement
 from skpacbayes.certificate.held_out import HeldOut, fingerprints_of
 from skpacbayes.certificate.metrics import ZERO_ONE
 from skpacbayes.certificate.named_metrics import Accuracy, Recall, Specificity
 from skpacbayes.certificate.theorems import Terms
-from skpacbayes.reports._entries import Grounds
+from skpacbayes.reports._entries import Provenance
 from skpacbayes.wrappers._clones import fit_classifier_on_rows, fit_on_rows
 
 _OTHER_DATA = (
@@ -53,16 +53,14 @@ _CHANGED = (
 
 @dataclass(frozen=True)
 class Counted:
-    """The rows of a report, with flags on them, and any rows to train a rival on."""
+    """The rows of a report, and any rows to train a rival on."""
 
-    rows: Indices
-    grounds: Grounds
+    rows: Rows
+    provenance: Provenance
     budget: Budget
     source: str
     grouped: bool
     own: Metric | None = None
-    is_chosen: Array | None = None
-    fresh: Fresh | None = None
     copied_share: float = 0.0
     prior: Indices | None = None  # None if the rows are new
     rival: Any = None
@@ -95,17 +93,8 @@ def in_fit(
             raise ValueError(f"These are not the rows of the fit. {_OTHER_DATA}")
         if groups is not None and found["groups"] != stored.get("groups"):
             raise ValueError("These are not the groups that fit had. Refit with them.")
-    is_counted = held_out.flags("counted")
-    rows = np.flatnonzero(is_counted) if groups is None else held_out.rows
-
-    def flags_on_rows(name: str) -> Array:
-        flags = held_out.flags(name)
-        return flags[rows] if groups is None else np.isin(groups[rows], groups[flags])
-
-    fresh = None
-    if "overall" in held_out.bits:
-        fresh = Fresh(*map(flags_on_rows, Fresh._fields))
-    grounds = Grounds(
+    rows = held_out.rows(y, groups)
+    provenance = Provenance(
         held_out.mass,
         held_out.score_complexity,
         _stored_terms(estimator, held_out),
@@ -113,20 +102,18 @@ def in_fit(
         held_out.trivial_reason,
     )
     budget = held_out.paid(verdict.n_candidates)
-    source = f"{rows.size:,} of the {y.size:,} given to fit count"
+    source = f"{rows.y.size:,} of the {y.size:,} given to fit count"
     if is_picked := held_out.mass != Fixed() or bool(budget.payments):
         source += ". The model was chosen on them, so the estimates are optimistic"
     return Counted(
         rows,
-        grounds,
+        provenance,
         budget,
         source,
         "groups" in stored,
         estimator.certificate_.loss,
-        None if groups is None else is_counted[rows],
-        fresh,
         held_out.copied_share,
-        np.flatnonzero(held_out.flags("prior")),
+        held_out.positions("prior"),
         pos_label=getattr(estimator, "pos_label", None),
         notes=_note_requirement(estimator, verdict)
         + _note_rival(estimator, rival, is_picked),
@@ -141,6 +128,7 @@ def in_new_rows(
     y: Array,
     groups: Indices | None,
     has_labels: bool,
+    rng: np.random.Generator,
 ) -> Counted:
     """Count every row, unless the model's own fit shows that they are not new."""
     estimator = unwrap_any(model)[-1]
@@ -150,7 +138,7 @@ def in_new_rows(
     models = [model] if rival is None else [model, rival]
     is_seen = np.any([find_seen_rows(one, X, y) for one in models], axis=0)
     classes, targets = np.unique(y, return_inverse=True) if has_labels else (None, y)
-    sample, rows = Sample(X, targets, groups, classes, {}, is_seen), np.arange(y.size)
+    sample = Sample(X, targets, groups, classes, {}, is_seen)
     numbered, fault = find_row_numbers(sample.table), None
     for one in models:
         fault = (
@@ -158,23 +146,14 @@ def in_new_rows(
             or find_dependence(one, groups is not None)
             or find_use_of_row_number(one.predict, X, numbered, column_names(X))
         )
-    fresh, copies, budget = None, sample.copies, Budget(delta)
-    if copies is not None:
-        firsts = rows if groups is None else np.unique(groups, return_index=True)[1]
-        fresh = find_fresh(Candidate({}, Split(rows[:0], firsts), budget), sample)
-        if fresh is not None and groups is not None:
-            fresh = Fresh(*(flags[groups] for flags in fresh))
-    share = 0.0 if copies is None else copies.share
-    source, grouped = stated_as_new(y.size), groups is not None
     return Counted(
-        rows,
-        Grounds(fault=fault),
-        budget,
-        source,
-        grouped,
+        rows_of(sample, sample.all_rows(rng)),
+        Provenance(fault=fault),
+        Budget(delta),
+        stated_as_new(y.size),
+        groups is not None,
         own,
-        fresh=fresh,
-        copied_share=share,
+        0.0 if sample.copies is None else sample.copies.share,
         rival=rival,
         pos_label=getattr(estimator, "pos_label", None) if own else None,
         notes=_note_rival(estimator, rival, is_picked=False),
@@ -213,28 +192,25 @@ def with_rival(
     """Add a model that never saw the rows that count, or say why there is none."""
     assert found.prior is not None
     fault = find_leak(rival, groups is not None) if found.prior.size else _NO_RIVAL
-    if fault := found.grounds.fault or fault:
-        return replace(found, grounds=replace(found.grounds, fault=fault))
+    if fault := found.provenance.fault or fault:
+        return replace(found, provenance=replace(found.provenance, fault=fault))
     trained = _train(rival, X, y, groups, found.prior, rng)
     source = f"{found.source}. The rival was trained on {found.prior.size:,} others"
     return replace(found, rival=trained, source=source)
 
 
 def checked_predictions(
-    found: Counted, models: Sequence[Any], X: Matrix, y: Array, guesses: Sequence[Array]
-) -> Grounds:
+    found: Counted, models: Sequence[Any], X: Matrix, rows: Rows
+) -> Provenance:
     """Withhold if a model has changed since its fit, or predicts rows jointly."""
-    if found.held_out is not None and found.grounds.fault is None:
-        counted = slice(None) if found.is_chosen is None else found.is_chosen
-        if not found.held_out.errs_as_in_fit(y[counted], guesses[0][counted]):
-            return replace(found.grounds, fault=_CHANGED)
-    unprobed = slice(0 if found.prior is None else 1, None)
-    for model, guess in zip(models[unprobed], guesses[unprobed], strict=True):
-        if guess.size and found.grounds.fault is None:
-            rows = np.arange(guess.size)
-            if fault := find_batch_effect(partial(predicted, model), X, rows, guess):
-                return replace(found.grounds, fault=fault)
-    return found.grounds
+    fault = found.provenance.fault
+    if not (fault or found.held_out is None or found.held_out.errs_as_in_fit(rows)):
+        fault = _CHANGED
+    pairs: Any = list(zip(models, (rows.ours, rows.theirs), strict=False))
+    for model, (guess, _) in pairs[found.held_out is not None :] * bool(rows.y.size):
+        places = np.arange(guess.size)
+        fault = fault or find_batch_effect(partial(predicted, model), X, places, guess)
+    return replace(found.provenance, fault=fault)
 
 
 def _train(

@@ -9,21 +9,24 @@ import numpy as np
 
 from skpacbayes._utils import inputs
 from skpacbayes._utils.constraints import CLIP, FLAG, check_parameters
-from skpacbayes._utils.typing import Array, Indices
+from skpacbayes._utils.typing import Array
 from skpacbayes.certificate import _text
 from skpacbayes.certificate import named_metrics as named
-from skpacbayes.certificate._caps import cap_pilot_share, loss_from_residuals
+from skpacbayes.certificate._caps import loss_from_residuals, share_for_cap
+from skpacbayes.certificate._rows import Rows
 from skpacbayes.certificate.budget import Budget
-from skpacbayes.certificate.candidate import Fixed, split_rows
-from skpacbayes.certificate.metrics import CappedSquaredLoss, CostLoss, Metric
-from skpacbayes.reports._entries import Grounds, Question, Rows, make_entries
+from skpacbayes.certificate.candidate import Fixed
+from skpacbayes.certificate.losses import CappedSquaredLoss, CostLoss
+from skpacbayes.certificate.metrics import Metric
+from skpacbayes.certificate.sample import split_rows
+from skpacbayes.reports._entries import Provenance, Question, make_entries
 from skpacbayes.reports.report import Report, as_plain
 
 # Far more than anyone reads; a larger request is a mistake, such as a continuous `by`.
 MOST_SUBGROUPS, MOST_ENTRIES = 1000, 20_000
 # With more classes, a default report leaves out each one's own recall.
 _MOST_CLASSES_LISTED = 20
-_PILOT_SHARE = 0.1
+_MOST_ASIDE = 0.1
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Request:
             raise ValueError("pos_label is for classes, and this target is a number.")
 
     def questions(
-        self, grounds: Grounds, has_scores: bool, squared: Any = None
+        self, provenance: Provenance, has_scores: bool, squared: Any = None
     ) -> list[Question]:
         """Return what was asked for; by default, the usual ones that have a proof."""
         asked = self._defaults(has_scores) if self.metrics is None else self.metrics
@@ -62,7 +65,7 @@ class Request:
         if len(set(keys)) < len(keys):
             raise ValueError("metrics names one metric twice. Give each its own name.")
         if self.metrics is None:
-            return [q for q in found if not grounds.why_not(q.metric)] or found
+            return [q for q in found if not provenance.why_not(q.metric)] or found
         return found
 
     @property
@@ -151,23 +154,11 @@ def encode_subgroups(by: Any, n_rows: int) -> tuple[list[Any], Array | None]:
     return [as_plain(name) for name in names], codes
 
 
-def weigh_groups(rows: Rows, groups: Indices | None, rng: np.random.Generator) -> Rows:
-    """Weigh each group alike, and choose one row of each unless the fit did."""
-    if groups is None:
-        return rows
-    is_chosen = rows.is_chosen
-    if is_chosen is None:
-        is_chosen = np.zeros(groups.size, bool)
-        is_chosen[split_rows(groups.size, 0.0, groups, rng).counted] = True
-    weights = 1 / np.bincount(groups)[groups]
-    return rows._replace(groups=groups, weights=weights, is_chosen=is_chosen)
-
-
 def make_report(
     request: Request,
     rows: Rows,
     subgroups: Sequence[Any],
-    grounds: Grounds,
+    provenance: Provenance,
     budget: Budget,
     rng: np.random.Generator,
     *,
@@ -178,9 +169,9 @@ def make_report(
 ) -> Report:
     """Set any cap, bound every entry, and say what it all rests on."""
     squared = request.stated_cap
-    if request.needs_cap and squared is None and grounds.mass == Fixed():
+    if request.needs_cap and squared is None and provenance.mass == Fixed():
         rows, squared = _set_cap(rows, rng)
-    questions = request.questions(grounds, rows.ours.scores is not None, squared)
+    questions = request.questions(provenance, rows.ours.scores is not None, squared)
     if len(questions) * (len(subgroups) + 1) > MOST_ENTRIES:
         raise ValueError(
             f"The report would have over {MOST_ENTRIES:,} entries. Ask for fewer "
@@ -188,7 +179,7 @@ def make_report(
         )
     seed = int(rng.integers(2**63))
     entries = make_entries(
-        questions, rows, subgroups, grounds, budget.level, request.two_sided, seed
+        questions, rows, subgroups, provenance, budget.level, request.two_sided, seed
     )
     if any(entry.valid for entry in entries):
         notes += _describe(questions, rows)
@@ -208,15 +199,15 @@ def _set_cap(rows: Rows, rng: np.random.Generator) -> tuple[Rows, Any]:
     n_units = rows.y.size if rows.groups is None else np.unique(rows.groups).size
     if n_units == 0:
         return rows, None
-    share = cap_pilot_share(n_units, _PILOT_SHARE)
+    share = share_for_cap(n_units, _MOST_ASIDE)
     if rows.groups is None:
-        pilot = rng.choice(n_units, round(share * n_units), replace=False)
+        aside = rng.choice(n_units, round(share * n_units), replace=False)
     else:
-        pilot = split_rows(rows.y.size, share, rows.groups, rng).prior
+        aside = split_rows(rows.y.size, share, rows.groups, rng)[0]
     counts = np.ones(rows.y.size, bool)
-    counts[pilot] = False
+    counts[aside] = False
     caps = [
-        loss_from_residuals(rows.y[pilot] - outputs.predictions[pilot], n_units)
+        loss_from_residuals(rows.y[aside] - outputs.predictions[aside], n_units)
         for outputs in (rows.ours, rows.theirs)
         if outputs is not None and outputs.predictions is not None
     ]

@@ -16,6 +16,7 @@ from scipy.optimize import brentq
 
 from skpacbayes import bounds
 from skpacbayes._utils.typing import Array, Floats
+from skpacbayes.certificate._rows import Values
 from skpacbayes.certificate.candidate import Drawn, Fixed
 from skpacbayes.certificate.metrics import LINKS
 from skpacbayes.certificate.theorems import Evidence, Terms, find_terms
@@ -67,35 +68,30 @@ class Proof(NamedTuple):
         )
 
 
-class Means(NamedTuple):
-    """Independent values in [0, 1], or for a ratio in [0, weights]."""
+def difference(ours: Values, theirs: Values) -> Values:
+    """Return half of one plus the difference, which lies in [0, 1] again."""
+    values = np.subtract(ours.values, theirs.values, dtype=np.float64)
+    values += 1.0 if ours.weights is None else ours.weights
+    return Values(np.divide(values, 2, out=values), ours.weights)
 
-    values: Array
-    weights: Floats | None = None
 
-    def minus(self, other: "Means") -> "Means":
-        """Return half of one plus the difference, which lies in [0, 1] again."""
-        values = np.subtract(self.values, other.values, dtype=np.float64)
-        values += 1.0 if self.weights is None else self.weights
-        return Means(np.divide(values, 2, out=values), self.weights)
+def prove_mean(
+    found: Values, mass: Fixed | Drawn, level: float, share: float, flipped: bool
+) -> Proof:
+    """Bound a mean, or a ratio of two, from above; if ``flipped``, from below."""
+    values, weights = found
+    if weights is None:
+        if flipped:
+            values = ~values if values.dtype == bool else 1 - values
+        return Proof(_terms(values, mass), share, flipped=flipped)
+    values = weights - values if flipped else values
 
-    def prove(
-        self, mass: Fixed | Drawn, level: float, share: float, flipped: bool
-    ) -> Proof:
-        """Bound the mean from above, or if ``flipped`` from below."""
-        values, weights = self
-        if weights is None:
-            if flipped:
-                values = ~values if values.dtype == bool else 1 - values
-            return Proof(_terms(values, mass), share, flipped=flipped)
-        values = weights - values if flipped else values
+    def test(ratio: float) -> Proof:
+        terms = _terms(np.clip(values + ratio * (1 - weights), 0, 1), mass)
+        return Proof(terms, share, flipped=flipped, ratio=ratio, needed=ratio)
 
-        def test(ratio: float) -> Proof:
-            terms = _terms(np.clip(values + ratio * (1 - weights), 0, 1), mass)
-            return Proof(terms, share, flipped=flipped, ratio=ratio, needed=ratio)
-
-        start = float(np.clip(values.sum() / weights.sum(), 0, 1))
-        return _least_passing(test, level, start, 1.0) or test(1.0)
+    start = float(np.clip(values.sum() / weights.sum(), 0, 1))
+    return _least_passing(test, level, start, 1.0) or test(1.0)
 
 
 def reach_of_mean(centres: Floats, mass: Fixed, level: float) -> float:

@@ -26,12 +26,20 @@ from skpacbayes._utils.constraints import (
 )
 from skpacbayes._utils.typing import Array, Floats, Seed
 from skpacbayes.base import BaseCertified
-from skpacbayes.certificate import Budget, Candidate, Drawn, Fixed, Sample, Split
+from skpacbayes.certificate import (
+    Budget,
+    Candidate,
+    Drawn,
+    Fixed,
+    Sample,
+    Split,
+    easiest,
+)
 from skpacbayes.sparse._chains import LONGEST_ROUND, ChainSettings
 from skpacbayes.sparse._draw_prior import DataFreePrior, LearntPrior
 from skpacbayes.sparse._pilot_chain import Learner, Pilot
 from skpacbayes.sparse._predictor import Draw, draw_model, project_mean
-from skpacbayes.sparse._spare_rows import choose_fold, choose_split, folds_to_spare
+from skpacbayes.sparse._spare_rows import folds_to_spare
 from skpacbayes.sparse._summary import Summary
 
 _NO_SPREAD = (
@@ -47,6 +55,8 @@ _TOO_DENSE = (
 _ROWS_PER_COEFFICIENT = 3
 # Of delta, for a fold, half a fold and the draw, which pays tens of nats anyway.
 _SHARES = 0.8, 0.15, 0.05
+# The easiest of so many splits gains more than a draw notices of their 4 nats.
+_N_SPLITS = 64
 _WORRYING_R_HAT = 1.2  # the customary limit of Brooks and Gelman (1998)
 # A chain's trace, its state and totals, and its Python objects.
 _BYTES_PER_SWEEP, _BYTES_PER_COLUMN, _BYTES_PER_CHAIN = 120, 150, 20_000
@@ -170,21 +180,20 @@ class SparseExponentialWeights(BaseCertified):
         self._warn_if_chains_disagree()
         n_folds, budget = self._choose_kind(posterior, sample.n_units, budget)
         if n_folds:
-            folds = sample.folds(n_folds, split_rng)
-            fold = choose_fold(pilot.losses(posterior), folds)
+            fold = easiest(sample.folds(n_folds, split_rng), pilot.losses(posterior))
             del pilot, posterior  # each holds a copy of X
-            share = budget.one_of("folds", len(folds))
+            share = fold.share_of(budget)
             return [self._propose_held_out(learner, fold, share, model_rng)]
-        split, n_splits = choose_split(
-            pilot.losses(pilot.summary), self.prior_fraction, sample.groups, split_rng
-        )
-        share = budget.one_of("splits", n_splits)
-        blank = Candidate({}, split, share, Drawn(np.inf))  # no mass, until it is drawn
-        return [self._propose_draw(pilot, posterior, blank, model_rng)]
+        n_splits = _N_SPLITS if self.prior_fraction else 1
+        splits = sample.splits(self.prior_fraction, n_splits, split_rng)
+        split = easiest(splits, pilot.losses(pilot.summary))
+        # It has no mass until it is drawn.
+        bare = Candidate({}, split, split.share_of(budget), Drawn(np.inf))
+        return [self._propose_draw(pilot, posterior, bare, model_rng)]
 
     @abstractmethod
     def _candidate(
-        self, model: Draw, blank: Candidate, residuals: Floats, complexity: float
+        self, model: Draw, bare: Candidate, residuals: Floats, complexity: float
     ) -> Candidate:
         """Fill in the model and what to bound.
 
@@ -213,38 +222,38 @@ class SparseExponentialWeights(BaseCertified):
         # Only their mean is used, which takes fewer chains than an interval does.
         posterior = pilot.sample(finite_lam(self.lam), -(-self.n_chains // 2), rng)
         model = project_mean(posterior, given(self.max_features))
-        blank = Candidate({}, fold, budget, Fixed())
-        return self._candidate(model, blank, pilot.left_out_errors(posterior), 0.0)
+        bare = Candidate({}, fold, budget, Fixed())
+        return self._candidate(model, bare, pilot.left_out_errors(posterior), 0.0)
 
     def _propose_draw(
         self,
         pilot: Pilot,
         posterior: Summary,
-        blank: Candidate,
+        bare: Candidate,
         rng: np.random.Generator,
     ) -> Candidate:
-        learner, (rows, counted) = pilot.learner, blank.split
+        learner, (rows, counted) = pilot.learner, bare.split
         max_features, is_learnt = given(self.max_features), self.prior_fraction > 0
         targets = learner.y[rows] if is_learnt else learner.y
         is_one_unit = self._must_hold_out()  # or a fold would have been held out
         if is_one_unit or targets.size < _FEWEST_PRIOR_ROWS or np.ptp(targets) == 0:
-            blank = replace(blank, trivial_reason=_NO_SPREAD)
+            bare = replace(bare, trivial_reason=_NO_SPREAD)
             model = project_mean(posterior, max_features)
-            return self._candidate(model, blank, np.empty(0), 0.0)
+            return self._candidate(model, bare, np.empty(0), 0.0)
         if self.hold_out == "auto" and is_learnt:
             model = project_mean(posterior, max_features)
             if _ROWS_PER_COEFFICIENT * np.count_nonzero(model.coef) > counted.size:
                 # The bound is then the cap itself, which is true of any cap.
-                blank = replace(blank, trivial_reason=_TOO_DENSE)
+                bare = replace(bare, trivial_reason=_TOO_DENSE)
                 residuals = pilot.left_out_errors(posterior)
-                return self._candidate(model, blank, residuals, 0.0)
+                return self._candidate(model, bare, residuals, 0.0)
         prior_rng, draw_rng = rng.spawn(2)
         prior = DataFreePrior(learner.X.shape[1])
         if is_learnt:
             prior = LearntPrior(Pilot(learner, rows, prior_rng), prior_rng)
         model = draw_model(posterior, prior, max_features, draw_rng)
-        blank = replace(blank, mass=Drawn(-model.log_mass))
-        return self._candidate(model, blank, prior.residuals, prior.expected_complexity)
+        bare = replace(bare, mass=Drawn(-model.log_mass))
+        return self._candidate(model, bare, prior.residuals, prior.expected_complexity)
 
     def _make_learner(self, sample: Sample) -> Learner:
         half_width = (given(self.slab_width) or 0.0) / 2

@@ -205,10 +205,10 @@ class SparseExponentialWeightsRegressor(
         stated_loss(self.clip, self.target_range)  # refuses both at once
 
     def _candidate(
-        self, model: Draw, blank: Candidate, residuals: Floats, complexity: float
+        self, model: Draw, bare: Candidate, residuals: Floats, complexity: float
     ) -> Candidate:
         loss, forecast = stated_loss(self.clip, self.target_range), None
-        loss = loss or loss_from_residuals(residuals, blank.split.counted.size)
+        loss = loss or loss_from_residuals(residuals, bare.split.counted.size)
         if loss is not None and complexity > 0:
             losses = np.minimum(np.abs(residuals), np.sqrt(loss.maximum)) ** 2
             forecast = Forecast(losses, complexity)
@@ -217,7 +217,7 @@ class SparseExponentialWeightsRegressor(
             "intercept_": model.intercept,
             "_target_range_": range_of(loss),
         }
-        return replace(blank, model=fitted, metric=loss, forecast=forecast)
+        return replace(bare, model=fitted, metric=loss, forecast=forecast)
 
     def _describe(self, posterior: Summary, rng: np.random.Generator) -> None:
         super()._describe(posterior, rng)
@@ -429,7 +429,7 @@ class SparseExponentialWeightsClassifier(
         return classes, positions
 
     def _candidate(
-        self, model: Draw, blank: Candidate, residuals: Floats, complexity: float
+        self, model: Draw, bare: Candidate, residuals: Floats, complexity: float
     ) -> Candidate:
         fitted = {"coef_": model.coef[None], "intercept_": np.array([model.intercept])}
-        return replace(blank, model=fitted)
+        return replace(bare, model=fitted)

@@ -195,9 +195,8 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         """Return the single rule or the vote, and the randomised predictor."""
         split_rng, solver_rng = rng.spawn(2)
         X, y = sample.X, sample.y
-        split = Split(np.arange(0), np.arange(y.size))
-        if sample.groups is not None:
-            split = sample.split(0.0, split_rng)
+        split = sample.all_rows(split_rng)
+        if split.counted.size < y.size:
             X, y = X[split.counted], y[split.counted]
         low, high = map(float, (0, 0) if self.prior_range is None else self.prior_range)
         n_classes, increasing = len(self.classes_), bool(self.increasing)

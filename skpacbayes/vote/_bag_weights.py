@@ -9,7 +9,6 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from skpacbayes._utils.typing import Array, Floats, Indices
-from skpacbayes.certificate.candidate import split_rows
 from skpacbayes.certificate.out_of_bag import OutOfBag, Rates
 from skpacbayes.certificate.theorems import THEOREMS, Evidence
 from skpacbayes.vote._bagging import Batch, Recipe, Trainer
@@ -23,21 +22,21 @@ _DIFFERENCE_STEP = 1e-8
 def fit_out_of_bag(
     trainer: Trainer,
     recipe: Recipe,
+    counted: Indices,
     method: str,
     lam: float | None,
     level: float,
     rng: np.random.Generator,
-) -> tuple[list[Any], Indices, OutOfBag, float | None]:
-    """Return the voters, the rows that count, their weighted errors, and ``lam``."""
+) -> tuple[list[Any], OutOfBag, float | None]:
+    """Return the voters, their weighted errors, and ``lam``."""
     rows = np.arange(trainer.labels.size)
-    counted = np.sort(split_rows(rows.size, 0.0, trainer.groups, rng).counted)
     results = trainer.run(_fit, trainer.plan(recipe, rows, counted, rng), "Voters")
     voters = [voter for batch, *_ in results for voter in batch]
     outside, wrong = (np.vstack([result[k] for result in results]) for k in (1, 2))
     errors = OutOfBag(method, outside, wrong, np.empty(0))
     errors = replace(errors, known=errors.rates(np.ones(counted.size, bool)))
     weights, lam = choose_weights(errors, lam, level)
-    return voters, counted, replace(errors, weights=weights), lam
+    return voters, replace(errors, weights=weights), lam
 
 
 def choose_weights(

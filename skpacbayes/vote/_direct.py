@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skpacbayes._utils.typing import Array, Floats, Indices
-from skpacbayes.certificate.candidate import Split
 from skpacbayes.certificate.objective import Objective
+from skpacbayes.certificate.sample import Split
 from skpacbayes.certificate.theorems import THEOREMS
 from skpacbayes.gibbs._smc import Draws, SmcSettings, run_smc
 from skpacbayes.vote._bagging import Batch, Recipe, Trainer, tally
@@ -36,7 +36,7 @@ def fit_best_fold(
     ever fitted. So the first ones can be kept, and the pilot passes on only an index.
     """
     plans = [
-        trainer.plan(recipe, *folds[k], stream)
+        trainer.plan(recipe, folds[k].prior, folds[k].counted, stream)
         for k, stream in enumerate(rng.spawn(len(folds)))
     ]
     size = math.ceil(pilot_share * len(plans[0]))

@@ -11,7 +11,7 @@ from skpacbayes._utils.class_weights import class_weights
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.bounds import binomial_tail_bound
-from skpacbayes.certificate.candidate import Split
+from skpacbayes.certificate.sample import Split
 from skpacbayes.vote._bagging import Recipe, Trainer
 from skpacbayes.vote._boosting import fit_boosting
 from skpacbayes.vote._forests import fit_forest

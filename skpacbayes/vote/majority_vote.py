@@ -47,7 +47,7 @@ from skpacbayes.certificate import (
     Sample,
     Split,
 )
-from skpacbayes.certificate._core import Scored
+from skpacbayes.certificate._rows import Rows
 from skpacbayes.certificate.objective import Objective, draws_complexity
 from skpacbayes.vote._bag_weights import fit_out_of_bag
 from skpacbayes.vote._bagging import (
@@ -83,9 +83,6 @@ _FOREST_OF_BOUND: dict[str, tuple[dict[str, Any], float]] = {
     "tandem": ({"n_cuts": 8}, 0.5),
     "c_bound": ({"n_cuts": 8}, 0.5),
 }
-# Of delta, with families. The first fold then pays 0.36 nats, where four equal shares
-# cost 1.39, and the choice among the others still gains nearly as much.
-_FIRST_FOLD_SHARE = 0.7
 # A bootstrap's share of distinct rows; out of bag, pairs need rows left in common.
 _DIRECT_BAG, _OUT_OF_BAG_BAG = 0.63, 0.5
 # A smaller pilot picks folds at random. On a small table, whole forests cost little.
@@ -329,13 +326,18 @@ class PACBayesMajorityVote(
             self.verbose,
             self.class_weight,
         )
-        recipe, folds = self._recipe(), sample.folds(self.cv, rng)
+        recipe = self._recipe()
         self.families_ = None
-        if len(folds) == 1 or any(map(is_pairwise, self._models())):
+        if sample.n_units == 1 or any(map(is_pairwise, self._models())):
             whole = recipe._replace(bag_fraction=1.0)  # nothing can be held out
-            return self._propose_out_of_bag(trainer, whole, "first_order", budget, rng)
+            return self._propose_out_of_bag(
+                trainer, sample, whole, "first_order", budget, rng
+            )
         if self.bound != "direct":
-            return self._propose_out_of_bag(trainer, recipe, self.bound, budget, rng)
+            return self._propose_out_of_bag(
+                trainer, sample, recipe, self.bound, budget, rng
+            )
+        folds = sample.folds(self.cv, rng)
         if self._has_families():
             return self._propose_families(trainer, sample, folds, budget, rng)
 
@@ -343,7 +345,7 @@ class PACBayesMajorityVote(
         pick, self.estimators_, votes = fit_best_fold(
             trainer, recipe, folds, share, rng
         )
-        fold, budget = folds[pick], budget.one_of("folds", len(folds))
+        fold, budget = folds[pick], folds[pick].share_of(budget)
         counted = CountedVotes(votes, trainer.labels[fold.counted], len(self.classes_))
         fold_rng = rng.spawn(len(folds))[pick]
         vote = self._propose_weights(counted, sample, fold, budget, fold_rng)
@@ -473,8 +475,7 @@ class PACBayesMajorityVote(
         rng: np.random.Generator,
     ) -> list[Candidate]:
         """Return the best vote of those that were fitted, and its random voter."""
-        others = [(1 - _FIRST_FOLD_SHARE) / (len(folds) - 1)] * (len(folds) - 1)
-        budgets = budget.split("folds", _FIRST_FOLD_SHARE, *others)
+        budgets = [fold.share_of(budget) for fold in folds]
         settings = FamilySettings(
             FAMILIES if isinstance(self.families, str) else self.families,
             self.n_estimators,
@@ -482,7 +483,7 @@ class PACBayesMajorityVote(
             given(self.max_samples),
             finite_lam(self.lam),
         )
-        levels, random_voters = [share.level for share in budgets], {}
+        levels, candidates = [share.level for share in budgets], list[Candidate]()
         fitted = fit_promising_folds(trainer, settings, folds, levels, rng)
         for k, found, shares in fitted:
             model = {
@@ -502,22 +503,23 @@ class PACBayesMajorityVote(
             losses = found.weights @ (votes != trainer.labels[folds[k].counted])
             # The weights saw none of these rows, so they are their own prior.
             mass = Averaged.of(np.minimum(losses, 1.0), 0.0)
-            random_voters[vote] = Candidate({}, folds[k], budgets[k], mass, "gibbs")
-        best = self._lowest(list(random_voters), sample, budget).candidate
-        return [best, random_voters[best]]
+            candidates += vote, Candidate({}, folds[k], budgets[k], mass, "gibbs")
+        return candidates
 
     def _propose_out_of_bag(
         self,
         trainer: Trainer,
+        sample: Sample,
         recipe: Recipe,
         method: str,
         budget: Budget,
         rng: np.random.Generator,
     ) -> list[Candidate]:
-        self.estimators_, rows, mass, self.lam_ = fit_out_of_bag(
-            trainer, recipe, method, finite_lam(self.lam), budget.level, rng
+        split, lam = sample.all_rows(rng), finite_lam(self.lam)
+        self.estimators_, mass, self.lam_ = fit_out_of_bag(
+            trainer, recipe, split.counted, method, lam, budget.level, rng
         )
-        self.weights_, split = mass.weights, Split(rows[:0], rows)
+        self.weights_ = mass.weights
         return [Candidate({}, split, budget, mass, kind) for kind in ("vote", "gibbs")]
 
     def _propose_weights(
@@ -549,19 +551,19 @@ class PACBayesMajorityVote(
         if lam is None:
             members, length, least_risk = counted.best_committee(for_committee.level)
             candidates.append(vote(members, None, for_committee, Fixed(length)))
-        best = self._lowest(candidates, sample, budget)
+        best = self._lowest(candidates, sample)
         floor = counted.optimistic_bound(least_risk, objective) if lam is None else 0
-        if floor >= best.certificate.bound:
+        if floor >= best.usual.bound:
             return best.candidate  # skipping the sampler is always safe
         draws = counted.sample_weights(objective, rng, self.verbose)
         kept = objective.best(draws.risks, -draws.log_masses)
         mass = Drawn(-draws.log_masses[kept])
         drawn = vote(draws.particles[1][kept], draws.lam, for_sampled, mass)
         if lam is None:
-            return self._lowest([*candidates, drawn], sample, budget).candidate
+            return self._lowest([*candidates, drawn], sample).candidate
         # At a given lam, equal weights stay while they outweigh the sampled part.
         log_odds = math.log(_SHARES[0] / _SHARES[2]) - draws.log_partition
-        is_equal = log_odds >= lam * best.certificate.empirical_risk
+        is_equal = log_odds >= lam * best.usual.empirical_risk
         return best.candidate if is_equal else drawn
 
     def _recipe(self) -> Recipe:
@@ -590,13 +592,13 @@ class PACBayesMajorityVote(
         affordable = _SMALL_ROWS / (n_rows * width**0.5)  # a node tries sqrt(columns)
         return min(max(affordable, _LEAST_PILOT_SHARE), 1.0)
 
-    def _find_fault(self, best: Scored) -> str | None:
+    def _find_fault(self, sample: Sample, counted: Rows) -> str | None:
         if self._own_trees_:
             return None
         for model in self._models():
-            if reason := find_leak(model, best.sample.groups is not None):
+            if reason := find_leak(model, sample.groups is not None):
                 return reason
-        X, rows = best.sample.X, best.rows[:_N_CHECKED_ROWS]
+        X, rows = sample.X, counted.positions[:_N_CHECKED_ROWS]
         voters = list(itertools.compress(self.estimators_, self.weights_))
 
         def votes(X: Matrix) -> Array:

@@ -22,7 +22,7 @@ from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Indices, Matrix
 from skpacbayes.base import BaseCertified
 from skpacbayes.certificate import Budget, Candidate, Sample, Split
-from skpacbayes.certificate._core import Scored
+from skpacbayes.certificate._rows import Rows
 from skpacbayes.wrappers._clones import naming_part
 from skpacbayes.wrappers._model_checks import (
     check_fit_params,
@@ -96,27 +96,25 @@ class Wrapper(BaseCertified):
         self, sample: Sample, budget: Budget, rng: np.random.Generator
     ) -> Iterable[Candidate]:
         """Return a model for each fold, or the finished model."""
-        first = Split(np.empty(0, np.intp), np.empty(0, np.intp))
-        if share := self._pilot_share(sample.n_units):
-            first = sample.split(share, rng)
-        pilot = first.prior
+        none = np.empty(0, np.intp)
+        share = self._share_aside(sample.n_units)
+        aside = sample.set_aside(share, rng) if share else none
+        folds = sample.folds(1 if self.prefit else self.cv, rng, without=aside)
         if self.prefit:
-            counted = first.counted if share else sample.split(0.0, rng).counted
-            return [self._propose_finished(sample, counted, pilot, budget)]
+            model = self._finished_model(sample)
+            return [self._scored(model, sample, folds[0], aside, budget)]
         grouped = sample.groups is not None
         params = check_fit_params(
             self.estimator, sample.params, sample.X, grouped=grouped
         )
-        folds = sample.folds(self.cv, rng, without=pilot)
         if len(folds) == 1 or is_pairwise(self.estimator):  # no row can be held out
-            rows, none = np.arange(sample.y.size), pilot[:0]
-            model = self._train(sample, rows, params, rng)
-            return [self._candidate(model, sample, Split(none, none), none, budget)]
-        each, streams = budget.one_of("folds", len(folds)), rng.spawn(len(folds))
+            model = self._train(sample, np.arange(sample.y.size), params, rng)
+            return [self._scored(model, sample, Split(none, none), none, budget)]
+        streams = rng.spawn(len(folds))
         return run_tasks(
             self._propose_fold,
             [
-                (k + 1, sample, params, fold, pilot, each, streams[k])
+                (k + 1, sample, params, fold, aside, fold.share_of(budget), streams[k])
                 for k, fold in enumerate(folds)
             ],
             n_jobs=self.n_jobs,
@@ -142,12 +140,12 @@ class Wrapper(BaseCertified):
 
     @abstractmethod
     def _candidate(
-        self, model: Any, sample: Sample, split: Split, pilot: Indices, budget: Budget
+        self, model: Any, sample: Sample, split: Split, aside: Indices, budget: Budget
     ) -> Candidate:
-        """Say what to bound, for a model that saw neither counted nor pilot rows."""
+        """Say what to bound, for a model that saw no row counted or set aside."""
 
     @abstractmethod
-    def _pilot_share(self, n_units: int) -> float:
+    def _share_aside(self, n_units: int) -> float:
         """Return the share of the rows that must neither train nor count."""
 
     def _propose_fold(
@@ -156,20 +154,23 @@ class Wrapper(BaseCertified):
         sample: Sample,
         params: Mapping[str, Any],
         fold: Split,
-        pilot: Indices,
+        aside: Indices,
         budget: Budget,
         rng: np.random.Generator,
     ) -> Candidate:
         with naming_part(f"fold {number}", sample.X, _CURE):
             model = self._train(sample, fold.prior, params, rng)
-            candidate = self._candidate(model, sample, fold, pilot, budget)
-            # Here, so that workers share the predicting too.
-            predictions = self._predict_rows(candidate.model, sample, fold.counted)
-            return replace(candidate, predictions=predictions)
+            return self._scored(model, sample, fold, aside, budget)
 
-    def _propose_finished(
-        self, sample: Sample, counted: Indices, pilot: Indices, budget: Budget
+    def _scored(
+        self, model: Any, sample: Sample, split: Split, aside: Indices, budget: Budget
     ) -> Candidate:
+        """Predict here, so that workers share that too."""
+        candidate = self._candidate(model, sample, split, aside, budget)
+        predictions = self._predict_rows(candidate.model, sample, split.counted)
+        return replace(candidate, predictions=predictions)
+
+    def _finished_model(self, sample: Sample) -> Any:
         if sample.params:
             raise ValueError(
                 f"prefit=True trains nothing, so the fit parameters "
@@ -177,8 +178,7 @@ class Wrapper(BaseCertified):
             )
         check_prefit_columns(self.estimator, sample.X)
         # A copy, or refitting the original would change the certified model.
-        model, split = deepcopy(self.estimator), Split(counted[:0], counted)
-        return self._candidate(model, sample, split, pilot, budget)
+        return deepcopy(self.estimator)
 
     def _recall(self, sample: Sample) -> Sample:
         if not self.prefit:
@@ -186,16 +186,18 @@ class Wrapper(BaseCertified):
         y = sample.targets(np.arange(sample.y.size))
         return replace(sample, is_seen=find_seen_rows(self.estimator, sample.X, y))
 
-    def _find_fault(self, best: Scored) -> str | None:
+    def _find_fault(self, sample: Sample, rows: Rows) -> str | None:
         """This follows the choice of fold, which would favour one that escaped it."""
-        grouped = best.sample.groups is not None
         find = find_dependence if self.prefit else find_leak
-        if reason := find(self.estimator, grouped):
+        if (
+            reason := find(self.estimator, sample.groups is not None)
+        ) or not rows.y.size:
             return reason
-        if best.predictions is None or best.rows.size == 0:
-            return None
-        predict = self._trial({}).predict
-        return find_batch_effect(predict, best.sample.X, best.rows, best.predictions)
+        predict, predictions = (
+            self._trial({}).predict,
+            np.asarray(rows.ours.predictions),
+        )
+        return find_batch_effect(predict, sample.X, rows.positions, predictions)
 
     def _check_parameters(self) -> None:
         check_model("estimator", self.estimator)

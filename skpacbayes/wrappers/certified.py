@@ -13,7 +13,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 
 from skpacbayes._audit.user_models import tags_of, will_have
-from skpacbayes._audit.workflows import Verdict
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.inputs import encode_labels
 from skpacbayes._utils.outputs import class_scores
@@ -30,19 +29,18 @@ from skpacbayes.certificate import (
     Split,
 )
 from skpacbayes.certificate._caps import (
-    cap_pilot_share,
     loss_from_residuals,
     observed_moment_ratio,
     range_of,
+    share_for_cap,
     stated_loss,
     widen_few,
 )
-from skpacbayes.certificate._core import find_fresh
 from skpacbayes.certificate._requirement import (
-    Scores,
     check_requirement,
     choose_threshold,
 )
+from skpacbayes.certificate._rows import Outputs, Rows, rows_of
 from skpacbayes.certificate.candidate import MomentRatio
 from skpacbayes.certificate.metrics import ZERO_ONE
 from skpacbayes.certificate.named_metrics import (
@@ -58,9 +56,9 @@ from skpacbayes.wrappers._clones import fit_classifier_on_rows, fit_on_rows
 from skpacbayes.wrappers._wrapper_base import Wrapper
 from skpacbayes.wrappers.relabelling import inner_has
 
-# The most of the rows that a pilot may take: from a finished model's, which all would
+# The most of the rows that may be set aside: from a finished model's, which all would
 # count, and from rows that would also train.
-_PILOT_SHARE_IF_PREFIT, _PILOT_SHARE = 0.25, 0.1
+_MOST_ASIDE_IF_PREFIT, _MOST_ASIDE = 0.25, 0.1
 
 
 class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
@@ -240,7 +238,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         if self.require is None:
             return candidates
         met = [c for c in candidates if math.isfinite(c.model["threshold_"])]
-        return [c for c in met if not c.model["_cut_"].shortfall] or met or candidates
+        return [c for c in met if not c.model["_shortfall_"]] or met or candidates
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -299,10 +297,10 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
             raise ValueError(f"With {len(labels)} classes, {name} needs a pos_label.")
         return classification_metric(name, labels, label, log_loss_cap(n_counted))
 
-    def _pilot_share(self, n_units: int) -> float:
+    def _share_aside(self, n_units: int) -> float:
         if "precision" not in (self.require or ()):
             return 0.0
-        return _PILOT_SHARE_IF_PREFIT if self.prefit else _PILOT_SHARE
+        return _MOST_ASIDE_IF_PREFIT if self.prefit else _MOST_ASIDE
 
     def _train(
         self,
@@ -317,7 +315,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         )
 
     def _candidate(
-        self, model: Any, sample: Sample, split: Split, pilot: Indices, budget: Budget
+        self, model: Any, sample: Sample, split: Split, aside: Indices, budget: Budget
     ) -> Candidate:
         metric = self._loss(split.counted.size)
         plain = Candidate({"estimator_": model}, split, budget, metric=metric)
@@ -326,52 +324,37 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
             return plain
         positive = self.classes_.tolist().index(required.label)
 
-        def scores_of(rows: Indices) -> Scores:
-            found = self._predict_rows(plain.model, sample, rows, as_scores=True)
-            values = found[:, positive] if rows.size else np.empty(0)
-            return Scores(values, sample.y[rows] == positive)
+        def scored(part: Split) -> Rows:
+            rows = rows_of(sample, part, whole_groups=False)
+            found = self._predict_rows(plain.model, sample, rows.positions, True)
+            scores = found[:, positive] if rows.y.size else np.empty(0)
+            return rows._replace(ours=Outputs(scores=scores))
 
-        fresh = find_fresh(plain, sample)
-        cut = choose_threshold(
-            required,
-            self.require[required.name],
-            scores_of(split.counted),
-            None if fresh is None else fresh.for_metric(required),
-            scores_of(pilot),
-            budget.level,
-            sample,
-        )
-        fitted = {"threshold_": cut.threshold, "_positive_": positive, "_cut_": cut}
+        parts = scored(split), scored(Split(split.prior, aside))
+        share = self.require[required.name]
+        cut = choose_threshold(required, share, *parts, budget.level, sample)
+        fitted = {"threshold_": cut.threshold, "_positive_": positive}
         return replace(
             plain,
-            model={**plain.model, **fitted},
+            model={**plain.model, **fitted, "_shortfall_": cut.shortfall},
             mass=cut.mass,
             score_complexity=-cut.mass.complexity,
+            claims={"requirement_": cut.claim(required, positive)},
         )
 
     def _publish(
         self, candidates: list[Candidate], sample: Sample, budget: Budget
     ) -> None:
         super()._publish(candidates, sample, budget)
-        required: Any = self._required()
-        if required is None:
-            return
-        cut, held_out = self.__dict__.pop("_cut_"), self._held_out_
-        found = cut.certify(required, held_out.budget, sample.groups is not None)
-        self.requirement_ = Verdict(held_out.fault, held_out.n_candidates).applied_to(
-            replace(found, classes=self.certificate_.classes)
-        )
-        if found.method == "binomial":
-            erring = self._positive_ ^ (required.name == "specificity")
-            held_out.known_terms[erring] = list(map(tuple, cut.terms))
-        if self.pos_label is None and isinstance(required.label, str):
+        label = getattr(self._required(), "label", None)
+        if self.pos_label is None and isinstance(label, str):
             message = (
-                f"require took {required.label!r} for the positive class, only because "
-                "it sorts last. Set pos_label to the class that you mean."
+                f"require took {label!r} for the positive class, only because it sorts "
+                "last. Set pos_label to the class that you mean."
             )
             warnings.warn(message, CertificateWarning, stacklevel=4)
-        if cut.shortfall:
-            warnings.warn(cut.shortfall, CertificateWarning, stacklevel=4)
+        if shortfall := self.__dict__.pop("_shortfall_", None):
+            warnings.warn(shortfall, CertificateWarning, stacklevel=4)
 
     def _align(self, columns: Floats, filler: float) -> Floats:
         if not hasattr(self.estimator_, "classes_"):
@@ -509,8 +492,9 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         candidates = list(super().propose(sample, budget, rng))
         if self.moment_ratio is None:
             return candidates
-        scored = (self._score(candidate, sample) for candidate in candidates)
-        errors = np.concatenate([one.truths - one.predictions for one in scored])
+        errors = np.concatenate(
+            [sample.y[one.split.counted] - one.predictions for one in candidates]
+        )
         observed = observed_moment_ratio(errors, 1 if self.metric == "mae" else 2)
         ratio = MomentRatio(float(self.moment_ratio), observed)
         return [replace(candidate, moment_ratio=ratio) for candidate in candidates]
@@ -547,11 +531,11 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
             raise ValueError("moment_ratio takes the place of clip and target_range.")
         return CappedSquaredLoss(math.inf)
 
-    def _pilot_share(self, n_units: int) -> float:
+    def _share_aside(self, n_units: int) -> float:
         if isinstance(self.metric, Metric) or self._stated_loss():
             return 0.0
-        largest = _PILOT_SHARE_IF_PREFIT if self.prefit else _PILOT_SHARE
-        return cap_pilot_share(n_units, largest)
+        largest = _MOST_ASIDE_IF_PREFIT if self.prefit else _MOST_ASIDE
+        return share_for_cap(n_units, largest)
 
     def _train(
         self,
@@ -564,12 +548,12 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         return fit_on_rows(self.estimator, X, y, groups, rows, rng, params)
 
     def _candidate(
-        self, model: Any, sample: Sample, split: Split, pilot: Indices, budget: Budget
+        self, model: Any, sample: Sample, split: Split, aside: Indices, budget: Budget
     ) -> Candidate:
         fitted = {"estimator_": model}
         if isinstance(self.metric, Metric):
             return Candidate(fitted, split, budget, metric=self.metric)
-        residuals = sample.y[pilot] - self._predict_rows(fitted, sample, pilot)
+        residuals = sample.y[aside] - self._predict_rows(fitted, sample, aside)
         squared = self._stated_loss()
         squared = squared or loss_from_residuals(
             widen_few(residuals), split.counted.size

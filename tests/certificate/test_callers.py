@@ -31,9 +31,9 @@ from skpacbayes import (
     CertifiedRegressor,
     GibbsThresholdClassifier,
     PACBayesMajorityVote,
-    base,
     certificate_of,
 )
+from skpacbayes._audit import running_fit
 from skpacbayes._audit.user_models import find_leak
 from tests.catalogue import make_data, name_of
 
@@ -138,13 +138,13 @@ def test_a_cross_validation_in_workers_is_withheld_and_its_cure_works():
 @pytest.fixture
 def seen(monkeypatch):
     """Record what each fit reads from the stack, which scikit-learn may rearrange."""
-    found, find_callers = [], base.find_callers
+    found, find_callers = [], running_fit.find_callers
 
     def record(estimator):
         found.append(find_callers(estimator))
         return found[-1]
 
-    monkeypatch.setattr(base, "find_callers", record)
+    monkeypatch.setattr(running_fit, "find_callers", record)
     return found
 
 

@@ -22,9 +22,9 @@ from skpacbayes.certificate import (
     RangeSquaredLoss,
     ZeroOneLoss,
 )
+from skpacbayes.certificate._core import certify_nothing, issue
 from skpacbayes.certificate._text import confidence, round_up
 from skpacbayes.certificate.theorems import Terms
-from skpacbayes.certificate.value import certify_nothing, issue
 from tests.scripted import ScriptedClassifier, ScriptedRegressor, on_all_rows
 
 

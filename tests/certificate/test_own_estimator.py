@@ -15,9 +15,9 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 
 from skpacbayes import Certificate, CertificateWarning, certificate_of
 from skpacbayes.base import BaseCertifiedClassifier
-from skpacbayes.certificate import Budget, Candidate, Fixed, Metric, Split
+from skpacbayes.certificate import Budget, Candidate, Fixed, Metric, Split, easiest
 from tests.scripted import ScriptedClassifier, ScriptedRegressor, on_all_rows
-from tests.worlds import ClassificationWorld, allowed_violations, is_false
+from tests.worlds import ClassificationWorld, allowed_violations, is_false, unpaid_bound
 
 X, Y = ClassificationWorld().sample(200, 0)
 BITS = np.column_stack([X[:, 0] > 0, X[:, 1]])
@@ -149,6 +149,55 @@ def test_a_split_that_counts_a_row_twice_or_trains_on_it_is_refused(
     )
     with pytest.raises(ValueError, match="counts a row or a group twice"):
         model.fit(BITS, Y, groups=groups)
+
+
+def luckiest(draw):
+    """Return the script that keeps the split on which a fixed rule errs least."""
+
+    def script(sample, budget, rng):
+        split = easiest(draw(sample, rng), sample.X[:, 0] != sample.y)
+        return [Candidate({"column_": 0}, split, budget)]
+
+    return script
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda sample, rng: sample.folds(10, rng),
+        lambda sample, rng: sample.splits(0.9, 10, rng),
+        lambda sample, rng: [sample.split(0.9, rng) for _ in range(10)],
+        lambda sample, rng: [*sample.folds(10, rng)[:5], *sample.folds(10, rng)[:5]],
+    ],
+)
+def test_the_luckiest_of_ten_splits_is_paid_for_by_a_learner_that_forgot(draw):
+    """Labels are coins, so the risk is a half. The twin leaves the payment out."""
+    n_false = n_false_twins = 0
+    for seed in range(100):
+        coins = np.random.default_rng(seed).integers(2, size=(2, 500))
+        model = ScriptedClassifier(luckiest(draw), delta=0.2, random_state=seed)
+        certificate = model.fit(coins[0, :, None], coins[1]).certificate_
+        assert certificate.level <= 0.02 * (1 + 1e-12)
+        n_false += certificate.bound < 0.5
+        n_false_twins += unpaid_bound(certificate) < 0.5
+    assert n_false <= allowed_violations(100, 0.2) < n_false_twins
+
+
+def test_candidates_on_one_fold_share_that_folds_part_of_delta():
+    def script(sample, budget, rng):
+        fold = sample.folds(4, rng)[0]
+        return [
+            Candidate({"column_": 0}, fold, b) for b in budget.split("ways", 0.8, 0.2)
+        ]
+
+    level = ScriptedClassifier(script).fit(BITS, Y).certificate_.level
+    assert level == pytest.approx(0.05 * 0.8 / 4)
+
+
+def test_a_split_made_by_hand_is_refused():
+    draw = luckiest(lambda sample, rng: [Split(*f) for f in sample.folds(10, rng)])
+    with pytest.raises(ValueError, match="made by hand"):
+        ScriptedClassifier(draw).fit(BITS, Y)
 
 
 def test_no_candidate_is_an_error():

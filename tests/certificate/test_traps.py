@@ -20,7 +20,7 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from skpacbayes import CertifiedClassifier, GibbsThresholdClassifier, certificate_of
-from skpacbayes.certificate import candidate
+from skpacbayes.certificate import sample
 from tests.worlds import allowed_violations
 
 DELTA = 0.2
@@ -141,9 +141,7 @@ def test_repeated_subjects():
 @pytest.mark.parametrize("shuffled", [True, False])
 def test_rows_sorted_by_label(shuffled, monkeypatch):
     if not shuffled:
-        monkeypatch.setattr(
-            candidate, "_shuffle", lambda n, *_: (np.arange(n), None, n)
-        )
+        monkeypatch.setattr(sample, "_shuffle", lambda n, *_: (np.arange(n), None, n))
     n_false = 0
     for seed, rng in enumerate(np.random.default_rng(0).spawn(N_RUNS)):
         X, y = rare_noise(rng, 200)

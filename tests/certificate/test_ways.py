@@ -20,7 +20,7 @@ from skpacbayes.certificate import (
 from skpacbayes.certificate.objective import draws_complexity
 from skpacbayes.certificate.theorems import THEOREMS
 from tests.scripted import ScriptedClassifier, ScriptedRegressor, on_all_rows
-from tests.worlds import allowed_violations
+from tests.worlds import allowed_violations, unpaid_bound
 
 DELTA = 0.2
 N_RUNS = 200
@@ -78,21 +78,16 @@ def test_a_drawn_mass_never_meets_the_binomial_tail():
     assert fixed.bound < drawn.bound
 
 
-@pytest.mark.parametrize("paid", [True, False])
-def test_the_best_of_folds_must_pay_for_them(paid):
+def test_the_best_of_folds_must_pay_for_them():
     def script(sample, budget, rng):
         folds = sample.folds(5, rng)
-        if paid:
-            share = budget.one_of("folds", 5)
-            return [Candidate({"column_": 0}, fold, share) for fold in folds]
-        errors = sample.X[:, 0] != sample.y
-        best = min(folds, key=lambda fold: errors[fold.counted].sum())
-        return [Candidate({"column_": 0}, best, budget)]
+        return [Candidate({"column_": 0}, f, f.share_of(budget)) for f in folds]
 
-    def bound_of(rng):
-        return fit(script, rng.random(500) < 0.3).certificate_.bound
+    def certificate(rng):
+        return fit(script, rng.random(500) < 0.3).certificate_
 
-    assert (violations(bound_of, 0.3) <= ALLOWED) == paid
+    paid = violations(lambda rng: certificate(rng).bound, 0.3)
+    assert paid <= ALLOWED < violations(lambda rng: unpaid_bound(certificate(rng)), 0.3)
 
 
 @pytest.mark.parametrize("paid", [True, False])

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesMLPClassifier, certificate_of
-from skpacbayes.certificate import Drawn, Fixed, Sample, Split
+from skpacbayes.certificate import Drawn, Fixed, Sample
 from skpacbayes.neural_network import _network_prior as priors_module
 from skpacbayes.neural_network import _staged_draw as fit
 from tests.sampling import assert_fresh_or_shared_models
@@ -135,11 +135,9 @@ def test_the_grid_of_priors_is_paid_for(monkeypatch):
 @pytest.mark.parametrize("class_weight", [None, "balanced", {1: 3}], ids=str)
 def test_learnt_prior_ignores_lam_and_the_rows_that_count(class_weight, monkeypatch):
     X, y = (array.copy() for array in MOONS)
-    split = Sample(X, y).split(0.8, np.random.default_rng(0))
-    monkeypatch.setattr(Sample, "split", lambda *_: split)
     priors = spy_on(monkeypatch, "learn_prior")
-    make(class_weight=class_weight).fit(X, y)
-    X[split.counted], y[split.counted] = 1e200 * X[split.counted], 0
+    rows = make(class_weight=class_weight).fit(X, y).held_out_rows_
+    X[rows], y[rows] = 1e200 * X[rows], 0
     make(class_weight=class_weight, lam=5.0).fit(X, y)
     np.testing.assert_equal(*priors)
 
@@ -160,7 +158,7 @@ def test_a_search_over_lam_is_free_as_it_changes_no_prior_split_or_share(
         model.set_params(lam=lam).fit(*MOONS)
     *_, first_draw = proposals[0]
     for prior, (*_, draw) in zip(priors[1:], proposals[1:], strict=True):
-        np.testing.assert_equal((prior, draw.split), (priors[0], first_draw.split))
+        np.testing.assert_equal((prior, *draw.split), (priors[0], *first_draw.split))
         assert (draw.budget.level, draw.forecast) == (first_draw.budget.level, None)
         assert isinstance(draw.mass, Drawn)
     assert not any(isinstance(c.mass, Fixed) for c in proposals[1] + proposals[2])
@@ -203,8 +201,8 @@ def test_log_probabilities():
 
 
 def test_automatic_epochs_ignore_the_sizes_of_the_groups_that_count(monkeypatch):
-    split = Split(np.arange(40), np.arange(40, 50))
-    monkeypatch.setattr(Sample, "split", lambda *_: split)
+    rows = np.arange(40), np.arange(40, 50)
+    monkeypatch.setattr("skpacbayes.certificate.sample.split_rows", lambda *_: rows)
     for n_rows in (50, 60_000):
         X, y = (np.resize(array, (n_rows, *array.shape[1:])) for array in MOONS)
         model = make(max_iter="auto").fit(

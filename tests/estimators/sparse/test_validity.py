@@ -5,8 +5,6 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.stats import multivariate_normal
@@ -19,14 +17,12 @@ from skpacbayes import (
     SparseExponentialWeightsRegressor,
     certificate_of,
 )
-from skpacbayes.bounds import binomial_tail_bound
 from skpacbayes.sparse import _sparse_base as estimator_module
 from skpacbayes.sparse._chains import ChainSettings
 from skpacbayes.sparse._design import make_design
 from skpacbayes.sparse._draw_prior import DataFreePrior, LearntPrior
 from skpacbayes.sparse._pilot_chain import Learner, Pilot
 from skpacbayes.sparse._predictor import draw_near
-from skpacbayes.sparse._spare_rows import choose_split
 from tests.worlds import (
     ClassificationWorld,
     RegressionWorld,
@@ -129,7 +125,7 @@ def replay(monkeypatch):
 
         monkeypatch.setattr(estimator_module, name, watched)
 
-    watch("choose_split")
+    watch("easiest")
     watch("draw_model")
 
     def fit(X, y, groups=None, **parameters):
@@ -138,7 +134,7 @@ def replay(monkeypatch):
         )
         model.fit(X, y, groups=groups)
         (_, prior, *_), draw = seen["draw_model"]
-        return model, seen["choose_split"][1][0], prior, draw
+        return model, seen["easiest"][1], prior, draw
 
     return fit
 
@@ -192,9 +188,7 @@ def test_given_the_split_a_fit_settles_nothing_by_the_other_rows(
     if groups is not None:
         X, y = X + X[3 * groups], y + y[3 * groups]
     model, split, prior, _ = replay(layout(X), y, groups, **parameters)
-    monkeypatch.setattr(
-        estimator_module, "choose_split", lambda *_: (split, paid_splits(model))
-    )
+    monkeypatch.setattr(estimator_module, "easiest", lambda *_: split)
     others = np.setdiff1d(np.arange(120), split.prior)
     X[others], y[others] = 9 * X[others, ::-1] ** 3, 5 - y[others] ** 2
     X = np.insert(X, 3, np.isin(np.arange(120), others[:5]), axis=1)  # a new level
@@ -206,7 +200,7 @@ def test_given_the_split_a_fit_settles_nothing_by_the_other_rows(
 
 
 def paid_splits(model):
-    return dict(model.certificate_.payments)["splits"]
+    return dict(model.certificate_.payments)["folds"]
 
 
 def test_split_prior_loss_and_comparator_ignore_lam(replay):
@@ -218,38 +212,6 @@ def test_split_prior_loss_and_comparator_ignore_lam(replay):
     }
     assert len(fixed) == 1
     assert len({model.certificate_.empirical_risk for model, *_ in runs}) == 3
-
-
-@settings(max_examples=40, derandomize=True, deadline=None)
-@given(st.integers(1, 40), st.floats(0, 0.99), st.booleans())
-def test_splits_are_clean_and_no_more_than_are_paid_for(n_rows, fraction, is_grouped):
-    rng = np.random.default_rng(0)
-    subjects = rng.integers(9, size=n_rows) if is_grouped else np.arange(n_rows)
-    seen = set()
-    for _ in range(60):
-        (prior, counted), n_splits = choose_split(
-            rng.standard_normal(n_rows),
-            fraction,
-            subjects if is_grouped else None,
-            np.random.default_rng(1),
-        )
-        seen.add(frozenset(counted))
-        assert len(set(subjects[counted])) == len(counted) > 0
-        assert_array_equal(prior, np.flatnonzero(~np.isin(subjects, subjects[counted])))
-    assert len(seen) <= n_splits
-    assert len({len(counted) for counted in seen}) == 1
-
-
-def test_the_choice_of_split_must_be_paid_for():
-    paid = unpaid = 0
-    for seed in range(200):
-        rng = np.random.default_rng(seed)
-        errors = (rng.random(400) < 0.3).astype(float)
-        split, n_splits = choose_split(errors, 0.5, None, rng)
-        counts = errors[split.counted].sum(), split.counted.size
-        unpaid += binomial_tail_bound(*counts, 0.05) < 0.3
-        paid += binomial_tail_bound(*counts, 0.05 / n_splits) < 0.3
-    assert paid <= allowed_violations(200, 0.05) < unpaid
 
 
 def estimator_for(world):
@@ -279,7 +241,7 @@ def test_a_held_out_model_and_its_cap_ignore_their_fold(
     X, y = world.sample(180, 0)
     if groups is not None:
         X, y = X + X[3 * groups], y[3 * groups]
-    monkeypatch.setattr(estimator_module, "choose_fold", lambda _, folds: folds[2])
+    monkeypatch.setattr(estimator_module, "easiest", lambda folds, _: folds[2])
     first, second = (
         estimator_for(world)(hold_out=True, random_state=0, **parameters) for _ in "12"
     )

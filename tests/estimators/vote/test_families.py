@@ -54,12 +54,11 @@ def folds(monkeypatch):
 
 
 def test_the_bound_counts_the_errors_of_predict_at_its_folds_share(folds):
-    shares = set()
     for seed in range(8):
         model = vote(random_state=seed, class_weight={0: 3}).fit(X, y)
         rows = [fold.counted for fold in folds]
         counts = [np.sum(model.predict(X[part]) != y[part]) for part in rows]
-        levels = 0.05 * np.array([0.7, 0.1, 0.1, 0.1])
+        levels = np.full(4, 0.05 / 4)
         bounds = beta.isf(levels, np.add(counts, 1), 75 - np.array(counts))
         matches = np.flatnonzero(np.isclose(bounds, model.certificate_.bound))
         assert matches.size
@@ -73,8 +72,6 @@ def test_the_bound_counts_the_errors_of_predict_at_its_folds_share(folds):
             for part in (rows[k] for k in matches)
         ]
         assert np.isclose(losses, model.gibbs_certificate_.empirical_risk).any()
-        shares.add(levels[matches[0]])
-    assert len(shares) == 2
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
