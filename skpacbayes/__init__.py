@@ -1,7 +1,15 @@
 """scikit-learn estimators with a proved bound on their error on new data."""
 
-from skpacbayes import bounds, divergences, gibbs, preprocessing, stored, theory
-from skpacbayes._audit.workflows import certificate_of
+from skpacbayes import (
+    bounds,
+    divergences,
+    gibbs,
+    pipeline,
+    preprocessing,
+    stored,
+    theory,
+)
+from skpacbayes._audit.workflows import bound_scorer, certificate_of
 from skpacbayes.certificate import Certificate, CertificateWarning
 from skpacbayes.linear import GibbsLinearClassifier, VariationalLinearClassifier
 from skpacbayes.meta import MetaLinearRegressor
@@ -36,12 +44,14 @@ __all__ = [
     "SparseExponentialWeightsClassifier",
     "SparseExponentialWeightsRegressor",
     "VariationalLinearClassifier",
+    "bound_scorer",
     "bounds",
     "certificate_of",
     "certify",
     "certify_predictions",
     "divergences",
     "gibbs",
+    "pipeline",
     "preprocessing",
     "theory",
 ]

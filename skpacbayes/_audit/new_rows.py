@@ -58,7 +58,8 @@ def as_in_fit(outer: Sequence[Any], estimator: Any, X: Matrix, y: Array) -> Samp
         known = {label: k for k, label in enumerate(estimator.classes_.tolist())}
         labels, codes = np.unique(y, return_inverse=True)
         y = np.array([known.get(label, -1) for label in labels.tolist()])[codes]
-    return Sample(estimator.validate_features(transform_through(outer, X)), y)
+    X = transform_through(outer, X, but_last=estimator._n_own_steps_)
+    return Sample(X if estimator._n_own_steps_ else estimator.validate_features(X), y)
 
 
 def unwrap_any(model: Any) -> list[Any]:

@@ -29,7 +29,9 @@ class RunningFit:
         self.estimator, self.trial, self.sample = estimator, trial, sample
         self.callers, self.fault = find_callers(estimator), fault
         self.steps = record_steps(self.callers.estimators)
-        self.numbered = find_row_numbers(sample.table)
+        self.numbered = find_row_numbers(
+            sample.table if sample.raw is None else as_table(sample.X)
+        )
 
     def judge(self, gibbs: bool) -> tuple[Verdict, str | None]:
         """Return the verdict on one predictor, and any row number that it uses."""

@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 FIXED_SEARCHES = (GridSearchCV, RandomizedSearchCV)
 
 
-def count_candidates(search: Any, lam_name: str | None, is_always_free: bool) -> int:
+def count_candidates(search: Any, lam_name: str | None) -> int:
     """Return the number of settings to pay for; those of ``lam_name`` count as one.
 
     Only the winner was asked whether its ``lam`` is free. If other candidates may
@@ -24,12 +24,7 @@ def count_candidates(search: Any, lam_name: str | None, is_always_free: bool) ->
     grids = search.param_grid if is_grid else search.param_distributions
     grids = [grids] if isinstance(grids, Mapping) else grids
     others = {name for grid in grids for name in grid} - {lam_name}
-    may_swap = any(
-        name.endswith("steps") or str(lam_name).startswith(f"{name}__")
-        for name in others
-    )
-    are_alike = not others or (is_always_free and not may_swap)
-    is_free = are_alike or (is_grid and len(grids) == 1)
+    is_free = not others or (is_grid and len(grids) == 1)
     free = lam_name if is_free and _trains_on_fewer_rows(search.cv) else None
     sizes = [
         [_count(values) for name, values in grid.items() if name != free]

@@ -163,7 +163,7 @@ def _trace_step(
         raise HarmfulStep(f"{culprit} runs a function that may mix the rows.")
     effect = _effect(step)
     if effect not in harmless:
-        raise HarmfulStep(f"{culprit} was fitted on the rows that count.{_hint(step)}")
+        raise HarmfulStep(f"{culprit} was fitted on the rows that count.")
     return earlier | {effect}
 
 
@@ -207,12 +207,3 @@ def _effect(step: Any) -> str | None:
 
 def _pools_levels(encoder: Any) -> bool:
     return encoder.min_frequency is not None or encoder.max_categories is not None
-
-
-def _hint(step: Any) -> str:
-    if type(step) is not SimpleImputer:
-        return ""
-    return (
-        ' SimpleImputer(strategy="constant", keep_empty_features=True) is harmless, '
-        "without add_indicator."
-    )

@@ -32,7 +32,8 @@ from skpacbayes.certificate.value import Certificate, CertificateWarning
 
 _CUT_OFF = (
     "Another estimator or a cross-validation started this fit in a worker, from which "
-    "the audit cannot see the rest of the workflow. Give that one n_jobs=1."
+    "the audit cannot see the rest of the workflow. Give that one n_jobs=1. To "
+    "rank a search's candidates by their bounds, pass scoring=bound_scorer."
 )
 
 # Each step's type, and a hash of its state if that is known.
@@ -44,6 +45,8 @@ class Auditable:
 
     certificate_: Certificate
     _steps_before_: StepRecord  # those that the audit inside fit saw
+    # Our pipeline's steps, the last of those, and whether they saw no counted row.
+    _n_own_steps_, _are_steps_held_out_ = 0, False
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         """Return those of AFFINE, INCREASING and ONE_HOT that leave the bound true.
@@ -57,7 +60,7 @@ class Auditable:
 
         The answer must depend neither on ``lam`` nor on the data.
         """
-        return True
+        return False
 
 
 class Verdict(NamedTuple):
@@ -69,10 +72,8 @@ class Verdict(NamedTuple):
     def applied_to(self, certificate: Certificate) -> Certificate:
         """Withhold and pay, unless an earlier audit of the same search already did."""
         if self.n_candidates > dict(certificate.payments).get(SEARCH_PAYMENT, 1):
-            others = tuple(p for p in certificate.payments if p[0] != SEARCH_PAYMENT)
-            certificate = replace(certificate, payments=others).paying(
-                SEARCH_PAYMENT, self.n_candidates
-            )
+            unpaid = _before_search(certificate)
+            certificate = unpaid.paying(SEARCH_PAYMENT, self.n_candidates)
         if self.reason is not None and certificate.valid:
             return certificate.withheld(self.reason)
         return certificate
@@ -83,8 +84,8 @@ def certificate_of(
 ) -> Certificate:
     """Return the certificate of a fitted estimator, pipeline or search.
 
-    A fixed list of candidates is paid for. A search over ``lam`` is free, unless
-    ``lam`` trains a held-out model, as in the default vote and linear classifiers.
+    A fixed list of candidates is paid for. A search over ``lam`` is free with
+    ``hold_out=False``, where ``lam`` trains no held-out model.
     The certificate is withheld, with a :class:`CertificateWarning`, after a step that
     was fitted on the rows that count, an adaptive search, or an unknown type of object.
 
@@ -130,6 +131,49 @@ def certificate_of(
     return certificate
 
 
+def bound_scorer(
+    model: Any, X: Matrix = None, y: Any = None, sample_weight: Any = None
+) -> float:
+    """Score a fit by its own bound, for ``GridSearchCV(..., scoring=bound_scorer)``.
+
+    It ranks candidates alike in workers, where their certificates are withheld. A
+    ranking needs no proof, since the refit pays for the search. So the scores are no
+    certificates: read ``certificate_of(search)``.
+
+    Parameters
+    ----------
+    model : estimator
+        One of this library's fitted estimators, or a pipeline that ends in one.
+    X, y, sample_weight : ignored
+        The search's test fold, which a bound does not need.
+
+    Returns
+    -------
+    float
+        Minus the bound, before any payment for a search.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from skpacbayes import GibbsThresholdClassifier, bound_scorer
+    >>> model, grid = GibbsThresholdClassifier(predictor="vote"), {"lam": [1, 300]}
+    >>> search = GridSearchCV(model, grid, scoring=bound_scorer)
+    >>> search.fit(*load_breast_cancer(return_X_y=True)).best_params_
+    {'lam': 300}
+    """
+    estimator = unwrap(model)[-1]
+    if not isinstance(estimator, Auditable):
+        raise TypeError(f"{type(estimator).__name__} issues no certificate to score.")
+    found = _before_search(estimator.certificate_)
+    return -found._evaluate(found.complexity, found.level)
+
+
+def _before_search(certificate: Certificate) -> Certificate:
+    others = tuple(p for p in certificate.payments if p[0] != SEARCH_PAYMENT)
+    return replace(certificate, payments=others)
+
+
 def unwrap(model: Any) -> list[Any]:
     """Return the fitted objects from ``model`` down to the one that predicts."""
     if isinstance(model, Pipeline):
@@ -172,9 +216,9 @@ def record_steps(outer: Sequence[Any]) -> StepRecord:
     return tuple((type(s).__name__, fingerprint_step(s)) for s in _steps(outer))
 
 
-def transform_through(outer: Sequence[Any], X: Matrix) -> Matrix:
+def transform_through(outer: Sequence[Any], X: Matrix, but_last: int = 0) -> Matrix:
     """Return what the estimator receives when the outermost object is given ``X``."""
-    for step in _steps(outer):
+    for step in list(_steps(outer))[: -but_last or None]:
         X = X if step is None or isinstance(step, str) else step.transform(X)
     return X
 
@@ -196,13 +240,14 @@ def _audit(
     outer: Sequence[Any], estimator: Auditable, grouped: bool, gibbs: bool
 ) -> Verdict:
     searches = {i: m for i, m in enumerate(outer) if type(m) in FIXED_SEARCHES}
-    if fault := _fault_in_class(estimator) or _fault_in_chain(outer, estimator, gibbs):
+    if fault := _fault_in_class(estimator):
         return Verdict(f"{fault} {_cure([*outer, estimator])}")
+    if reason := _fault_in_chain(outer, estimator, gibbs):
+        return Verdict(reason)
     if reason := find_dependent_rows([m.cv for m in searches.values()], grouped):
         return Verdict(reason)
-    is_always_free = type(estimator)._is_lam_free is Auditable._is_lam_free
     costs = (
-        count_candidates(m, _free_lam(outer[i + 1 :], estimator), is_always_free)
+        count_candidates(m, _free_lam(outer[i + 1 :], estimator))
         for i, m in searches.items()
     )
     return Verdict(None, math.prod(costs))
@@ -222,23 +267,50 @@ def _fault_in_class(estimator: Auditable) -> str | None:
 def _fault_in_chain(
     outer: Sequence[Any], estimator: Auditable, gibbs: bool
 ) -> str | None:
-    harmless = estimator._invariances(gibbs)
+    is_held_out = estimator._are_steps_held_out_
+    # Its own invariances say nothing of what other steps do to those that it fitted.
+    harmless = frozenset() if is_held_out else estimator._invariances(gibbs)
     fitted: frozenset[str] = frozenset()
     chain: list[Any] = [*outer, estimator]
     for model, inner in pairwise(chain):
         leads_to_inner = isinstance(model, Pipeline) and model.steps[-1][1] is inner
+        steps = model.steps[:-1] if leads_to_inner else []
+        if is_held_out and inner is estimator:
+            steps = steps[: max(len(steps) - estimator._n_own_steps_, 0)]
         try:
             require_known_parameters(model)
-            if leads_to_inner:
-                fitted = trace_steps(model.steps[:-1], harmless, fitted)
+            fitted = trace_steps(steps, harmless, fitted)
         except HarmfulStep as cause:
-            return str(cause)
-        if type(model) not in (*FIXED_SEARCHES, Pipeline if leads_to_inner else None):
+            return f"{cause} {_cure_for_steps(chain, model, inner)}"
+        is_pipeline = leads_to_inner and (
+            type(model) is Pipeline or _is_ours(type(model))
+        )
+        if not (is_pipeline or type(model) in FIXED_SEARCHES):
             return (
                 f"{type(model).__name__} may choose or alter the model or its input "
-                "from the rows that count."
+                f"from the rows that count. {_cure(chain)}"
             )
     return None
+
+
+def _cure_for_steps(chain: Sequence[Any], model: Any, inner: Any) -> str:
+    if not isinstance(model, Pipeline) or any(
+        isinstance(m, Auditable) for m in chain[:-1]
+    ):
+        return _cure(chain)
+    if inner is not chain[-1]:
+        return (
+            "Put all the steps and the estimator in one skpacbayes.pipeline.Pipeline, "
+            "with any search around it."
+        )
+    if type(model) is Pipeline:
+        return (
+            "Import Pipeline or make_pipeline from skpacbayes.pipeline instead: they "
+            "fit any steps without the rows that count."
+        )
+    if _is_ours(type(model)):
+        return "Call the pipeline's own fit, which fits its steps without those rows."
+    return _cure(chain)
 
 
 def _is_ours(definition: Any) -> bool:

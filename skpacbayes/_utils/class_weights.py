@@ -39,9 +39,18 @@ def class_weights(class_weight: ClassWeight, classes: Array, y: Indices) -> Floa
     return weights * (len(y) / total) if total > 0 else np.ones(len(classes))
 
 
-def row_weights(class_weight: ClassWeight, classes: Array, y: Indices) -> Floats:
-    """Return the weight of each training row; see :func:`class_weights`."""
-    return class_weights(class_weight, classes, y)[y]
+def row_weights(
+    class_weight: ClassWeight, classes: Array, y: Indices, weights: Floats | None = None
+) -> Floats:
+    """Return each training row's class weight times its own, scaled to a mean of 1."""
+    by_class = class_weights(class_weight, classes, y)[y]
+    return by_class if weights is None else to_mean_one(by_class * to_mean_one(weights))
+
+
+def to_mean_one(weights: Floats) -> Floats:
+    """Scale the weights of some training rows; if they are all 0, each is 1."""
+    largest = weights.max(initial=0.0)
+    return weights / largest / np.mean(weights / largest) if largest else weights + 1.0
 
 
 def _look_up(by_label: Mapping[Any, float], labels: list[Any]) -> Floats:

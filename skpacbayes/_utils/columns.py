@@ -102,7 +102,7 @@ def name_columns(X: Matrix, positions: list[int]) -> str:
 
 
 @contextmanager
-def naming_columns(X: Matrix) -> Iterator[None]:
+def naming_columns(X: Matrix, advice: str = "") -> Iterator[None]:
     """Add to an error the columns that hold anything but finite numbers."""
     try:
         yield
@@ -110,7 +110,7 @@ def naming_columns(X: Matrix) -> Iterator[None]:
         found = [f"{k} in {name_columns(X, js)}" for k, js in _find_faults(X).items()]
         facts = f"X has {' and '.join(found)}"
         if found and facts not in str(error):  # a check further in may have named them
-            raise_with(error, f"{facts}, which may be the cause of this error:")
+            raise_with(error, f"{facts}, which may be the cause of this error:", advice)
         raise
 
 

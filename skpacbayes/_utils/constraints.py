@@ -218,6 +218,9 @@ USUAL_PARAMETERS: dict[str, Constraint] = {
     "clip": CLIP.or_one_of("auto"),
     "cv": whole_from(2),
     "delta": USUAL_RANGES["delta"],
+    "hold_out": Rule(
+        "True, False or 'auto'", lambda v: FLAG.accepts(v) or one_of("auto").accepts(v)
+    ),
     "lam": NATS.or_one_of("auto"),
     "moment_ratio": interval(1, math.inf).or_one_of(None),
     "n_jobs": Range("an integer", whole=True).or_one_of(None),

@@ -24,6 +24,10 @@ from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 # Enough rows to tell amounts from classes, and as many classes as need no repeats.
 _N_GLANCED, _FEW_CLASSES = 10_000, 20
+_STEPS = (
+    "To impute or encode columns and keep the certificate, put those steps in "
+    "skpacbayes.pipeline.make_pipeline, and not in scikit-learn's."
+)
 
 
 def check_numeric_features(
@@ -37,7 +41,7 @@ def check_numeric_features(
             f"X has dates or durations in {name_columns(X, list(times))}. "
             + TIMES_TO_NUMBERS
         )
-    with naming_columns(X):
+    with naming_columns(X, _STEPS):
         X = validate_data(estimator, decoded(X), reset=reset, **options)
         if X.dtype == object:  # which dtype="numeric" lets through from some containers
             X = check_array(X, input_name="X", **{**options, "dtype": np.float64})
@@ -147,6 +151,17 @@ def as_finite(name: str, values: Array) -> Floats:
             ensure_min_samples=0,
             input_name=name,
         )
+
+
+def as_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
+    """Return any weights of rows, which must be finite and not negative."""
+    if sample_weight is None:
+        return None
+    weights = one_for_each_row("sample_weight", sample_weight, n_rows)
+    weights = as_finite("sample_weight", weights)
+    if weights.min() < 0 or weights.max() == 0:
+        raise ValueError("sample_weight must not be negative, nor all zero.")
+    return weights
 
 
 def check_lengths(X: Matrix, y: Array) -> None:

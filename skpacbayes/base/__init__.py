@@ -24,7 +24,11 @@ estimator's own ``predict``, keeps the one with the lowest bound, and audits it.
 (True, True)
 """
 
-from skpacbayes.base.mixins import LogProbaMixin, RandomisedPredictorMixin
+from skpacbayes.base.mixins import (
+    LogProbaMixin,
+    RandomisedPredictorMixin,
+    SampleWeightMixin,
+)
 from skpacbayes.base.shared_fit import BaseCertified
 from skpacbayes.base.tasks import BaseCertifiedClassifier, BaseCertifiedRegressor
 
@@ -34,4 +38,5 @@ __all__ = [
     "BaseCertifiedRegressor",
     "LogProbaMixin",
     "RandomisedPredictorMixin",
+    "SampleWeightMixin",
 ]

@@ -2,20 +2,18 @@
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from skpacbayes._utils import inputs
 from skpacbayes._utils.columns import count_rows
-from skpacbayes._utils.constraints import (
-    COUNT,
-    FLAG,
-    check,
-    check_memory,
-)
+from skpacbayes._utils.constraints import COUNT, FLAG, check, check_memory
 from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
+
+_Self = TypeVar("_Self")
 
 
 class PairedScoreMixin:
@@ -42,6 +40,40 @@ class PairedScoreMixin:
         """
         inputs.check_same_order(X=X, y=y, sample_weight=sample_weight)
         return super().score(X, y, sample_weight)  # type: ignore[misc]
+
+
+class SampleWeightMixin:
+    """Lets ``fit`` take ``sample_weight``, which ``propose`` finds in its sample."""
+
+    def fit(
+        self: _Self,
+        X: Matrix,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> _Self:
+        """Fit the model and certify it.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Independent rows from one distribution, in any order.
+        y : array-like of shape (n_samples,)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row matters in training; only the ratios count. In a
+            certificate every row counts once, even one of weight 0.
+        groups : array-like of shape (n_samples,), default=None
+            The subject of each row, where subjects are independent and rows are not.
+            The bound is then on the loss of a random row of a new subject.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator. If ``fit`` fails, the estimator is left unfitted.
+        """
+        return self._fit(X, y, groups, {}, sample_weight)  # type: ignore[attr-defined]
 
 
 class LogProbaMixin:

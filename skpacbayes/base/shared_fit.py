@@ -17,19 +17,14 @@ from sklearn.utils import _safe_indexing as take_rows  # documented, despite its
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.running_fit import RunningFit
-from skpacbayes._audit.workflows import (
-    Auditable,
-    Verdict,
-)
+from skpacbayes._audit.workflows import Auditable, Verdict
 from skpacbayes._utils import inputs
 from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.constraints import (
-    Constraint,
-    check_parameters,
-)
+from skpacbayes._utils.constraints import Constraint, check_parameters
 from skpacbayes._utils.outputs import class_scores, predicted
 from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.typing import Array, Indices, Matrix, Seed
+from skpacbayes.base._pipeline_steps import Steps
 from skpacbayes.certificate._core import Scored, largest, lowest, score, within_shares
 from skpacbayes.certificate._rows import Rows
 from skpacbayes.certificate.budget import Budget
@@ -168,26 +163,39 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         y: ArrayLike,
         groups: ArrayLike | None,
         params: Mapping[str, Any],
+        sample_weight: ArrayLike | None = None,
     ) -> _Self:
         self._forget_fit()
         try:
             self._check_parameters()
-            inputs.check_same_order(X=X, y=y, groups=groups, **params)
+            steps, X = (X, X.raw) if isinstance(X, Steps) else (None, X)
+            paired = {"groups": groups, "sample_weight": sample_weight, **params}
+            inputs.check_same_order(X=X, y=y, **paired)
             classes, targets = self._convert_targets(inputs.as_target(y))
-            X = self._convert_features(X, reset=True)
+            X = X if steps else self._convert_features(X, reset=True)
             inputs.check_lengths(X, targets)
-            codes = inputs.encode_groups(groups, len(targets))
-            sample = self._recall(Sample(X, targets, codes, classes, params))
-            budget = Budget(self.delta)
-            rng = make_stream(self.random_state, len(targets))
-            self._publish(list(self.propose(sample, budget, rng)), sample, budget)
+            codes = inputs.encode_groups(groups, targets.size)
+            weights = inputs.as_weights(sample_weight, targets.size)
+            sample = Sample(X, targets, codes, classes, params, weights=weights)
+            budget, rng = (
+                Budget(self.delta),
+                make_stream(self.random_state, targets.size),
+            )
+            sample = steps.attach(self, sample, rng) if steps else sample
+            sample = self._recall(replace(sample, names=self._column_names_))
+            candidates = list((steps or self).propose(sample, budget, rng))
+            self._publish(candidates, sample, budget, steps)
         except BaseException:
             self._forget_fit()
             raise
         return self
 
     def _publish(
-        self, candidates: list[Candidate], sample: Sample, budget: Budget
+        self,
+        candidates: list[Candidate],
+        sample: Sample,
+        budget: Budget,
+        steps: Steps | None,
     ) -> None:
         """Keep the best candidate for each predictor, and issue its certificates."""
         own = [one for one in candidates if one.predictor != "gibbs"]
@@ -195,32 +203,30 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
             raise ValueError("propose must return at least one candidate for predict.")
         best = self._lowest(within_shares(own, sample, budget), sample)
         self.__dict__.update(best.candidate.model)
-        audit = RunningFit(
-            self, self._trial({}), sample, self._find_fault(sample, best.rows)
-        )
+        split, grouped = best.candidate.split, sample.groups is not None
+        fault = steps.install(split, best.rows, grouped) if steps else None
+        local = sample.on(split)
+        fault = fault or self._find_fault(local, best.rows)
+        audit = RunningFit(self, self._trial({}), local, fault)
         self._steps_before_ = audit.steps
         labels = () if sample.classes is None else tuple(sample.classes.tolist())
 
-        def finish(
-            parts: Sequence[Certificate], verdict: Verdict, **details: Any
-        ) -> Any:
-            found = largest(parts, sample.copies)
-            details.update(
-                grouped=found.grouped or sample.groups is not None, classes=labels
-            )
-            return verdict.applied_to(replace(found, **details))
+        def finish(parts: Sequence[Certificate], verdict: Verdict, **more: Any) -> Any:
+            found = replace(largest(parts, sample.copies), classes=labels, **more)
+            return verdict.applied_to(replace(found, grouped=found.grouped or grouped))
 
         if randomised := [one for one in candidates if one.predictor == "gibbs"]:
-            paid, key = (
-                within_shares(randomised, sample, budget),
-                best.candidate.split.key,
-            )
-            scored = self._lowest(
-                [c for c in paid if c.split.key == key] or paid, sample
-            )
+            paid = within_shares(randomised, sample, budget)
+            beside = [one for one in paid if one.split.key == split.key]
+            scored = self._lowest(beside or paid, sample)
+            verdict = audit.judge(gibbs=True)[0]
+            if steps and not beside:  # it was trained behind other steps
+                verdict = Verdict(
+                    "The posterior and the model are on different splits."
+                )
             baseline = self._baseline(scored.metric, sample.y)
             self.gibbs_certificate_ = finish(
-                scored.certify(), audit.judge(gibbs=True)[0], baseline=baseline
+                scored.certify(), verdict, baseline=baseline
             )
         verdict, row_number = audit.judge(gibbs=False)
         parts: dict[int | None, Sequence[Certificate]] = {None: best.certify()}
@@ -245,20 +251,20 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         return lowest([self._score(one, sample) for one in candidates])
 
     def _score(self, candidate: Candidate, sample: Sample) -> Scored:
-        ask = partial(self._predict_rows, candidate.model, sample)
+        ask = partial(self._predict_rows, candidate.model, sample.on(candidate.split).X)
         return score(candidate, sample, ask)
 
     def _predict_rows(
         self,
         model: Mapping[str, Any],
-        sample: Sample,
+        X: Matrix,
         rows: Indices,
         as_scores: bool = False,
     ) -> Array:
         """Return the predictions, or the scores, of some rows were ``model`` kept."""
         if rows.size == 0:
-            return sample.targets(rows)
-        X, trial = sample.X, self._trial(model)
+            return np.asarray(getattr(self, "classes_", []))[:0]
+        trial = self._trial(model)
         width = math.prod(X.shape[1:]) if isinstance(X, np.ndarray) else 1
         ask = class_scores if as_scores else predicted
         blocks = row_blocks(rows.size, width, _SCORED_BLOCK)

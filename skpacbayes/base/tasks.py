@@ -8,10 +8,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from skpacbayes._utils import inputs
-from skpacbayes._utils.constraints import (
-    check,
-    interval,
-)
+from skpacbayes._utils.constraints import check, interval
 from skpacbayes._utils.outputs import batch_rounding, predicted
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.base.mixins import PairedScoreMixin

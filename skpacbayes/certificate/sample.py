@@ -4,8 +4,9 @@ A split is drawn blindly, and carries the share of ``delta`` that it may spend. 
 rule may pick among the splits, even one that reads every row.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,9 @@ from skpacbayes._utils.tables import as_table
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate._copies import Copies, find_copies, hash_examples
 from skpacbayes.certificate.budget import Budget
+
+# Of the rows, for a pipeline's steps, if the estimator would let them all count.
+_SHARE_FOR_STEPS = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +61,9 @@ class Sample:
     Attributes
     ----------
     X : {ndarray, CSR matrix} of shape (n_samples, n_features)
-        The features, in float64. Never write to them.
+        The features, in float64. Never write to them. Behind the steps of
+        :class:`~skpacbayes.pipeline.Pipeline` they have read every row, so they may
+        only pick a split: train on those of :meth:`on`.
     y : ndarray of shape (n_samples,)
         The targets, or for a classifier their positions in ``classes``.
     groups : ndarray of shape (n_samples,) or None
@@ -68,6 +74,12 @@ class Sample:
         Any further arguments, which only the wrappers take.
     is_seen : ndarray of shape (n_samples,) or None
         For a finished model, the rows that are copies of some that it was fitted on.
+    weights : ndarray of shape (n_samples,) or None
+        Any ``sample_weight``. It may shape training, and never counts.
+    names : list of str or None
+        The names of the columns of ``X``, if it had any.
+    raw : array-like or None
+        What a pipeline's steps were given, in which copies are sought.
     """
 
     X: Matrix
@@ -76,12 +88,18 @@ class Sample:
     classes: Array | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
     is_seen: Array | None = None
+    weights: Floats | None = None
+    names: list[str] | None = None
+    raw: Matrix = None
+    # Fits a pipeline's steps on a split's prior rows, and gives X and names after them.
+    _prepare: Callable[[Split], tuple[Matrix, Any]] | None = None
+    _only: Split | None = None  # the split that X was prepared for
     _draws: list[int] = field(default_factory=list)  # the splits in each, so far
 
     @cached_property
     def table(self) -> Matrix:
         """The features as numbers, whatever their container."""
-        return as_table(self.X)
+        return as_table(self.X if self.raw is None else self.raw)
 
     @cached_property
     def hashes(self) -> Array:
@@ -111,16 +129,29 @@ class Sample:
         """Return some rows' targets as ``predict`` gives them."""
         return self.y[rows] if self.classes is None else self.classes[self.y[rows]]
 
+    def on(self, split: Split) -> "Sample":
+        """Return the sample with the features for a fit on one split.
+
+        Any steps of a pipeline have been fitted on that split's prior rows alone.
+        """
+        if self._prepare is None:
+            return self
+        (X, names), local = self._prepare(split), copy(self)
+        vars(local).update(
+            X=X, names=names, copies=self.copies, _prepare=None, _only=split
+        )
+        return local
+
     def set_aside(self, share: float, rng: np.random.Generator) -> Indices:
         """Return a share of the rows or groups, to be left out of :meth:`folds`."""
         return split_rows(self.y.size, share, self.groups, rng)[0]
 
     def all_rows(self, rng: np.random.Generator) -> Split:
         """Let every row count, or one of each group, in their own order."""
-        counted = np.arange(self.y.size)
-        if self.groups is not None:
-            counted = np.sort(split_rows(self.y.size, 0.0, self.groups, rng)[1])
-        return next(self._record([(counted[:0], counted)], 1))
+        if self.groups is None and self._prepare is None and self._only is None:
+            return next(self._record([(np.arange(0), np.arange(self.y.size))], 1))
+        split = self.split(0.0, rng)
+        return replace(split, counted=np.sort(split.counted))
 
     def split(self, prior_fraction: float, rng: np.random.Generator) -> Split:
         """Give the prior a share of the rows, or of the groups; at least one counts."""
@@ -130,6 +161,8 @@ class Sample:
         self, prior_fraction: float, n_splits: int, rng: np.random.Generator
     ) -> Iterator[Split]:
         """Draw several such splits to pick from, one after another."""
+        if prior_fraction == 0 and (self._prepare or self._only):
+            prior_fraction = _SHARE_FOR_STEPS
         arguments = self.y.size, prior_fraction, self.groups, rng
         return self._record((split_rows(*arguments) for _ in range(n_splits)), n_splits)
 
@@ -172,7 +205,9 @@ class Sample:
     ) -> Iterator[Split]:
         self._draws.append(size)
         draw = len(self._draws) - 1
-        return (Split(*pair, size, (draw, k)) for k, pair in enumerate(pairs))
+        splits = (Split(*pair, size, (draw, k)) for k, pair in enumerate(pairs))
+        key = self._only and self._only.key
+        return (s for s in splits if not key or key[0] != draw or s.key == key)
 
 
 def easiest(splits: Iterable[Split], losses: Floats) -> Split:

@@ -209,6 +209,7 @@ class BaseLinearClassifier(
         labels = Labels(sample.y, self.classes_, self.class_weight)
         if self.prior_fraction == 0:
             split = splits[0]
+            X = (sample := sample.on(split)).X
             prior = data_free_prior(X, labels, n_components, split.counted, prior_rng)
         else:
             fit = partial(fit_centre, X, labels, n_components)
@@ -216,6 +217,11 @@ class BaseLinearClassifier(
             n_weights = n_scores * (n_components or X.shape[1])
             options = prior_rng, self.n_jobs, self.verbose
             split, centre = pick_split(fit, X, sample.y, splits, n_weights, *options)
+            if (local := sample.on(split)) is not sample:
+                sample, centre = (
+                    local,
+                    fit_centre(local.X, labels, n_components, split.prior),
+                )
             prior = learnt_prior(centre)
         reason = _ONE_CLASS if len(self.classes_) == 1 else None
         common = Candidate({}, split, budget, trivial_reason=reason)
@@ -394,7 +400,7 @@ class BaseLinearClassifier(
             common,
             model=model,
             mass=Drawn(-log_mass),
-            predictions=self._predict_rows(model, sample, task.counted.rows),
+            predictions=self._predict_rows(model, sample.X, task.counted.rows),
             score_complexity=math.log(LOGIT_SCALES.size),
         )
 

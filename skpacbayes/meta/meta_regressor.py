@@ -216,12 +216,12 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
         folds = sample.folds(self.cv, rng)
         if len(folds) == 1:  # nothing can be held out
             folds = [Split(np.arange(sample.y.size), folds[0].prior)]
-        priors = [fit_prior(sample, fold.prior, _N_STEPS) for fold in folds]
+        priors = [fit_prior(sample.on(fold), fold.prior, _N_STEPS) for fold in folds]
         orders = [rng.permutation(sample.rows_of_groups(f.counted)) for f in folds]
         losses = np.zeros(sample.y.size)
         n_known = self.n_support * (sample.n_units * self.n_support < sample.y.size)
         for fold, prior, rows in zip(folds, priors, orders, strict=True):
-            errors = prior.errors(sample, rows, n_known) / priors[0].y_scale
+            errors = prior.errors(sample.on(fold), rows, n_known) / priors[0].y_scale
             losses[fold.counted] = np.mean(errors**2) if errors.size else np.inf
         best = folds.index(easiest(folds, losses)) if len(folds) > 1 else 0
         return [
@@ -239,6 +239,7 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
         budget: Budget,
         rng: np.random.Generator,
     ) -> Candidate:
+        sample = sample.on(fold)
         loss, adapted_loss = self._find_losses(sample, fold.prior, rows, rng)
         coef, intercept = prior.in_user_units(prior.mean, sample.X.shape[1])
         model = {

@@ -255,6 +255,9 @@ class PACBayesMLPClassifier(
         rows = np.arange(X.shape[0])
         return posterior.draw_classes(X, rows, len(self.classes_), n_draws, rng)
 
+    def _is_lam_free(self) -> bool:
+        return True
+
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         return SCALING_INVARIANCES if self.prior_fraction > 0 else frozenset()
 
@@ -271,7 +274,7 @@ class PACBayesMLPClassifier(
     def _count_epochs(self, split: Split) -> int:
         """A learnt prior may not even see how many rows the counted groups have."""
         n_rows: float = len(split.counted)
-        if len(split.prior):
+        if self.prior_fraction:
             n_rows = len(split.prior) / self.prior_fraction
         automatic = np.clip(round(_AUTO_ROW_VISITS / n_rows), *_AUTO_EPOCHS)
         return int(given(self.max_iter) or automatic)

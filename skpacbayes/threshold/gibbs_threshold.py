@@ -248,11 +248,14 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
     ) -> Array:
         return draw_labels(self.posterior_, X, shape, rng)
 
+    def _is_lam_free(self) -> bool:
+        return True
+
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         # What was fitted decides, even if parameters have been set since.
-        if not self._at_rows_:
+        if not getattr(self, "_at_rows_", self.prior_range is None):
             return frozenset()
-        counted = not gibbs and self._vote_ is None
+        counted = not gibbs and getattr(self, "_vote_", True) is None
         return frozenset([AFFINE, INCREASING, *[ONE_HOT] * counted])
 
     def _solve(

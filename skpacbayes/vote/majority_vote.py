@@ -433,7 +433,11 @@ class PACBayesMajorityVote(
         return check_raw_features(self, X, reset=reset)
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
-        return frozenset({AFFINE, ONE_HOT} if self._own_trees_ else ())
+        return frozenset(
+            {AFFINE, ONE_HOT}
+            if getattr(self, "_own_trees_", self._is_built_in())
+            else ()
+        )
 
     def _draw_classes(
         self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator

@@ -42,7 +42,7 @@ def fit_on_rows(
     params: Mapping[str, Any] | None = None,
 ) -> Any:
     """Return a clone fitted on ``rows``, with ``rng`` for any seed that was None."""
-    model = _prepare(template, rng)
+    model = seeded_clone(template, rng)
     params = _with_groups(model, groups, params)
     return _fit(model, X, rows, y[rows], params)
 
@@ -63,7 +63,7 @@ def fit_classifier_on_rows(
         return fit_on_rows(DummyClassifier(), X, classes[y], None, rows, rng)
     if is_present.all():
         return fit_on_rows(template, X, classes[y], groups, rows, rng, params)
-    model = _prepare(template, rng)
+    model = seeded_clone(template, rng)
     params = _with_groups(model, groups, params)
     labels, present = classes[y[rows]], classes[is_present].tolist()
     settings = list(_settings(model))
@@ -101,7 +101,7 @@ def naming_part(part: str, X: Matrix, cure: str) -> Iterator[None]:
         )
 
 
-def _prepare(template: Any, rng: np.random.Generator) -> Any:
+def seeded_clone(template: Any, rng: np.random.Generator) -> Any:
     """Return a seeded clone, whose encoders accept levels that its rows lack."""
     model = clone(template, safe=False)
     for part in parts_of(model):
@@ -125,15 +125,19 @@ def _prepare(template: Any, rng: np.random.Generator) -> Any:
 def _fit(
     model: Any, X: Matrix, rows: Indices, y: Array, params: Mapping[str, Any]
 ) -> Any:
-    own = {
+    with _routing_for(params):
+        model.fit(take_rows(X, rows), y, **on_rows(params, rows, count_rows(X)))
+    return model
+
+
+def on_rows(params: Mapping[str, Any], rows: Indices, n_rows: int) -> dict[str, Any]:
+    """Cut the fit parameters that have a value for each row, and copy the others."""
+    return {
         name: take_rows(indexable(value)[0], rows)
-        if is_per_row(name, value, count_rows(X))
+        if is_per_row(name, value, n_rows)
         else deepcopy(value)  # a callback's state must not pass from fold to fold
         for name, value in params.items()
     }
-    with _routing_for(params):
-        model.fit(take_rows(X, rows), y, **own)
-    return model
 
 
 def _routing_for(params: Mapping[str, Any]) -> AbstractContextManager[None]:

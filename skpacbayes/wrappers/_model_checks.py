@@ -18,11 +18,7 @@ from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from skpacbayes._audit.user_models import is_fitted_part, tags_of, will_have
-from skpacbayes._utils.columns import (
-    check_same_names,
-    column_names,
-    count_rows,
-)
+from skpacbayes._utils.columns import check_same_names, column_names, count_rows
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.typing import Matrix
 

@@ -114,7 +114,15 @@ class Wrapper(BaseCertified):
         return run_tasks(
             self._propose_fold,
             [
-                (k + 1, sample, params, fold, aside, fold.share_of(budget), streams[k])
+                (
+                    k + 1,
+                    sample.on(fold),
+                    params,
+                    fold,
+                    aside,
+                    fold.share_of(budget),
+                    streams[k],
+                )
                 for k, fold in enumerate(folds)
             ],
             n_jobs=self.n_jobs,
@@ -167,7 +175,7 @@ class Wrapper(BaseCertified):
     ) -> Candidate:
         """Predict here, so that workers share that too."""
         candidate = self._candidate(model, sample, split, aside, budget)
-        predictions = self._predict_rows(candidate.model, sample, split.counted)
+        predictions = self._predict_rows(candidate.model, sample.X, split.counted)
         return replace(candidate, predictions=predictions)
 
     def _finished_model(self, sample: Sample) -> Any:

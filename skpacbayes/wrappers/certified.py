@@ -36,10 +36,7 @@ from skpacbayes.certificate._caps import (
     stated_loss,
     widen_few,
 )
-from skpacbayes.certificate._requirement import (
-    check_requirement,
-    choose_threshold,
-)
+from skpacbayes.certificate._requirement import check_requirement, choose_threshold
 from skpacbayes.certificate._rows import Outputs, Rows, rows_of
 from skpacbayes.certificate.candidate import MomentRatio
 from skpacbayes.certificate.metrics import ZERO_ONE
@@ -326,7 +323,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
 
         def scored(part: Split) -> Rows:
             rows = rows_of(sample, part, whole_groups=False)
-            found = self._predict_rows(plain.model, sample, rows.positions, True)
+            found = self._predict_rows(plain.model, sample.X, rows.positions, True)
             scores = found[:, positive] if rows.y.size else np.empty(0)
             return rows._replace(ours=Outputs(scores=scores))
 
@@ -342,10 +339,8 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
             claims={"requirement_": cut.claim(required, positive)},
         )
 
-    def _publish(
-        self, candidates: list[Candidate], sample: Sample, budget: Budget
-    ) -> None:
-        super()._publish(candidates, sample, budget)
+    def _publish(self, *arguments: Any) -> None:  # type: ignore[override]
+        super()._publish(*arguments)
         label = getattr(self._required(), "label", None)
         if self.pos_label is None and isinstance(label, str):
             message = (
@@ -553,7 +548,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         fitted = {"estimator_": model}
         if isinstance(self.metric, Metric):
             return Candidate(fitted, split, budget, metric=self.metric)
-        residuals = sample.y[aside] - self._predict_rows(fitted, sample, aside)
+        residuals = sample.y[aside] - self._predict_rows(fitted, sample.X, aside)
         squared = self._stated_loss()
         squared = squared or loss_from_residuals(
             widen_few(residuals), split.counted.size
