@@ -11,7 +11,7 @@ from sklearn import get_config, pipeline
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 from sklearn.utils import indexable
-from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
+from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 
 from skpacbayes._audit.steps import HarmfulStep, trace_steps
@@ -22,7 +22,7 @@ from skpacbayes._utils.typing import Floats, Indices, Matrix
 from skpacbayes.base import BaseCertified
 from skpacbayes.base._pipeline_steps import Steps
 from skpacbayes.certificate import Certificate
-from skpacbayes.wrappers._clones import naming_part, on_rows, seeded_clone
+from skpacbayes.wrappers._clones import naming_part, on_rows, seeded_clone, with_groups
 from skpacbayes.wrappers._model_checks import check_fit_params
 
 __all__ = ["Pipeline", "make_pipeline"]
@@ -142,12 +142,15 @@ class Pipeline(pipeline.Pipeline):
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the fit parameters of the earlier steps, and those of the last."""
         if get_config()["enable_metadata_routing"]:
-            wanted = get_routing_for_object(head).consumes("fit_transform", params)
-            for_last = process_routing(self, "fit", **params)[name]["fit"]
-            return {key: params[key] for key in wanted}, dict(for_last)
+            routed = dict(process_routing(self, "fit", **params))
+            for_last = dict(routed.pop(name)["fit"])
+            methods = (method for step in routed.values() for method in step.values())
+            used = {id(value) for method in methods for value in method.values()}
+            return {k: v for k, v in params.items() if id(v) in used}, for_last
         own = {k for k in params if k.startswith(f"{name}__") or k == "groups"}
         for_last = {key.removeprefix(f"{name}__"): params[key] for key in own}
-        return {key: params[key] for key in params.keys() - own}, for_last
+        for_head = {key: params[key] for key in params.keys() - own}
+        return with_groups(head, for_last.get("groups"), for_head), for_last
 
 
 def make_pipeline(
@@ -203,7 +206,7 @@ def _fit_steps(
         with naming_part("the pipeline's steps", X, "ask less of them"):
             # Not transform for these rows: a target encoder cross-fits them.
             first = head.fit_transform(*own, **on_rows(params, rows, n_rows))
-            stacked = _stack(first, head.transform(take_rows(X, others)))
+            stacked = _stack(first, transform_through([head], take_rows(X, others)))
         features = take_rows(stacked, np.argsort(np.append(rows, others)))
     unseeded = (k for k, v in template.get_params().items() if v is None)
     seeds = {name: None for name in unseeded if name.endswith("__random_state")}

@@ -125,7 +125,7 @@ def _from_format_2(state: _State, kinds: set[str]) -> None:
         mass.update(other_class=other_class, other_class_complexity=math.log(2))
     held_out.update(
         known_terms=_known_terms(state, held_out),
-        sketch=np.empty(0, np.uint32),
+        sketches=[],
         keys=(),
         has_repeated_groups="groups" in held_out["fingerprints"],
         row_number=None,

@@ -15,11 +15,13 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.feature_selection import RFECV, SelectFromModel, SelectKBest, f_regression
 from sklearn.frozen import FrozenEstimator
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import (
     FunctionTransformer,
     OneHotEncoder,
@@ -27,6 +29,7 @@ from sklearn.preprocessing import (
     StandardScaler,
     TargetEncoder,
 )
+from sklearn.tree import DecisionTreeClassifier
 
 import skpacbayes as pb
 from skpacbayes.base import BaseCertifiedClassifier
@@ -318,3 +321,80 @@ def test_a_search_picks_by_the_bound_in_workers_too(n_jobs):
         pytest.approx(-np.mean(bounds)),
     )
     assert pb.certificate_of(search).valid
+
+
+class MeanOfLevel(TransformerMixin, BaseEstimator):
+    def fit(self, X, y):
+        self._means = pd.Series(y).groupby(np.sign(X[:, 0])).mean()
+        return self
+
+    def transform(self, X):
+        return self._means[np.sign(X[:, 0])].to_numpy()[:, None]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [MeanOfLevel(), KNNImputer(), SelectFromModel(DecisionTreeClassifier(max_depth=2))],
+    ids=name_of,
+)
+def test_a_step_that_was_refitted_since_is_noticed_whatever_it_stores(step):
+    features = np.where(X == 0, 1, X)
+    model = make_pipeline(clone(step), clone(LINEAR)).fit(features, Y)
+    assert pickle.loads(pickle.dumps(model)).certificate_.valid
+    model[:-1].fit(features[:, ::-1], 1 - Y)
+    assert not model.certificate_.valid
+
+
+def test_another_function_is_noticed():
+    model = make_pipeline(FunctionTransformer(lambda Z: Z[:, :2]), clone(LINEAR))
+    assert model.fit(X, Y).certificate_.valid
+    model.set_params(functiontransformer__func=lambda Z: Z[:, 2:])
+    assert not model.certificate_.valid
+
+
+MEMORY = pb.CertifiedClassifier(KNeighborsClassifier(1), random_state=0)
+
+
+@pytest.mark.parametrize("as_texts", [False, True])
+def test_copies_that_only_the_steps_reveal(as_texts):
+    rng = np.random.default_rng(0)
+    rows, y = rng.integers(200, size=1000), rng.integers(2, size=200)
+    table = np.c_[rng.normal(size=(200, 4))[rows], rng.random(1000)]
+    step = make_column_transformer((PCA(3), slice(4)))
+    if as_texts:
+        words = rng.integers(10, 300, (200, 8))[rows]
+        table, step = [" ".join(map(str, row)) for row in words], TfidfVectorizer()
+    model = make_pipeline(step, clone(MEMORY)).fit(table, y[rows])
+    assert model.certificate_.bound > 0.5
+
+
+def test_rows_of_the_fit_are_known_under_other_columns_and_after_the_steps():
+    table = pd.DataFrame(X, columns=list("abcd"))
+    columns = make_column_transformer((PCA(2), list("abc")))
+    model = make_pipeline(columns, clone(MEMORY)).fit(table, Y)
+    for part, rows in (
+        (model, table.assign(e=1)),
+        (model[-1], model[0].transform(table)),
+    ):
+        with pytest.raises(ValueError, match="not new_rows"):
+            pb.certify(part, rows[:300], Y[:300], new_rows=True)
+
+
+def test_a_step_that_learns_nothing_and_says_nothing():
+    class Doubler:
+        def fit(self, X, y=None):
+            return self
+
+        def transform(self, X):
+            return 2 * X
+
+    assert make_pipeline(Doubler(), clone(LINEAR)).fit(X, Y).certificate_.bound < 0.2
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_groups_reach_a_steps_own_splitter(routing):
+    model = make_pipeline(RFECV(LogisticRegression(), cv=GroupKFold(2)), clone(LINEAR))
+    with sklearn.config_context(enable_metadata_routing=routing):
+        certificate = model.fit(X, Y, groups=np.arange(400) // 2).certificate_
+    assert certificate.valid
+    assert certificate.grouped

@@ -11,7 +11,12 @@ from skpacbayes._audit.user_models import find_leak
 from skpacbayes._audit.workflows import transform_through, unwrap
 from skpacbayes._utils.typing import Array, Matrix
 from skpacbayes.certificate._copies import hash_examples
-from skpacbayes.certificate._sketch import find_copied, shares_rows, shorten
+from skpacbayes.certificate._sketch import (
+    find_copied,
+    hash_features,
+    shares_rows,
+    shorten,
+)
 from skpacbayes.certificate.held_out import fingerprints_of
 from skpacbayes.certificate.sample import Sample
 
@@ -35,20 +40,27 @@ def find_seen_rows(model: Any, X: Matrix, y: Array) -> Array:
     is_seen = np.zeros(y.size, bool)
     for outer, estimator in _own_fits(model):
         held_out, sample = estimator._held_out_, as_in_fit(outer, estimator, X, y)
-        hashes, sketch, keys = sample.hashes, held_out.sketch, held_out.keys
-        short = shorten(hash_examples(sample.table, sample.y, keys) if keys else hashes)
+        keys = [j for j in held_out.keys if j < sample.table.shape[1]]
+        hashes = [
+            hash_examples(sample.table, sample.y, keys) if keys else sample.hashes
+        ]
+        if estimator._n_own_steps_:  # they may pick columns by name, or drop some
+            features = estimator.validate_features(transform_through(outer, X))
+            hashes.append(hash_features(features, sample.y))
+        pairs = list(zip(held_out.sketches, map(shorten, hashes), strict=False))
         is_same = y.size == held_out.n_rows and (
             fingerprints_of(sample)["any_order"] == held_out.fingerprints["any_order"]
         )
-        if is_same or shares_rows(sketch, held_out.n_rows, short):
+        if is_same or any(shares_rows(a, held_out.n_rows, b) for a, b in pairs):
             raise ValueError(
                 f"These include rows that the {type(estimator).__name__} was fitted "
                 "on, so they are not new_rows, nor fit for prefit=True. Give only rows "
                 "that it never saw, or call certify with the very data that fit had."
             )
-        # Where the fit's rows repeat by chance, so do these, and that is no fault.
-        if held_out.copied_share or np.all(np.diff(sketch)):
-            is_seen |= find_copied(sketch, short)
+        for sketch, short in pairs:
+            # Where the fit's rows repeat by chance, so do these, and that is no fault.
+            if held_out.copied_share or np.all(np.diff(sketch)):
+                is_seen |= find_copied(sketch, short)
     return is_seen
 
 

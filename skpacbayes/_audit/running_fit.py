@@ -28,7 +28,7 @@ class RunningFit:
     ) -> None:
         self.estimator, self.trial, self.sample = estimator, trial, sample
         self.callers, self.fault = find_callers(estimator), fault
-        self.steps = record_steps(self.callers.estimators)
+        self.steps = record_steps(self.callers.estimators, estimator)
         self.numbered = find_row_numbers(
             sample.table if sample.raw is None else as_table(sample.X)
         )

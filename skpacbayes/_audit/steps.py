@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
+from types import FunctionType
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.feature_extraction import FeatureHasher
@@ -107,21 +109,31 @@ def require_known_parameters(model: Any) -> None:
         )
 
 
-def fingerprint_step(step: Any) -> str:
-    """Hash a step's parameters and what it has learnt, alike in every process."""
-    return hashlib.sha256(b"\0".join(_describe(step))).hexdigest()[:16]
+def fingerprint_step(step: Any, is_unlisted: bool = False) -> str:
+    """Hash a step's parameters and what it has learnt, alike in every process.
+
+    A step that is not on the list may also keep that in private or unusual objects.
+    """
+    return hashlib.sha256(b"\0".join(_describe(step, is_unlisted))).hexdigest()[:16]
 
 
-def _describe(value: Any) -> Iterator[bytes]:
-    if isinstance(value, BaseEstimator):
+def _describe(value: Any, is_unlisted: bool) -> Iterator[bytes]:
+    if isinstance(value, BaseEstimator) or (is_unlisted and _is_model(value)):
         yield type(value).__name__.encode()
-        value = {name: v for name, v in vars(value).items() if _matters(name)}
+        value = {
+            name: held
+            for name, held in vars(value).items()
+            if (name[0] != "_" and name not in ("copy", "n_jobs", "verbose"))
+            or (is_unlisted and (hasattr(held, "shape") or _is_model(held)))
+        }
+    elif is_unlisted:
+        value = _contents(value)
     if isinstance(value, Mapping):
         value = sorted(value.items(), key=lambda item: str(item[0]))
     if isinstance(value, list | tuple):
         for item in value:
-            yield from _describe(item)
-    elif isinstance(value, np.ndarray) and value.dtype != object:
+            yield from _describe(item, is_unlisted)
+    elif isinstance(value, np.ndarray) and value.dtype.kind not in "OV":
         yield value.tobytes()
     elif isinstance(value, np.ndarray | np.generic):
         yield str(value.tolist()).encode()
@@ -131,8 +143,27 @@ def _describe(value: Any) -> Iterator[bytes]:
         yield getattr(value, "__name__", "").encode()
 
 
-def _matters(attribute: str) -> bool:
-    return attribute[0] != "_" and attribute not in ("copy", "n_jobs", "verbose")
+def _is_model(value: Any) -> bool:
+    return hasattr(type(value), "fit") and hasattr(value, "__dict__")
+
+
+def _contents(value: Any) -> Any:
+    """Return what a table, a tree or an anonymous function holds; else the value."""
+    if sparse.issparse(value):
+        return value.data
+    if hasattr(type(value), "to_numpy"):
+        return value.to_numpy().tolist()
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return value.tolist()
+    if hasattr(type(value), "node_count"):
+        return value.threshold, value.feature
+    if isinstance(value, FunctionType) and "<" in value.__qualname__:
+        return (
+            value.__code__.co_code.hex(),
+            value.__code__.co_consts,
+            value.__defaults__,
+        )
+    return value
 
 
 def _trace_step(

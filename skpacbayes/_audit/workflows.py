@@ -203,7 +203,7 @@ def audit_running(
 def audit_fitted(outer: Sequence[Any], estimator: Auditable, gibbs: bool) -> Verdict:
     """Judge the fitted objects around ``estimator``, given outermost first."""
     verdict = _audit(outer, estimator, estimator.certificate_.grouped, gibbs)
-    if verdict.reason or _are_as_recorded(outer, estimator._steps_before_):
+    if verdict.reason or _are_as_recorded(outer, estimator):
         return verdict
     return Verdict(
         "The steps of this pipeline are not those that the estimator was last fitted "
@@ -211,9 +211,10 @@ def audit_fitted(outer: Sequence[Any], estimator: Auditable, gibbs: bool) -> Ver
     )
 
 
-def record_steps(outer: Sequence[Any]) -> StepRecord:
+def record_steps(outer: Sequence[Any], estimator: Auditable) -> StepRecord:
     """Describe each step that the features go through."""
-    return tuple((type(s).__name__, fingerprint_step(s)) for s in _steps(outer))
+    is_any = estimator._are_steps_held_out_
+    return tuple((type(s).__name__, fingerprint_step(s, is_any)) for s in _steps(outer))
 
 
 def transform_through(outer: Sequence[Any], X: Matrix, but_last: int = 0) -> Matrix:
@@ -228,8 +229,8 @@ def _steps(outer: Sequence[Any]) -> Iterator[Any]:
     return (step for pipeline in pipelines for _, step in pipeline.steps[:-1])
 
 
-def _are_as_recorded(outer: Sequence[Any], recorded: StepRecord) -> bool:
-    steps = record_steps(outer)
+def _are_as_recorded(outer: Sequence[Any], estimator: Auditable) -> bool:
+    steps, recorded = record_steps(outer, estimator), estimator._steps_before_
     return len(steps) <= len(recorded) and all(
         then in (now, (now[0], None))
         for now, then in zip(steps[::-1], recorded[::-1], strict=False)
@@ -306,7 +307,7 @@ def _cure_for_steps(chain: Sequence[Any], model: Any, inner: Any) -> str:
     if type(model) is Pipeline:
         return (
             "Import Pipeline or make_pipeline from skpacbayes.pipeline instead: they "
-            "fit any steps without the rows that count."
+            "fit any steps without those rows. Or f" + _cure(chain)[1:]
         )
     if _is_ours(type(model)):
         return "Call the pipeline's own fit, which fits its steps without those rows."

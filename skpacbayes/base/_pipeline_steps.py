@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from skpacbayes._audit.user_models import find_batch_effect, find_leak
+from skpacbayes._audit.workflows import transform_through
 from skpacbayes._utils.typing import Indices, Matrix
 from skpacbayes.certificate import Budget, Candidate, Sample, Split
 from skpacbayes.certificate._rows import Rows
@@ -87,7 +88,7 @@ class Steps:
 
         def predict(raw: Matrix) -> Any:
             return trial.predict(
-                estimator._convert_features(head.transform(raw), reset=False)
+                estimator._convert_features(transform_through([head], raw), reset=False)
             )
 
         if predictions is None:
@@ -99,7 +100,7 @@ class Steps:
         )
 
     def _key(self, split: Split | None) -> Any:
-        if split is None or self.are_harmless or split.prior.size == 0:
+        if split is None or self.are_harmless or min(map(len, split)) == 0:
             return None
         return split.prior.tobytes()
 

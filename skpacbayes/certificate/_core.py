@@ -85,6 +85,8 @@ def score(
         rows = rows._replace(ours=Outputs(predictions, scores))
     elif candidate.predictor == "single":
         raise ValueError("A whole posterior's predictor is 'vote' or 'gibbs'.")
+    elif isinstance(mass, Averaged) and mass._n_rows not in (None, rows.y.size):
+        raise ValueError("A posterior needs one loss for each of split.counted.")
     elif metric.is_conditional or metric._uses_blocks or metric.uses_scores:
         raise ValueError(f"{metric.name} needs one model, not a whole posterior.")
     return Scored(candidate, sample, rows, metric)

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.special import bdtrc
 
-from skpacbayes._utils.tables import GOLDEN
-from skpacbayes._utils.typing import Array
+from skpacbayes._utils.tables import GOLDEN, as_table
+from skpacbayes._utils.typing import Array, Matrix
+from skpacbayes.certificate._copies import hash_examples
 
 # 16 kB. Of 300 rows from a fit of 100,000, a dozen are among them.
 _SIZE = 4096
@@ -16,6 +17,12 @@ def shorten(hashes: Array) -> Array:
     """Return 32 evenly spread bits of each hash."""
     half = np.uint64(32)
     return ((hashes ^ hashes >> half) * GOLDEN >> half).astype(np.uint32)
+
+
+def hash_features(X: Matrix, y: Array) -> Array:
+    """Hash what a pipeline's steps gave, in single precision: batches round apart."""
+    with np.errstate(over="ignore"):
+        return hash_examples(as_table(X).astype(np.float32), y)
 
 
 def make_sketch(hashes: Array, is_whole: bool) -> Array:

@@ -101,11 +101,13 @@ class Averaged:
     row_losses: Callable[[], Floats]
     n_passes: int | None = None
     leave_one_out: bool = False
+    _n_rows: int | None = None
 
     @classmethod
     def of(cls, losses: Floats, complexity: float, **options: Any) -> "Averaged":
         """Return the mass of a posterior whose losses are at hand."""
-        return cls(complexity, float(np.mean(losses)), lambda: losses, **options)
+        risk = float(np.mean(losses))
+        return cls(complexity, risk, lambda: losses, _n_rows=len(losses), **options)
 
     @cached_property
     def _losses(self) -> Floats:

@@ -15,7 +15,7 @@ from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate._copies import Fresh
 from skpacbayes.certificate._core import Scored
 from skpacbayes.certificate._rows import Rows, gather
-from skpacbayes.certificate._sketch import make_sketch
+from skpacbayes.certificate._sketch import hash_features, make_sketch
 from skpacbayes.certificate._text import units
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.candidate import Drawn, Fixed, covers_whole_groups
@@ -64,8 +64,9 @@ class HeldOut(Stored):
     known_terms : dict
         The terms of bounds that only the fit could find, on all the counted rows and
         then on those without a copy. A key is a class's position, or None for all rows.
-    sketch : ndarray
-        Short hashes of some of the rows; of all, if there are copies.
+    sketches : list of ndarray
+        Short hashes of some of the rows, or of all if there are copies; and then the
+        same after the steps of our pipeline.
     keys : tuple of int
         The columns that those hashes leave out.
     has_repeated_groups : bool
@@ -86,7 +87,7 @@ class HeldOut(Stored):
     copied_share: float
     residuals: tuple[Floats, ...]
     known_terms: dict[int | None, list[tuple[Any, ...]]]
-    sketch: Array
+    sketches: list[Array]
     keys: tuple[int, ...]
     has_repeated_groups: bool
     row_number: str | None
@@ -116,6 +117,9 @@ class HeldOut(Stored):
             residuals = [_error_sizes(p.y, p.ours.predictions) for p in each]
         elif rows.ours.predictions is not None:
             parts["wrong"] = rows.positions[rows.y != rows.ours.predictions]
+        hashes = [(copies or sample).hashes]
+        if sample.raw is not None:
+            hashes.append(hash_features(sample.on(candidate.split).X, sample.y))
         return cls(
             sample.y.size,
             {name: _pack(part, sample.y.size) for name, part in parts.items()},
@@ -129,7 +133,7 @@ class HeldOut(Stored):
             0.0 if copies is None else copies.share,
             tuple(residuals),
             {k: [tuple(one.unit_terms) for one in v] for k, v in known.items()},
-            make_sketch((copies or sample).hashes, is_whole=copies is not None),
+            [make_sketch(own, is_whole=copies is not None) for own in hashes],
             () if copies is None else copies.keys,
             sample.n_units < sample.y.size,
             row_number,

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from skpacbayes._utils.tables import as_table
+from skpacbayes._utils.tables import any_repeats, as_table
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate._copies import Copies, find_copies, hash_examples
 from skpacbayes.certificate.budget import Budget
@@ -109,10 +109,16 @@ class Sample:
     @cached_property
     def copies(self) -> Copies | None:
         """The rows that repeat others, unless chance explains them."""
-        by_class = self.classes is not None
-        return find_copies(
-            self.table, self.y, self.hashes, self.groups, by_class, self.is_seen
-        )
+        rest = self.groups, self.classes is not None, self.is_seen
+        found = find_copies(self.table, self.y, self.hashes, *rest)
+        if found or self.raw is None:
+            return found
+        if self.table.shape[1] > 1 and any_repeats(self.hashes):  # by chance, then
+            return None
+        # One column of texts cannot tell, and a dropped column may hide the copies.
+        table = as_table(self.X)
+        found = find_copies(table, self.y, hash_examples(table, self.y), *rest)
+        return found and found._replace(hashes=self.hashes, keys=())
 
     @property
     def n_units(self) -> int:
@@ -147,7 +153,7 @@ class Sample:
         return split_rows(self.y.size, share, self.groups, rng)[0]
 
     def all_rows(self, rng: np.random.Generator) -> Split:
-        """Let every row count, or one of each group, in their own order."""
+        """Let all rows count, in order: one of each group, and none that steps need."""
         if self.groups is None and self._prepare is None and self._only is None:
             return next(self._record([(np.arange(0), np.arange(self.y.size))], 1))
         split = self.split(0.0, rng)

@@ -43,7 +43,7 @@ def fit_on_rows(
 ) -> Any:
     """Return a clone fitted on ``rows``, with ``rng`` for any seed that was None."""
     model = seeded_clone(template, rng)
-    params = _with_groups(model, groups, params)
+    params = with_groups(model, groups, params)
     return _fit(model, X, rows, y[rows], params)
 
 
@@ -64,7 +64,7 @@ def fit_classifier_on_rows(
     if is_present.all():
         return fit_on_rows(template, X, classes[y], groups, rows, rng, params)
     model = seeded_clone(template, rng)
-    params = _with_groups(model, groups, params)
+    params = with_groups(model, groups, params)
     labels, present = classes[y[rows]], classes[is_present].tolist()
     settings = list(_settings(model))
     if any(_expects_every_class(name, value) for name, value in settings):
@@ -161,9 +161,10 @@ def _expects_every_class(name: str, value: Any) -> bool:
     return name in _CLASS_COUNTS and value is not None
 
 
-def _with_groups(
+def with_groups(
     model: Any, groups: Indices | None, params: Mapping[str, Any] | None
 ) -> dict[str, Any]:
+    """Add the groups to some fit parameters, for each splitter that needs them."""
     with _routing_for(params or {}):
         names = [] if groups is None else _group_arguments(model)
     return {**dict.fromkeys(names, groups), **(params or {})}

@@ -201,7 +201,7 @@ def test_a_pipeline_put_together_after_fitting_is_audited():
         ([{"lam": [1, 10]}, {"lam": [100]}], 1),
         ({"random_state": [0, 1, 2]}, 3),
         ({"lam": [1, 10, 100], "predictor": ["single", "vote"]}, 2),
-        ([{"lam": [1, 10]}, {"random_state": [1, 2]}], 3),
+        ([{"lam": [1, 10]}, {"random_state": [1, 2]}], 4),
     ],
     ids=str,
 )

@@ -15,7 +15,15 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 
 from skpacbayes import Certificate, CertificateWarning, certificate_of
 from skpacbayes.base import BaseCertifiedClassifier
-from skpacbayes.certificate import Budget, Candidate, Fixed, Metric, Split, easiest
+from skpacbayes.certificate import (
+    Averaged,
+    Budget,
+    Candidate,
+    Fixed,
+    Metric,
+    Split,
+    easiest,
+)
 from tests.scripted import ScriptedClassifier, ScriptedRegressor, on_all_rows
 from tests.worlds import ClassificationWorld, allowed_violations, is_false, unpaid_bound
 
@@ -198,6 +206,15 @@ def test_a_split_made_by_hand_is_refused():
     draw = luckiest(lambda sample, rng: [Split(*f) for f in sample.folds(10, rng)])
     with pytest.raises(ValueError, match="made by hand"):
         ScriptedClassifier(draw).fit(BITS, Y)
+
+
+def test_a_posterior_with_losses_of_other_rows_is_refused():
+    def script(sample, budget, rng):
+        mass = Averaged.of(np.zeros(sample.y.size), 0.0)
+        return [Candidate({"column_": 0}, sample.split(0.2, rng), budget, mass, "vote")]
+
+    with pytest.raises(ValueError, match="one loss for each"):
+        ScriptedClassifier(script).fit(BITS, Y)
 
 
 def test_no_candidate_is_an_error():
