@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from skpacbayes._utils.kernel import stop_if_cancelled
+
 # Numbers in a block: it stays in the processor's cache, and BLAS runs at speed.
 CACHED_BLOCK = 2**18
 
@@ -11,4 +13,6 @@ def row_blocks(
 ) -> Iterator[slice]:
     """Cut rows into blocks of about ``size`` numbers, and at least ``fewest`` rows."""
     step = max(int(size // max(width, 1)), fewest)
-    return (slice(start, start + step) for start in range(0, n_rows, step))
+    for start in range(0, n_rows, step):
+        stop_if_cancelled()
+        yield slice(start, start + step)

@@ -1,11 +1,8 @@
 """The compilation policy of every Numba kernel."""
 
 import hashlib
-import pickle
 import re
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
@@ -13,8 +10,6 @@ from threading import Event
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
 _PACKAGE = Path(__file__).parents[1]
@@ -55,14 +50,12 @@ def kernel(function: Callable[..., Any] | None = None, *, reorder: bool = False)
         return partial(kernel, reorder=reorder)
     # Numba's cache watches only the kernel's own file, and misses a changed callee.
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename))
-    compiled: Any = numba.njit(
-        nogil=True, error_model="numpy", fastmath=_REORDERING if reorder else False
-    )(function)
-    if compiled is not function:  # not under NUMBA_DISABLE_JIT
-        compiled.__class__ = _Kernel
-        with suppress(RuntimeError, OSError):  # no folder for the cache is writable
-            compiled._cache = _Cache(function)
-    return compiled
+    fastmath = _REORDERING if reorder else False
+    jit = partial(numba.njit, nogil=True, error_model="numpy", fastmath=fastmath)
+    try:
+        return jit(cache=True)(function)
+    except RuntimeError:  # no folder for the cache is writable
+        return jit()(function)
 
 
 def read_only(array: Any) -> Any:
@@ -70,51 +63,6 @@ def read_only(array: Any) -> Any:
     view = array.view()
     view.flags.writeable = False
     return view
-
-
-class _Kernel(CPUDispatcher):
-    """Calls from Python can be cancelled; calls from other kernels are untouched."""
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        stop_if_cancelled()
-        return CPUDispatcher.__call__(self, *args, **kwargs)
-
-
-class _Cache(FunctionCache):
-    """What cannot be read is compiled again, and saved if the disk allows."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file.__class__ = _CheckedFiles
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with suppress(Exception):  # unpickling garbage can raise anything
-            return super().load_overload(sig, target_context)
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):
-            super().save_overload(sig, data)
-
-
-class _CheckedFiles(IndexDataCacheFile):
-    """Damaged machine code would crash the process, so it is checked before use."""
-
-    def save(self, key: Any, data: Any) -> None:
-        payload = self._dump((numba.__version__, key, data))
-        super().save(key, (zlib.crc32(payload), payload))
-
-    def load(self, key: Any) -> Any:
-        checksum, payload = super().load(key) or (None, b"")
-        if checksum != zlib.crc32(payload):
-            return None
-        # After a failed save, the index may point to another signature's file.
-        version, saved_key, data = pickle.loads(payload)
-        return data if (version, saved_key) == (numba.__version__, key) else None
-
-    def _load_index(self) -> dict[Any, str]:
-        with suppress(Exception):
-            return dict(super()._load_index())
-        return {}  # so the next save replaces it
 
 
 @cache
