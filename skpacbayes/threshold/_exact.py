@@ -3,12 +3,10 @@
 The first finds the prior mass of the rules with each number of errors, which gives the
 whole path along ``lam``. The second lists the rules that matter at the chosen ``lam``.
 
-*Cell* k holds the thresholds between steps k - 1 and k, which split the rows alike. A
-*rule* is a cell and a pair of classes. The errors of a pair change only at a step of
-one of its two classes, so a step ends the *run* of 2 (c - 1) pairs, and no other pair
-needs a visit. After the last step, each class in turn ends its runs.
-
-``low`` and ``high`` are the ends of a uniform prior, or both 0 for thresholds at rows.
+*Cell* k holds the thresholds between knots k - 1 and k, which split the rows alike. A
+*rule* is a cell and a pair of classes. The errors of a pair change only at a knot of
+one of its two classes, so a knot ends the *run* of 2 (c - 1) pairs, and no other pair
+needs a visit. After the last knot, each class in turn ends its runs.
 """
 
 import math
@@ -18,16 +16,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skpacbayes._utils.kernel import kernel
-from skpacbayes._utils.parallel import run_tasks
+from skpacbayes._utils.parallel import progress, run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate.objective import Objective, draws_complexity
 from skpacbayes.threshold._rules import RulePosterior, RulePrior, make_rules
 from skpacbayes.threshold._sorted_columns import (
     LABEL_BITS,
     LABEL_MASK,
-    Steps,
-    clip_tails,
-    read_steps,
+    Knots,
+    read_knots,
     sort_block,
     split_blocks,
 )
@@ -53,7 +50,7 @@ class ErrorHistogram(NamedTuple):
 class FirstSweep(NamedTuple):
     """What the first sweep keeps of some consecutive columns."""
 
-    blocks: list[Floats | Steps]
+    blocks: list[Floats | Knots]
     fewest: list[Indices]  # the errors of each column's best rule, block by block
     histogram: ErrorHistogram
 
@@ -109,9 +106,9 @@ def _count_errors(
     blocks: list[Matrix], borders: Indices, prior: RulePrior
 ) -> FirstSweep:
     tally = np.zeros((prior.n_rows + 1, 2))
-    limits = np.diff(borders), prior.low, prior.high, prior.increasing
-    blocks = [sort_block(block, borders) for block in blocks]
-    fewest = [_fill_histogram(*read_steps(b, borders), *limits, tally) for b in blocks]
+    blocks = [sort_block(block, borders) for block in progress(blocks)]
+    each = (read_knots(block, borders) for block in progress(blocks))
+    fewest = [_fill_histogram(knots, np.diff(borders), prior, tally) for knots in each]
     start = int(min(errors.min() for errors in fewest))
     stop = len(tally) - np.argmax(tally[::-1, 1] > 0)
     masses, sizes = tally[start:stop].T
@@ -179,13 +176,13 @@ def _moments(masses: Floats, per_error: Floats) -> tuple[Floats, Floats]:
     """
     side = math.isqrt(masses.size - 1) + 1
     square = np.append(masses, np.zeros(side**2 - masses.size)).reshape(side, side)
-    steps = np.arange(side)[:, None]
-    exponents = steps * np.minimum(per_error, _MAX_EXPONENT)
+    places = np.arange(side)[:, None]
+    exponents = places * np.minimum(per_error, _MAX_EXPONENT)
     # Cut off, because products that underflow are slow.
     fine, coarse = (np.exp(-e) * (e < 300) for e in (exponents, side * exponents))
     rows = square @ fine
     total = np.sum(coarse * rows, axis=0)
-    moment = np.sum(coarse * (side * steps * rows + square @ (steps * fine)), axis=0)
+    moment = np.sum(coarse * (side * places * rows + square @ (places * fine)), axis=0)
     return total, moment / total
 
 
@@ -209,32 +206,29 @@ def _inclusion_rates(
 
 
 def _list_rules(
-    blocks: list[tuple[Floats | Steps, int, Floats]],
+    blocks: list[tuple[Floats | Knots, int, Floats]],
     borders: Indices,
     prior: RulePrior,
     rates: Floats,
 ) -> Floats:
     """Each block comes with its first feature and its columns' phases."""
-    limits = np.diff(borders), prior.low, prior.high, prior.increasing
-    max_errors = int(np.flatnonzero(rates > 0)[-1])
 
-    def pick(block: Floats | Steps, first: int, phases: Floats) -> Floats:
-        steps = read_steps(clip_tails(block, borders, max_errors), borders)
-        n_rules = (int(steps.starts[-1]) + phases.size) * prior.n_classes**2
+    def pick(block: Floats | Knots, first: int, phases: Floats) -> Floats:
+        knots = read_knots(block, borders)
+        n_rules = (int(knots.starts[-1]) + phases.size) * prior.n_classes**2
         # Each column may round its expected number of picks upward.
         buffer = np.empty((min(n_rules, MAX_RULES + phases.size + 1), 7))
-        count = _sample_rules(*steps, *limits, rates, phases, buffer)
+        count = _sample_rules(knots, np.diff(borders), prior, rates, phases, buffer)
         buffer[:count, 0] += first
         return buffer[:count].copy()
 
-    return np.concatenate([pick(*block) for block in blocks])
+    return np.concatenate([pick(*block) for block in progress(blocks)])
 
 
 @kernel
-def _fill_edges(
-    values: Floats, tags: Array, low: float, high: float, edges: Floats
-) -> None:
+def _fill_edges(values: Floats, tags: Array, prior: RulePrior, edges: Floats) -> None:
     """Give cell k the unnormalised prior mass ``edges[k + 1] - edges[k]``."""
+    low, high = prior.low, prior.high
     edges[0] = low
     if low < high:
         for k in range(values.size):
@@ -251,35 +245,29 @@ def _fill_edges(
 
 @kernel
 def _fill_histogram(
-    values: Floats,
-    tags: Array,
-    starts: Indices,
-    class_sizes: Indices,
-    low: float,
-    high: float,
-    increasing: bool,
-    tally: Floats,
+    knots: Knots, class_sizes: Indices, prior: RulePrior, tally: Floats
 ) -> Indices:
     """Add the mass and the number of the rules with k errors to ``tally[k]``.
 
     Return each column's fewest errors.
     """
-    n_rows, n_classes = tally.shape[0] - 1, class_sizes.size
+    values, tags, starts = knots
+    n_rows, _, n_classes, increasing, low, _ = prior
     fewest = np.empty(starts.size - 1, np.intp)
     edges = np.empty(values.size + 2)
     passed = np.empty(n_classes, np.intp)
-    # At each class's last step: the edge, and the number of non-empty cells before it.
+    # At each class's last knot: the edge, and the number of non-empty cells before it.
     last_edges, last_ranks = np.empty(n_classes), np.empty(n_classes)
     for column in range(fewest.size):
         first, stop = starts[column], starts[column + 1]
-        _fill_edges(values[first:stop], tags[first:stop], low, high, edges)
+        _fill_edges(values[first:stop], tags[first:stop], prior, edges)
         for label in range(n_classes):
             passed[label], last_edges[label], last_ranks[label] = 0, low, 0.0
-        n_steps, best, edge, rank = stop - first, n_rows, low, 0.0
-        for k in range(n_steps + n_classes):
-            tag = tags[np.uintp(first + k)] if k < n_steps else k - n_steps
+        n_knots, best, edge, rank = stop - first, n_rows, low, 0.0
+        for k in range(n_knots + n_classes):
+            tag = tags[np.uintp(first + k)] if k < n_knots else k - n_knots
             a = np.uintp(tag & LABEL_MASK)
-            if k <= n_steps:
+            if k <= n_knots:
                 rank += edges[k + 1] > edge
                 edge = edges[k + 1]
             own_passed, own_edge, own_rank = passed[a], last_edges[a], last_ranks[a]
@@ -307,13 +295,9 @@ def _fill_histogram(
 
 @kernel
 def _sample_rules(
-    values: Floats,
-    tags: Array,
-    starts: Indices,
+    knots: Knots,
     class_sizes: Indices,
-    low: float,
-    high: float,
-    increasing: bool,
+    prior: RulePrior,
     rates: Floats,
     phases: Floats,
     picked: Floats,
@@ -323,20 +307,21 @@ def _sample_rules(
     ``phases`` has a uniform number for each column. Rows of ``picked`` receive the
     column, the cell's two ends, the two classes, the errors and the mass.
     """
-    n_rows, n_classes = rates.size - 1, class_sizes.size
+    values, tags, starts = knots
+    n_rows, _, n_classes, increasing, low, high = prior
     edges = np.empty(values.size + 2)
     passed = np.empty(n_classes, np.intp)
     run_starts = np.empty(n_classes, np.intp)
     n_picked = 0
     for column in range(phases.size):
         first, stop = starts[column], starts[column + 1]
-        _fill_edges(values[first:stop], tags[first:stop], low, high, edges)
+        _fill_edges(values[first:stop], tags[first:stop], prior, edges)
         for label in range(n_classes):
             passed[label] = run_starts[label] = 0
-        n_steps, phase = stop - first, phases[column]
-        for k in range(n_steps + n_classes):
-            tag = tags[np.uintp(first + k)] if k < n_steps else k - n_steps
-            a, end = np.uintp(tag & LABEL_MASK), min(k, n_steps) + 1
+        n_knots, phase = stop - first, phases[column]
+        for k in range(n_knots + n_classes):
+            tag = tags[np.uintp(first + k)] if k < n_knots else k - n_knots
+            a, end = np.uintp(tag & LABEL_MASK), min(k, n_knots) + 1
             for other in range(n_classes - 1):
                 b = np.uintp(other + (other >= np.intp(a)))
                 start = max(run_starts[a], run_starts[b])
@@ -363,13 +348,9 @@ def _sample_rules(
                             lowest, highest = edges[cell], edges[cell + 1]
                             if low == high:
                                 lowest = highest = values[first + cell - 1]
-                            picked[n_picked, 0] = column
-                            picked[n_picked, 1] = lowest
-                            picked[n_picked, 2] = highest
-                            picked[n_picked, 3] = left
-                            picked[n_picked, 4] = right
-                            picked[n_picked, 5] = errors
-                            picked[n_picked, 6] = mass
+                            row = picked[n_picked]
+                            row[0], row[1], row[2] = column, lowest, highest
+                            row[3], row[4], row[5], row[6] = left, right, errors, mass
                             n_picked += 1
             passed[a] += tag >> LABEL_BITS
             run_starts[a] = end

@@ -212,16 +212,11 @@ def _add_moves(
 ) -> None:
     for k in range(curves.size):
         column, label = divmod(curves[k], shares.shape[1])
-        end = starts[k + 1]
+        first, end = starts[k], starts[k + 1]
+        ends = high[first:end]
         for i in range(X.shape[0]):
             value = X[i, column]
-            cell, stop = starts[k], end
-            while cell < stop:  # find the first cell that reaches the value
-                middle = (cell + stop) // 2
-                if high[middle] < value:
-                    cell = middle + 1
-                else:
-                    stop = middle
+            cell = first + np.searchsorted(ends, value)  # the first that reaches it
             moved = cumulative[end] - cumulative[cell]
             if cell < end and low[cell] < value:
                 below = (value - low[cell]) / (high[cell] - low[cell])

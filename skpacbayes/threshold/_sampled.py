@@ -111,14 +111,8 @@ def _threshold(data: Data, feature: int, quantile: float) -> float:
 @kernel
 def _count_left(data: Data, feature: int, label: int, threshold: float) -> int:
     _, by_class, borders, _, _ = data
-    start, stop = borders[label], borders[label + 1]
-    while start < stop:
-        middle = (start + stop) // 2
-        if by_class[feature, middle] <= threshold:
-            start = middle + 1
-        else:
-            stop = middle
-    return start - borders[label]
+    own = by_class[feature, borders[label] : borders[label + 1]]
+    return int(np.searchsorted(own, threshold, side="right"))
 
 
 @kernel

@@ -1,13 +1,13 @@
-"""Columns as *steps*: the distinct pairs (value, class), in order, with counts.
+"""Columns as *knots*: the distinct pairs (value, class), in order, with counts.
 
-A step has a value and a tag, ``count << LABEL_BITS | label``. Equal values stay in the
+A knot has a value and a tag, ``count << LABEL_BITS | label``. Equal values stay in the
 order of their labels. Rows are first grouped by class, between ``borders``. Each class
 is then sorted on its own and the classes are merged, which is much faster than an
 argsort. In kernels, unsigned indices spare Numba its test for negative ones.
 """
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -18,18 +18,18 @@ from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 LABEL_BITS = 32
 LABEL_MASK = 2**LABEL_BITS - 1
-# Up to this many steps, comparing every pair is quicker than merging.
-_SHORT = 64
+# Up to this many knots, comparing every pair is quicker than merging.
+_FEW_KNOTS = 64
 # Entries in a block: they fit in the cache, and keep Python's overhead small.
 _BLOCK = 2**16
 # Columns that are transposed together: one read of a row fills two cache lines.
 _STRIP = 16
-# Rows between the thresholds that clip_tails tries: its cost is then negligible.
-_PIVOT_SPACING = 256
+
+_Buffer: TypeAlias = tuple[Floats, Array]  # the values and the tags of some knots
 
 
-class Steps(NamedTuple):
-    """The k-th column's steps run from ``starts[k]`` to ``starts[k + 1]``."""
+class Knots(NamedTuple):
+    """The k-th column's knots run from ``starts[k]`` to ``starts[k + 1]``."""
 
     values: Floats
     tags: Array
@@ -58,56 +58,35 @@ def split_blocks(columns: Matrix, n_classes: int) -> list[Matrix]:
     return [columns[start:stop] for start, stop in pairwise([0, *cuts, n_features])]
 
 
-def sort_block(block: Matrix, borders: Indices) -> Floats | Steps:
-    """Sort a dense block within each class, and a sparse one into its steps."""
+def sort_block(block: Matrix, borders: Indices) -> Floats | Knots:
+    """Sort a dense block within each class, and a sparse one into its knots."""
     if sparse.issparse(block):
-        return _sparse_steps(block, borders)
+        return _sparse_knots(block, borders)
     block = np.require(block, requirements=["C", "W"])  # a worker's may be read-only
     for start, stop in pairwise(borders):
         block[:, start:stop].sort()
     return block
 
 
-def clip_tails(
-    block: Floats | Steps, borders: Indices, max_errors: int
-) -> Floats | Steps:
-    """Clip a tall sorted column, keeping every rule with at most ``max_errors``.
-
-    Its tails then collapse into a few steps, where all rules have more errors still.
-    """
-    if isinstance(block, Steps) or len(block) > 1:
+def read_knots(block: Floats | Knots, borders: Indices) -> Knots:
+    """Return the knots of a sorted block."""
+    if isinstance(block, Knots):
         return block
-    (column,) = block
-    pivots = np.unique(np.append(column[::_PIVOT_SPACING], [-np.inf, np.inf]))
-    parts = np.split(column, borders[1:-1])
-    left = np.array([np.searchsorted(part, pivots, side="right") for part in parts])
-    right = np.diff(borders)[:, None] - left
-    most_correct = left[:, 1:].max(axis=0) + right[:, :-1].max(axis=0)
-    useful = np.flatnonzero(most_correct >= column.size - max_errors)
-    # One more stretch on each side, so that a clipped value is never a useful one.
-    ends = np.take(pivots, [useful[0] - 1, useful[-1] + 2], mode="clip")
-    return np.clip(block, *ends)
+    knots = _allocate(block.size, len(block))
+    _fill_dense_knots(block, borders, knots)
+    return knots
 
 
-def read_steps(block: Floats | Steps, borders: Indices) -> Steps:
-    """Return the steps of a sorted block."""
-    if isinstance(block, Steps):
-        return block
-    steps = _allocate(block.size, len(block))
-    _fill_dense_steps(block, borders, *steps)
-    return steps
-
-
-def _sparse_steps(block: Matrix, borders: Indices) -> Steps:
+def _sparse_knots(block: Matrix, borders: Indices) -> Knots:
     n_columns = block.shape[0]
-    steps = _allocate(block.nnz + n_columns * (borders.size - 1), n_columns)
+    knots = _allocate(block.nnz + n_columns * (borders.size - 1), n_columns)
     rows, pointers = block.indices.astype(np.intp), block.indptr.astype(np.intp)
-    _fill_sparse_steps(block.data, rows, pointers, borders, *steps)
-    return steps
+    _fill_sparse_knots(block.data, rows, pointers, borders, knots)
+    return knots
 
 
-def _allocate(size: int, n_columns: int) -> Steps:
-    return Steps(
+def _allocate(size: int, n_columns: int) -> Knots:
+    return Knots(
         np.empty(size), np.empty(size, np.int64), np.zeros(n_columns + 1, np.intp)
     )
 
@@ -122,11 +101,10 @@ def _gather(X: Floats, y: Indices, first: int, cursors: Indices, strip: Floats) 
 
 
 @kernel
-def _fill_dense_steps(
-    block: Floats, borders: Indices, values: Floats, tags: Array, starts: Indices
-) -> None:
+def _fill_dense_knots(block: Floats, borders: Indices, knots: Knots) -> None:
     """Each row of ``block`` is a column that is sorted within each class."""
-    loose_values, loose_tags = np.empty(borders[-1]), np.empty(borders[-1], np.int64)
+    values, tags, starts = knots
+    loose = loose_values, loose_tags = np.empty_like(values), np.empty_like(tags)
     runs = np.empty_like(borders)
     for k in range(block.shape[0]):
         size = runs[0] = 0
@@ -141,24 +119,19 @@ def _fill_dense_steps(
             runs[label + 1] = size
         start = starts[k]
         starts[k + 1] = start + size
-        _merge_runs(runs, loose_values, loose_tags, values[start:], tags[start:])
+        _merge_runs(runs, loose, (values[start:], tags[start:]))
 
 
 @kernel
-def _fill_sparse_steps(
-    data: Floats,
-    rows: Indices,
-    pointers: Indices,
-    borders: Indices,
-    values: Floats,
-    tags: Array,
-    starts: Indices,
+def _fill_sparse_knots(
+    data: Floats, rows: Indices, pointers: Indices, borders: Indices, knots: Knots
 ) -> None:
-    """The zeros of a class make one step. Equal stored values stay apart.
+    """The zeros of a class make one knot. Equal stored values stay apart.
 
     Each column's ``rows`` must be in order.
     """
-    loose_values, loose_tags = np.empty_like(values), np.empty_like(tags)
+    values, tags, starts = knots
+    loose = loose_values, loose_tags = np.empty_like(values), np.empty_like(tags)
     runs = np.arange(values.size + 1)
     for k in range(pointers.size - 1):
         size, i = 0, pointers[k]
@@ -171,10 +144,8 @@ def _fill_sparse_steps(
             size += n_zeros > 0
         start = starts[k]
         starts[k + 1] = start + size
-        if size > _SHORT:
-            _merge_runs(
-                runs[: size + 1], loose_values, loose_tags, values[start:], tags[start:]
-            )
+        if size > _FEW_KNOTS:
+            _merge_runs(runs[: size + 1], loose, (values[start:], tags[start:]))
             continue
         for i in range(size):
             value, place = loose_values[i], start
@@ -185,31 +156,24 @@ def _fill_sparse_steps(
 
 
 @kernel
-def _merge_runs(
-    runs: Indices, values: Floats, tags: Array, out_values: Floats, out_tags: Array
-) -> None:
+def _merge_runs(runs: Indices, given: _Buffer, out: _Buffer) -> None:
     """Merge the sorted runs that begin at ``runs``, in pairs, overwriting the input."""
     n_runs, width, is_out = runs.size - 1, 1, False
     while width < n_runs or not is_out:
         for k in range(0, n_runs, 2 * width):
             middle = runs[min(k + width, n_runs)]
             stop = runs[min(k + 2 * width, n_runs)]
-            _merge_two(runs[k], middle, stop, values, tags, out_values, out_tags)
-        values, tags, out_values, out_tags = out_values, out_tags, values, tags
+            _merge_two(runs[k], middle, stop, given, out)
+        given, out = out, given
         width, is_out = 2 * width, not is_out
 
 
 @kernel
 def _merge_two(
-    start: int,
-    middle: int,
-    stop: int,
-    values: Floats,
-    tags: Array,
-    out_values: Floats,
-    out_tags: Array,
+    start: int, middle: int, stop: int, given: _Buffer, out: _Buffer
 ) -> None:
     """Merge without branches, and from both ends, which the processor overlaps."""
+    (values, tags), (out_values, out_tags) = given, out
     index = np.uintp
     a, a_end, b, b_end, front, back = start, middle, middle, stop, start, stop
     while a < a_end and b < b_end:

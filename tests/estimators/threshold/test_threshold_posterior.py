@@ -2,7 +2,6 @@
 
 import pickle
 from itertools import combinations, pairwise, permutations
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -205,30 +204,6 @@ def test_blocks_jobs_and_sparsity_change_nothing(solver, monkeypatch):
         pieces = model.set_params(n_jobs=n_jobs).fit(rows, y).posterior_
         for key in whole:
             assert_allclose(pieces[key], whole[key])
-
-
-@settings(max_examples=150, deadline=None, derandomize=True)
-@given(
-    seed=st.integers(0, 1000),
-    rarity=st.sampled_from([0, 2, 5]),
-    n_classes=st.integers(2, 3),
-    decimals=st.sampled_from([0, 1, 9]),
-    lam=st.sampled_from(["auto", 1000.0, np.inf]),
-    prior_range=st.sampled_from([None, (-9, 9), (0.5, 1)]),
-    spacing=st.sampled_from([1, 7]),
-)
-def test_clipping_a_columns_tails_changes_nothing(
-    seed, rarity, n_classes, decimals, lam, prior_range, spacing
-):
-    world = ClassificationWorld(2, n_classes, signal=4, rarity=rarity, size=300)
-    X, y = world.sample(150, seed)
-    X = X.round(decimals)
-    model = GibbsThresholdClassifier(lam, prior_range=prior_range)
-    whole = model.fit(X, y).posterior_
-    with patch.multiple(columns, _BLOCK=1, _PIVOT_SPACING=spacing):
-        clipped = model.fit(X, y).posterior_
-    for key in whole:
-        assert_allclose(clipped[key], whole[key], rtol=1e-6)
 
 
 @pytest.mark.parametrize("prior_range", [None, (-9, 9)])
