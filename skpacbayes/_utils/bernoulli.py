@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.typing import Floats
 
@@ -141,7 +142,6 @@ def _broadcast(
     arrays = np.broadcast_arrays(first, second)
     first, second = (array.flatten() for array in arrays)
     out = np.empty(first.size)
-    for start in range(0, out.size, _BLOCK):
-        block = slice(start, start + _BLOCK)
+    for block in row_blocks(out.size, 1, _BLOCK):
         fill(first[block], second[block], *constants, out[block])
     return out.reshape(arrays[0].shape)

@@ -9,17 +9,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import gammaln
 
-from skpacbayes._utils.bernoulli import (
-    EPSILON,
-    upper_inverse,
-)
+from skpacbayes._utils.bernoulli import EPSILON, upper_inverse
 from skpacbayes._utils.bisection import upper_end
-from skpacbayes._utils.constraints import (
-    Numbers,
-    check,
-    one_of,
-    require,
-)
+from skpacbayes._utils.constraints import Numbers, check, one_of, require
 from skpacbayes._utils.formula import formula
 from skpacbayes._utils.typing import Floats
 from skpacbayes.bounds._kl import xi

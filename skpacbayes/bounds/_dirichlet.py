@@ -30,7 +30,7 @@ _ACCURACY = 30.0
 # left of the integral is bounded from above.
 _NODES, _MOST_BLOCKS = 32, 2**13
 # A tail this many nats below delta need not be known well to find the root.
-_FAR = 10.0
+_FAR_BELOW_DELTA = 10.0
 
 
 def dirichlet_bound(
@@ -117,7 +117,9 @@ def quantile(values: Floats, counts: Array, delta: float, maximum: float) -> flo
     def excess(t: float) -> float:
         if size <= _MOST_FOR_RECURSION:
             return _log_tail_by_recursion(np.repeat(gaps - t, counts)) - level
-        return _log_tail_by_inversion(gaps - t, counts, level - _FAR) - level
+        return (
+            _log_tail_by_inversion(gaps - t, counts, level - _FAR_BELOW_DELTA) - level
+        )
 
     # Cantelli's inequality brackets the quantile.
     odds = math.sqrt(1 - delta) / math.sqrt(delta)

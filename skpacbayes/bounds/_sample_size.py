@@ -8,9 +8,7 @@ from functools import partial
 import numpy as np
 from scipy.special import betaincc
 
-from skpacbayes._utils.bernoulli import (
-    EPSILON,
-)
+from skpacbayes._utils.bernoulli import EPSILON
 from skpacbayes._utils.constraints import (
     UNIT,
     Numbers,

@@ -4,16 +4,8 @@ import math
 
 import numpy as np
 
-from skpacbayes._utils.bernoulli import (
-    EPSILON,
-    lower_inverse,
-    upper_inverse,
-)
-from skpacbayes._utils.constraints import (
-    UNIT,
-    Numbers,
-    whole_from,
-)
+from skpacbayes._utils.bernoulli import EPSILON, lower_inverse, upper_inverse
+from skpacbayes._utils.constraints import UNIT, Numbers, whole_from
 from skpacbayes._utils.formula import formula
 from skpacbayes.bounds._kl import kl_budget
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.kernel import kernel, stop_if_cancelled
-from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes._utils.kernel import stop_if_cancelled
+from skpacbayes._utils.typing import Array, Floats
 
 # C-ordered arrays with a leading axis of particles: float64 empirical risks first, then
 # parameters and any caches. They are all resampled together.
@@ -76,7 +76,6 @@ class ParticleSystem:
         self.model, self.rng, self.size = model, rng, size
         self.particles = model.draw_prior(rng, size)
         self.lam = self.shifted_log_z = self.min_risk = 0.0
-        self._slots = np.empty((2, size), dtype=np.intp)
         self._shift()
 
     @property
@@ -98,11 +97,25 @@ class ParticleSystem:
         increment, self.lam = lam - self.lam, lam
         weights = np.exp(-increment * self.gaps)
         self.shifted_log_z += math.log(weights.sum() / self.size)
-        vacated, parents = self._slots
-        count = resample_systematically(weights, self.rng.random(), vacated, parents)
+        # Systematic resampling. Survivors stay in place, which spares most copying.
+        totals = np.cumsum(weights)
+        reached = (totals / totals[-1] * self.size + self.rng.random()).astype(np.intp)
+        n_copies = np.diff(np.minimum(reached, self.size), prepend=0)
+        parents = np.repeat(np.arange(self.size), np.maximum(n_copies - 1, 0))
         for array in self.particles:
-            array[vacated[:count]] = array[parents[:count]]
-        return _effective_sample_size(self.gaps, increment)
+            array[n_copies == 0] = array[parents]
+        return self._effective_sample_size(increment)
+
+    def largest_increment(self, limit: float, size: float) -> float:
+        """Return the most, up to ``limit``, that keeps this effective sample size."""
+        high = low = limit
+        while self._effective_sample_size(low) < size:
+            high, low = low, low / 2
+        for _ in range(6):  # within 2%
+            middle = low + (high - low) / 2
+            is_too_far = self._effective_sample_size(middle) < size
+            low, high = (low, middle) if is_too_far else (middle, high)
+        return low
 
     def move(self, step: Step, n_moves: int) -> float:
         """Move every particle, in short calls; return the acceptance rate."""
@@ -126,55 +139,6 @@ class ParticleSystem:
         self.shifted_log_z += self.lam * (min_risk - self.min_risk)
         self.min_risk, self.gaps = min_risk, risks - min_risk
 
-
-@kernel
-def _effective_sample_size(gaps: Floats, increment: float) -> float:
-    total = squares = 0.0
-    for gap in gaps:
-        weight = math.exp(-increment * gap)
-        total += weight
-        squares += weight * weight
-    return total * total / squares
-
-
-@kernel
-def largest_increment(gaps: Floats, limit: float, size: float) -> float:
-    """Return about the most, up to ``limit``, that keeps this effective sample size."""
-    high = low = limit
-    while _effective_sample_size(gaps, low) < size:
-        high, low = low, low / 2
-    for _ in range(6):  # within 2%
-        middle = low + (high - low) / 2
-        if _effective_sample_size(gaps, middle) < size:
-            high = middle
-        else:
-            low = middle
-    return low
-
-
-@kernel
-def resample_systematically(
-    weights: Floats, uniform: float, vacated: Indices, parents: Indices
-) -> int:
-    """Say which particles to overwrite, and return their number.
-
-    Particle ``vacated[k]`` becomes a copy of ``parents[k]``. Survivors stay where they
-    are, which spares most of the copying.
-    """
-    size = weights.size
-    total = 0.0
-    for weight in weights:
-        total += weight
-    n_vacated = n_copies = n_placed = 0
-    cumulative = 0.0
-    for i in range(size):
-        cumulative += weights[i]
-        reached = min(size, int(cumulative / total * size + uniform))
-        if reached == n_placed:
-            vacated[n_vacated] = i
-            n_vacated += 1
-        for _ in range(reached - n_placed - 1):
-            parents[n_copies] = i
-            n_copies += 1
-        n_placed = reached
-    return n_copies
+    def _effective_sample_size(self, increment: float) -> float:
+        weights = np.exp(-increment * self.gaps)
+        return float(weights.sum() ** 2 / np.square(weights).sum())

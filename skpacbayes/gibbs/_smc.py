@@ -43,13 +43,7 @@ import numpy as np
 from skpacbayes._utils.parallel import progress, run_tasks
 from skpacbayes._utils.typing import Floats
 from skpacbayes.certificate.objective import Objective
-from skpacbayes.gibbs._particles import (
-    Model,
-    Particles,
-    ParticleSystem,
-    Step,
-    largest_increment,
-)
+from skpacbayes.gibbs._particles import Model, Particles, ParticleSystem, Step
 
 __all__ = ["Draws", "Model", "Particles", "SmcSettings", "run_smc"]
 
@@ -187,7 +181,7 @@ def _next_lam(
         return target
     limit = min(target, _MAX_GROWTH * system.lam) if system.lam else target
     room, size = limit - system.lam, settings.ess_fraction * system.size
-    increment = largest_increment(system.gaps, room, size)
+    increment = system.largest_increment(room, size)
     lam = limit if increment >= room else system.lam + increment
     on_time = system.lam ** (1 - 1 / n_left) * target ** (1 / n_left)
     return min(target, max(lam, on_time))

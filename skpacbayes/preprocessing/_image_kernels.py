@@ -90,10 +90,8 @@ def _pool_across(bands: Floats, across: Floats, histograms: Floats) -> None:
 def align_figures(figures: Floats, aligned: Floats) -> None:
     """Centre, straighten and resize figures on a background of 0, by their moments."""
     n_images, n_channels, height, width = figures.shape
-    moments = np.empty(5)
     for i in range(n_images):
-        _fill_moments(figures[i], moments)
-        mean_y, mean_x, variance_y, variance_x, covariance = moments
+        mean_y, mean_x, variance_y, variance_x, covariance = _moments(figures[i])
         shear = min(max(covariance / variance_y, -_LARGEST_SHEAR), _LARGEST_SHEAR)
         variance_x += shear * (shear * variance_y - 2 * covariance)
         tall, wide = math.sqrt(variance_y) / height, math.sqrt(variance_x) / width
@@ -111,25 +109,22 @@ def align_figures(figures: Floats, aligned: Floats) -> None:
 
 
 @kernel
-def _fill_moments(figure: Floats, moments: Floats) -> None:
-    """Write the means, variances and covariance of the ink's row and column."""
+def _moments(figure: Floats) -> tuple[float, float, float, float, float]:
+    """Return the means, variances and covariance of the ink's row and column."""
     mass = sum_y = sum_x = sum_yy = sum_xx = sum_xy = 0.0
-    for plane in figure:
-        for y in range(plane.shape[0]):
-            for x in range(plane.shape[1]):
-                ink = abs(plane[y, x])
-                mass += ink
-                sum_y += ink * y
-                sum_x += ink * x
-                sum_yy += ink * y * y
-                sum_xx += ink * x * x
-                sum_xy += ink * x * y
+    for (_, y, x), value in np.ndenumerate(figure):
+        ink = abs(value)
+        mass += ink
+        sum_y += ink * y
+        sum_x += ink * x
+        sum_yy += ink * y * y
+        sum_xx += ink * x * x
+        sum_xy += ink * x * y
     mass = mass or 1.0  # a blank image stays blank
     mean_y, mean_x = sum_y / mass, sum_x / mass
-    moments[0], moments[1] = mean_y, mean_x
-    moments[2] = sum_yy / mass - mean_y**2 + _PIXEL_VARIANCE
-    moments[3] = sum_xx / mass - mean_x**2 + _PIXEL_VARIANCE
-    moments[4] = sum_xy / mass - mean_y * mean_x
+    variance_y = sum_yy / mass - mean_y**2 + _PIXEL_VARIANCE
+    variance_x = sum_xx / mass - mean_x**2 + _PIXEL_VARIANCE
+    return mean_y, mean_x, variance_y, variance_x, sum_xy / mass - mean_y * mean_x
 
 
 @part_of_kernel

@@ -133,7 +133,7 @@ def bernstein_lambda(n: Numbers, bernstein_constant: Numbers) -> Numbers:
     >>> round(bernstein_lambda(1000, 2.0), 1)
     250.0
     """
-    return n / kappa(bernstein_constant)
+    return n / _complexity_factor(bernstein_constant)
 
 
 @formula(kl=REFERENCE_KL)
@@ -192,7 +192,7 @@ def bernstein_prior_mass_bound(
     >>> round(bernstein_prior_mass_bound(1000, 1.0, 5, scale=1, max_level=1), 4)
     0.1121
     """
-    price = kappa(bernstein_constant) * dimension / n
+    price = _complexity_factor(bernstein_constant) * dimension / n
     return 2 * localisation_cost(price, scale, max_level)
 
 
@@ -290,7 +290,7 @@ def general_bernstein_rate(
     return np.maximum(rate, 2 * localisation_cost(rate, scale, max_level))
 
 
-def kappa(bernstein_constant: Numbers) -> Numbers:
+def _complexity_factor(bernstein_constant: Numbers) -> Numbers:
     """Return max(2 K, 1), the factor on the complexity in a fast rate."""
     return np.maximum(2 * bernstein_constant, 1.0)
 
@@ -298,8 +298,8 @@ def kappa(bernstein_constant: Numbers) -> Numbers:
 def fast_bound(
     excess: Numbers, nats: Numbers, n: Numbers, bernstein_constant: Numbers
 ) -> Numbers:
-    """Return 2 (excess + kappa nats / n)."""
-    return 2 * (excess + kappa(bernstein_constant) * nats / n)
+    """Return 2 (excess + max(2 K, 1) nats / n)."""
+    return 2 * (excess + _complexity_factor(bernstein_constant) * nats / n)
 
 
 def _rate(

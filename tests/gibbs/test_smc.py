@@ -1,6 +1,7 @@
 from contextvars import copy_context
 from dataclasses import replace
 from threading import Event
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -182,12 +183,14 @@ def test_verbose_shows_a_bar(capsys):
 @settings(max_examples=30, deadline=None, derandomize=True)
 @given(st.lists(st.floats(0, 1), max_size=8))
 def test_resampling_is_unbiased(others):
-    weights = np.array([*others, 1.0, 0.0])
-    vacated, parents = np.empty((2, weights.size), dtype=np.intp)
+    weights = np.array([*others, 1.0, 0.0]) + 1e-300
+    model = SimpleNamespace(
+        draw_prior=lambda rng, size: (-np.log(weights), np.arange(size))
+    )
     counts = np.zeros(weights.size)
     for uniform in (np.arange(200) + 0.5) / 200:
-        count = _particles.resample_systematically(weights, uniform, vacated, parents)
-        ancestors = np.arange(weights.size)
-        ancestors[vacated[:count]] = parents[:count]
-        counts += np.bincount(ancestors, minlength=weights.size) / 200
+        rng = SimpleNamespace(random=uniform.item)
+        system = _particles.ParticleSystem(model, rng, weights.size)
+        system.reweight_and_resample(1.0)
+        counts += np.bincount(system.particles[1], minlength=weights.size) / 200
     assert_allclose(counts, weights.size * weights / weights.sum(), atol=0.006)
