@@ -12,7 +12,7 @@ from scipy.linalg import block_diag, solve_triangular
 
 from skpacbayes._utils.blocks import CACHED_BLOCK, row_blocks
 from skpacbayes._utils.rbf import rbf
-from skpacbayes._utils.scaling import Scaling, no_scaling
+from skpacbayes._utils.scaling import Scaling
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 # Blocks of rows for matrix products. With fewer rows, reading the weights would take
@@ -154,12 +154,6 @@ def linear_features(scaling: Scaling, n_features: int) -> Features:
         shape=(n_features + 1, n_kept + 1),
     )
     return Features(partial(_linear_design, scaling), basis, {})
-
-
-def unit_features(unit: float, n_features: int) -> Features:
-    """Return the columns as they are, in a common unit."""
-    scaling = no_scaling(n_features)._replace(scale=np.full(n_features, unit))
-    return linear_features(scaling, n_features)
 
 
 def landmark_features(X: Matrix, scaling: Scaling, gamma: float) -> Features:

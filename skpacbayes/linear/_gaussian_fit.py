@@ -1,31 +1,26 @@
 """Fit a Gaussian posterior, in coordinates whose prior is standard normal."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import ndtr
 
-from skpacbayes._utils.adam import adam_update, unbiased_rates
 from skpacbayes._utils.calibration import softmax
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.gaussian import kl_from_standard_normal
 from skpacbayes._utils.parallel import progress
-from skpacbayes._utils.typing import Floats
+from skpacbayes._utils.typing import Floats, Indices
 from skpacbayes.certificate.objective import Objective, Tangent
-from skpacbayes.linear._features import times_root
-from skpacbayes.linear._linear_prior import LinearPrior, WhitenedRows
+from skpacbayes.linear._features import Design, times_root
+from skpacbayes.linear._linear_prior import LinearPrior, PriorChoice, WhitenedRows
 
+COVARIANCES = "isotropic", "diag", "full"
 _SEARCH_STEPS = 25  # for each scale of the prior: enough to rank them
 # Keeps a line search's trial steps from overflowing, or from a variance of 0.
 _LOG_SPREAD_RANGE = -12.0, 3.0
-# Adam's first step, in standard deviations of the prior. It falls linearly to 0.
-_LEARNING_RATE = 0.5
-# Every gradient reads all the rows and a fit has few steps, so Adam's memory is short.
-_MEAN_RATE, _SQUARE_RATE = 0.3, 0.05
-# The KL's own curvature, so that small gradients take steps of plain descent.
-_ADAM_EPS = 1.0
 # Relative gain at which L-BFGS stops; the rest would not show in a printed bound.
 _TOLERANCE = 1e-5
 _LOCAL_TOLERANCE = 5e-4  # the same, for an error rate on other rows
@@ -61,68 +56,38 @@ class WhitenedGaussian(NamedTuple):
 
 class GaussianFit(NamedTuple):
     gaussian: WhitenedGaussian
-    scale: float
-    lam: float
-    value: float
+    tangent: Tangent
     n_iter: int
 
 
 def search_scales(
-    whitened: WhitenedRows,
-    prior: LinearPrior,
-    objective: Objective,
-    rng: np.random.Generator,
-) -> GaussianFit:
-    """Return the best of short isotropic fits, one for each scale of the prior."""
-    mean = np.zeros_like(prior.centre) if prior.start is None else prior.start
-    start = WhitenedGaussian(mean, np.ones(mean.shape[1]))
-    fits = (
-        fit_gaussian(whitened, scale, start, "isotropic", objective, _SEARCH_STEPS, rng)
-        for scale in prior.scales
-    )
-    return min(fits, key=lambda fit: fit.value)
+    choice: PriorChoice, objective: Objective, rng: np.random.Generator
+) -> tuple[LinearPrior, WhitenedGaussian]:
+    """Return the prior at the scale that suits a short isotropic fit, and that fit."""
+    start = WhitenedGaussian(choice.start, np.ones(choice.start.shape[1]))
+
+    def fit(prior: LinearPrior) -> tuple[float, LinearPrior, WhitenedGaussian]:
+        family = gaussian_family(prior.whitened, "isotropic", objective, rng)
+        gaussian, tangent, _ = family.descend(start, _SEARCH_STEPS)
+        return tangent.value, prior, gaussian
+
+    fits = (fit(choice.prior.widened(scale)) for scale in choice.scales)
+    return min(fits, key=lambda found: found[0])[1:]
 
 
-def fit_local_gaussian(
+def gaussian_family(
     whitened: WhitenedRows,
     covariance: str,
-    lam: float,
-    max_iter: int,
-    verbose: bool | int,
-) -> tuple[WhitenedGaussian, int]:
-    """Descend from the prior, for a posterior that is certified on other rows."""
-    objective = Objective(whitened.labels.size, 1.0, lam)
-    family = _FAMILIES[covariance](whitened, objective, None)
-    mean = np.zeros((family.n_scores, family.n_columns))
-    start = family.pack(WhitenedGaussian(mean, np.ones(family.n_columns)))
-    vector, n_iter = _quasi_newton(family, start, max_iter, verbose, _LOCAL_TOLERANCE)
-    return family.unpack(vector), n_iter
-
-
-def fit_gaussian(
-    whitened: WhitenedRows,
-    scale: float,
-    start: WhitenedGaussian,
-    covariance: str,
     objective: Objective,
-    max_iter: int,
-    rng: np.random.Generator,
-    verbose: bool | int = False,
-) -> GaussianFit:
-    """Descend from an isotropic ``start``.
-
-    Two classes have a closed-form risk, and use L-BFGS. More classes use Adam, with the
-    reparameterised gradient.
-    """
-    family = _FAMILIES[covariance](whitened.at_scale(scale), objective, rng)
-    descend = _quasi_newton if len(start.mean) == 1 else _adam
-    vector, n_iter = descend(family, family.pack(start), max_iter, verbose)
-    tangent = family.evaluate(vector)[0]
-    return GaussianFit(family.unpack(vector), scale, tangent.lam, tangent.value, n_iter)
+    rng: np.random.Generator | None,
+) -> "_Diagonal":
+    """Return the Gaussians to descend among. A held-out posterior needs no ``rng``."""
+    kind = _Full if covariance == "full" else _Diagonal
+    return kind(whitened, covariance, objective, rng)
 
 
-class _Isotropic:
-    """Gaussians as vectors: the mean, then the parameters of the covariance.
+class _Diagonal:
+    """Gaussians as vectors: the mean, then a log spread for each column or for all.
 
     Log spreads are stretched so that the KL bends about equally in every direction.
     """
@@ -130,22 +95,49 @@ class _Isotropic:
     def __init__(
         self,
         whitened: WhitenedRows,
+        covariance: str,
         objective: Objective,
         rng: np.random.Generator | None,
     ) -> None:
-        self.row_shares = whitened.row_weights / max(whitened.labels.size, 1)
-        self.whitened, self.objective, self.rng = whitened, objective, rng
-        self.n_scores, self.n_columns = len(whitened.offsets), whitened.design.n_columns
+        self.whitened, self.objective, design = whitened, objective, whitened.design
+        self.row_shares = whitened.weights / max(whitened.labels.size, 1)
+        self.n_scores, self.n_columns = whitened.shape
         self.n_means = self.n_scores * self.n_columns
-        self.prepare()
+        self.n_spreads = 1 if covariance == "isotropic" else self.n_columns
+        self.stretch = math.sqrt(2 * self.n_means / self.n_spreads)
+        self.tolerance = _LOCAL_TOLERANCE if rng is None else _TOLERANCE
+        self.noise = None
+        if rng is not None and self.n_scores > 1:
+            self.noise = rng.standard_normal(whitened.offsets.shape)
+        if covariance == "isotropic":
+            self.squares = Design.of(design.squared_norms()[:, None])
+        elif covariance == "diag":
+            self.squares = design.squared()
 
-    def prepare(self) -> None:
-        self.n_spreads = 1
-        self.norms = self.whitened.design.squared_norms()
+    def descend(
+        self, start: WhitenedGaussian, max_iter: int, verbose: bool | int = False
+    ) -> GaussianFit:
+        """Minimise the objective by L-BFGS, from an isotropic ``start``."""
 
-    @property
-    def stretch(self) -> float:
-        return math.sqrt(2 * self.n_means / self.n_spreads)
+        def value_and_gradient(vector: Floats) -> tuple[float, Floats]:
+            tangent, gradient = self.evaluate(vector)
+            return tangent.value, tangent.slope * gradient
+
+        ticks = iter(progress(range(max_iter), "Posterior", verbose))
+        found = minimize(
+            value_and_gradient,
+            self.pack(start),
+            jac=True,
+            method="L-BFGS-B",
+            callback=lambda _: next(ticks, None),
+            options={
+                "maxiter": max_iter,
+                "maxfun": 2 * max_iter,
+                "ftol": self.tolerance,
+            },
+        )
+        tangent = self.evaluate(found.x)[0]
+        return GaussianFit(self.unpack(found.x), tangent, max(found.nit, 1))
 
     def pack(self, isotropic: WhitenedGaussian) -> Floats:
         logs = np.log(isotropic.root[: self.n_spreads])
@@ -159,13 +151,13 @@ class _Isotropic:
         )
 
     def variances(self, root: Floats) -> Floats:
-        return root[0] ** 2 * self.norms
+        return self.squares.dot(root[None, : self.n_spreads] ** 2)[0]
 
     def root_gradient(self, root: Floats, slopes: Floats) -> Floats:
         """Differentiate ``slopes @ variances + KL`` in the covariance's parameters."""
-        variance = root[:1] ** 2
-        by_log = 2 * variance * (slopes @ self.norms) + self.n_means * (variance - 1)
-        return by_log / self.stretch
+        pull = 2 * self.squares.transpose_dot(slopes[None])[0]
+        n_tied = self.n_means / self.n_spreads  # the weights that share a spread
+        return (root[: self.n_spreads] ** 2 * (pull + n_tied) - n_tied) / self.stretch
 
     def evaluate(self, vector: Floats) -> tuple[Tangent, Floats]:
         """Return the objective, and the gradient of ``lam * risk + KL``."""
@@ -184,9 +176,9 @@ class _Isotropic:
     def risk_and_slopes(self, scores: Floats) -> tuple[float, Floats]:
         """Return the Gibbs risk of scores with unit noise, and its gradient.
 
-        With more than two classes, both are unbiased estimates: the noise of the wrong
-        classes is drawn, and that of the right one integrated out. Without a random
-        stream, a softmax stands for the noise: slightly biased, but smooth.
+        With more than two classes, both are estimates: the noise of the wrong classes
+        is drawn once, and that of the right one integrated out. Without such a draw, a
+        softmax stands for the noise: slightly biased, but smooth.
         """
         labels = self.whitened.labels
         if self.n_scores == 1:
@@ -194,13 +186,13 @@ class _Isotropic:
             risk, slopes = _probit_risk(signs * scores[0], self.row_shares)
             return risk, (signs * slopes)[None]
         rows = np.arange(labels.size)
-        if self.rng is None:
+        if self.noise is None:
             slopes = softmax(_SOFTMAX_SLOPE * scores)[0]
             rights = self.row_shares * slopes[labels, rows]
             slopes[labels, rows] -= 1
             slopes *= _SOFTMAX_SLOPE * rights
             return float(self.row_shares.sum() - rights.sum()), slopes
-        noisy = scores + self.rng.standard_normal(scores.shape, dtype=np.float32)
+        noisy = scores + self.noise
         noisy[labels, rows] = -np.inf
         runners_up = noisy.argmax(axis=0)
         margins = scores[labels, rows] - noisy[runners_up, rows]
@@ -210,30 +202,15 @@ class _Isotropic:
         return risk, slopes
 
 
-class _Diagonal(_Isotropic):
-    def prepare(self) -> None:
-        self.n_spreads = self.n_columns
-        self.squares = self.whitened.design.squared()
-
-    def variances(self, root: Floats) -> Floats:
-        return self.squares.dot(root[None] ** 2)[0]
-
-    def root_gradient(self, root: Floats, slopes: Floats) -> Floats:
-        pull = 2 * self.squares.transpose_dot(slopes[None])[0]
-        return (root**2 * (pull + self.n_scores) - self.n_scores) / self.stretch
-
-
-class _Full(_Isotropic):
+class _Full(_Diagonal):
     """The entries below the diagonal of the root come last."""
 
-    def prepare(self) -> None:
-        self.n_spreads = self.n_columns
+    @cached_property
+    def below(self) -> tuple[Indices, Indices]:
         # L-BFGS keeps some 25 copies of half a matrix.
-        n_numbers = self.n_columns * (
-            20 * self.n_columns + 2 * self.whitened.labels.size
-        )
-        check_memory(8 * n_numbers, 'Use covariance="diag".')
-        self.below = np.tril_indices(self.n_columns, -1)
+        height = 20 * self.n_columns + 2 * self.whitened.labels.size
+        check_memory(8 * self.n_columns * height, 'Use covariance="diag".')
+        return np.tril_indices(self.n_columns, -1)
 
     def pack(self, isotropic: WhitenedGaussian) -> Floats:
         return np.append(super().pack(isotropic), np.zeros(self.below[0].size))
@@ -256,48 +233,8 @@ class _Full(_Isotropic):
         return np.append(by_log, by_entry[self.below]) / self.stretch
 
 
-_FAMILIES = {"isotropic": _Isotropic, "diag": _Diagonal, "full": _Full}
-COVARIANCES = tuple(_FAMILIES)
-
-
 def _probit_risk(margins: Floats, shares: Floats) -> tuple[float, Floats]:
     """Return the mean chance that unit noise undoes a margin, and its gradient."""
     margins = np.clip(margins, -12, 12)  # subnormal slopes would slow every product
     slopes = np.exp(-0.5 * margins**2) * shares / -math.sqrt(2 * math.pi)
     return float(ndtr(-margins) @ shares), slopes
-
-
-def _quasi_newton(
-    family: _Isotropic,
-    vector: Floats,
-    max_iter: int,
-    verbose: bool | int,
-    tolerance: float = _TOLERANCE,
-) -> tuple[Floats, int]:
-    def value_and_gradient(vector: Floats) -> tuple[float, Floats]:
-        tangent, gradient = family.evaluate(vector)
-        return tangent.value, tangent.slope * gradient
-
-    ticks = iter(progress(range(max_iter), "Posterior", verbose))
-    result = minimize(
-        value_and_gradient,
-        vector,
-        jac=True,
-        method="L-BFGS-B",
-        callback=lambda _: next(ticks, None),
-        options={"maxiter": max_iter, "maxfun": 2 * max_iter, "ftol": tolerance},
-    )
-    return result.x, max(result.nit, 1)
-
-
-def _adam(
-    family: _Isotropic, vector: Floats, max_iter: int, verbose: bool | int
-) -> tuple[Floats, int]:
-    mean, square = np.zeros((2, vector.size))
-    square_rates = unbiased_rates(_SQUARE_RATE, 0, max_iter)
-    for step in progress(range(max_iter), "Posterior", verbose):
-        gradient = family.evaluate(vector)[1]
-        rates = _MEAN_RATE, square_rates[step]
-        ascent, mean, square = adam_update(gradient, mean, square, *rates, _ADAM_EPS)
-        vector = vector - _LEARNING_RATE * (1 - step / max_iter) * ascent
-    return vector, max_iter

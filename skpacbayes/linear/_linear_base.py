@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -36,24 +36,24 @@ from skpacbayes.certificate import (
     Split,
 )
 from skpacbayes.certificate.objective import Objective, draws_complexity
-from skpacbayes.linear._gaussian_fit import COVARIANCES
+from skpacbayes.linear._gaussian_fit import COVARIANCES, WhitenedGaussian, search_scales
 from skpacbayes.linear._linear_prior import (
     Centre,
-    Labels,
     LinearPrior,
-    WhitenedRows,
+    PriorChoice,
+    Problem,
     data_free_prior,
     fit_centre,
     learnt_prior,
-    posterior_rows,
 )
-from skpacbayes.linear._local import LocalPrior, local_prior
+from skpacbayes.linear._local import find_sharpness, local_prior, shrinkage
 from skpacbayes.linear._scores import (
     LOGIT_SCALES,
     CountedRows,
     decide,
     input_blocks,
     linear_scores,
+    map_rows,
 )
 from skpacbayes.linear._split_choice import pick_split
 from skpacbayes.linear._stored_draws import Particles, vote_shares
@@ -64,32 +64,17 @@ _HELD_OUT_FRACTION = 0.5
 _MAX_AUTO_SPLITS = 10  # each one costs a logistic fit, and a share of delta
 # A learnt prior leaves the posterior little to add, in nats.
 _EXPECTED_COMPLEXITY = 1.0
+_SCALE_COST = math.log(LOGIT_SCALES.size)  # of calibrating on the rows that count
 _ONE_CLASS = "The training rows have one class. Fit on rows of every class."
 
 
-class Task(NamedTuple):
-    """All that is settled before a posterior is fitted to the rows that count."""
-
-    prior: LinearPrior
-    whitened: WhitenedRows  # the rows that it is fitted to
-    counted: CountedRows  # the rows that it is scored on
-    objective: Objective
-
-    def risks(self, errors: Array) -> Floats:
-        """Return each model's weighted error rate, from its errors on counted rows."""
-        weights = self.whitened.class_weights[self.counted.labels]
-        return np.einsum("ij,j->i", errors, weights) / weights.size
-
-
-class PosteriorSummary(NamedTuple):
-    """A fitted posterior, as its certificates need it."""
+class Posterior(NamedTuple):
+    """A posterior that learnt from the rows that count, as its certificates need it."""
 
     mean: Floats
-    errors: Floats  # the chance that the randomised predictor errs, for each row
-    complexity: float
-    draws: Floats
-    risks: Floats
+    draws: Particles
     log_masses: Floats
+    exact_mass: Averaged | None = None  # without it, the draws stand for the posterior
 
 
 class BaseLinearClassifier(
@@ -108,6 +93,7 @@ class BaseLinearClassifier(
         "class_weight": CLASS_WEIGHT,
     }
     _dtypes = np.float64, np.float32  # each block of rows is widened as it is read
+    _draws_name: ClassVar[str]  # the parameter that says how many draws to make
 
     lam: float | str
     prior_fraction: float
@@ -200,46 +186,43 @@ class BaseLinearClassifier(
     ) -> Iterable[Candidate]:
         """Return the posterior's predictor, and its randomised predictor."""
         split_rng, prior_rng, posterior_rng = rng.spawn(3)
-        splits = self._split(sample, split_rng)
-        budget = splits[0].share_of(budget)
-        X, n_components = sample.X, self._n_components()
-        n_rows = max(len(posterior_rows(rows, n_components)) for rows in splits[0])
+        splits, problem = self._split(sample, split_rng), self._problem(sample)
+        n_rows = max(len(problem.posterior_rows(rows)) for rows in splits[0])
         # A fit holds about eight arrays with a score for each row and class.
         check_memory(64 * n_rows * len(self.classes_), "Use fewer classes or rows.")
-        labels = Labels(sample.y, self.classes_, self.class_weight)
-        if self.prior_fraction == 0:
-            split = splits[0]
-            X = (sample := sample.on(split)).X
-            prior = data_free_prior(X, labels, n_components, split.counted, prior_rng)
-        else:
-            fit = partial(fit_centre, X, labels, n_components)
-            n_scores = len(self.classes_) if len(self.classes_) > 2 else 1
-            n_weights = n_scores * (n_components or X.shape[1])
-            options = prior_rng, self.n_jobs, self.verbose
-            split, centre = pick_split(fit, X, sample.y, splits, n_weights, *options)
-            if (local := sample.on(split)) is not sample:
-                sample, centre = (
-                    local,
-                    fit_centre(local.X, labels, n_components, split.prior),
-                )
-            prior = learnt_prior(centre)
+        split, centre = pick_split(
+            problem, splits, prior_rng, self.n_jobs, self.verbose
+        )
+        if (local := sample.on(split)) is not sample:
+            problem, centre = self._problem(local), None
         reason = _ONE_CLASS if len(self.classes_) == 1 else None
-        common = Candidate({}, split, budget, trivial_reason=reason)
-        self.expansion_ = prior.features.expansion
+        common = Candidate({}, split, split.share_of(budget), trivial_reason=reason)
+        if self.prior_fraction == 0:
+            choice = data_free_prior(problem, split.counted, prior_rng)
+            return self._learn_on_counted_rows(common, problem, choice, posterior_rng)
+        centre = centre or fit_centre(problem, split.prior)
         if self._is_lam_free():
-            return self._learn_on_counted_rows(
-                common, prior, sample, labels, posterior_rng
-            )
-        return self._learn_on_prior_rows(common, centre, sample, posterior_rng)
+            choice = learnt_prior(problem, centre, split.counted)
+            return self._learn_on_counted_rows(common, problem, choice, posterior_rng)
+        sharpness = find_sharpness(problem, centre, split.prior, sample.groups)
+        return self._hold_out(common, problem, centre, sharpness, posterior_rng)
 
     @abstractmethod
-    def _fit_posterior(self, task: Task, rng: np.random.Generator) -> PosteriorSummary:
+    def _fit_posterior(
+        self,
+        prior: LinearPrior,
+        start: WhitenedGaussian,
+        counted: CountedRows,
+        objective: Objective,
+        rng: np.random.Generator,
+    ) -> Posterior:
         """Learn from the counted rows; set ``lam_`` and the posterior's attributes."""
 
     @abstractmethod
     def _fit_local_posterior(
         self,
-        prior: LocalPrior,
+        prior: LinearPrior,
+        sharpness: float,
         counted: CountedRows,
         level: float,
         rng: np.random.Generator,
@@ -250,20 +233,23 @@ class BaseLinearClassifier(
         their bound may go into diagnostics, and into nothing that predicts.
         """
 
-    def _learn_on_prior_rows(
+    def _hold_out(
         self,
         common: Candidate,
+        problem: Problem,
         centre: Centre,
-        sample: Sample,
+        sharpness: float,
         rng: np.random.Generator,
     ) -> list[Candidate]:
         """Return a posterior and its mean or vote, which saw no row that counts."""
-        X, y, split = sample.X, sample.y, common.split
-        prior = local_prior(centre, sample, split.prior)
-        lam = finite_lam(self.lam)
-        self.lam_ = prior.usual_lam() if lam is None else lam
-        counted = CountedRows(X, y, split.counted, self.expansion_)
-        errors = self._fit_local_posterior(prior, counted, common.budget.level, rng)
+        prior = local_prior(problem, centre, common.split.prior)
+        self.expansion_ = centre.features.expansion
+        counted = self._prepare(problem, prior, common.split.counted)
+        lam, weights = finite_lam(self.lam), prior.whitened.weights
+        if lam is None:  # the effective number of rows, at which an error costs one nat
+            lam = float(weights.sum() ** 2 / max(weights @ weights, 1))
+        self.lam_, level = lam, common.budget.level
+        errors = self._fit_local_posterior(prior, sharpness, counted, level, rng)
         self._counts_votes_ = self.predictor == "vote" and hasattr(self, "_particles_")
         whole = replace(common, mass=Averaged.of(errors, 0.0), predictor="gibbs")
         return [
@@ -274,47 +260,66 @@ class BaseLinearClassifier(
     def _learn_on_counted_rows(
         self,
         common: Candidate,
-        prior: LinearPrior,
-        sample: Sample,
-        labels: Labels,
+        problem: Problem,
+        choice: PriorChoice,
         rng: np.random.Generator,
     ) -> list[Candidate]:
         """Return a posterior and a draw or its vote, which pay for their divergence."""
-        posterior_rng, choice_rng = rng.spawn(2)
-        budget = common.budget.one_of("prior scales", len(prior.scales))
-        budget = budget.one_of("prior widths", prior.n_widths)
+        search_rng, posterior_rng, draw_rng = rng.spawn(3)
+        budget = common.budget.one_of("prior scales", len(choice.scales))
+        budget = budget.one_of("prior widths", choice.n_widths)
+        common, rows = replace(common, budget=budget), common.split.counted
         forecast, level = None, budget.level
-        if prior.expected_risk is not None:
-            forecast = Forecast(prior.expected_risk, _EXPECTED_COMPLEXITY)
+        if choice.expected_risk is not None:
+            forecast = Forecast(choice.expected_risk, _EXPECTED_COMPLEXITY)
             level = budget.one_of("comparators", 2).level
-        task = self._set_task(sample.X, labels, common.split.counted, prior, level)
-        self._moving_ = np.arange(prior.features.basis.shape[0])
-        posterior = self._fit_posterior(task, posterior_rng)
-        split = replace(common.split, counted=task.counted.rows)
-        common = replace(common, split=split, budget=budget)
-        mass = Averaged.of(posterior.errors, posterior.complexity)
+        self.expansion_ = choice.expansion
+        counted = self._prepare(problem, choice.prior, rows)
+        objective = Objective(rows.size, level, finite_lam(self.lam))
+        prior, start = search_scales(choice, objective, search_rng)
+        mean, draws, log_masses, mass = self._fit_posterior(
+            prior, start, counted, objective, posterior_rng
+        )
+        errors = draws.errors(counted)
+        if mass is None:
+            self._particles_, self.particle_weights_ = draws.values, draws.weights
+            complexity = draws_complexity(draws.weights, log_masses)
+            mass = Averaged.of(np.einsum("i,ij->j", draws.weights, errors), complexity)
         if self.predictor == "vote":
-            model = as_model(task.counted.calibrate(posterior.mean))
+            model = as_model(counted.calibrate(mean))
             model["_counts_votes_"] = hasattr(self, "_particles_")
             own = replace(common, model=model, mass=mass, predictor="vote")
         else:
-            own = self._draw(common, task, posterior, sample, choice_rng)
+            risks = np.einsum("ij,j->i", errors, problem.weights(rows)) / rows.size
+            kept, log_mass = resample_one(draw_rng, risks, log_masses, self.lam_)
+            model, cost = as_model(counted.calibrate(draws.values[kept])), _SCALE_COST
+            own = replace(
+                common, model=model, mass=Drawn(-log_mass), score_complexity=cost
+            )
         whole = replace(common, mass=mass, predictor="gibbs")
         return [*_with_comparators(own, forecast), *_with_comparators(whole, forecast)]
 
-    def _keep_mean(self, prior: LocalPrior, z: Floats) -> float:
+    def _prepare(
+        self, problem: Problem, prior: LinearPrior, rows: Indices
+    ) -> CountedRows:
+        """Make room for the posterior's draws, and return the rows that score them."""
+        n_draws, self._moving_ = getattr(self, self._draws_name), prior.moving
+        n_bytes = 40 * problem.n_scores * prior.moving.size + 3 * rows.size + 8000
+        check_memory(n_draws * n_bytes, f"Lower {self._draws_name}.")
+        return CountedRows(problem.X, problem.y[rows], rows, self.expansion_)
+
+    def _keep_mean(self, prior: LinearPrior, sharpness: float, z: Floats) -> float:
         """Predict with the model of ``z``; return the factor that it was scaled by."""
-        unit = prior.unit(z)
-        weights = prior.centre.copy()
+        unit, weights = sharpness * shrinkage(prior.whitened, z), prior.centre.copy()
         weights[:, prior.moving] = prior.weights(z)
-        self.__dict__.update(as_model(unit * weights), _moving_=prior.moving)
+        self.__dict__.update(as_model(unit * weights))
         return unit
 
     def _keep_particles(self, values: Floats, counted: CountedRows) -> Floats:
         """Let equally weighted draws be the posterior; return each row's error."""
         self._particles_ = values
         self.particle_weights_ = np.full(len(values), 1 / len(values))
-        return self._particles().error_chances(counted)[0]
+        return self._particles().errors(counted).mean(axis=0)
 
     def _weights(self) -> Floats:
         return np.column_stack([self.coef_, self.intercept_])
@@ -332,7 +337,7 @@ class BaseLinearClassifier(
         places = np.broadcast_to(places.reshape(shape), (shape[0], X.shape[0]))
         particles = particles._replace(values=particles.values[used])
         choose, parts = particles.chooser(), []
-        for block, inputs in input_blocks(X, self.expansion_, particles.width):
+        for block, inputs in input_blocks(X, self.expansion_, used.size):
             parts.append(np.take_along_axis(choose(inputs), places[:, block], axis=0))
         return np.hstack(parts)
 
@@ -354,55 +359,10 @@ class BaseLinearClassifier(
         check_memory(8 * sample.y.size * n_splits, "Lower n_splits.")
         return list(sample.splits(self.prior_fraction, n_splits, rng))
 
-    def _n_components(self) -> int | None:
-        return self.n_components if self.kernel == "rbf" else None
-
-    def _set_task(
-        self, X: Matrix, labels: Labels, rows: Indices, prior: LinearPrior, level: float
-    ) -> Task:
-        y, fitted = labels.y, posterior_rows(rows, self._n_components())
-        rows, fitted = (i[np.argsort(y[i], kind="stable")] for i in (rows, fitted))
-        return Task(
-            prior,
-            prior.whiten(X, labels, fitted),
-            CountedRows(X, y, rows, prior.features.expansion),
-            Objective(rows.size, level, finite_lam(self.lam)),
-        )
-
-    def _store_particles(
-        self, task: Task, particles: Floats, weights: Floats, log_masses: Floats
-    ) -> PosteriorSummary:
-        """Make some weighted draws the posterior."""
-        self._particles_, self.particle_weights_ = particles, weights
-        errors = task.counted.errors(particles)
-        return PosteriorSummary(
-            mean=np.tensordot(weights, particles, 1),
-            errors=np.einsum("i,ij->j", weights, errors),
-            complexity=draws_complexity(weights, log_masses),
-            draws=particles,
-            risks=task.risks(errors),
-            log_masses=log_masses,
-        )
-
-    def _draw(
-        self,
-        common: Candidate,
-        task: Task,
-        posterior: PosteriorSummary,
-        sample: Sample,
-        rng: np.random.Generator,
-    ) -> Candidate:
-        kept, log_mass = resample_one(
-            rng, posterior.risks, posterior.log_masses, self.lam_
-        )
-        model = as_model(task.counted.calibrate(posterior.draws[kept]))
-        return replace(
-            common,
-            model=model,
-            mass=Drawn(-log_mass),
-            predictions=self._predict_rows(model, sample.X, task.counted.rows),
-            score_complexity=math.log(LOGIT_SCALES.size),
-        )
+    def _problem(self, sample: Sample) -> Problem:
+        n_components = self.n_components if self.kernel == "rbf" else None
+        weights = sample.weights, self.class_weight
+        return Problem(sample.X, sample.y, self.classes_, *weights, n_components)
 
     def _scores(self, X: Matrix) -> Floats:
         """Return linear scores or shares of the vote, with rows on the last axis."""
@@ -411,23 +371,17 @@ class BaseLinearClassifier(
             return self._count_votes(X)
         score = partial(linear_scores, coef=self.coef_, intercept=self.intercept_)
         if self.expansion_ or X.dtype == np.float32:
-            return self._map_rows(score, X, self.coef_.shape[1])
+            return map_rows(score, X, self.expansion_, self.coef_.shape[1])
         return score(X)
 
     def _count_votes(self, X: Matrix) -> Floats:
         particles, n_classes = self._particles(), max(len(self.classes_), 2)
-        choose = particles.chooser()
-        return self._map_rows(
-            lambda inputs: vote_shares(choose(inputs), particles.weights, n_classes),
-            X,
-            particles.width,
-        )
+        choose, weights = particles.chooser(), particles.weights
 
-    def _map_rows(
-        self, function: Callable[[Matrix], Array], X: Matrix, width: int
-    ) -> Array:
-        blocks = input_blocks(X, self.expansion_, width)
-        return np.concatenate([function(inputs) for _, inputs in blocks], axis=-1)
+        def shares(inputs: Matrix) -> Floats:
+            return vote_shares(choose(inputs), weights, n_classes)
+
+        return map_rows(shares, X, self.expansion_, weights.size)
 
 
 def as_model(weights: Floats) -> dict[str, Any]:
@@ -444,13 +398,6 @@ def _with_comparators(one: Candidate, forecast: Forecast | None) -> list[Candida
     forecasts = [None] if forecast is None else [None, forecast]
     budget = one.budget.one_of("comparators", len(forecasts))
     return [replace(one, budget=budget, forecast=each) for each in forecasts]
-
-
-def check_draws_memory(
-    prior: LinearPrior, n_draws: int, n_rows: int, name: str
-) -> None:
-    n_weights = len(prior.centre) * prior.features.basis.shape[0]
-    check_memory(n_draws * (40 * n_weights + 3 * n_rows), f"Lower {name}.")
 
 
 def resample_one(

@@ -5,18 +5,16 @@ gives MacKay's update of the ridge. So the weights and the ridge converge togeth
 one fit, where a library solver needs a fit and a Hessian for each ridge that it tries.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.sparse.linalg import LinearOperator, cg
 
-from skpacbayes._utils.calibration import softmax
+from skpacbayes._utils.calibration import indicators, softmax
 from skpacbayes._utils.kernel import stop_if_cancelled
 from skpacbayes._utils.typing import Floats, Indices
-from skpacbayes.linear._features import Design, product_blocks, times_root
+from skpacbayes.linear._features import Design, times_root
 
 # These only bound the time: an unconverged centre is still a valid prior.
 _MAX_NEWTON_STEPS, _MAX_CONJUGATE_STEPS, _MAX_HALVINGS = 30, 25, 20
@@ -33,9 +31,6 @@ _FIRST_VARIANCE = 8
 _INTERCEPT_RIDGE = 0.01
 # Tall data starts from the fit to every eighth row, which saves most full passes.
 _THINNING = 8
-# Beside its scores, a block holds about so many numbers for each row.
-_WORK_VECTORS = 8
-_SHORTEST_BLOCK = 32, 256  # rows, within which BLAS keeps its speed
 
 
 class LogisticFit(NamedTuple):
@@ -47,19 +42,26 @@ class LogisticFit(NamedTuple):
 
 
 def fit_logistic(
-    design: Design, labels: Indices, class_weights: Floats, full: bool
+    design: Design,
+    labels: Indices,
+    row_weights: Floats,
+    n_scores: int,
+    full: bool,
+    start: LogisticFit | None = None,
 ) -> LogisticFit:
     """Fit by Newton's method, with one of MacKay's updates of the ridge at each step.
 
     The last column of ``design`` is the intercept's. Unless ``full``, only the diagonal
     of the Hessian is formed.
     """
-    logistic = LogisticLoss(design, labels, class_weights, full)
-    weights = np.zeros((logistic.n_scores, design.n_columns))
+    logistic = _LogisticLoss(design, labels, row_weights, n_scores, full)
+    weights = np.zeros((n_scores, design.n_columns))
     # A start is of use only if it has some rows for each weight, and a few hundred.
-    if design.n_rows > _THINNING * max(4 * design.n_columns, 200):
+    if start is None and design.n_rows > _THINNING * max(4 * design.n_columns, 200):
         rows = np.arange(0, design.n_rows, _THINNING)
-        start = fit_logistic(design.take(rows), labels[rows], class_weights, full)
+        thinned = design.take(rows), labels[rows], row_weights[rows]
+        start = fit_logistic(*thinned, n_scores, full)
+    if start is not None:
         weights, ridge = start.weights, start.ridge
     else:
         mean_square = design.squared_norms().sum() / max(design.n_rows, 1)
@@ -86,10 +88,8 @@ def fit_logistic(
         ridge = float(np.clip(wanted, ridge / _RIDGE_STEP, ridge * _RIDGE_STEP))
     spreads = root if root.ndim == 1 else np.diag(root)
     occam = logistic.n_free_scores * np.sum(np.log(spreads * np.sqrt(penalty)))
-    n_errors = sum(
-        np.minimum(1 - chances.max(axis=0), chances.sum(axis=0)).sum()
-        for *_, chances in logistic.blocks
-    )
+    chances = logistic.chances
+    n_errors = np.minimum(1 - chances.max(axis=0), chances.sum(axis=0)).sum()
     expected_risk = (n_errors + 1) / (design.n_rows + 2)  # Laplace's rule
     return LogisticFit(weights, root, ridge, float(occam - after), float(expected_risk))
 
@@ -109,57 +109,29 @@ def _penalty(design: Design, ridge: float) -> Floats:
     return np.append(np.full(design.n_columns - 1, ridge), _INTERCEPT_RIDGE)
 
 
-class LogisticLoss:
-    """The weighted logistic loss of fixed rows, and its derivatives.
-
-    Only the chances are kept for all rows. The rest is done in blocks that stay cached.
-    """
+class _LogisticLoss:
+    """The weighted logistic loss of fixed rows, and its derivatives."""
 
     def __init__(
-        self, design: Design, labels: Indices, class_weights: Floats, full: bool
+        self, design: Design, y: Indices, row_weights: Floats, n_scores: int, full: bool
     ) -> None:
-        self.design, self.labels, self.class_weights = design, labels, class_weights
-        self.n_free_scores = class_weights.size - 1
+        self.design, self.row_weights = design, row_weights
+        self.targets = indicators(y, n_scores)
+        self.n_free_scores = max(n_scores - 1, 1)
         self.squares = None if full else design.squared()
-        n_scores = class_weights.size if class_weights.size > 2 else 1
-        self.n_scores = n_scores
-        # Each block's design, its labels, and its chances at the last evaluation.
-        self.blocks: list[tuple[Design, Indices, Floats]] = []
-        slices: Iterable[slice] = [slice(None)]
-        if not sparse.issparse(design.values):  # whose blocks would be copies
-            # With few columns the weights are soon read, and short blocks will do.
-            fewest = int(np.clip(design.n_columns, *_SHORTEST_BLOCK))
-            slices = product_blocks(
-                design.n_rows, n_scores + _WORK_VECTORS, fewest=fewest
-            )
-        for rows in slices:
-            part = design.take(rows) if rows.stop else design
-            self.blocks.append((part, labels[rows], np.empty((n_scores, part.n_rows))))
 
     def evaluate(self, weights: Floats) -> tuple[float, Floats]:
         """Return the loss and its gradient, and keep the chances."""
-        loss, gradient = 0.0, np.zeros_like(weights)
-        for design, labels, chances in self.blocks:
-            scores, row_weights = design.dot(weights), self.class_weights[labels]
-            slopes, log_totals = softmax(scores)
-            chances[:] = slopes
-            if len(scores) == 1:
-                own = scores[0] * labels
-                slopes -= labels
-            else:
-                places = labels, np.arange(labels.size)
-                own = scores[places]
-                slopes[places] -= 1
-            loss += float((log_totals - own) @ row_weights)
-            slopes *= row_weights
-            gradient += design.transpose_dot(slopes)
-        return loss, gradient
+        scores = self.design.dot(weights)
+        self.chances, losses = softmax(scores)
+        losses -= np.einsum("ij,ij->j", scores, self.targets)
+        slopes = np.subtract(self.chances, self.targets, out=scores)
+        slopes *= self.row_weights
+        return float(losses @ self.row_weights), self.design.transpose_dot(slopes)
 
     def curvature(self, ridge: float) -> tuple[Floats, float]:
         """Return the Hessian's inverse root and the effective degrees of freedom."""
-        parts = (row_curvatures(chances) for *_, chances in self.blocks)
-        row_weights = np.concatenate([np.empty(0), *parts])
-        row_weights *= self.class_weights[self.labels]
+        row_weights = self.row_weights * row_curvatures(self.chances)
         penalty = _penalty(self.design, ridge)
         if self.squares is None:
             root = inverse_root(self.design, row_weights, ridge)
@@ -183,13 +155,11 @@ class LogisticLoss:
 
         def times_hessian(flat: Floats) -> Floats:
             direction = times_root(flat.reshape(gradient.shape), root)
-            product = penalty * direction
-            for design, labels, chances in self.blocks:
-                change = design.dot(direction)
-                change -= np.einsum("ij,ij->j", change, chances)
-                change *= chances
-                change *= self.class_weights[labels]
-                product += design.transpose_dot(change)
+            change = self.design.dot(direction)
+            change -= np.einsum("ij,ij->j", change, self.chances)
+            change *= self.chances
+            change *= self.row_weights
+            product = penalty * direction + self.design.transpose_dot(change)
             return times_root(product, root.T).ravel()
 
         step = times_root(gradient, root.T).ravel()

@@ -4,9 +4,9 @@ A model's weights have shape (n_scores, n_inputs + 1), with the intercept last. 
 classes share one score, which is positive for the second.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -70,6 +70,18 @@ def input_blocks(
         yield block, expand(part, expansion)
 
 
+def map_rows(
+    function: Callable[[Matrix], Array],
+    X: Matrix,
+    expansion: Expansion,
+    n_scores: int,
+    rows: Indices | None = None,
+) -> Array:
+    """Apply a function to those blocks, and join its results along the last axis."""
+    blocks = input_blocks(X, expansion, n_scores, rows)
+    return np.concatenate([function(inputs) for _, inputs in blocks], axis=-1)
+
+
 def decide(scores: Floats) -> Indices:
     """Return the class with the highest score."""
     if scores.shape[-2] == 1:
@@ -77,40 +89,28 @@ def decide(scores: Floats) -> Indices:
     return scores.argmax(axis=-2)
 
 
-class CountedRows:
+class CountedRows(NamedTuple):
     """Some rows, scored from the stored weights exactly as ``predict`` scores them."""
 
-    def __init__(
-        self, X: Matrix, y: Indices, rows: Indices, expansion: Expansion
-    ) -> None:
-        self.X, self.rows, self.labels, self.expansion = X, rows, y[rows], expansion
+    X: Matrix
+    labels: Indices  # of those rows
+    rows: Indices
+    expansion: Expansion
 
-    def scores(self, weights: Floats, step: int = 1) -> Floats:
-        return self._map(partial(score_models, weights=weights), len(weights), step)
+    def map_rows(self, function: Callable[[Matrix], Array], n_scores: int) -> Array:
+        return map_rows(function, self.X, self.expansion, n_scores, self.rows)
+
+    def scores(self, weights: Floats) -> Floats:
+        return self.map_rows(partial(score_models, weights=weights), len(weights))
 
     def gaussian_errors(self, mean: Floats, root: Matrix) -> Floats:
         """Return each row's chance of error, for a Gaussian over two classes."""
         width = spreads_width(self.X, root)
-        spreads = self._map(partial(score_spreads, root=root), width)
+        spreads = self.map_rows(partial(score_spreads, root=root), width)
         return ndtr((1 - 2 * self.labels) * self.scores(mean)[0] / spreads)
-
-    def errors(self, models: Floats) -> Array:
-        """Return whether each of a stack of models is wrong on each row."""
-        kind = np.min_scalar_type(models.shape[-2])  # there may be many of both
-        choices = self._map(
-            lambda inputs: decide(score_models(inputs, models)).astype(kind),
-            math.prod(models.shape[:-1]),
-        )
-        return choices != self.labels.astype(kind)
 
     def calibrate(self, weights: Floats) -> Floats:
         """Scale a model to its lowest log loss. The error rate ignores its length."""
-        step = math.ceil(self.rows.size / _CALIBRATION_ROWS)
-        scores = self.scores(weights, step).T
-        return weights * pick_factor(scores, self.labels[::step], LOGIT_SCALES)
-
-    def _map(
-        self, function: Callable[[Matrix], Array], n_scores: int, step: int = 1
-    ) -> Array:
-        blocks = input_blocks(self.X, self.expansion, n_scores, self.rows[::step])
-        return np.concatenate([function(inputs) for _, inputs in blocks], axis=-1)
+        rows, labels = self.rows[:_CALIBRATION_ROWS], self.labels[:_CALIBRATION_ROWS]
+        scores = self._replace(rows=rows).scores(weights)
+        return weights * pick_factor(scores.T, labels, LOGIT_SCALES)

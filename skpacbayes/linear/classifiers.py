@@ -8,29 +8,23 @@ import numpy as np
 from skpacbayes._utils.class_weights import ClassWeight
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
+from skpacbayes.certificate import Averaged
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.gibbs._smc import SmcSettings, run_smc
 from skpacbayes.linear._annealing import anneal
 from skpacbayes.linear._coordinate_moves import TARGET_ACCEPTANCE, LinearGibbsModel
-from skpacbayes.linear._gaussian_fit import (
-    fit_gaussian,
-    fit_local_gaussian,
-    search_scales,
-)
-from skpacbayes.linear._linear_base import (
-    BaseLinearClassifier,
-    PosteriorSummary,
-    Task,
-    check_draws_memory,
-)
-from skpacbayes.linear._local import LocalPrior
+from skpacbayes.linear._gaussian_fit import WhitenedGaussian, gaussian_family
+from skpacbayes.linear._linear_base import BaseLinearClassifier, Posterior
+from skpacbayes.linear._linear_prior import LinearPrior
 from skpacbayes.linear._scores import (
     CountedRows,
     decide,
+    map_rows,
     score_models,
     score_spreads,
     spreads_width,
 )
+from skpacbayes.linear._stored_draws import Particles
 
 # A few weights need several sweeps at each temperature; many cannot afford a whole one.
 _AUTO_MOVES = 32, 512
@@ -144,6 +138,8 @@ class VariationalLinearClassifier(BaseLinearClassifier):
     (3, 569)
     """
 
+    _draws_name = "n_draws"
+
     def __init__(
         self,
         *,
@@ -186,16 +182,18 @@ class VariationalLinearClassifier(BaseLinearClassifier):
 
     def _fit_local_posterior(
         self,
-        prior: LocalPrior,
+        prior: LinearPrior,
+        sharpness: float,
         counted: CountedRows,
         level: float,
         rng: np.random.Generator,
     ) -> Floats:
-        prior.check_memory(self.n_draws, "n_draws")
-        gaussian, self.n_iter_ = fit_local_gaussian(
-            prior.whitened, self.covariance, self.lam_, self.max_iter, self.verbose
-        )
-        unit = self._keep_mean(prior, gaussian.mean)
+        whitened, mean = prior.whitened, np.zeros(prior.whitened.shape)
+        objective = Objective(whitened.labels.size, 1.0, self.lam_)
+        family = gaussian_family(whitened, self.covariance, objective, None)
+        start = WhitenedGaussian(mean, np.ones(mean.shape[1]))
+        gaussian, _, self.n_iter_ = family.descend(start, self.max_iter, self.verbose)
+        unit = self._keep_mean(prior, sharpness, gaussian.mean)
         self._posterior_mean_ = unit * prior.weights(gaussian.mean)
         self.posterior_root_ = prior.weights_root(unit * gaussian.root)
         if len(gaussian.mean) == 1:
@@ -203,31 +201,26 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         z = gaussian.draw(rng, self.n_draws)[0]
         return self._keep_particles(unit * prior.weights(z), counted)
 
-    def _fit_posterior(self, task: Task, rng: np.random.Generator) -> PosteriorSummary:
-        prior, whitened, counted, objective = task
-        check_draws_memory(prior, self.n_draws, objective.n, "n_draws")
-        fit_rng, draw_rng = rng.spawn(2)
-        start, scale, *_ = search_scales(whitened, prior, objective, fit_rng)
-        gaussian, _, self.lam_, _, self.n_iter_ = fit_gaussian(
-            whitened,
-            scale,
-            start,
-            self.covariance,
-            objective,
-            self.max_iter,
-            fit_rng,
-            self.verbose,
-        )
-        self._posterior_mean_ = mean = prior.weights(gaussian.mean, scale)
-        self.posterior_root_ = prior.weights_root(gaussian.root, scale)
-        z, log_masses = gaussian.draw(draw_rng, self.n_draws)
-        draws = prior.weights(z, scale)
+    def _fit_posterior(
+        self,
+        prior: LinearPrior,
+        start: WhitenedGaussian,
+        counted: CountedRows,
+        objective: Objective,
+        rng: np.random.Generator,
+    ) -> Posterior:
+        family = gaussian_family(prior.whitened, self.covariance, objective, rng)
+        gaussian, at, self.n_iter_ = family.descend(start, self.max_iter, self.verbose)
+        self.lam_ = at.lam
+        self._posterior_mean_ = mean = prior.weights(gaussian.mean)
+        self.posterior_root_ = prior.weights_root(gaussian.root)
+        z, log_masses = gaussian.draw(rng, self.n_draws)
+        weights = np.full(self.n_draws, 1 / self.n_draws)
+        draws = Particles(mean, prior.moving, prior.weights(z), weights)
         if len(mean) > 1:
-            weights = np.full(self.n_draws, 1 / self.n_draws)
-            return self._store_particles(task, draws, weights, log_masses)
+            return Posterior(draws.values.mean(axis=0), draws, log_masses)
         errors = counted.gaussian_errors(mean, self.posterior_root_)
-        risks = task.risks(counted.errors(draws))
-        return PosteriorSummary(mean, errors, gaussian.kl(), draws, risks, log_masses)
+        return Posterior(mean, draws, log_masses, Averaged.of(errors, gaussian.kl()))
 
     def _draw_classes(
         self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
@@ -235,17 +228,16 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         mean, root = self.posterior_mean_, self.posterior_root_
         if len(mean) > 1:
             return super()._draw_classes(X, shape, rng)
+        apply = partial(map_rows, X=X, expansion=self.expansion_)
         if shape[1] == 1:
             check_memory(24.0 * shape[0] * mean.size, "Lower n_draws.")
             noise = rng.standard_normal((shape[0], root.shape[1]))
             models = mean + (noise @ root.T)[:, None]
-            return self._map_rows(
-                lambda rows: decide(score_models(rows, models)), X, shape[0]
-            )
+            return apply(lambda X: decide(score_models(X, models)), n_scores=shape[0])
         # A row's score is normal, so it is drawn in place of all the weights.
         width = spreads_width(X, root)
-        spreads = self._map_rows(partial(score_spreads, root=root), X, width)
-        means = self._map_rows(partial(score_models, weights=mean), X, width)
+        spreads = apply(partial(score_spreads, root=root), n_scores=width)
+        means = apply(partial(score_models, weights=mean), n_scores=width)
         return (means + spreads * rng.standard_normal(shape) > 0).astype(np.intp)
 
 
@@ -352,6 +344,8 @@ class GibbsLinearClassifier(BaseLinearClassifier):
     (256, 1, 31)
     """
 
+    _draws_name = "n_particles"
+
     def __init__(
         self,
         *,
@@ -385,57 +379,52 @@ class GibbsLinearClassifier(BaseLinearClassifier):
 
     def _fit_local_posterior(
         self,
-        prior: LocalPrior,
+        prior: LinearPrior,
+        sharpness: float,
         counted: CountedRows,
         level: float,
         rng: np.random.Generator,
     ) -> Floats:
-        prior.check_memory(self.n_particles, "n_particles")
         model = LinearGibbsModel(prior.whitened)
-        n_moves = self._n_moves(math.prod(model.shape))
+        n_moves = self._n_moves(model)
         z, snapshots, path = anneal(
             model, rng, self.lam_, self.n_particles, n_moves, self.verbose
         )
-        unit = self._keep_mean(prior, z.mean(axis=0))
+        unit = self._keep_mean(prior, sharpness, z.mean(axis=0))
         errors = self._keep_particles(unit * prior.weights(z), counted)
         earlier = unit * prior.weights(np.concatenate(snapshots))
-        chains = self._particles()._replace(
-            values=earlier, weights=np.ones(len(earlier))
-        )
-        risks = chains.error_chances(counted)[1].reshape(len(snapshots), -1)
+        chains = self._particles()._replace(values=earlier)
+        risks = chains.errors(counted).reshape(len(snapshots), -1)
         bounds = Objective(errors.size, level).bound(risks.mean(axis=1), 0.0)
         self.path_ = path | {"bound": bounds}
         return errors
 
-    def _fit_posterior(self, task: Task, rng: np.random.Generator) -> PosteriorSummary:
-        prior, whitened, _, objective = task
-        check_draws_memory(prior, self.n_particles, objective.n, "n_particles")
-        search_rng, sampler_rng = rng.spawn(2)
-        scale = prior.scales[0]
-        if len(prior.scales) > 1:
-            scale = search_scales(whitened, prior, objective, search_rng).scale
-        draws = run_smc(
-            LinearGibbsModel(whitened.at_scale(scale)),
-            sampler_rng,
-            objective,
-            self._settings(prior.centre.size),
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-        )
-        self.lam_, self.path_ = draws.lam, draws.path
-        particles = prior.weights(draws.particles[1], scale)
-        return self._store_particles(task, particles, draws.weights, draws.log_masses)
-
-    def _n_moves(self, n_weights: int) -> int:
-        auto = isinstance(self.n_moves, str)
-        return int(np.clip(n_weights, *_AUTO_MOVES) if auto else self.n_moves)
-
-    def _settings(self, n_weights: int) -> SmcSettings:
-        return SmcSettings(
+    def _fit_posterior(
+        self,
+        prior: LinearPrior,
+        start: WhitenedGaussian,
+        counted: CountedRows,
+        objective: Objective,
+        rng: np.random.Generator,
+    ) -> Posterior:
+        model = LinearGibbsModel(prior.whitened)
+        settings = SmcSettings(
             n_particles=self.n_particles,
             n_islands=min(max(self.n_particles // _ISLAND_SIZE, 1), _MAX_ISLANDS),
-            n_moves=self._n_moves(n_weights),
+            n_moves=self._n_moves(model),
             n_pilot_particles=min(self.n_particles, _ISLAND_SIZE),
             ess_fraction=_ESS_FRACTION,
             target_acceptance=TARGET_ACCEPTANCE,
         )
+        run = run_smc(
+            model, rng, objective, settings, n_jobs=self.n_jobs, verbose=self.verbose
+        )
+        self.lam_, self.path_ = run.lam, run.path
+        values = prior.weights(run.particles[1])
+        mean = np.tensordot(run.weights, values, 1)
+        draws = Particles(mean, prior.moving, values, run.weights)
+        return Posterior(mean, draws, run.log_masses)
+
+    def _n_moves(self, model: LinearGibbsModel) -> int:
+        auto, n_weights = isinstance(self.n_moves, str), math.prod(model.shape)
+        return int(np.clip(n_weights, *_AUTO_MOVES) if auto else self.n_moves)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
 from skpacbayes.certificate import Budget
 from skpacbayes.linear import _linear_base as _linear
-from skpacbayes.linear import classifiers
+from skpacbayes.linear import _split_choice, classifiers
 from skpacbayes.linear._gaussian_fit import WhitenedGaussian
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
@@ -53,11 +53,11 @@ def count_violations(model, world, n_rows, n_runs):
 
 
 def leak_counted_rows(monkeypatch):
-    fit = _linear.fit_centre
+    fit = _split_choice.fit_centre
     monkeypatch.setattr(
-        _linear,
+        _split_choice,
         "fit_centre",
-        lambda X, labels, size, rows: fit(X, labels, size, np.arange(len(X))),
+        lambda problem, _: fit(problem, np.arange(problem.y.size)),
     )
 
 
@@ -66,8 +66,8 @@ def fit_the_posterior_to_counted_rows(monkeypatch):
     monkeypatch.setattr(
         _linear,
         "local_prior",
-        lambda centre, data, _: build(
-            centre, data, np.tile(np.arange(data.y.size), 20)
+        lambda problem, centre, _: build(
+            problem, centre, np.tile(np.arange(problem.y.size), 20)
         ),
     )
 

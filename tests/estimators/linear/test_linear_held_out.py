@@ -17,7 +17,7 @@ from skpacbayes import (
     certificate_of,
 )
 from skpacbayes.linear import _local as local
-from skpacbayes.linear import _split_choice as pilot
+from skpacbayes.linear import _split_choice as choice
 from skpacbayes.linear._features import expand
 from skpacbayes.linear._scores import decide, score_models
 from tests.sampling import DistinctRows
@@ -52,11 +52,11 @@ def test_nothing_that_predicts_reads_a_counted_row(model, n_features, n_classes,
 
 
 @both
-@pytest.mark.parametrize("one_pilot", [False, True])
-def test_the_choice_of_fold_passes_on_nothing_else(model, one_pilot, monkeypatch):
-    if one_pilot:
-        monkeypatch.setattr(pilot, "_FEW_ROWS", 0)
-        monkeypatch.setattr(pilot, "_LITTLE_WORK", 0)
+@pytest.mark.parametrize("one_guess", [False, True])
+def test_the_choice_of_fold_passes_on_nothing_else(model, one_guess, monkeypatch):
+    if one_guess:
+        monkeypatch.setattr(choice, "_FEW_ROWS", 0)
+        monkeypatch.setattr(choice, "_LITTLE_WORK", 0)
     X, y = DistinctRows(signal=3).sample(200, 0)
     first = fit(model, X, y)
     rows = first.held_out_rows_

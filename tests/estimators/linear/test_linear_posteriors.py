@@ -14,7 +14,11 @@ from skpacbayes.linear import _coordinate_moves as sampler
 from skpacbayes.linear._annealing import anneal
 from skpacbayes.linear._coordinate_moves import LinearGibbsModel
 from skpacbayes.linear._features import Design
-from skpacbayes.linear._gaussian_fit import _FAMILIES, COVARIANCES, WhitenedGaussian
+from skpacbayes.linear._gaussian_fit import (
+    COVARIANCES,
+    WhitenedGaussian,
+    gaussian_family,
+)
 from skpacbayes.linear._linear_base import resample_one
 from skpacbayes.linear._linear_prior import WhitenedRows
 from skpacbayes.linear._scores import decide
@@ -26,9 +30,9 @@ def make_problem(n_classes, n_columns=3, offset=1.0, n_rows=30, weighted=True):
     X, y = DistinctRows(n_columns, n_classes, signal=4).sample(n_rows, 0)
     order = np.argsort(y)
     offsets = offset * rng.normal(size=(n_classes if n_classes > 2 else 1, n_rows))
-    weights = np.append(1 + weighted, np.ones(n_classes - 1))
+    weights = 1 + weighted * (y[order] == 0) * rng.exponential(size=n_rows)
     return WhitenedRows(
-        Design.of(X[order]), offsets, y[order], weights / weights[y].mean()
+        Design.of(X[order]), offsets, y[order], weights / weights.mean()
     )
 
 
@@ -38,7 +42,7 @@ def at_lam(lam):
 
 def risks_of(problem, z):
     scores = problem.offsets + z @ problem.design.dense().T
-    return np.mean((decide(scores) != problem.labels) * problem.row_weights, axis=-1)
+    return np.mean((decide(scores) != problem.labels) * problem.weights, axis=-1)
 
 
 def assert_mean(values, expected):
@@ -159,7 +163,7 @@ def test_gradients_match_finite_differences(noisy, covariance, n_classes, lam):
 
     def family():  # the same noise in every evaluation
         rng = np.random.default_rng(1) if noisy else None
-        return _FAMILIES[covariance](problem, at_lam(lam), rng)
+        return gaussian_family(problem, covariance, at_lam(lam), rng)
 
     vector = family().pack(
         WhitenedGaussian(np.zeros((len(problem.offsets), 3)), np.ones(3))
@@ -172,12 +176,12 @@ def test_gradients_match_finite_differences(noisy, covariance, n_classes, lam):
 
 def test_the_stochastic_risk_is_unbiased():
     problem, rng = make_problem(4), np.random.default_rng(0)
-    family = _FAMILIES["isotropic"](problem, at_lam(1.0), rng)
     noisy = problem.offsets + rng.standard_normal((20_000, 4, 30))
-    estimates = [family.risk_and_slopes(problem.offsets)[0] for _ in range(300)]
-    assert_mean(
-        estimates, np.mean((decide(noisy) != problem.labels) * problem.row_weights)
+    families = (
+        gaussian_family(problem, "isotropic", at_lam(1.0), rng) for _ in range(300)
     )
+    estimates = [family.risk_and_slopes(problem.offsets)[0] for family in families]
+    assert_mean(estimates, np.mean((decide(noisy) != problem.labels) * problem.weights))
 
 
 @pytest.mark.parametrize("root", [[0.9, 1.2], [[0.9, 0.0], [0.4, 1.1]]])

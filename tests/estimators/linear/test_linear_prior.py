@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
@@ -15,12 +15,7 @@ from skpacbayes.linear._features import (
     fourier_features,
     landmark_features,
 )
-from skpacbayes.linear._linear_prior import (
-    Labels,
-    data_free_prior,
-    fit_centre,
-    learnt_prior,
-)
+from skpacbayes.linear._linear_prior import Problem, data_free_prior
 from skpacbayes.linear._logistic import fit_logistic
 from skpacbayes.linear._scores import score_models
 from tests.worlds import ClassificationWorld
@@ -60,7 +55,9 @@ def test_the_centre_is_a_ridge_logistic_regression(
 ):
     X, y = ClassificationWorld(n_classes=n_classes).sample(n_rows, 0)
     weights = np.append(first_weight, np.ones(n_classes - 1))
-    fit = fit_logistic(with_ones(X), y, weights, full)
+    fit = fit_logistic(
+        with_ones(X), y, weights[y], n_classes if n_classes > 2 else 1, full
+    )
     peer = LogisticRegression(C=1 / fit.ridge, tol=1e-8).fit(X, y, weights[y])
     chances = softmax(score_models(X, fit.weights))[0]
     assert_allclose(chances[-1], peer.predict_proba(X)[:, -1], atol=0.01)
@@ -71,28 +68,15 @@ def test_the_evidence_finds_the_spread_of_the_true_weights(spread):
     rng = np.random.default_rng(0)
     X, weights = rng.normal(size=(4000, 60)), spread * rng.normal(size=60)
     y = (X @ weights + rng.logistic(size=4000) > 0).astype(int)
-    ridge = fit_logistic(with_ones(X), y, np.ones(2), True).ridge
+    ridge = fit_logistic(with_ones(X), y, np.ones(4000), 1, True).ridge
     assert ridge == pytest.approx(1 / np.mean(weights**2), rel=0.3)
-
-
-@pytest.mark.parametrize("n_components", [None, 15])
-@pytest.mark.parametrize("n_features", [4, 200])
-def test_a_learnt_prior_reads_only_its_own_rows(n_features, n_components):
-    X, y = ClassificationWorld(n_features).sample(80, 0)
-    rows = np.arange(50)
-    first = learnt_prior(fit_centre(X, Labels(y, TWO, "balanced"), n_components, rows))
-    X[50:], y[50:] = 1e3 * X[50:] + 7, 0
-    second = learnt_prior(fit_centre(X, Labels(y, TWO, "balanced"), n_components, rows))
-    z = np.ones_like(first.centre)
-    assert_array_equal(first.weights(z, 1.0), second.weights(z, 1.0))
-    assert first.expected_risk == second.expected_risk
 
 
 @pytest.mark.parametrize("unit", [1.0, 4.0**-5, 4.0**13, 4.0**330])
 def test_a_data_free_prior_is_isotropic_in_a_paid_unit(unit):
     X, y = ClassificationWorld().sample(80, 0)
-    prior = data_free_prior(unit * X, Labels(y, TWO), None, np.arange(80), None)
-    root = prior.weights_root(np.ones(6), 1.0) * np.array([*[unit] * 5, 1])[:, None]
+    prior = data_free_prior(Problem(unit * X, y, TWO), np.arange(80), None).prior
+    root = prior.weights_root(np.ones(6)) * np.array([*[unit] * 5, 1])[:, None]
     assert_allclose(root @ root.T, np.eye(6), atol=1e-12)
     assert not prior.centre.any()
 
@@ -100,7 +84,7 @@ def test_a_data_free_prior_is_isotropic_in_a_paid_unit(unit):
 def test_the_payments_for_all_units_add_up_to_at_most_one():
     X, y = ClassificationWorld().sample(20, 0)
     priors = [
-        data_free_prior(4.0**power * X, Labels(y, TWO), None, np.arange(20), None)
+        data_free_prior(Problem(4.0**power * X, y, TWO), np.arange(20), None)
         for power in range(-40, 41)
     ]
     assert 0.95 < sum(1 / prior.n_widths for prior in priors) <= 1

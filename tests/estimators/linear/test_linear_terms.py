@@ -12,9 +12,9 @@ from sklearn.preprocessing import OneHotEncoder
 
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
 from skpacbayes.bounds import maurer_bound
+from skpacbayes.linear import _linear_base as base
 from skpacbayes.linear import _linear_prior as priors
 from skpacbayes.linear._features import expand
-from skpacbayes.linear._linear_base import BaseLinearClassifier
 from tests.sampling import DistinctRows
 
 GIBBS = GibbsLinearClassifier(
@@ -29,24 +29,24 @@ RBF = {"kernel": "rbf", "n_components": 8}
 
 @pytest.fixture
 def fit(monkeypatch):
-    """Fit a clone, and return it with the task that its posterior was given."""
-    tasks, set_task = [], BaseLinearClassifier._set_task
+    """Fit a clone, and return it with the priors that it could choose from."""
+    choices, search = [], base.search_scales
 
-    def record(*arguments):
-        tasks.append(set_task(*arguments))
-        return tasks[-1]
+    def record(choice, *arguments):
+        choices.append(choice)
+        return search(choice, *arguments)
 
     def fit(model, X, y, **options):
-        return clone(model).set_params(**options).fit(X, y), tasks[-1]
+        return clone(model).set_params(**options).fit(X, y), choices[-1]
 
-    monkeypatch.setattr(BaseLinearClassifier, "_set_task", record)
+    monkeypatch.setattr(base, "search_scales", record)
     return fit
 
 
-def law_of(task):
+def law_of(model, choice):
     """What must be fixed before the counted rows are seen."""
-    weights = task.prior.weights(np.ones_like(task.prior.centre), 1.0)
-    return weights.tolist(), task.prior.expected_risk, sorted(task.counted.rows)
+    weights = choice.prior.weights(np.ones_like(choice.start))
+    return weights.tolist(), choice.expected_risk, sorted(model.held_out_rows_)
 
 
 @both
@@ -54,9 +54,11 @@ def law_of(task):
 @pytest.mark.parametrize("n_features", [4, 150])
 def test_the_prior_ignores_lam_and_the_counted_rows(fit, model, n_features, mode):
     X, y = DistinctRows(n_features).sample(80, 0)
-    task = fit(model, X, y, n_splits=1, **mode)[1]
-    X[task.counted.rows], y[task.counted.rows] = 1e3 * X[task.counted.rows] + 7, 0
-    assert law_of(fit(model, X, y, n_splits=1, lam=9.0, **mode)[1]) == law_of(task)
+    mode = {"n_splits": 1, "class_weight": "balanced", **mode}
+    law = law_of(*fit(model, X, y, **mode))
+    rows = law[-1]
+    X[rows], y[rows] = 1e3 * X[rows] + 7, 0
+    assert law_of(*fit(model, X, y, lam=9.0, **mode)) == law
 
 
 @both
@@ -69,9 +71,9 @@ def test_all_counted_rows_count_however_few_guide(
     monkeypatch.setattr(priors, "_ROWS_PER_COMPONENT", 1)
     monkeypatch.setattr(priors, "_MIN_POSTERIOR_ROWS", 15)
     X, y = DistinctRows(n_classes=n_classes).sample(160, 0)
-    model, task = fit(model, X, y, lam=lam, **mode)
-    X, y = X[task.counted.rows], y[task.counted.rows]
-    assert len(task.whitened.labels) == (15 if mode else 120)
+    model, choice = fit(model, X, y, lam=lam, **mode)
+    X, y = X[model.held_out_rows_], y[model.held_out_rows_]
+    assert len(choice.prior.whitened.labels) == (15 if mode else 120)
     assert model.certificate_.n == model.gibbs_certificate_.n == len(y) >= 120
     wrong = model.predict(X) != y
     assert model.certificate_.empirical_risk == pytest.approx(wrong.mean())
@@ -88,16 +90,17 @@ def test_all_counted_rows_count_however_few_guide(
 def test_a_gaussian_is_certified_as_stored(fit, monkeypatch, n_features, mode, scale):
     monkeypatch.setattr(priors, "_SCALES", (scale,))
     X, y = DistinctRows(n_features).sample(100, 0)
-    model, (prior, _, counted, *_) = fit(VARIATIONAL, X, y, lam=80.0, n_draws=1, **mode)
+    model, (prior, *_) = fit(VARIATIONAL, X, y, lam=80.0, n_draws=1, **mode)
     identity = np.eye(model.posterior_root_.shape[1])
     mean, root = model.posterior_mean_[0], model.posterior_root_ @ identity
-    inputs = np.insert(expand(X[counted.rows], model.expansion_), len(mean) - 1, 1, 1)
-    margins = (2 * counted.labels - 1) * (inputs @ mean)
+    rows = model.held_out_rows_
+    inputs = np.insert(expand(X[rows], model.expansion_), len(mean) - 1, 1, 1)
+    margins = (2 * y[rows] - 1) * (inputs @ mean)
     risk = norm.sf(margins / np.linalg.norm(inputs @ root, axis=1)).mean()
     assert model.gibbs_certificate_.empirical_risk == pytest.approx(risk)
 
-    centre = prior.weights(0 * prior.centre, 1.0)[0]
-    prior_root = scale * (prior.weights(identity, 1.0) - centre).T
+    centre = prior.centre[0]
+    prior_root = scale * (prior.weights(identity[:, None])[:, 0] - centre).T
     shift, root = (np.linalg.solve(prior_root, v) for v in (mean - centre, root))
     kl = (shift @ shift + np.sum(root**2) - len(root)) / 2 - np.linalg.slogdet(root)[1]
     assert model.gibbs_certificate_.complexity == pytest.approx(kl, abs=1e-6)
