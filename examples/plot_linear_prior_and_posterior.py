@@ -44,7 +44,7 @@ results = np.zeros((len(fractions), 6, 3))
 for row, fraction in zip(results, fractions, strict=True):
     for seed in range(len(row)):
         model = VariationalLinearClassifier(
-            prior_fraction=fraction, random_state=seed, **kernel
+            hold_out=False, prior_fraction=fraction, random_state=seed, **kernel
         ).fit(*make_moons(600, noise=0.25, random_state=seed + 2))
         error = 1 - model.score(X_new, y_new)
         row[seed] = model.gibbs_certificate_.bound, model.certificate_.bound, error

@@ -14,8 +14,8 @@ A model gives each class the score ``w . phi(x)`` and predicts the highest. The 
    Gaussian for the same objective is found by gradient descent (``_gaussian_fit``).
 4. By default the posterior learns from the prior rows too, under a wide prior
    (``_local``, ``_annealing``), and its mean is certified on rows that it never saw.
-   Otherwise it learns from the rows that count, under a prior that is paid for
-   (``_linear_prior``), and gives draws with importance masses.
+   With ``hold_out=False`` it learns from the rows that count, under a prior that is
+   paid for (``_linear_prior``), and gives draws with importance masses.
 5. Either way, models are turned back into weights for the raw columns and scored as
    ``predict`` scores them (``_scores``). So nothing in step 3 has to be right about the
    risk, or to converge, for the bound to hold.

@@ -25,6 +25,7 @@ from skpacbayes.base import (
     BaseCertifiedClassifier,
     LogProbaMixin,
     RandomisedPredictorMixin,
+    SampleWeightMixin,
 )
 from skpacbayes.certificate import (
     Averaged,
@@ -58,9 +59,6 @@ from skpacbayes.linear._scores import (
 from skpacbayes.linear._split_choice import pick_split
 from skpacbayes.linear._stored_draws import Particles, vote_shares
 
-# The posterior learns from the larger part of a split. From this prior_fraction on,
-# that is the prior rows, and the result is held out.
-_HELD_OUT_FRACTION = 0.5
 _MAX_AUTO_SPLITS = 10  # each one costs a logistic fit, and a share of delta
 # A learnt prior leaves the posterior little to add, in nats.
 _EXPECTED_COMPLEXITY = 1.0
@@ -78,7 +76,7 @@ class Posterior(NamedTuple):
 
 
 class BaseLinearClassifier(
-    LogProbaMixin, RandomisedPredictorMixin, BaseCertifiedClassifier
+    SampleWeightMixin, LogProbaMixin, RandomisedPredictorMixin, BaseCertifiedClassifier
 ):
     """Splits the rows, builds the prior, and picks and certifies the predictor."""
 
@@ -96,6 +94,7 @@ class BaseLinearClassifier(
     _draws_name: ClassVar[str]  # the parameter that says how many draws to make
 
     lam: float | str
+    hold_out: bool | str
     prior_fraction: float
     n_splits: int | str
     predictor: str
@@ -201,11 +200,13 @@ class BaseLinearClassifier(
             choice = data_free_prior(problem, split.counted, prior_rng)
             return self._learn_on_counted_rows(common, problem, choice, posterior_rng)
         centre = centre or fit_centre(problem, split.prior)
-        if self._is_lam_free():
+        if self._is_lam_free():  # that is, unless the result is held out
             choice = learnt_prior(problem, centre, split.counted)
             return self._learn_on_counted_rows(common, problem, choice, posterior_rng)
         sharpness = find_sharpness(problem, centre, split.prior, sample.groups)
-        return self._hold_out(common, problem, centre, sharpness, posterior_rng)
+        return self._learn_on_prior_rows(
+            common, problem, centre, sharpness, posterior_rng
+        )
 
     @abstractmethod
     def _fit_posterior(
@@ -233,7 +234,7 @@ class BaseLinearClassifier(
         their bound may go into diagnostics, and into nothing that predicts.
         """
 
-    def _hold_out(
+    def _learn_on_prior_rows(
         self,
         common: Candidate,
         problem: Problem,
@@ -342,7 +343,16 @@ class BaseLinearClassifier(
         return np.hstack(parts)
 
     def _is_lam_free(self) -> bool:
-        return self.prior_fraction < _HELD_OUT_FRACTION
+        auto = isinstance(self.hold_out, str)
+        return bool(self.prior_fraction == 0 if auto else not self.hold_out)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.prior_fraction == 0 and not self._is_lam_free():
+            raise ValueError(
+                "hold_out=True trains on the prior rows, and prior_fraction=0 leaves "
+                "none. Raise prior_fraction, or pass hold_out=False."
+            )
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         return SCALING_INVARIANCES if self.prior_fraction > 0 else frozenset()

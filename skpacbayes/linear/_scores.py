@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
-from skpacbayes._utils.calibration import pick_factor
+from skpacbayes._utils.calibration import softmax
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.linear._features import (
     Design,
@@ -110,7 +110,14 @@ class CountedRows(NamedTuple):
         return ndtr((1 - 2 * self.labels) * self.scores(mean)[0] / spreads)
 
     def calibrate(self, weights: Floats) -> Floats:
-        """Scale a model to its lowest log loss. The error rate ignores its length."""
+        """Scale a model until its mean confidence is nearest to its accuracy.
+
+        The log loss would flatten all chances for the sake of a few hopeless rows, such
+        as those of a class that the prior never saw.
+        """
         rows, labels = self.rows[:_CALIBRATION_ROWS], self.labels[:_CALIBRATION_ROWS]
         scores = self._replace(rows=rows).scores(weights)
-        return weights * pick_factor(scores.T, labels, LOGIT_SCALES)
+        accuracy = (np.sum(decide(scores) == labels) + 1) / (rows.size + 2)  # Laplace's
+        scores = np.abs(scores) if len(scores) == 1 else scores
+        confidences = [softmax(k * scores)[0].max(axis=0).mean() for k in LOGIT_SCALES]
+        return weights * LOGIT_SCALES[np.abs(confidences - accuracy).argmin()]

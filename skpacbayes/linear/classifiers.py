@@ -50,21 +50,23 @@ class VariationalLinearClassifier(BaseLinearClassifier):
     delta : float, default=0.05
         The chance that a certificate is false.
     lam : float or "auto", default="auto"
-        The inverse temperature: a larger one fits more closely. "auto" is the
-        number of rows that train the posterior or, with ``prior_fraction < 0.5``, the
-        value with the lowest bound. Only in that case is a search over it free.
+        The inverse temperature, which multiplies the error rate: a larger one fits more
+        closely. "auto" is the number of rows that train the posterior or, for a
+        PAC-Bayes bound, the value with the lowest bound; only then is a search free.
+        For n rows, try ``n * np.array([0.03, 0.1, 0.3, 1, 3])``.
+    hold_out : bool or "auto", default="auto"
+        If True, the posterior learns from the prior rows, and gets a held-out bound. If
+        False, it learns from the rows that count, and gets a PAC-Bayes bound. "auto"
+        holds out unless ``prior_fraction=0``.
     prior_fraction : float in [0, 1), default=0.75
         The share of the rows that builds the prior and does not count in the bound.
-        From 0.5 on the posterior learns from the same rows, and the bound is a held-out
-        bound. Below, it learns from the rows that count, and the bound is a PAC-Bayes
-        bound. With 0 the prior is data-free, and features should have similar scales.
+        With 0 the prior is data-free, and features should have similar scales.
     n_splits : int or "auto", default="auto"
         The number of splits into prior rows and counted rows, of which the best is kept
         and paid for. "auto" is ``1 / (1 - prior_fraction)``, rounded down, at most 10.
     predictor : {"single", "vote"}, default="single"
-        "single" is the posterior's mean, and "vote" its majority vote. With
-        ``prior_fraction < 0.5``, "single" is one draw, and "vote" is certified at twice
-        the Gibbs bound.
+        "single" is the posterior's mean, and "vote" its majority vote. For a PAC-Bayes
+        bound, "single" is one draw, and "vote" is certified at twice the Gibbs bound.
     covariance : {"isotropic", "diag", "full"}, default="diag"
         The form of the posterior's covariance, in coordinates that whiten the prior.
     kernel : {"linear", "rbf"}, default="linear"
@@ -74,7 +76,7 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         The largest number of kernel features.
     n_draws : int, default=64
         With more than two classes, the number of stored draws, which are the voters.
-        With ``prior_fraction < 0.5``, "single" is picked from as many.
+        For a PAC-Bayes bound, "single" is picked from as many.
     max_iter : int, default=200
         The largest number of steps of the optimiser.
     class_weight : dict, "balanced" or None, default=None
@@ -145,6 +147,7 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         *,
         delta: float = 0.05,
         lam: float | str = "auto",
+        hold_out: bool | str = "auto",
         prior_fraction: float = 0.75,
         n_splits: int | str = "auto",
         predictor: str = "single",
@@ -160,6 +163,7 @@ class VariationalLinearClassifier(BaseLinearClassifier):
     ) -> None:
         self.delta = delta
         self.lam = lam
+        self.hold_out = hold_out
         self.prior_fraction = prior_fraction
         self.n_splits = n_splits
         self.predictor = predictor
@@ -257,21 +261,23 @@ class GibbsLinearClassifier(BaseLinearClassifier):
     delta : float, default=0.05
         The chance that a certificate is false.
     lam : float or "auto", default="auto"
-        The inverse temperature: a larger one fits more closely. "auto" is the
-        number of rows that train the posterior or, with ``prior_fraction < 0.5``, the
-        value with the lowest bound. Only in that case is a search over it free.
+        The inverse temperature, which multiplies the error rate: a larger one fits more
+        closely. "auto" is the number of rows that train the posterior or, for a
+        PAC-Bayes bound, the value with the lowest bound; only then is a search free.
+        For n rows, try ``n * np.array([0.03, 0.1, 0.3, 1, 3])``.
+    hold_out : bool or "auto", default="auto"
+        If True, the posterior learns from the prior rows, and gets a held-out bound. If
+        False, it learns from the rows that count, and gets a PAC-Bayes bound. "auto"
+        holds out unless ``prior_fraction=0``.
     prior_fraction : float in [0, 1), default=0.75
         The share of the rows that builds the prior and does not count in the bound.
-        From 0.5 on the posterior learns from the same rows, and the bound is a held-out
-        bound. Below, it learns from the rows that count, and the bound is a PAC-Bayes
-        bound. With 0 the prior is data-free, and features should have similar scales.
+        With 0 the prior is data-free, and features should have similar scales.
     n_splits : int or "auto", default="auto"
         The number of splits into prior rows and counted rows, of which the best is kept
         and paid for. "auto" is ``1 / (1 - prior_fraction)``, rounded down, at most 10.
     predictor : {"single", "vote"}, default="single"
-        "single" is the posterior's mean, and "vote" its majority vote. With
-        ``prior_fraction < 0.5``, "single" is one draw, and "vote" is certified at twice
-        the Gibbs bound.
+        "single" is the posterior's mean, and "vote" its majority vote. For a PAC-Bayes
+        bound, "single" is one draw, and "vote" is certified at twice the Gibbs bound.
     kernel : {"linear", "rbf"}, default="linear"
         "rbf" takes its landmarks and width from the prior rows. With a data-free prior
         it uses random Fourier features, and pays for the width.
@@ -318,7 +324,7 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         "log_partition", "empirical_risk", "effective_sample_size", the
         "acceptance_rate" of the next moves, and the randomised predictor's kl "bound".
         These bounds are diagnostics: they are not audited, and do not hold jointly.
-        Unless ``prior_fraction < 0.5``, only four chains stand behind each entry.
+        For a held-out bound, only four chains stand behind each entry.
     expansion_ : dict of ndarray
         What defines the kernel's features; empty for the linear kernel.
     classes_ : ndarray of shape (n_classes,)
@@ -351,6 +357,7 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         *,
         delta: float = 0.05,
         lam: float | str = "auto",
+        hold_out: bool | str = "auto",
         prior_fraction: float = 0.75,
         n_splits: int | str = "auto",
         predictor: str = "single",
@@ -365,6 +372,7 @@ class GibbsLinearClassifier(BaseLinearClassifier):
     ) -> None:
         self.delta = delta
         self.lam = lam
+        self.hold_out = hold_out
         self.prior_fraction = prior_fraction
         self.n_splits = n_splits
         self.predictor = predictor

@@ -37,10 +37,10 @@ AWKWARD = {
 MODES = [
     {},
     {"lam": 60.0},
-    {"predictor": "vote", "prior_fraction": 0.3},
+    {"predictor": "vote", "hold_out": False},
     {"predictor": "vote", "class_weight": "balanced"},
     {"prior_fraction": 0},
-    {"prior_fraction": 0.3, "class_weight": "balanced"},
+    {"hold_out": False, "prior_fraction": 0.3, "class_weight": "balanced"},
     {"kernel": "rbf", "n_components": 12, "lam": 60.0},
     {"kernel": "rbf", "n_components": 12, "prior_fraction": 0},
 ]
@@ -104,7 +104,7 @@ def test_only_a_learnt_prior_survives_a_scaler(model):
 
 
 def test_lam_changes_the_model_but_not_what_is_paid(model):
-    model.set_params(prior_fraction=0.3)
+    model.set_params(hold_out=False, prior_fraction=0.3)
     cold, hot = (clone(model).set_params(lam=lam).fit(X, Y) for lam in (1.0, 500.0))
     assert (cold.lam_, hot.lam_) == (1, 500)
     assert np.any(cold.predict(WORLD.X) != hot.predict(WORLD.X))
@@ -122,13 +122,13 @@ def test_the_shares_of_delta_add_up_to_delta(model, lam):
     assert 4 * held_out.level == pytest.approx(0.05)
     assert 4 * 2 * model.gibbs_certificate_.level == pytest.approx(0.05)
     # One split, four scales and two comparators.
-    model.set_params(prior_fraction=0.3).fit(X, Y)
+    model.set_params(hold_out=False, prior_fraction=0.3).fit(X, Y)
     for found in (model.certificate_, model.gibbs_certificate_):
         assert 4 * 2 * found.level == pytest.approx(0.05)
 
 
 def test_a_poor_prior_leaves_the_learning_to_the_counted_rows(model):
-    model.set_params(prior_fraction=0.01).fit(*WORLD.sample(2000, 0))
+    model.set_params(hold_out=False, prior_fraction=0.01).fit(*WORLD.sample(2000, 0))
     assert model.certificate_.method != "binomial"
     assert model.certificate_.bound < WORLD.probabilities.min(axis=1).mean() + 0.08
 
@@ -217,6 +217,7 @@ def test_no_square_matrix_is_built(model, shape, density, options):
         (GibbsLinearClassifier, "lam", -1),
         (GibbsLinearClassifier, "lam", np.nan),
         (GibbsLinearClassifier, "prior_fraction", 1),
+        (GibbsLinearClassifier, "hold_out", "yes"),
         (GibbsLinearClassifier, "n_splits", 0),
         (GibbsLinearClassifier, "class_weight", "auto"),
         (VariationalLinearClassifier, "class_weight", {7: 2}),
@@ -262,7 +263,7 @@ def test_a_request_beyond_memory_is_refused(model, name):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_lam_runs_from_the_prior_to_the_fewest_errors(model, n_classes, prior_fraction):
     X, y = DistinctRows(n_classes=n_classes, signal=4).sample(120, 0)
-    model.set_params(prior_fraction=prior_fraction)
+    model.set_params(hold_out=False, prior_fraction=prior_fraction)
     fits = [clone(model).set_params(lam=lam).fit(X, y) for lam in (0, 10.0, np.inf)]
     assert all(fit.certificate_.valid and fit.certificate_.verify() for fit in fits)
     prior, middle, fewest = (fit.gibbs_certificate_ for fit in fits)
@@ -282,3 +283,50 @@ def test_each_row_meets_a_fresh_model_unless_told_otherwise(
     model.set_params(prior_fraction=share, lam=1.0, **mode).fit(X, y)
     unsure = model.predict_proba(X).max(axis=1).argmin()
     assert_fresh_or_shared_models(model, X[unsure])
+
+
+@pytest.mark.parametrize("prior_fraction", [0.2, 0.49, 0.75])
+@pytest.mark.parametrize("lam", ["auto", 30.0])
+def test_hold_out_alone_sets_the_kind_of_bound(model, lam, prior_fraction):
+    model.set_params(lam=lam, prior_fraction=prior_fraction)
+    auto, held_out, pac_bayes = (
+        model.set_params(hold_out=hold_out).fit(X, Y).certificate_
+        for hold_out in ("auto", True, False)
+    )
+    assert auto == held_out
+    assert held_out.method == "binomial" != pac_bayes.method
+    assert held_out.n == pac_bayes.n
+
+
+def test_holding_out_needs_prior_rows(model):
+    with pytest.raises(ValueError, match="hold_out=True"):
+        model.set_params(hold_out=True, prior_fraction=0).fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    "mode", [{}, {"hold_out": False}, {"prior_fraction": 0}], ids=str
+)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_sample_weights_train_and_never_count(model, n_classes, mode):
+    world = DistinctRows(n_classes=n_classes, signal=5)
+    X, y = world.sample(600, 0)
+    model.set_params(n_splits=1, **mode)
+    plain, equal = (clone(model).fit(X, y, w) for w in (None, np.full(600, 7.0)))
+    assert_array_equal(equal.coef_, plain.coef_)
+    assert equal.certificate_ == plain.certificate_
+
+    is_kept = np.arange(600) % 5 < 2
+    wrong = np.where(is_kept, y, (y + 1) % n_classes)
+    model.fit(X, wrong, sample_weight=is_kept)
+    assert model.score(X, y) > plain.score(X, y) - 0.06
+    rows = model.held_out_rows_
+    errors = 1 - model.score(X[rows], wrong[rows])
+    assert model.certificate_.empirical_risk == pytest.approx(errors)
+
+
+def test_a_draw_is_calibrated_on_classes_that_its_prior_lacks(model):
+    rng, y = np.random.default_rng(0), np.arange(1500) % 30
+    X = 1.5 * rng.normal(size=(30, 20))[y] + rng.normal(size=(1500, 20))
+    model.set_params(hold_out=False, prior_fraction=0.1).fit(X[:240], y[:240])
+    confidence = model.predict_proba(X[240:]).max(axis=1).mean()
+    assert confidence == pytest.approx(model.score(X[240:], y[240:]), abs=0.15)

@@ -25,11 +25,11 @@ HASTY = VariationalLinearClassifier(n_draws=4, max_iter=5)
 FREE = {"prior_fraction": 0, "lam": 100.0}
 MODES = [
     {},
-    {"prior_fraction": 0.3, "lam": 100.0},
+    {"hold_out": False, "prior_fraction": 0.3, "lam": 100.0},
     FREE,
-    {"prior_fraction": 0.4, "predictor": "vote"},
+    {"hold_out": False, "prior_fraction": 0.4, "predictor": "vote"},
     {"predictor": "vote", "class_weight": "balanced"},
-    {"prior_fraction": 0.3, "kernel": "rbf", "n_components": 8},
+    {"hold_out": False, "prior_fraction": 0.3, "kernel": "rbf", "n_components": 8},
 ]
 
 

@@ -42,10 +42,12 @@ def fit(model, X, y, **options):
 def test_nothing_that_predicts_reads_a_counted_row(model, n_features, n_classes, mode):
     world = DistinctRows(n_features, n_classes, size=200)
     X, y = world.sample(80, 0)
-    first = fit(model, X, y, n_splits=1, **mode)
+    model = clone(model).set_params(n_splits=1, **mode)
+    weights = np.random.default_rng(0).exponential(size=80)
+    first = clone(model).fit(X, y, weights)
     rows = first.held_out_rows_
-    X[rows], y[rows] = 1e3 * X[rows] + 7, 0
-    second = fit(model, X, y, n_splits=1, **mode)
+    X[rows], y[rows], weights[rows] = 1e3 * X[rows] + 7, 0, 50
+    second = model.fit(X, y, weights)
     assert first.lam_ == second.lam_
     assert_array_equal(first.predict_proba(world.X), second.predict_proba(world.X))
     assert_array_equal(*(m.sample_predictions(world.X, 5, 0) for m in (first, second)))
@@ -115,9 +117,9 @@ def test_the_posterior_resists_mislabelled_rows(model):
 
 
 @both
-@pytest.mark.parametrize(("prior_fraction", "paid"), [(0.75, 3), (0.5, 3), (0.4, 1)])
-def test_a_search_over_lam_is_paid_for_where_lam_trains(model, prior_fraction, paid):
-    model = clone(model).set_params(prior_fraction=prior_fraction)
+@pytest.mark.parametrize(("hold_out", "paid"), [("auto", 3), (False, 1)])
+def test_a_search_over_lam_is_paid_for_where_lam_trains(model, hold_out, paid):
+    model = clone(model).set_params(hold_out=hold_out)
     search = GridSearchCV(model, {"lam": [10, 30, 100]}, cv=2)
     search.fit(*DistinctRows().sample(100, 0))
     best = search.best_estimator_
@@ -142,6 +144,7 @@ def test_class_weights_find_a_rare_class(model, n_classes, prior_fraction):
                 y[:600],
                 class_weight=weight,
                 prior_fraction=prior_fraction,
+                hold_out=prior_fraction > 0.5,
             )
         ]
     )
@@ -193,6 +196,7 @@ def test_float32_rows_are_read_in_double_precision(kernel, prior_fraction):
     model = VariationalLinearClassifier(
         kernel=kernel, n_components=16, prior_fraction=prior_fraction, random_state=0
     )
+    model.set_params(hold_out=prior_fraction > 0.5)
     single, double = (
         (model.fit(rows, y).certificate_.bound, *model.decision_function(rows))
         for rows in (X, X.astype(np.float64))
@@ -220,3 +224,14 @@ def test_repeated_subjects_are_left_out_of_the_calibration_together():
     X, y = rng.normal(size=(1120, 30)), rng.integers(4, size=1120)
     model = clone(VARIATIONAL).fit(X[groups], y[groups], groups=groups)
     assert log_loss(y[120:], model.predict_proba(X[120:])) < np.log(4) + 0.05
+
+
+@both
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_label_of_a_weightless_row_changes_nothing(model, n_classes):
+    X, y = DistinctRows(n_classes=n_classes).sample(200, 0)
+    weights, model = np.arange(200) % 3, clone(model).set_params(n_splits=1)
+    first, second = (
+        clone(model).fit(X, labels, weights) for labels in (y, y * (weights > 0))
+    )
+    assert_allclose(first.coef_, second.coef_, atol=1e-6)

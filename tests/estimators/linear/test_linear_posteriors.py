@@ -252,12 +252,12 @@ def test_the_automatic_lam_has_the_lowest_bound(kind, n_classes):
         assert model.gibbs_certificate_.bound > bound
 
 
-@pytest.mark.parametrize("prior_fraction", [0.4, 0.5])
-def test_wide_sparse_rows_with_a_huge_offset_keep_their_gibbs_risk(prior_fraction):
+@pytest.mark.parametrize("hold_out", [False, True])
+def test_wide_sparse_rows_with_a_huge_offset_keep_their_gibbs_risk(hold_out):
     X, y = DistinctRows(150, signal=4).sample(100, 0)
     X = np.maximum(X, 0)
     model = VariationalLinearClassifier(
-        prior_fraction=prior_fraction, n_splits=1, lam=20.0, random_state=0
+        hold_out=hold_out, prior_fraction=0.5, n_splits=1, lam=20.0, random_state=0
     )
     found = []
     for rows in (X, sparse.csr_array(X + 1e11 * (np.arange(150) == 0))):

@@ -18,10 +18,10 @@ from skpacbayes.linear._features import expand
 from tests.sampling import DistinctRows
 
 GIBBS = GibbsLinearClassifier(
-    n_particles=16, n_moves=10, prior_fraction=0.25, random_state=0
+    n_particles=16, n_moves=10, hold_out=False, prior_fraction=0.25, random_state=0
 )
 VARIATIONAL = VariationalLinearClassifier(
-    max_iter=30, prior_fraction=0.25, random_state=0
+    max_iter=30, hold_out=False, prior_fraction=0.25, random_state=0
 )
 both = pytest.mark.parametrize("model", [GIBBS, VARIATIONAL], ids=["gibbs", "gaussian"])
 RBF = {"kernel": "rbf", "n_components": 8}
@@ -143,7 +143,9 @@ def test_levels_that_the_rows_lack_change_nothing(model, fraction, n_columns, mo
     rng = np.random.default_rng(0)
     X = rng.geometric(0.15, (400, n_columns)).clip(max=40)
     y = X[:, 0] + 3 * rng.logistic(size=400) > 6
-    model = clone(model).set_params(prior_fraction=fraction, **mode)
+    model = clone(model).set_params(
+        hold_out=fraction > 0.5, prior_fraction=fraction, **mode
+    )
     fitted, fixed = (
         make_pipeline(encoder, clone(model)).fit(X[:120], y[:120])
         for encoder in (
@@ -158,7 +160,9 @@ def test_levels_that_the_rows_lack_change_nothing(model, fraction, n_columns, mo
 
 def test_the_path_ends_at_the_posterior():
     X, y = DistinctRows().sample(400, 0)
-    model = GibbsLinearClassifier(prior_fraction=0.4, random_state=0).fit(X, y)
+    model = GibbsLinearClassifier(
+        hold_out=False, prior_fraction=0.4, random_state=0
+    ).fit(X, y)
     path = model.path_
     assert path["lam"][0] == 0
     assert np.all(np.diff(path["lam"]) > 0)
