@@ -51,7 +51,7 @@ DEFAULTS = {
 }
 MAX_TEST_ROWS = 5000
 MAX_TRAINING_ROWS = 12_000
-LAMS_PER_ROW = [0.1, 0.3, 1, 3, 10]
+LAMS_PER_ROW = [0.03, 0.1, 0.3, 1, 3]
 
 
 def load_task(folder, task):

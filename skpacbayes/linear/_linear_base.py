@@ -41,8 +41,8 @@ from skpacbayes.linear._gaussian_fit import COVARIANCES, WhitenedGaussian, searc
 from skpacbayes.linear._linear_prior import (
     Centre,
     LinearPrior,
+    LinearTask,
     PriorChoice,
-    Problem,
     data_free_prior,
     fit_centre,
     learnt_prior,
@@ -66,7 +66,7 @@ _SCALE_COST = math.log(LOGIT_SCALES.size)  # of calibrating on the rows that cou
 _ONE_CLASS = "The training rows have one class. Fit on rows of every class."
 
 
-class Posterior(NamedTuple):
+class PosteriorDraws(NamedTuple):
     """A posterior that learnt from the rows that count, as its certificates need it."""
 
     mean: Floats
@@ -185,28 +185,24 @@ class BaseLinearClassifier(
     ) -> Iterable[Candidate]:
         """Return the posterior's predictor, and its randomised predictor."""
         split_rng, prior_rng, posterior_rng = rng.spawn(3)
-        splits, problem = self._split(sample, split_rng), self._problem(sample)
-        n_rows = max(len(problem.posterior_rows(rows)) for rows in splits[0])
+        splits, task = self._split(sample, split_rng), self._task(sample)
+        n_rows = max(len(task.posterior_rows(rows)) for rows in splits[0])
         # A fit holds about eight arrays with a score for each row and class.
         check_memory(64 * n_rows * len(self.classes_), "Use fewer classes or rows.")
-        split, centre = pick_split(
-            problem, splits, prior_rng, self.n_jobs, self.verbose
-        )
+        split, centre = pick_split(task, splits, prior_rng, self.n_jobs, self.verbose)
         if (local := sample.on(split)) is not sample:
-            problem, centre = self._problem(local), None
+            task, centre = self._task(local), None
         reason = _ONE_CLASS if len(self.classes_) == 1 else None
         common = Candidate({}, split, split.share_of(budget), trivial_reason=reason)
         if self.prior_fraction == 0:
-            choice = data_free_prior(problem, split.counted, prior_rng)
-            return self._learn_on_counted_rows(common, problem, choice, posterior_rng)
-        centre = centre or fit_centre(problem, split.prior)
+            choice = data_free_prior(task, split.counted, prior_rng)
+            return self._learn_on_counted_rows(common, task, choice, posterior_rng)
+        centre = centre or fit_centre(task, split.prior)
         if self._is_lam_free():  # that is, unless the result is held out
-            choice = learnt_prior(problem, centre, split.counted)
-            return self._learn_on_counted_rows(common, problem, choice, posterior_rng)
-        sharpness = find_sharpness(problem, centre, split.prior, sample.groups)
-        return self._learn_on_prior_rows(
-            common, problem, centre, sharpness, posterior_rng
-        )
+            choice = learnt_prior(task, centre, split.counted)
+            return self._learn_on_counted_rows(common, task, choice, posterior_rng)
+        sharpness = find_sharpness(task, centre, split.prior, sample.groups)
+        return self._learn_on_prior_rows(common, task, centre, sharpness, posterior_rng)
 
     @abstractmethod
     def _fit_posterior(
@@ -216,7 +212,7 @@ class BaseLinearClassifier(
         counted: CountedRows,
         objective: Objective,
         rng: np.random.Generator,
-    ) -> Posterior:
+    ) -> PosteriorDraws:
         """Learn from the counted rows; set ``lam_`` and the posterior's attributes."""
 
     @abstractmethod
@@ -237,15 +233,15 @@ class BaseLinearClassifier(
     def _learn_on_prior_rows(
         self,
         common: Candidate,
-        problem: Problem,
+        task: LinearTask,
         centre: Centre,
         sharpness: float,
         rng: np.random.Generator,
     ) -> list[Candidate]:
         """Return a posterior and its mean or vote, which saw no row that counts."""
-        prior = local_prior(problem, centre, common.split.prior)
+        prior = local_prior(task, centre, common.split.prior)
         self.expansion_ = centre.features.expansion
-        counted = self._prepare(problem, prior, common.split.counted)
+        counted = self._prepare(task, prior, common.split.counted)
         lam, weights = finite_lam(self.lam), prior.whitened.weights
         if lam is None:  # the effective number of rows, at which an error costs one nat
             lam = float(weights.sum() ** 2 / max(weights @ weights, 1))
@@ -261,7 +257,7 @@ class BaseLinearClassifier(
     def _learn_on_counted_rows(
         self,
         common: Candidate,
-        problem: Problem,
+        task: LinearTask,
         choice: PriorChoice,
         rng: np.random.Generator,
     ) -> list[Candidate]:
@@ -275,7 +271,7 @@ class BaseLinearClassifier(
             forecast = Forecast(choice.expected_risk, _EXPECTED_COMPLEXITY)
             level = budget.one_of("comparators", 2).level
         self.expansion_ = choice.expansion
-        counted = self._prepare(problem, choice.prior, rows)
+        counted = self._prepare(task, choice.prior, rows)
         objective = Objective(rows.size, level, finite_lam(self.lam))
         prior, start = search_scales(choice, objective, search_rng)
         mean, draws, log_masses, mass = self._fit_posterior(
@@ -291,7 +287,7 @@ class BaseLinearClassifier(
             model["_counts_votes_"] = hasattr(self, "_particles_")
             own = replace(common, model=model, mass=mass, predictor="vote")
         else:
-            risks = np.einsum("ij,j->i", errors, problem.weights(rows)) / rows.size
+            risks = np.einsum("ij,j->i", errors, task.weights(rows)) / rows.size
             kept, log_mass = resample_one(draw_rng, risks, log_masses, self.lam_)
             model, cost = as_model(counted.calibrate(draws.values[kept])), _SCALE_COST
             own = replace(
@@ -301,13 +297,13 @@ class BaseLinearClassifier(
         return [*_with_comparators(own, forecast), *_with_comparators(whole, forecast)]
 
     def _prepare(
-        self, problem: Problem, prior: LinearPrior, rows: Indices
+        self, task: LinearTask, prior: LinearPrior, rows: Indices
     ) -> CountedRows:
         """Make room for the posterior's draws, and return the rows that score them."""
         n_draws, self._moving_ = getattr(self, self._draws_name), prior.moving
-        n_bytes = 40 * problem.n_scores * prior.moving.size + 3 * rows.size + 8000
+        n_bytes = 40 * task.n_scores * prior.moving.size + 3 * rows.size + 8000
         check_memory(n_draws * n_bytes, f"Lower {self._draws_name}.")
-        return CountedRows(problem.X, problem.y[rows], rows, self.expansion_)
+        return CountedRows(task.X, task.y[rows], rows, self.expansion_)
 
     def _keep_mean(self, prior: LinearPrior, sharpness: float, z: Floats) -> float:
         """Predict with the model of ``z``; return the factor that it was scaled by."""
@@ -369,10 +365,10 @@ class BaseLinearClassifier(
         check_memory(8 * sample.y.size * n_splits, "Lower n_splits.")
         return list(sample.splits(self.prior_fraction, n_splits, rng))
 
-    def _problem(self, sample: Sample) -> Problem:
+    def _task(self, sample: Sample) -> LinearTask:
         n_components = self.n_components if self.kernel == "rbf" else None
         weights = sample.weights, self.class_weight
-        return Problem(sample.X, sample.y, self.classes_, *weights, n_components)
+        return LinearTask(sample.X, sample.y, self.classes_, *weights, n_components)
 
     def _scores(self, X: Matrix) -> Floats:
         """Return linear scores or shares of the vote, with rows on the last axis."""

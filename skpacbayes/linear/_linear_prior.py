@@ -39,7 +39,7 @@ _MIN_POSTERIOR_ROWS = 100_000  # up to here, leaving rows out saves too little
 _FULL_HESSIAN_COLUMNS = 128, 512
 
 
-class Problem(NamedTuple):
+class LinearTask(NamedTuple):
     """The rows, and the parameters that say how to learn from any of them."""
 
     X: Matrix
@@ -141,16 +141,16 @@ class PriorChoice(NamedTuple):
     expected_risk: float | None = None  # a guess that saw no counted row
 
 
-def fit_centre(problem: Problem, rows: Indices) -> Centre:
+def fit_centre(task: LinearTask, rows: Indices) -> Centre:
     """Fit the features and a logistic regression to ``rows``, and read no other."""
-    X, n_components = problem.X, problem.n_components
+    X, n_components = task.X, task.n_components
     scaling = fit_scaling(X, rows)
     n_columns = scaling.columns.size
     if n_components is None or n_columns == 0:
         full = _suits_full_hessian(n_columns, len(rows))
         # Wide data is mostly counts or pixels, whose rare columns should stay light.
         scaling = balance(scaling, by_range=not full)
-        return problem.fit(linear_features(scaling, X.shape[1]), rows, full)
+        return task.fit(linear_features(scaling, X.shape[1]), rows, full)
     rows = rows[: max(_ROWS_PER_COMPONENT * n_components, _SEARCH_ROWS)]
     landmarks = X[rows[:n_components]]
     _check_kernel_memory(len(rows), n_columns, landmarks.shape[0])
@@ -158,26 +158,26 @@ def fit_centre(problem: Problem, rows: Indices) -> Centre:
         landmark_features(landmarks, balance(scaling), gamma / n_columns)
         for gamma in _GAMMAS
     )
-    centre = _likeliest(problem, options, rows)[1]
-    return problem.fit(centre.features, rows) if len(rows) > _SEARCH_ROWS else centre
+    centre = _likeliest(task, options, rows)[1]
+    return task.fit(centre.features, rows) if len(rows) > _SEARCH_ROWS else centre
 
 
-def learnt_prior(problem: Problem, centre: Centre, counted: Indices) -> PriorChoice:
+def learnt_prior(task: LinearTask, centre: Centre, counted: Indices) -> PriorChoice:
     """Return the Laplace approximation of a logistic fit, at a few scales."""
     features, fit = centre
-    prior = _whiten(problem, features, fit.weights, fit.root, counted)
+    prior = _whiten(task, features, fit.weights, fit.root, counted)
     start = np.zeros_like(fit.weights)
     return PriorChoice(prior, features.expansion, start, _SCALES, 1, fit.expected_risk)
 
 
 def data_free_prior(
-    problem: Problem, counted: Indices, rng: np.random.Generator
+    task: LinearTask, counted: Indices, rng: np.random.Generator
 ) -> PriorChoice:
     """Pick one of a fixed sequence of standard normal priors.
 
     They differ in the unit of the features, or in the width of the kernel.
     """
-    X, n_components, rows = problem.X, problem.n_components, counted[:_SEARCH_ROWS]
+    X, n_components, rows = task.X, task.n_components, counted[:_SEARCH_ROWS]
     n_features = X.shape[1]
     if n_components is None:
         values = X.data if sparse.issparse(X) else X.ravel()
@@ -185,15 +185,15 @@ def data_free_prior(
         power = _nearest_power(size / math.sqrt(math.prod(X.shape)), 4)
         scaling = no_scaling(n_features).times(4.0**-power)
         full = _suits_full_hessian(n_features, len(counted))
-        features, fit = problem.fit(linear_features(scaling, n_features), rows, full)
+        features, fit = task.fit(linear_features(scaling, n_features), rows, full)
     else:
-        n_rows = len(problem.posterior_rows(counted))
+        n_rows = len(task.posterior_rows(counted))
         _check_kernel_memory(n_rows, n_features, n_components)
         directions = rng.standard_normal((n_features, n_components))
         phases = rng.uniform(0, 2 * math.pi, n_components)
         powers = _nearest_power(norm(fit_scaling(X, rows).scale), 2) + np.arange(-1, 2)
         options = (fourier_features(directions, phases, 2.0**k) for k in powers)
-        best, (features, fit) = _likeliest(problem, options, rows)
+        best, (features, fit) = _likeliest(task, options, rows)
         power = int(powers[best])
     # The inverses of these factors add up to 1 over all integers.
     n_widths = 1.5 * (abs(power) + 1) * (abs(power) + 2)
@@ -202,16 +202,16 @@ def data_free_prior(
         # A rotation leaves this prior as it is, and the coordinates less dependent.
         root = np.linalg.eigh(features.design(X, rows).gram(np.ones(rows.size)))[1]
         start = start @ root
-    prior = _whiten(problem, features, 0 * start, root, counted)
+    prior = _whiten(task, features, 0 * start, root, counted)
     return PriorChoice(prior, features.expansion, start, n_widths=n_widths)
 
 
 def _whiten(
-    problem: Problem, features: Features, centre: Floats, root: Floats, rows: Indices
+    task: LinearTask, features: Features, centre: Floats, root: Floats, rows: Indices
 ) -> LinearPrior:
     """Describe ``centre + root @ z`` over the features, for a posterior on ``rows``."""
-    X, basis, rows = problem.X, features.basis, problem.posterior_rows(rows)
-    rows = problem.by_label(rows)
+    X, basis, rows = task.X, features.basis, task.posterior_rows(rows)
+    rows = task.by_label(rows)
     if root.ndim == 1:
         design = features.design(X, rows)
         design, offsets = design.scaled(root), design.dot(centre)
@@ -222,7 +222,7 @@ def _whiten(
         for block in product_blocks(len(rows), len(stacked)):
             products[:, block] = features.design(X, rows[block]).dot(stacked)
         design, offsets = Design.of(products[len(centre) :].T), products[: len(centre)]
-    whitened = WhitenedRows(design, offsets, problem.y[rows], problem.weights(rows))
+    whitened = WhitenedRows(design, offsets, task.y[rows], task.weights(rows))
     moving = np.arange(basis.shape[0])
     return LinearPrior(centre @ basis.T, moving, basis @ _as_matrix(root), whitened)
 
@@ -236,10 +236,10 @@ def _suits_full_hessian(n_columns: int, n_rows: int) -> bool:
 
 
 def _likeliest(
-    problem: Problem, options: Iterable[Features], rows: Indices
+    task: LinearTask, options: Iterable[Features], rows: Indices
 ) -> tuple[int, Centre]:
     """Return the place and the fit of the features of highest marginal likelihood."""
-    centres = (problem.fit(features, rows[:_SEARCH_ROWS]) for features in options)
+    centres = (task.fit(features, rows[:_SEARCH_ROWS]) for features in options)
     return max(enumerate(centres), key=lambda pair: pair[1].fit.log_marginal_likelihood)
 
 

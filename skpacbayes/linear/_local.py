@@ -12,7 +12,12 @@ from scipy import sparse
 from skpacbayes._utils.calibration import fit_softmax, softmax
 from skpacbayes._utils.typing import Floats, Indices
 from skpacbayes.linear._features import Design, product_blocks
-from skpacbayes.linear._linear_prior import Centre, LinearPrior, Problem, WhitenedRows
+from skpacbayes.linear._linear_prior import (
+    Centre,
+    LinearPrior,
+    LinearTask,
+    WhitenedRows,
+)
 from skpacbayes.linear._logistic import fit_logistic, inverse_root, row_curvatures
 
 # In standard errors of the logistic fit. Mislabelled rows move that fit by several, and
@@ -31,48 +36,48 @@ _MAX_ROWS, _MAX_SCORES = 100_000, 1_000_000
 _N_FOLDS, _ENOUGH_ROWS = 4, 1000
 
 
-def local_prior(problem: Problem, centre: Centre, rows: Indices) -> LinearPrior:
+def local_prior(task: LinearTask, centre: Centre, rows: Indices) -> LinearPrior:
     """Widen the Laplace approximation of a logistic fit to some shuffled ``rows``."""
-    (features, fit), X = centre, problem.X
-    n_rows, rows = rows.size, problem.by_label(_enough(problem, rows))
+    (features, fit), X = centre, task.X
+    n_rows, rows = rows.size, task.by_label(_enough(task, rows))
     columns = _clearest_columns(fit.weights, fit.root)
-    offsets = np.empty((problem.n_scores, rows.size))
+    offsets = np.empty((task.n_scores, rows.size))
     values = np.empty((columns.size, rows.size))
     width = 1 if sparse.issparse(X) and fit.root.ndim == 1 else fit.weights.shape[1]
     for block in product_blocks(rows.size, width):
         design = features.design(X, rows[block])
         offsets[:, block] = design.dot(fit.weights)
         values[:, block] = design.take_columns(columns).dense().T
-    weights = problem.weights(rows)
+    weights = task.weights(rows)
     curvatures = weights * row_curvatures(softmax(offsets)[0])
     curvatures *= n_rows / max(rows.size, 1)
     root = inverse_root(Design.of(values.T), curvatures, _RIDGE_FACTOR * fit.ridge)
     rows_per_weight = max(n_rows, 1) / (len(offsets) * columns.size)
     root *= _WIDTH * math.sqrt(min(rows_per_weight / _ROWS_PER_WEIGHT, 1))
     design = Design.of((root.T @ values).T)
-    whitened = WhitenedRows(design, offsets, problem.y[rows], weights)
+    whitened = WhitenedRows(design, offsets, task.y[rows], weights)
     basis = sparse.csr_array(features.basis[:, columns])
     moving = np.flatnonzero(np.diff(basis.indptr))
     return LinearPrior(centre.weights(), moving, basis[moving] @ root, whitened)
 
 
 def find_sharpness(
-    problem: Problem, centre: Centre, rows: Indices, groups: Indices | None
+    task: LinearTask, centre: Centre, rows: Indices, groups: Indices | None
 ) -> float:
     """Return the factor that calibrates the centre, by refits to some of its ``rows``.
 
     With few rows for each weight, the fit's ridge leaves its scores far too small.
     """
-    (features, fit), rows = centre, _enough(problem, rows)
+    (features, fit), rows = centre, _enough(task, rows)
     units = rows if groups is None else groups[rows]
     _, firsts, places = np.unique(units, return_index=True, return_inverse=True)
     folds = firsts.argsort().argsort()[places] % _N_FOLDS
     is_scored = folds < _N_FOLDS * _ENOUGH_ROWS / max(rows.size, 1)
-    design, y = features.design(problem.X, rows), problem.y[rows]
-    scores, weights = np.empty((rows.size, problem.n_scores)), problem.weights(rows)
+    design, y = features.design(task.X, rows), task.y[rows]
+    scores, weights = np.empty((rows.size, task.n_scores)), task.weights(rows)
     for fold in np.unique(folds[is_scored]):
         out, kept = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-        inner = design.take(kept), y[kept], weights[kept], problem.n_scores
+        inner = design.take(kept), y[kept], weights[kept], task.n_scores
         refit = fit_logistic(*inner, fit.root.ndim == 2, start=fit)
         scores[out] = design.take(out).dot(refit.weights).T
     labels, weights = y[is_scored], weights[is_scored]
@@ -92,8 +97,8 @@ def shrinkage(whitened: WhitenedRows, z: Floats) -> float:
     return float(sizes[0] / sizes[1]) if min(sizes) > 0 else 1.0
 
 
-def _enough(problem: Problem, rows: Indices) -> Indices:
-    return rows[: min(_MAX_ROWS, _MAX_SCORES // problem.n_scores)]
+def _enough(task: LinearTask, rows: Indices) -> Indices:
+    return rows[: min(_MAX_ROWS, _MAX_SCORES // task.n_scores)]
 
 
 def _clearest_columns(weights: Floats, root: Floats) -> Indices:

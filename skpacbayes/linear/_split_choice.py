@@ -11,7 +11,7 @@ import numpy as np
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Indices
 from skpacbayes.certificate import Split, easiest
-from skpacbayes.linear._linear_prior import Centre, Problem, fit_centre
+from skpacbayes.linear._linear_prior import Centre, LinearTask, fit_centre
 from skpacbayes.linear._scores import CountedRows, decide
 
 # Up to so many rows, or rows times weights, a fit for each split costs little, and
@@ -22,14 +22,14 @@ _GUESS_SHARE, _MOST_GUESS_ROWS = 0.25, 20_000
 
 
 def pick_split(
-    problem: Problem,
+    task: LinearTask,
     splits: list[Split],
     rng: np.random.Generator,
     n_jobs: int | None,
     verbose: bool | int,
 ) -> tuple[Split, Centre | None]:
     """Return the split that promises the fewest errors, and any fit to its prior."""
-    (X, y, *_), fit = problem, partial(fit_centre, problem)
+    (X, y, *_), fit = task, partial(fit_centre, task)
 
     def errors(centre: Centre, rows: Indices) -> Array:
         counted = CountedRows(X, y[rows], rows, centre.features.expansion)
@@ -37,7 +37,7 @@ def pick_split(
 
     if len(splits) == 1:
         return splits[0], None
-    n_weights = problem.n_scores * (problem.n_components or X.shape[1])
+    n_weights = task.n_scores * (task.n_components or X.shape[1])
     if y.size > max(_FEW_ROWS, _LITTLE_WORK / n_weights):
         # Its rows come from all splits alike, so it flatters none above the others.
         size = min(round(_GUESS_SHARE * y.size), _MOST_GUESS_ROWS)

@@ -14,7 +14,7 @@ from skpacbayes.gibbs._smc import SmcSettings, run_smc
 from skpacbayes.linear._annealing import anneal
 from skpacbayes.linear._coordinate_moves import TARGET_ACCEPTANCE, LinearGibbsModel
 from skpacbayes.linear._gaussian_fit import WhitenedGaussian, gaussian_family
-from skpacbayes.linear._linear_base import BaseLinearClassifier, Posterior
+from skpacbayes.linear._linear_base import BaseLinearClassifier, PosteriorDraws
 from skpacbayes.linear._linear_prior import LinearPrior
 from skpacbayes.linear._scores import (
     CountedRows,
@@ -212,7 +212,7 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         counted: CountedRows,
         objective: Objective,
         rng: np.random.Generator,
-    ) -> Posterior:
+    ) -> PosteriorDraws:
         family = gaussian_family(prior.whitened, self.covariance, objective, rng)
         gaussian, at, self.n_iter_ = family.descend(start, self.max_iter, self.verbose)
         self.lam_ = at.lam
@@ -222,9 +222,11 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         weights = np.full(self.n_draws, 1 / self.n_draws)
         draws = Particles(mean, prior.moving, prior.weights(z), weights)
         if len(mean) > 1:
-            return Posterior(draws.values.mean(axis=0), draws, log_masses)
+            return PosteriorDraws(draws.values.mean(axis=0), draws, log_masses)
         errors = counted.gaussian_errors(mean, self.posterior_root_)
-        return Posterior(mean, draws, log_masses, Averaged.of(errors, gaussian.kl()))
+        return PosteriorDraws(
+            mean, draws, log_masses, Averaged.of(errors, gaussian.kl())
+        )
 
     def _draw_classes(
         self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
@@ -414,7 +416,7 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         counted: CountedRows,
         objective: Objective,
         rng: np.random.Generator,
-    ) -> Posterior:
+    ) -> PosteriorDraws:
         model = LinearGibbsModel(prior.whitened)
         settings = SmcSettings(
             n_particles=self.n_particles,
@@ -431,7 +433,7 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         values = prior.weights(run.particles[1])
         mean = np.tensordot(run.weights, values, 1)
         draws = Particles(mean, prior.moving, values, run.weights)
-        return Posterior(mean, draws, run.log_masses)
+        return PosteriorDraws(mean, draws, run.log_masses)
 
     def _n_moves(self, model: LinearGibbsModel) -> int:
         auto, n_weights = isinstance(self.n_moves, str), math.prod(model.shape)

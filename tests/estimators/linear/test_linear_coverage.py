@@ -57,7 +57,7 @@ def leak_counted_rows(monkeypatch):
     monkeypatch.setattr(
         _split_choice,
         "fit_centre",
-        lambda problem, _: fit(problem, np.arange(problem.y.size)),
+        lambda task, _: fit(task, np.arange(task.y.size)),
     )
 
 
@@ -66,8 +66,8 @@ def fit_the_posterior_to_counted_rows(monkeypatch):
     monkeypatch.setattr(
         _linear,
         "local_prior",
-        lambda problem, centre, _: build(
-            problem, centre, np.tile(np.arange(problem.y.size), 20)
+        lambda task, centre, _: build(
+            task, centre, np.tile(np.arange(task.y.size), 20)
         ),
     )
 

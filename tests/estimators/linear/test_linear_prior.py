@@ -15,7 +15,7 @@ from skpacbayes.linear._features import (
     fourier_features,
     landmark_features,
 )
-from skpacbayes.linear._linear_prior import Problem, data_free_prior
+from skpacbayes.linear._linear_prior import LinearTask, data_free_prior
 from skpacbayes.linear._logistic import fit_logistic
 from skpacbayes.linear._scores import score_models
 from tests.worlds import ClassificationWorld
@@ -75,7 +75,7 @@ def test_the_evidence_finds_the_spread_of_the_true_weights(spread):
 @pytest.mark.parametrize("unit", [1.0, 4.0**-5, 4.0**13, 4.0**330])
 def test_a_data_free_prior_is_isotropic_in_a_paid_unit(unit):
     X, y = ClassificationWorld().sample(80, 0)
-    prior = data_free_prior(Problem(unit * X, y, TWO), np.arange(80), None).prior
+    prior = data_free_prior(LinearTask(unit * X, y, TWO), np.arange(80), None).prior
     root = prior.weights_root(np.ones(6)) * np.array([*[unit] * 5, 1])[:, None]
     assert_allclose(root @ root.T, np.eye(6), atol=1e-12)
     assert not prior.centre.any()
@@ -84,7 +84,7 @@ def test_a_data_free_prior_is_isotropic_in_a_paid_unit(unit):
 def test_the_payments_for_all_units_add_up_to_at_most_one():
     X, y = ClassificationWorld().sample(20, 0)
     priors = [
-        data_free_prior(Problem(4.0**power * X, y, TWO), np.arange(20), None)
+        data_free_prior(LinearTask(4.0**power * X, y, TWO), np.arange(20), None)
         for power in range(-40, 41)
     ]
     assert 0.95 < sum(1 / prior.n_widths for prior in priors) <= 1
