@@ -144,12 +144,12 @@ PAIRS = {
         GibbsLinearClassifier(), LogisticRegressionCV(), "small frame tall wide"
     ),
     "variational-pac": Pair(
-        VariationalLinearClassifier(prior_fraction=0.25),
+        VariationalLinearClassifier(hold_out=False),
         LogisticRegressionCV(),
         "medium",
     ),
     "gibbs-pac": Pair(
-        GibbsLinearClassifier(prior_fraction=0.25), LogisticRegressionCV(), "medium"
+        GibbsLinearClassifier(hold_out=False), LogisticRegressionCV(), "medium"
     ),
     "variational-rbf": Pair(
         VariationalLinearClassifier(kernel="rbf"),

@@ -176,20 +176,20 @@ MODES = {
         cv=KFold(2),
     ),
     "variational, full, vote": Variational(
-        covariance="full", predictor="vote", prior_fraction=0.3, max_iter=10
+        covariance="full", predictor="vote", hold_out=False, max_iter=10
     ),
     "variational, isotropic, data-free": Variational(
         covariance="isotropic", prior_fraction=0, max_iter=10
     ),
     "variational, rbf, starved": Variational(
-        kernel="rbf", n_components=8, prior_fraction=0.3, lam=300, n_draws=4, max_iter=5
+        kernel="rbf", n_components=8, hold_out=False, lam=300, n_draws=4, max_iter=5
     ),
     "Gibbs linear": Gibbs(),
     "Gibbs linear, held-out vote": Gibbs(predictor="vote", n_particles=8, lam=1e4),
     "Gibbs linear, weighted draw": Gibbs(
-        class_weight="balanced", prior_fraction=0.3, n_particles=8
+        class_weight="balanced", hold_out=False, prior_fraction=0.3, n_particles=8
     ),
-    "Gibbs linear, vote": Gibbs(predictor="vote", n_particles=16, prior_fraction=0.3),
+    "Gibbs linear, vote": Gibbs(predictor="vote", n_particles=16, hold_out=False),
     "Gibbs linear, starved sampler": Gibbs(
         prior_fraction=0, lam=300, n_particles=3, n_moves=2
     ),

@@ -20,7 +20,7 @@ at least the size of its pickled model.
      - ``RandomForestClassifier``
    * - variational, gibbs
      - one ``LogisticRegression``, which tunes nothing: the hardest peer
-   * - the same with -cv, -pac (``prior_fraction=0.25``) or -rbf
+   * - the same with -cv, -pac (``hold_out=False``) or -rbf
      - ``LogisticRegressionCV``, which tunes its penalty as we do; after ``Nystroem`` for -rbf
    * - network
      - ``MLPClassifier``

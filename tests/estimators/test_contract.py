@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import has_fit_parameter
 
 from skpacbayes import Certificate, certificate_of
 from tests.catalogue import (
@@ -42,7 +43,13 @@ def assert_same_fit(model, X, expected, X_expected, rtol=1e-6):
     assert model.certificate_.bound == pytest.approx(expected.certificate_.bound, rtol)
 
 
-@parametrize_with_checks(ESTIMATORS)
+def known_failures(estimator):
+    reason = "A weight trains and never counts, so it is not a repeated row."
+    name = "check_sample_weight_equivalence_on_{}_data".format
+    return dict.fromkeys([name("dense"), name("sparse")], reason)
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=known_failures)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -213,8 +220,11 @@ def test_groups_count_once_each(estimator):
 @every_estimator
 def test_weights_are_not_mistaken_for_groups(estimator):
     X, y = make_data(estimator)
-    with pytest.raises(TypeError, match="positional"):
-        clone(estimator).fit(X, y, np.ones(len(y)))
+    if has_fit_parameter(estimator, "sample_weight"):
+        assert not clone(estimator).fit(X, y, np.ones(len(y))).certificate_.grouped
+    else:
+        with pytest.raises(TypeError, match="positional"):
+            clone(estimator).fit(X, y, np.ones(len(y)))
 
 
 @every_estimator

@@ -42,7 +42,7 @@ OTHER_TASKS = [
     skpacbayes.PACBayesMajorityVote("forest", n_estimators=8),
     skpacbayes.PACBayesMajorityVote(bound="tandem", n_estimators=8),
     skpacbayes.PACBayesMajorityVote(estimators=[GaussianNB(), LogisticRegression()]),
-    skpacbayes.GibbsLinearClassifier(prior_fraction=0.25, n_particles=128),
+    skpacbayes.GibbsLinearClassifier(hold_out=False, n_particles=128),
     skpacbayes.CertifiedClassifier(LogisticRegression(), require={"recall": 0.5}),
     skpacbayes.CertifiedRegressor(Ridge(), moment_ratio=10),
 ]

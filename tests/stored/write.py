@@ -30,7 +30,7 @@ MODELS = {
     "network": pb.PACBayesMLPClassifier((4,), lam=300),
     "costs": pb.CertifiedClassifier(STUMP, costs=[[0, 1], [3, 0]]),
     "forest": pb.PACBayesMajorityVote("forest", n_estimators=3),
-    "variational_draw": pb.VariationalLinearClassifier(prior_fraction=0.3),
+    "variational_draw": pb.VariationalLinearClassifier(hold_out=False),
     "gibbs_linear_draw": pb.GibbsLinearClassifier(n_particles=8, prior_fraction=0),
     "sparse_classifier": pb.SparseExponentialWeightsClassifier(n_sweeps=40),
     "meta": pb.MetaLinearRegressor(),
