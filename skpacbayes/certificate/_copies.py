@@ -39,7 +39,7 @@ _FEWEST_CONFLICTS = 3  # fewer may be slips in a copied table
 _N_GLANCED = 128
 
 
-class Fresh(NamedTuple):
+class CopyFree(NamedTuple):
     """Flags on the rows without a copy in training, one of each kind."""
 
     within_classes: Array
@@ -69,12 +69,12 @@ class Copies(NamedTuple):
         training_rows: Indices,
         labels: Indices | None,
         unseen: float,
-    ) -> Fresh:
+    ) -> CopyFree:
         """Flag ``rows``, for a model that left out the share ``unseen`` of the data."""
         is_fresh = self.are_fresh(rows, training_rows)
         if labels is None:
-            return Fresh(is_fresh, is_fresh)
-        return Fresh(is_fresh, is_fresh & self._rebalance(labels, unseen)[rows])
+            return CopyFree(is_fresh, is_fresh)
+        return CopyFree(is_fresh, is_fresh & self._rebalance(labels, unseen)[rows])
 
     def _rebalance(self, labels: Indices, unseen_share: float) -> Array:
         """Mark rows to keep, so that fresh rows hold each class in its true share.

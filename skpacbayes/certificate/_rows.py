@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skpacbayes._utils.typing import Array, Floats, Indices
-from skpacbayes.certificate._copies import Fresh
+from skpacbayes.certificate._copies import CopyFree
 from skpacbayes.certificate.metrics import Metric
 from skpacbayes.certificate.sample import Sample, Split
 
@@ -47,7 +47,7 @@ class Rows(NamedTuple):
     groups: Indices | None = None
     weights: Floats | None = None  # the inverse of the size of the row's group
     is_chosen: Array | None = None  # marks one random row of each group
-    fresh: Fresh | None = None
+    fresh: CopyFree | None = None
     subgroups: Array | None = None
     counts: Array | None = None  # false on the rows that were set aside for a cap
 
@@ -117,7 +117,7 @@ def gather(
     y: Array,
     counted: Indices,
     groups: Indices | None = None,
-    fresh: Fresh | None = None,
+    fresh: CopyFree | None = None,
 ) -> Rows:
     """Return the counted rows or, given ``groups``, every row of their groups.
 

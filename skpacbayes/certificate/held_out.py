@@ -12,7 +12,7 @@ import numpy as np
 from skpacbayes._utils.outputs import batch_rounding
 from skpacbayes._utils.tables import digest
 from skpacbayes._utils.typing import Array, Floats, Indices
-from skpacbayes.certificate._copies import Fresh
+from skpacbayes.certificate._copies import CopyFree
 from skpacbayes.certificate._core import Scored
 from skpacbayes.certificate._rows import Rows, gather
 from skpacbayes.certificate._sketch import hash_features, make_sketch
@@ -147,7 +147,7 @@ class HeldOut(Stored):
         """Return the rows that count, given the data of the fit."""
         counted, fresh = self.positions("counted"), None
         if "overall" in self.bits:
-            fresh = Fresh(*(self._flags(name)[counted] for name in Fresh._fields))
+            fresh = CopyFree(*(self._flags(name)[counted] for name in CopyFree._fields))
         return gather(
             y, counted, groups if covers_whole_groups(self.mass) else None, fresh
         )
