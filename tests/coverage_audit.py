@@ -12,12 +12,14 @@ from itertools import product
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
+from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from skpacbayes import (
@@ -32,6 +34,7 @@ from skpacbayes import (
     VariationalLinearClassifier,
     gibbs,
 )
+from skpacbayes.pipeline import make_pipeline
 from skpacbayes.preprocessing import ImageFeatures
 from tests.catalogue import is_binary_only
 from tests.worlds import (
@@ -84,6 +87,8 @@ Variational, Gibbs, Network = (
     PACBayesMLPClassifier,
 )
 TREE = DecisionTreeClassifier(max_depth=2, max_features=2)
+
+SELECTION = SelectKBest(f_regression, k=2)
 
 
 class OwnModel(ClassifierMixin, BaseEstimator):
@@ -214,6 +219,14 @@ MODES = {
         {"net__lam": ["auto", 1e3]},
         cv=KFold(2),
     ),
+    "pipeline, selection": make_pipeline(SELECTION, Variational(max_iter=10)),
+    "pipeline, selection, threshold": make_pipeline(SELECTION, Stump()),
+    "pipeline, PCA": make_pipeline(PCA(2), Sparse(hold_out=True, n_sweeps=10)),
+    "pipeline, target encoding": make_pipeline(
+        FunctionTransformer(np.round, kw_args={"decimals": 1}),
+        TargetEncoder(target_type="continuous", cv=2),
+        Vote(),
+    ),
     "wrapped classifier": CertifiedClassifier(TREE),
     "wrapped classifier, costs": CertifiedClassifier(TREE, costs=[[0, 1], [3, 0]]),
     "wrapped classifier, prefit": CertifiedClassifier(TREE, prefit=True),
@@ -261,7 +274,8 @@ def _total(counts, delta, kind):
 def _check_one_fit(template, delta, name, seed):
     seed += round(1e6 * delta)
     world, model = _fit(template, delta, name, seed)
-    final = model.best_estimator_[-1] if hasattr(model, "best_estimator_") else model
+    final = getattr(model, "best_estimator_", model)
+    final = final[-1] if isinstance(final, Pipeline) else final
     certificate, predictions = final.certificate_, model.predict(world.X)
     risk = world.risk(predictions, certificate.loss)
     twin = certificate.valid and unpaid_bound(certificate) < risk * (1 - 1e-12)
@@ -298,6 +312,7 @@ def _fit(template, delta, name, seed):
             key: shared[end]
             for key in parameters
             if (end := key.split("__")[-1]) in shared
+            and parameters[key] != "deprecated"
         }
     )
     if parameters.get("prefit"):
