@@ -1,10 +1,12 @@
 """The lecture's first example: the Gibbs posterior over threshold rules."""
 
 from collections.abc import Iterable
-from typing import ClassVar
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.steps import AFFINE, INCREASING, ONE_HOT
 from skpacbayes._utils.constraints import (
@@ -12,6 +14,7 @@ from skpacbayes._utils.constraints import (
     INTERVAL,
     Constraint,
     check,
+    given,
     interval,
     one_of,
 )
@@ -19,6 +22,7 @@ from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.base import BaseCertifiedClassifier, RandomisedPredictorMixin
 from skpacbayes.certificate import Averaged, Budget, Candidate, Fixed, Sample, Split
 from skpacbayes.certificate.objective import Objective
+from skpacbayes.certificate.sample import easiest
 from skpacbayes.threshold._exact import solve_exactly
 from skpacbayes.threshold._rules import (
     RulePosterior,
@@ -52,12 +56,18 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
     Parameters
     ----------
     lam : float or "auto", default="auto"
-        The inverse temperature, from 0 to infinity. "auto" minimises the bound on the
-        randomised predictor, and infinity keeps only the rules with fewest errors.
+        Multiplies the training error rate. "auto" minimises the bound on the randomised
+        predictor, and infinity keeps only the rules with fewest errors. Search ``n *
+        [0.1, 0.3, 1, 3, 10]``, which is free unless ``hold_out`` is True.
     delta : float, default=0.05
         The chance that a certificate is false.
     predictor : {"single", "vote"}, default="single"
         Predict with one rule, or with the posterior's majority vote.
+    hold_out : bool or "auto", default="auto"
+        True learns from all folds but one, and counts the errors on that one, for a
+        held-out bound. "auto" is False: every row trains and counts.
+    cv : int, default=5
+        The number of those folds. The one that looks easiest counts, at ``delta / cv``.
     prior_range : (float, float), default=None
         Spread the thresholds uniformly over this range instead. Choose it without
         looking at the rows. A fitted scaler in front then voids the certificates.
@@ -68,8 +78,8 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
     n_particles : int, default=2000
         The number of draws, for ``solver="metropolis"``.
     random_state : int, RandomState or None, default=None
-        Seeds the sampler and the choice of one row from each group. The exact solver
-        uses it only to thin a posterior of more than 65,536 rules to that size.
+        Seeds the folds, the sampler and the choice of one row from each group. The
+        exact solver uses it only to thin a posterior of over 65,536 rules to that size.
     n_jobs : int, default=None
         The number of threads, over columns or islands of particles.
     verbose : bool, default=False
@@ -88,11 +98,14 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
     posterior_ : dict of ndarrays of shape (n_rules,)
         Each stored rule's "feature", "weight", and "left" and "right" positions in
         ``classes_``. Its threshold is uniform between "low" and "high".
+    feature_importances_ : ndarray of shape (n_features,)
+        The posterior's weight on each feature. They sum to 1.
     lam_ : float
         The inverse temperature used. The sampler stops at 64 times the number of rows.
     path_ : dict of ndarrays
         The "log_partition", "empirical_risk" and "bound" of the randomised predictor
-        along "lam". The sampler adds "effective_sample_size" and "acceptance_rate".
+        along "lam", on the rows that train it. The sampler adds
+        "effective_sample_size" and "acceptance_rate".
     certificate_ : Certificate
         The bound on the error rate of :meth:`predict`.
     gibbs_certificate_ : Certificate
@@ -130,6 +143,8 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         *,
         delta: float = 0.05,
         predictor: str = "single",
+        hold_out: bool | str = "auto",
+        cv: int = 5,
         prior_range: tuple[float, float] | None = None,
         increasing: bool = False,
         solver: str = "exact",
@@ -141,6 +156,8 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         self.lam = lam
         self.delta = delta
         self.predictor = predictor
+        self.hold_out = hold_out
+        self.cv = cv
         self.prior_range = prior_range
         self.increasing = increasing
         self.solver = solver
@@ -148,6 +165,13 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """The posterior's weight on each feature."""
+        check_is_fitted(self)
+        rules = self.posterior_
+        return np.bincount(rules["feature"], rules["weight"], self.n_features_in_)
 
     def predict(self, X: Matrix) -> Array:
         """Return the label of each row, by the certified predictor.
@@ -194,43 +218,38 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
     ) -> Iterable[Candidate]:
         """Return the single rule or the vote, and the randomised predictor."""
         split_rng, solver_rng = rng.spawn(2)
-        X, y = sample.X, sample.y
-        split = sample.all_rows(split_rng)
-        if split.counted.size < y.size:
-            X, y = X[split.counted], y[split.counted]
-        low, high = map(float, (0, 0) if self.prior_range is None else self.prior_range)
-        n_classes, increasing = len(self.classes_), bool(self.increasing)
-        if n_classes > _MAX_CLASSES:
-            raise ValueError(
-                f"y has {n_classes:,} classes, and a threshold rule names two. Use "
-                f"at most {_MAX_CLASSES:,} classes, or a regressor."
-            )
-        prior = RulePrior(y.size, X.shape[1], n_classes, increasing, low, high)
-        self._at_rows_ = prior.at_rows
+        self._holds_out_ = holds_out = bool(given(self.hold_out))
+        self._at_rows_ = self.prior_range is None
         self._vote_: dict[str, Array] | None = None
-        if n_classes == 1:
-            return self._propose_one_class(split, budget)
+        if len(self.classes_) == 1:
+            return self._propose_one_class(sample.all_rows(split_rng), budget)
 
-        posterior = self._solve(X, y, prior, budget.level, solver_rng)
+        split = self._choose_split(sample, budget, split_rng)
+        features, budget = sample.on(split).X, split.share_of(budget)
+        rows = split.prior if holds_out else split.counted
+        X, y = features, sample.y
+        if rows.size < y.size:
+            X, y = X[rows], y[rows]
+        posterior = self._solve(X, y, self.lam, budget.level, solver_rng)
         self.posterior_, self.lam_ = posterior.rules, posterior.lam
         self.path_ = posterior.path
+        single = self._keep_single_rule(X, y)
+        if self.predictor == "vote":
+            self._vote_ = tabulate_vote(posterior.rules, len(self.classes_))
 
-        def row_losses() -> Floats:
-            vote = self._vote_ or tabulate_vote(posterior.rules, n_classes)
-            return 1 - vote_shares(vote, X)[np.arange(y.size), y]
-
+        candidate = partial(Candidate, {}, split, budget)
+        if holds_out:
+            counted = features[split.counted], sample.y[split.counted]
+            mass = Averaged.of(self._row_losses(posterior, *counted), 0.0)
+            return candidate(Fixed(), self.predictor), candidate(mass, "gibbs")
+        losses = partial(self._row_losses, posterior, X, y)
         mass = Averaged(
-            posterior.complexity,
-            posterior.risk,
-            row_losses,
-            leave_one_out=prior.at_rows,
+            posterior.complexity, posterior.risk, losses, leave_one_out=self._at_rows_
         )
-        gibbs = Candidate({}, split, budget, mass, "gibbs")
-        single = self._propose_single(X, y, prior, split, budget)
-        if self.predictor == "single":
-            return single, gibbs
-        self._vote_ = tabulate_vote(posterior.rules, n_classes)
-        return Candidate({}, split, budget, mass, "vote"), gibbs
+        if self.predictor == "vote":
+            return candidate(mass, "vote"), candidate(mass, "gibbs")
+        # The rule's frequencies come from the rows that count.
+        return candidate(single, score_complexity=np.inf), candidate(mass, "gibbs")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -249,24 +268,45 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         return draw_labels(self.posterior_, X, shape, rng)
 
     def _is_lam_free(self) -> bool:
-        return True
+        return not given(self.hold_out)
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         # What was fitted decides, even if parameters have been set since.
         if not getattr(self, "_at_rows_", self.prior_range is None):
             return frozenset()
-        counted = not gibbs and getattr(self, "_vote_", True) is None
-        return frozenset([AFFINE, INCREASING, *[ONE_HOT] * counted])
+        is_single = self.predictor == "single"
+        if hasattr(self, "_vote_"):
+            is_single = self._vote_ is None
+        # A column for a level of the counted rows would sway a held-out posterior.
+        holds_out = getattr(self, "_holds_out_", given(self.hold_out))
+        is_union_bound = is_single and not (gibbs or holds_out)
+        return frozenset([AFFINE, INCREASING, *[ONE_HOT] * is_union_bound])
+
+    def _choose_split(
+        self, sample: Sample, budget: Budget, rng: np.random.Generator
+    ) -> Split:
+        if not self._holds_out_:
+            return sample.all_rows(rng)
+        if sample.n_units < 2:
+            raise ValueError("hold_out=True needs two groups or more: one to train on.")
+        folds, X, y = sample.folds(int(self.cv), rng), sample.X, sample.y
+        guess = self._solve(X, y, "auto", budget.level, rng)
+        return easiest(folds, self._row_losses(guess, X, y))
+
+    def _prior(self, X: Matrix) -> RulePrior:
+        low, high = map(float, (0, 0) if self.prior_range is None else self.prior_range)
+        n_classes = len(self.classes_)
+        if n_classes > _MAX_CLASSES:
+            raise ValueError(
+                f"y has {n_classes:,} classes, and a threshold rule names two. Use "
+                f"at most {_MAX_CLASSES:,} classes, or a regressor."
+            )
+        return RulePrior(*X.shape, n_classes, bool(self.increasing), low, high)
 
     def _solve(
-        self,
-        X: Matrix,
-        y: Indices,
-        prior: RulePrior,
-        level: float,
-        rng: np.random.Generator,
+        self, X: Matrix, y: Indices, lam: Any, level: float, rng: np.random.Generator
     ) -> RulePosterior:
-        lam = None if self.lam == "auto" else float(self.lam)
+        prior, lam = self._prior(X), None if lam == "auto" else float(lam)
         objective = Objective(prior.n_charged, level, lam)
         effort = rng, self.n_jobs, self.verbose
         borders = np.append(0, np.cumsum(np.bincount(y, minlength=prior.n_classes)))
@@ -276,9 +316,13 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         model = ThresholdModel(columns, borders, prior)
         return solve_by_sampling(model, int(self.n_particles), objective, *effort)
 
-    def _propose_single(
-        self, X: Matrix, y: Indices, prior: RulePrior, split: Split, budget: Budget
-    ) -> Candidate:
+    def _row_losses(self, posterior: RulePosterior, X: Matrix, y: Indices) -> Floats:
+        vote = self._vote_ or tabulate_vote(posterior.rules, len(self.classes_))
+        return 1 - vote_shares(vote, X)[np.arange(y.size), y]
+
+    def _keep_single_rule(self, X: Matrix, y: Indices) -> Fixed:
+        """Set the rule's attributes, and return its mass in the union bound."""
+        prior = self._prior(X)
         rule = median_rule(self.posterior_, prior)
         self.feature_, self.threshold_ = rule.feature, rule.threshold
         sides = self._sides(X)
@@ -287,14 +331,7 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         labels = np.array([rule.left, rule.left if is_constant else rule.right])
         self.labels_ = self.classes_[labels]
         self._frequencies_ = _side_frequencies(sides, y, labels, prior.n_classes)
-        return Candidate(
-            {},
-            split,
-            budget,
-            Fixed(rule.code_length, leave_one_out=prior.at_rows),
-            predictions=self.labels_[sides],
-            score_complexity=np.inf,  # the frequencies come from the rows that count
-        )
+        return Fixed(rule.code_length, leave_one_out=prior.at_rows)
 
     def _propose_one_class(self, split: Split, budget: Budget) -> list[Candidate]:
         zero = np.zeros(1)

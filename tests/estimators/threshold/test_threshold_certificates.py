@@ -3,12 +3,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
 
-from skpacbayes import GibbsThresholdClassifier, bounds
+from skpacbayes import (
+    CertificateWarning,
+    GibbsThresholdClassifier,
+    bounds,
+    certificate_of,
+)
 from skpacbayes.threshold._rules import _bisect
 from tests.twins import recomputed
 from tests.worlds import ClassificationWorld, allowed_violations
@@ -20,6 +26,7 @@ MODES = [
     {"prior_range": (-3, 3), "lam": np.inf},
     {"solver": "metropolis", "n_particles": 8, "lam": 500.0},
 ]
+HELD_OUT = [{"hold_out": True}, {"hold_out": True, "predictor": "vote", "lam": 30.0}]
 
 
 def count_violations(parameters, world, n_rows, n_runs):
@@ -50,8 +57,60 @@ def test_coverage_on_noise(parameters):
     assert true.max() <= allowed_violations(60, 0.2) < twins.max()
 
 
+def test_the_choice_of_the_easiest_fold_is_paid_for():
+    """Each fold's errors are coin flips, so the luckiest of ten flatters the rule."""
+    world, n_false = ClassificationWorld(n_features=1, signal=0, size=300), np.zeros(2)
+    for seed in range(60):
+        model = GibbsThresholdClassifier(
+            delta=0.2, hold_out=True, cv=10, random_state=seed
+        )
+        claim = model.fit(*world.sample(300, seed)).certificate_
+        n_errors = round(claim.empirical_risk * claim.n)
+        unpaid = bounds.binomial_tail_bound(n_errors, claim.n, 0.2)
+        n_false += np.array([claim.bound, unpaid]) < world.risk(model.predict(world.X))
+    assert n_false[0] <= allowed_violations(60, 0.2) < n_false[1]
+
+
+@pytest.mark.parametrize("parameters", HELD_OUT, ids=str)
+def test_a_held_out_model_learns_from_four_folds_and_is_counted_on_one(parameters):
+    X, y = load_iris(return_X_y=True)
+    model = GibbsThresholdClassifier(random_state=0, **parameters).fit(X, y)
+    rows = model.held_out_rows_
+    alone = clone(model).set_params(hold_out=False, lam=model.lam_)
+    alone.fit(np.delete(X, rows, axis=0), np.delete(y, rows))
+    assert_allclose(model.predict_proba(X), alone.predict_proba(X), atol=1e-9)
+    n_errors = np.sum(model.predict(X[rows]) != y[rows])
+    assert_allclose(
+        model.certificate_.bound, bounds.binomial_tail_bound(n_errors, 30, 0.01)
+    )
+    draws = model.sample_predictions(X[rows], 2000, random_state=0)
+    expected = bounds.maurer_bound(np.mean(draws != y[rows]), 0, 30, 0.01)
+    assert_allclose(model.gibbs_certificate_.bound, expected, atol=0.005)
+    other = clone(model).set_params(lam=0).fit(X, y)
+    assert_array_equal(other.held_out_rows_, rows)
+
+
+def test_holding_out_needs_a_group_to_train_on():
+    with pytest.raises(ValueError, match="hold_out"):
+        GibbsThresholdClassifier(hold_out=True).fit([[0], [1]], [0, 1], groups=[7, 7])
+
+
+@pytest.mark.parametrize(
+    ("step", "is_valid"), [(PowerTransformer(), True), (OneHotEncoder(), False)]
+)
+def test_a_held_out_rule_ignores_increasing_maps_only(step, is_valid):
+    X, y = ClassificationWorld().sample(200, 0)
+    model = GibbsThresholdClassifier(hold_out=True, random_state=0)
+    pipeline = make_pipeline(step, model).fit(X.round(), y)
+    assert model.certificate_.valid == is_valid
+    model.set_params(hold_out=False)
+    if not is_valid:
+        with pytest.warns(CertificateWarning):
+            assert not certificate_of(pipeline).valid
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("parameters", MODES, ids=str)
+@pytest.mark.parametrize("parameters", MODES + HELD_OUT, ids=str)
 @pytest.mark.parametrize(
     ("world", "n_rows"),
     [
@@ -152,6 +211,14 @@ def test_a_search_over_lam_is_free():
     )
 
 
+def test_a_search_over_lam_is_paid_for_where_it_trains_a_held_out_rule():
+    model = GibbsThresholdClassifier(hold_out=True, random_state=0)
+    search = GridSearchCV(model, {"lam": [1, 500]}, cv=2).fit(
+        *load_iris(return_X_y=True)
+    )
+    assert certificate_of(search).level == pytest.approx(0.05 / 5 / 2)
+
+
 def test_copies_of_a_subject_count_once():
     X, y = ClassificationWorld().sample(50, 0)
     copies = np.repeat(np.arange(50), 4)
@@ -188,6 +255,8 @@ def test_tiny_samples_fit(parameters, y, groups):
         ("prior_range", (-1e308, 1e308)),
         ("increasing", "yes"),
         ("solver", "mcmc"),
+        ("hold_out", 0.2),
+        ("cv", 1),
         ("n_particles", 0),
     ],
 )
