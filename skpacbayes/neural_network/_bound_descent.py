@@ -19,8 +19,8 @@ from skpacbayes.neural_network._network import (
 )
 from skpacbayes.neural_network._network_prior import NetworkPrior
 from skpacbayes.neural_network._training import (
+    N_STARTS,
     TrainingSettings,
-    count_starts,
     cut_into_batches,
     falling_steps,
     raise_diverged,
@@ -79,9 +79,8 @@ class SmoothedRisk:
             tuple(np.ones((2, batch_size, fan_in), np.float32))
             for fan_in, _ in self.shapes[1:]
         ]
-        self.n_starts = count_starts(len(y))
         widest = max(width for _, width in self.shapes)
-        self.normals = rng.standard_normal(self.n_starts + widest, np.float32)
+        self.normals = rng.standard_normal(N_STARTS + widest, np.float32)
 
     def add_first_layer(self, layer: Floats) -> None:
         """Add fixed weights, which are then never multiplied again."""
@@ -110,24 +109,15 @@ class SmoothedRisk:
                 units = self._hidden[depth]
                 kernels.sample_units(*moments, self.normals, starts[depth], *units)
         chances = kernels.smoothed_errors(*outputs[-1], self.y[rows], weights, tilt)
-        self._propagate_back(inputs, outputs)
-        return chances
-
-    def _propagate_back(
-        self, inputs: list[tuple[Array, ...]], outputs: list[tuple[Array, Array]]
-    ) -> None:
         for depth in reversed(range(len(self._layers))):
             mean, variance, by_mean, by_variance = self._layers[depth]
             (values, squares), (by_first, by_second) = inputs[depth], outputs[depth]
             np.dot(values.T, by_first, out=by_mean)
             np.dot(squares.T, by_second, out=by_variance)
             if depth:
-                kernels.sample_units_backward(
-                    np.dot(by_first, mean.T),
-                    np.dot(by_second, variance.T),
-                    values,
-                    *outputs[depth - 1],
-                )
+                by_inputs = by_first.dot(mean.T), by_second.dot(variance.T)
+                kernels.sample_units_backward(*by_inputs, values, *outputs[depth - 1])
+        return chances
 
 
 def _principal_directions(inputs: Array, rng: np.random.Generator) -> Floats:
@@ -138,7 +128,7 @@ def _principal_directions(inputs: Array, rng: np.random.Generator) -> Floats:
         sample,
         min(*sample.shape, MOST_DIRECTIONS),
         n_oversamples=0,
-        n_iter=2 if min(sample.shape) > MOST_DIRECTIONS else 0,
+        n_iter=2,
         transpose=True,
         random_state=int(rng.integers(2**32)),
     )[2]
@@ -241,17 +231,17 @@ class PosteriorTrainer:
         steps = falling_steps(step, epoch, n_epochs, len(batches))
         rates = kernels.square_rates(self._n_steps, len(batches))
         shape = len(batches), len(self.shapes) - 1, risk.batch_size
-        starts = self.rng.integers(risk.n_starts, size=shape)
+        starts = self.rng.integers(N_STARTS, size=shape)
         weights = weights[batches]
         costs = weights * self._row_weights[batches]  # the bound itself has no costs
         gain = min(self.lam / n_rows, _LARGEST_RATE) * len(rows) / risk.batch_size
-        gain *= _loss_factor(tilt)
+        gain *= 1 - tilt / 2  # a tilt raises the cost of a sure error above 1
+        gradients = risk.by_mean[self._free], risk.by_variance[self._free]
+        state = self.shifts, self.scales, self.spreads, *gradients, self._moments
         chances = np.empty(batches.shape)
         for i, batch in enumerate(batches):
             self.fill_moments()
-            found = risk.fill_gradients(batch, starts[i], gain * costs[i], tilt)
-            chances[i] = found
-            state = self.shifts, self.scales, *self.add_kl_gradient(), self._moments
+            chances[i] = risk.fill_gradients(batch, starts[i], gain * costs[i], tilt)
             kernels.posterior_step(*state, steps[i], rates[i])
         self._n_steps += len(batches)
         self._row_errors[batches] = (self._row_errors[batches] + chances) / 2
@@ -268,26 +258,6 @@ class PosteriorTrainer:
 
     def fill_moments(self) -> None:
         """Hand the risk the weights' present means and variances."""
-        risk, free = self.risk, self._free
-        kernels.fill_moments(
-            self.centres,
-            self.spreads,
-            self.shifts,
-            self.scales,
-            risk.means[free],
-            risk.variances[free],
-        )
-
-    def add_kl_gradient(self) -> tuple[Array, Array]:
-        """Complete the risk's gradients, by shift and by log scale."""
-        risk, free = self.risk, self._free
-        gradients = risk.by_mean[free], risk.by_variance[free]
-        kernels.add_kl_gradient(self.shifts, self.scales, self.spreads, *gradients)
-        return gradients
-
-
-def _loss_factor(tilt: float) -> float:
-    """Make a sure error cost 1. The cross-entropy has no such cost, and is halved."""
-    if tilt == 1:
-        return 0.5
-    return tilt / -math.log1p(-tilt) if tilt else 1.0
+        means, variances = self.risk.means[self._free], self.risk.variances[self._free]
+        np.add(self.centres, self.spreads * self.shifts, out=means)
+        np.square(self.spreads * self.scales, out=variances)

@@ -175,55 +175,29 @@ def smoothed_errors(
 
 
 @kernel(reorder=True)
-def add_kl_gradient(
-    shifts: Array, scales: Array, spreads: Array, by_mean: Array, by_variance: Array
-) -> None:
-    """Turn the loss's gradients into those of loss + KL, by shift and by log scale."""
-    for i in range(shifts.size):
-        spread, scale = spreads[i], scales[i]
-        by_mean[i] = spread * by_mean[i] + shifts[i]
-        curvature = _TWO * spread * spread * by_variance[i] + _ONE
-        by_variance[i] = curvature * scale * scale - _ONE
-
-
-@kernel(reorder=True)
 def posterior_step(
     shifts: Array,
     scales: Array,
-    by_shift: Array,
-    by_log_scale: Array,
+    spreads: Array,
+    by_mean: Array,
+    by_variance: Array,
     moments: Array,
     step: float,
     square_rate: float,
 ) -> None:
-    """Take a step of Adam, measured in the posterior's own standard deviations."""
+    """Take a step of Adam on loss + KL, in the posterior's own standard deviations."""
     means, squares, scale_squares = moments[0], moments[1], moments[2]
     for i in range(shifts.size):
-        slope = by_shift[i] * scales[i] + _TINY
+        slope = (spreads[i] * by_mean[i] + shifts[i]) * scales[i] + _TINY
         ascent, means[i], squares[i] = adam_update(
             slope, means[i], squares[i], _MEAN_RATE, square_rate, _POSTERIOR_EPS
         )
         shifts[i] -= step * scales[i] * ascent
     # Without momentum. The limits keep each scale positive, and near the prior's.
     for i in range(shifts.size):
-        slope = by_log_scale[i] + _TINY
+        curvature = _TWO * spreads[i] * spreads[i] * by_variance[i] + _ONE
+        slope = curvature * scales[i] * scales[i] - _ONE + _TINY  # by the log scale
         ascent, _, scale_squares[i] = adam_update(
             slope, _ZERO, scale_squares[i], _ONE, square_rate, _POSTERIOR_EPS
         )
         scales[i] = min(scales[i] * max(_ONE - _HALF * step * ascent, _HALF), _TWO)
-
-
-@kernel(reorder=True)
-def fill_moments(
-    centres: Array,
-    spreads: Array,
-    shifts: Array,
-    scales: Array,
-    means: Array,
-    variances: Array,
-) -> None:
-    """Turn shifts and scales, in units of the prior's spread, into weights' moments."""
-    for i in range(shifts.size):
-        means[i] = centres[i] + spreads[i] * shifts[i]
-        deviation = spreads[i] * scales[i]
-        variances[i] = deviation * deviation

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.calibration import pick_factor
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
@@ -37,7 +36,8 @@ MONTE_CARLO_PASSES = 8
 LOGIT_SCALES = 2.0 ** np.arange(-3, 6)
 _CALIBRATION_ROWS = 5000  # enough to choose among those
 _EPOCHS_PER_STAGE = 10  # each starts near its optimum, so few epochs and half steps do
-_LARGEST_TILT = 0.75  # nearer to 1, hopeless rows would take over the gradient
+# Later stages can still mend a doubtful row, so the loss leans to the cross-entropy.
+_STAGE_TILT = 0.7
 
 
 class NetworkFit(NamedTuple):
@@ -101,11 +101,8 @@ def _calibrate(
     network: Network, X: Matrix, y: Indices, rows: Indices, settings: TrainingSettings
 ) -> None:
     """Scale the outputs to fit the labels: the error rate leaves their size free."""
-    outputs = [
-        network.scores(X[rows[part]]) for part in row_blocks(len(rows), X.shape[1])
-    ]
     costs = settings.weigh_classes(y[rows])[y[rows]]
-    factor = pick_factor(np.vstack(outputs), y[rows], LOGIT_SCALES, costs)
+    factor = pick_factor(network.scores(X[rows]), y[rows], LOGIT_SCALES, costs)
     for weights in (network.coefs[-1], network.intercepts[-1]):
         weights *= factor
 
@@ -169,7 +166,4 @@ def _train_what_is_left(trainer: PosteriorTrainer, part: Part, share: float) -> 
     trainer.shifts[:], trainer.scales[:] = part.shifts, part.scales
     trainer.nats_spent += part.log_ratio
     for epoch in range(_EPOCHS_PER_STAGE):
-        # Later stages can still mend a doubtful row. The tilt of the Gibbs posterior's
-        # own factor, 1 - (1 - exp(-lam / n)) error, allows for that.
-        tilt = min(-math.expm1(-trainer.lam / len(trainer.risk.y)), _LARGEST_TILT)
-        trainer.run_epoch(trainer.step / 2, epoch, _EPOCHS_PER_STAGE, tilt)
+        trainer.run_epoch(trainer.step / 2, epoch, _EPOCHS_PER_STAGE, _STAGE_TILT)

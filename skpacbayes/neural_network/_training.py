@@ -25,6 +25,7 @@ _LABEL_SMOOTHING = 0.01  # keeps the logits finite on separable rows
 _INPUT_DROPOUT = 0.45, 32
 _HIDDEN_DROPOUT = 0.2, 128
 _NO_FLOOR, _RELU = np.float32(-np.inf), np.float32(0)  # of the inputs, and of units
+N_STARTS = 2**15  # the windows that a noise table offers: many, but within the cache
 _DIVERGED = 1e3  # a sound fit keeps its mean loss and its weights to single digits
 
 
@@ -58,11 +59,6 @@ def falling_steps(step: float, epoch: int, n_epochs: int, n_batches: int) -> Arr
     return (min(step, 1e30) * (1 - done)).astype(np.float32)
 
 
-def count_starts(n_rows: int) -> int:
-    """Return how many windows a noise table offers: many, but within the cache."""
-    return min(32 * n_rows + 1024, 2**15)
-
-
 def raise_diverged() -> NoReturn:
     """Stop a fit whose weights have run away."""
     raise ValueError(
@@ -94,15 +90,11 @@ class DropoutNetwork:
         fan_ins = [len(layer) - 1 for layer in self.layers]
         self.rates = [_dropout_rate(fan_ins[0], *_INPUT_DROPOUT)]
         self.rates += [_dropout_rate(width, *_HIDDEN_DROPOUT) for width in fan_ins[1:]]
-        self.n_starts = count_starts(len(y))
-        self.uniforms = rng.random(self.n_starts + max(fan_ins), np.float32)
+        self.uniforms = rng.random(N_STARTS + max(fan_ins), np.float32)
         self.batch = np.arange(settings.rows_per_batch(*inputs.shape))
         self.activations = [
             np.ones((self.batch.size, fan_in + 1), np.float32) for fan_in in fan_ins
         ]
-        # On few rows, making these views at each step would cost as much as a product.
-        self._activations_t = [values.T for values in self.activations]
-        self._weights_t = [layer[:-1].T for layer in self.layers]
 
     def fill_gradient(self, rows: Indices, starts: Indices) -> float:
         """Return the batch's summed loss, under the dropout that ``starts`` selects."""
@@ -114,17 +106,15 @@ class DropoutNetwork:
         loss = kernels.cross_entropy(
             values, self.y[rows], self.class_weights, _LABEL_SMOOTHING
         )
-        for depth in range(len(self.layers) - 1, -1, -1):
-            self._activations_t[depth].dot(values, self.layer_gradients[depth])
+        for depth, kept in reversed(list(enumerate(self.activations))):
+            kept.T.dot(values, self.layer_gradients[depth])
             if depth:
-                values, kept = (
-                    values.dot(self._weights_t[depth]),
-                    self.activations[depth],
-                )
+                values = values.dot(self.layers[depth][:-1].T)
                 kernels.drop_out_backward(values, kept, self.rates[depth])
         return loss
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def train_network(
     inputs: Array,
     y: Indices,
@@ -138,28 +128,20 @@ def train_network(
     """
     network = DropoutNetwork(inputs, y, settings, rng)
     network.rates[0] *= np.float32(dropout_share)
-    if len(y):
-        with np.errstate(over="ignore", invalid="ignore"):
-            _descend(network, settings, rng)
-    return [layer.astype(np.float64) for layer in network.layers]
-
-
-def _descend(
-    network: DropoutNetwork, settings: TrainingSettings, rng: np.random.Generator
-) -> None:
-    n_rows, batch_size = len(network.y), network.batch.size
+    n_rows, batch_size = len(y), network.batch.size
     # Adam moves every weight by about one step, and a unit feels the sum of the moves.
     usual_step = min(0.03, 2.5 / max(map(len, network.layers)))
     first_step = settings.learning_rate or usual_step
     # The weights fade by 3 / sqrt(n) an epoch, since fewer rows need more restraint.
     # The cap keeps one step on a tiny sample from undoing what the last one learnt.
-    decay = min(3 * batch_size / n_rows**1.5, 0.02) / usual_step
+    decay = min(3 * batch_size / max(n_rows, 1) ** 1.5, 0.02) / usual_step
     moments = np.zeros((2, network.weights.size), np.float32)
-    for epoch in progress(range(settings.n_epochs), "prior", settings.verbose):
+    n_epochs = settings.n_epochs if n_rows else 0
+    for epoch in progress(range(n_epochs), "prior", settings.verbose):
         batches = cut_into_batches(rng.permutation(n_rows), batch_size)
-        steps = falling_steps(first_step, epoch, settings.n_epochs, len(batches))
+        steps = falling_steps(first_step, epoch, n_epochs, len(batches))
         shape = len(batches), len(network.layers), batch_size
-        starts = rng.integers(network.n_starts, size=shape)
+        starts = rng.integers(N_STARTS, size=shape)
         rates = kernels.square_rates(epoch * len(batches), len(batches))
         updates = zip(steps, (decay * steps).astype(np.float32), rates, strict=True)
         loss = 0.0
@@ -169,6 +151,7 @@ def _descend(
         largest = np.abs(network.weights).max()  # the last step shows in no loss
         if not (loss / batches.size < _DIVERGED and largest < _DIVERGED):
             raise_diverged()
+    return [layer.astype(np.float64) for layer in network.layers]
 
 
 def _dropout_rate(fan_in: int, largest: float, narrow: int) -> np.float32:

@@ -11,7 +11,11 @@ from skpacbayes.neural_network import _layer_kernels as kernels
 from skpacbayes.neural_network._bound_descent import PosteriorTrainer
 from skpacbayes.neural_network._network import as_layers, with_ones
 from skpacbayes.neural_network._network_prior import data_free_prior, training_inputs
-from skpacbayes.neural_network._training import DropoutNetwork, TrainingSettings
+from skpacbayes.neural_network._training import (
+    N_STARTS,
+    DropoutNetwork,
+    TrainingSettings,
+)
 
 N_ROWS = 6
 ROWS = np.arange(N_ROWS)
@@ -48,7 +52,7 @@ def test_gradient_of_the_prior_network(widths, n_classes):
     X, y = rng.standard_normal((N_ROWS, 4), np.float32), ROWS % n_classes
     network = DropoutNetwork(X, y, settings_for(widths, n_classes), rng)
     network.rates = [np.float32(0.25)] * len(network.layers)
-    starts = rng.integers(network.n_starts, size=(len(network.layers), N_ROWS))
+    starts = rng.integers(N_STARTS, size=(len(network.layers), N_ROWS))
     targets = 0.99 * np.eye(n_classes)[y] + 0.01 / n_classes
 
     def loss(weights):
@@ -87,7 +91,7 @@ def test_gradient_of_the_bound_objective(widths, n_classes, tilt):
     trainer.shifts[:] = rng.standard_normal(trainer.shifts.size)
     trainer.scales[:] = rng.uniform(0.3, 1.2, trainer.scales.size)
     risk, weights = trainer.risk, rng.uniform(1, 5, N_ROWS)
-    starts = rng.integers(risk.n_starts, size=(len(widths), N_ROWS))
+    starts = rng.integers(N_STARTS, size=(len(widths), N_ROWS))
 
     def loss_plus_kl(point):
         shifts, log_scales = np.split(point, 2)
@@ -112,9 +116,16 @@ def test_gradient_of_the_bound_objective(widths, n_classes, tilt):
     trainer.fill_moments()
     risk.fill_gradients(ROWS, starts, weights, tilt)
     point = np.concatenate([trainer.shifts, np.log(trainer.scales)], dtype=float)
+    by_shift, by_log_scale = np.split(finite_differences(loss_plus_kl, point), 2)
+    # At a rate of 1, Adam's running squares are those of the slopes that it was given.
+    state = trainer.shifts.copy(), trainer.scales.copy(), trainer.spreads
+    gradients = (each[-by_shift.size :] for each in (risk.by_mean, risk.by_variance))
+    moments = np.zeros((3, by_shift.size), np.float32)
+    kernels.posterior_step(*state, *gradients, moments, *np.float32([0.1, 1]))
+    moves = [state[0] - trainer.shifts, state[1] - trainer.scales]
     assert_allclose(
-        np.concatenate(trainer.add_kl_gradient()),
-        finite_differences(loss_plus_kl, point),
+        -np.sign(moves) * np.sqrt(moments[1:]),
+        [by_shift * trainer.scales, by_log_scale],
         rtol=1e-4,
         atol=1e-4,
     )
