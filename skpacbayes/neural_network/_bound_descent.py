@@ -20,6 +20,7 @@ from skpacbayes.neural_network._network import (
 from skpacbayes.neural_network._network_prior import NetworkPrior
 from skpacbayes.neural_network._training import (
     N_STARTS,
+    TrainingRows,
     TrainingSettings,
     cut_into_batches,
     falling_steps,
@@ -88,11 +89,6 @@ class SmoothedRisk:
         for block in row_blocks(len(self.y), max(layer.shape)):
             self.offsets[block] += self.inputs[block] @ layer[:-1] + layer[-1]
 
-    def fix_tail(self, layer: Floats) -> None:
-        """Replace the noise outside the basis by a draw of those weights."""
-        self.add_first_layer(layer)
-        self.coordinates[:, 0] = 0
-
     def fill_gradients(
         self, rows: Indices, starts: Indices, weights: Floats, tilt: float
     ) -> Floats:
@@ -145,14 +141,14 @@ class PosteriorTrainer:
 
     def __init__(
         self,
-        inputs: Array,
-        y: Indices,
+        rows: TrainingRows,
         prior: NetworkPrior,
         settings: TrainingSettings,
         objective: Objective,
         rng: np.random.Generator,
     ) -> None:
         self.prior, self.rng, self.objective = prior, rng, objective
+        inputs, y, self._costs = rows
         self.lam = float(len(y)) if objective.lam is None else objective.lam
         self.risk = SmoothedRisk(
             inputs, y, prior.centres, settings.rows_per_batch(*inputs.shape), rng
@@ -178,7 +174,6 @@ class PosteriorTrainer:
         self._moments = np.zeros((3, self.shifts.size), np.float32)
         self._n_steps = 0
         self._row_errors = np.ones(len(y))
-        self._row_weights = settings.weigh_classes(y)[y]
 
     def kl(self) -> float:
         """Return the divergence from the prior, in float64."""
@@ -233,7 +228,7 @@ class PosteriorTrainer:
         shape = len(batches), len(self.shapes) - 1, risk.batch_size
         starts = self.rng.integers(N_STARTS, size=shape)
         weights = weights[batches]
-        costs = weights * self._row_weights[batches]  # the bound itself has no costs
+        costs = weights * self._costs[batches]  # the bound itself has no costs
         gain = min(self.lam / n_rows, _LARGEST_RATE) * len(rows) / risk.batch_size
         gain *= 1 - tilt / 2  # a tilt raises the cost of a sure error above 1
         gradients = risk.by_mean[self._free], risk.by_variance[self._free]
@@ -252,7 +247,7 @@ class PosteriorTrainer:
         n_rows = len(self._row_errors)
         least = max(_LEAST_CHANCE, _FEWEST_BATCHES * self.risk.batch_size / n_rows)
         chances = least + _CHANCE_PER_ERROR * self._row_errors
-        chances = np.minimum(chances * np.maximum(self._row_weights, 1.0), 1.0)
+        chances = np.minimum(chances * np.maximum(self._costs, 1.0), 1.0)
         rows = np.flatnonzero(self.rng.random(n_rows) < chances)
         return self.rng.permutation(rows), 1 / chances
 

@@ -20,6 +20,7 @@ _MEAN_RATE, _SQUARE_RATE, _EPS = np.float32(0.1), 0.01, np.float32(1e-8)
 # so a weight that the data hardly feel stays at the prior and costs nothing.
 _POSTERIOR_EPS = np.float32(10.0)
 _PROBIT = 1.7  # the logistic function of 1.7 t is within 0.01 of the normal CDF of t
+_SMOOTHING = 0.01  # of the labels; it keeps the logits finite on separable rows
 _LARGEST_LOGIT = 30.0  # beyond it, gradients would become subnormal
 
 
@@ -53,27 +54,25 @@ def drop_out_backward(gradient: Array, outputs: Array, rate: float) -> None:
 
 
 @kernel(reorder=True)
-def cross_entropy(
-    scores: Array, y: Indices, class_weights: Array, smoothing: float
-) -> float:
+def cross_entropy(scores: Array, y: Indices, weights: Array) -> float:
     """Return the weighted sum of losses; the scores become its gradient, per row."""
     n_rows, n_outputs = scores.shape
     hidden_class = 1 if n_outputs == 1 else 0  # its score is 0
-    other = smoothing / (n_outputs + hidden_class)
+    other = _SMOOTHING / (n_outputs + hidden_class)
     loss = 0.0
     for i in range(n_rows):
-        row, label, weight = scores[i], y[i] - hidden_class, class_weights[y[i]]
+        row, label, weight = scores[i], y[i] - hidden_class, weights[i]
         top = _ZERO if hidden_class else row[0]
         for c in range(n_outputs):
             top = max(top, row[c])
         total = np.exp(-top) if hidden_class else _ZERO
         for c in range(n_outputs):
-            loss -= weight * (other + (1.0 - smoothing) * (c == label)) * row[c]
+            loss -= weight * (other + (1.0 - _SMOOTHING) * (c == label)) * row[c]
             row[c] = np.exp(row[c] - top) + _TINY
             total += row[c]
         loss += weight * (top + np.log(total))
         for c in range(n_outputs):
-            target = other + (1.0 - smoothing) * (c == label)
+            target = other + (1.0 - _SMOOTHING) * (c == label)
             row[c] = weight * (row[c] / total - target) / n_rows
     return loss
 
@@ -84,21 +83,17 @@ def square_rates(n_done: int, n_steps: int) -> Array:
 
 
 @kernel(reorder=True)
-def adamw_step(
-    weights: Array,
-    gradient: Array,
-    moments: Array,
-    step: float,
-    decay: float,
-    square_rate: float,
+def adam_step(
+    weights: Array, slopes: Array, state: Array, step: float, decay: float, rate: float
 ) -> None:
-    """Take a step of Adam, and shrink the weights by the share ``decay``."""
-    means, squares = moments[0], moments[1]
+    """Take a step of Adam on the loss plus ``decay * |weights|^2 / 2``."""
+    means, squares = state[0], state[1]
     for i in range(weights.size):
+        slope = slopes[i] + decay * weights[i] + _TINY
         ascent, means[i], squares[i] = adam_update(
-            gradient[i] + _TINY, means[i], squares[i], _MEAN_RATE, square_rate, _EPS
+            slope, means[i], squares[i], _MEAN_RATE, rate, _EPS
         )
-        weights[i] -= step * ascent + decay * weights[i]
+        weights[i] -= step * ascent
 
 
 @kernel(reorder=True)

@@ -16,18 +16,17 @@ from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 class Network(NamedTuple):
     """Weights for the raw features, laid out as in ``MLPClassifier``."""
 
-    coefs: list[Floats]
-    intercepts: list[Floats]
+    coefs_: list[Floats]
+    intercepts_: list[Floats]
 
     def scores(self, X: Matrix) -> Floats:
         """Return the outputs, of shape (n_rows, n_outputs)."""
-        scores = np.empty((X.shape[0], self.intercepts[-1].size))
-        for block in row_blocks(X.shape[0], max(map(len, self.intercepts))):
-            values = X[block] @ self.coefs[0]
-            values += self.intercepts[0]
-            for coef, intercept in zip(
-                self.coefs[1:], self.intercepts[1:], strict=True
-            ):
+        first, *later = zip(self.coefs_, self.intercepts_, strict=True)
+        scores = np.empty((X.shape[0], self.intercepts_[-1].size))
+        for block in row_blocks(X.shape[0], max(map(len, self.intercepts_))):
+            values = X[block] @ first[0]
+            values += first[1]
+            for coef, intercept in later:
                 values = np.maximum(values, 0.0, out=values) @ coef
                 values += intercept
             scores[block] = values
@@ -128,19 +127,16 @@ class GaussianNetwork(NamedTuple):
         widest = max(X.shape[1], *(mean.shape[1] for mean in self.means))
         with np.errstate(over="ignore", invalid="ignore"):
             for block in row_blocks(len(rows), widest):
-                first = self._first_layer(X[rows[block]])
+                inputs = with_ones(self.scaling.transform(X[rows[block]]))
+                coordinates, tails = project(inputs, self.basis)
+                variances = coordinates**2 @ self.deviations[0] ** 2
+                variances += (self.tail_deviation * tails[:, None]) ** 2
+                first = inputs @ self.means[0], np.sqrt(variances)
                 for drawn in classes[:, block]:
                     scores = self._sample_scores(*first, rng)
                     drawn[:] = choose_classes(scores, n_classes)
                     drawn[~np.isfinite(scores).all(axis=1)] = -1
         return classes
-
-    def _first_layer(self, X: Matrix) -> tuple[Floats, Floats]:
-        inputs = with_ones(self.scaling.transform(X))
-        coordinates, tails = project(inputs, self.basis)
-        variances = coordinates**2 @ self.deviations[0] ** 2
-        variances += (self.tail_deviation * tails[:, None]) ** 2
-        return inputs @ self.means[0], np.sqrt(variances)
 
     def _sample_scores(
         self, means: Floats, deviations: Floats, rng: np.random.Generator

@@ -18,7 +18,11 @@ from skpacbayes._utils.scaling import Scaling, fit_scaling, varies_by_rounding
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate.sample import Split
 from skpacbayes.neural_network._network import layer_shapes
-from skpacbayes.neural_network._training import TrainingSettings, train_network
+from skpacbayes.neural_network._training import (
+    TrainingRows,
+    TrainingSettings,
+    train_network,
+)
 
 # Of a data-free centre, in spreads. It breaks the symmetry of the units, and the
 # posterior pays to undo it, so it is smaller than the usual initial weights.
@@ -56,7 +60,9 @@ class NetworkPrior(NamedTuple):
 def learn_prior(
     X: Matrix,
     y: Indices,
+    prior_costs: Floats,
     split: Split,
+    lam: float,
     settings: TrainingSettings,
     rng: np.random.Generator,
 ) -> NetworkPrior:
@@ -65,26 +71,19 @@ def learn_prior(
     scaling = fit_scaling(X, split.prior).towards_range().times(2)
     inputs = training_inputs(X, split.prior, scaling)
     # An indicator keeps a step of 1. Magnifying a rare level would let it be memorised.
-    is_indicator = _find_indicators(inputs)
+    low, high = inputs.min(axis=0, initial=np.inf), inputs.max(axis=0, initial=-np.inf)
+    is_indicator = np.all((inputs == low) | (inputs == high), axis=0)
     scale = np.where(is_indicator, scaling.span, scaling.scale)
     inputs *= (scaling.scale / scale).astype(np.float32)
     scaling = scaling._replace(scale=scale)
     dropout_share = _dropout_share(inputs, is_indicator)
-    centres = train_network(inputs, y[split.prior], dropout_share, settings, rng)
+    rows = TrainingRows(inputs, y[split.prior], prior_costs)
+    centres = train_network(rows, lam, dropout_share, settings, rng)
     # The more rows are left, the further the posterior will want to move.
     ratio = len(split.counted) / max(len(inputs), 1)
     share = min(_RELATIVE_SPREAD * math.sqrt(ratio), 1.0)
     spreads = [share * math.sqrt(np.mean(centre**2)) for centre in centres]
     return NetworkPrior(scaling, centres, spreads, 0.0)
-
-
-def _find_indicators(inputs: Array) -> Array:
-    """Mark the columns that take two values."""
-    low, high = inputs.min(axis=0, initial=np.inf), inputs.max(axis=0, initial=-np.inf)
-    marked = np.ones(inputs.shape[1], bool)
-    for block in row_blocks(*inputs.shape):
-        marked &= np.all((inputs[block] == low) | (inputs[block] == high), axis=0)
-    return marked
 
 
 def _dropout_share(inputs: Array, is_indicator: Array) -> float:

@@ -4,7 +4,6 @@ The posterior's training shares the batches, the falling steps and the noise tab
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -19,7 +18,6 @@ _BATCH_SIZES = 32, 256
 _BATCHES_PER_EPOCH = 8  # so that a hundred epochs on few rows still converge
 # A step touches every weight, so wide inputs need more rows to be worth it.
 _INPUTS_PER_BATCH_ROW = 16
-_LABEL_SMOOTHING = 0.01  # keeps the logits finite on separable rows
 # The largest rate, and the width up to which there is none. Wide inputs, such as
 # pixels, are more redundant than hidden units.
 _INPUT_DROPOUT = 0.45, 32
@@ -27,6 +25,14 @@ _HIDDEN_DROPOUT = 0.2, 128
 _NO_FLOOR, _RELU = np.float32(-np.inf), np.float32(0)  # of the inputs, and of units
 N_STARTS = 2**15  # the windows that a noise table offers: many, but within the cache
 _DIVERGED = 1e3  # a sound fit keeps its mean loss and its weights to single digits
+
+
+class TrainingRows(NamedTuple):
+    """Scaled features in float32, classes, and costs that have a mean of 1."""
+
+    inputs: Array
+    y: Indices
+    costs: Floats
 
 
 class TrainingSettings(NamedTuple):
@@ -38,7 +44,6 @@ class TrainingSettings(NamedTuple):
     batch_size: int | None
     learning_rate: float | None
     verbose: bool | int
-    weigh_classes: Callable[[Indices], Floats]  # from the labels that train a model
 
     def rows_per_batch(self, n_rows: int, n_inputs: int) -> int:
         """Few rows get small batches, for many steps, unless a step is costly."""
@@ -71,15 +76,10 @@ class DropoutNetwork:
     """A float32 network, and the gradient of its cross-entropy on a batch."""
 
     def __init__(
-        self,
-        inputs: Array,
-        y: Indices,
-        settings: TrainingSettings,
-        rng: np.random.Generator,
+        self, rows: TrainingRows, settings: TrainingSettings, rng: np.random.Generator
     ) -> None:
-        self.inputs, self.y = inputs, y
-        self.class_weights = settings.weigh_classes(y)
-        shapes = layer_shapes(inputs.shape[1], settings.widths, settings.n_classes)
+        self.inputs, self.y, self.costs = rows
+        shapes = layer_shapes(rows.inputs.shape[1], settings.widths, settings.n_classes)
         size = sum(map(math.prod, shapes))
         self.weights = rng.standard_normal(size, np.float32)
         self.gradient = np.empty_like(self.weights)
@@ -91,7 +91,7 @@ class DropoutNetwork:
         self.rates = [_dropout_rate(fan_ins[0], *_INPUT_DROPOUT)]
         self.rates += [_dropout_rate(width, *_HIDDEN_DROPOUT) for width in fan_ins[1:]]
         self.uniforms = rng.random(N_STARTS + max(fan_ins), np.float32)
-        self.batch = np.arange(settings.rows_per_batch(*inputs.shape))
+        self.batch = np.arange(settings.rows_per_batch(*rows.inputs.shape))
         self.activations = [
             np.ones((self.batch.size, fan_in + 1), np.float32) for fan_in in fan_ins
         ]
@@ -103,9 +103,7 @@ class DropoutNetwork:
             start, rate = starts[depth], self.rates[depth]
             kernels.drop_out(values, picked, floor, self.uniforms, start, rate, kept)
             values, picked, floor = kept.dot(self.layers[depth]), self.batch, _RELU
-        loss = kernels.cross_entropy(
-            values, self.y[rows], self.class_weights, _LABEL_SMOOTHING
-        )
+        loss = kernels.cross_entropy(values, self.y[rows], self.costs[rows])
         for depth, kept in reversed(list(enumerate(self.activations))):
             kept.T.dot(values, self.layer_gradients[depth])
             if depth:
@@ -116,38 +114,35 @@ class DropoutNetwork:
 
 @np.errstate(over="ignore", invalid="ignore")
 def train_network(
-    inputs: Array,
-    y: Indices,
+    rows: TrainingRows,
+    lam: float,
     dropout_share: float,
     settings: TrainingSettings,
     rng: np.random.Generator,
 ) -> list[Floats]:
-    """Run Adam with dropout and weight decay for a fixed number of epochs.
+    """Minimise ``lam * cross-entropy + |weights|^2 / 2`` by Adam, with dropout.
 
     The inputs have ``dropout_share`` times their usual rate of dropout.
     """
-    network = DropoutNetwork(inputs, y, settings, rng)
+    network = DropoutNetwork(rows, settings, rng)
     network.rates[0] *= np.float32(dropout_share)
-    n_rows, batch_size = len(y), network.batch.size
+    n_rows, batch_size = len(rows.y), network.batch.size
     # Adam moves every weight by about one step, and a unit feels the sum of the moves.
-    usual_step = min(0.03, 2.5 / max(map(len, network.layers)))
-    first_step = settings.learning_rate or usual_step
-    # The weights fade by 3 / sqrt(n) an epoch, since fewer rows need more restraint.
-    # The cap keeps one step on a tiny sample from undoing what the last one learnt.
-    decay = min(3 * batch_size / max(n_rows, 1) ** 1.5, 0.02) / usual_step
+    step = settings.learning_rate or min(0.03, 2.5 / max(map(len, network.layers)))
+    decay = np.float32(1 / max(lam, 1e-6))  # keeps squared gradients within float32
     moments = np.zeros((2, network.weights.size), np.float32)
+    state = network.weights, network.gradient, moments
     n_epochs = settings.n_epochs if n_rows else 0
     for epoch in progress(range(n_epochs), "prior", settings.verbose):
         batches = cut_into_batches(rng.permutation(n_rows), batch_size)
-        steps = falling_steps(first_step, epoch, n_epochs, len(batches))
+        steps = falling_steps(step, epoch, n_epochs, len(batches))
         shape = len(batches), len(network.layers), batch_size
         starts = rng.integers(N_STARTS, size=shape)
         rates = kernels.square_rates(epoch * len(batches), len(batches))
-        updates = zip(steps, (decay * steps).astype(np.float32), rates, strict=True)
         loss = 0.0
-        for rows, start, update in zip(batches, starts, updates, strict=True):
-            loss += network.fill_gradient(rows, start)
-            kernels.adamw_step(network.weights, network.gradient, moments, *update)
+        for batch, start, size, rate in zip(batches, starts, steps, rates, strict=True):
+            loss += network.fill_gradient(batch, start)
+            kernels.adam_step(*state, size, decay, rate)
         largest = np.abs(network.weights).max()  # the last step shows in no loss
         if not (loss / batches.size < _DIVERGED and largest < _DIVERGED):
             raise_diverged()

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import expit
 
 from skpacbayes._audit.steps import SCALING_INVARIANCES
-from skpacbayes._utils.calibration import softmax_rows
-from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight, class_weights
+from skpacbayes._utils.calibration import pick_factor, softmax_rows
+from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight, row_weights
 from skpacbayes._utils.constraints import (
     COUNT,
     POSITIVE,
@@ -20,31 +20,36 @@ from skpacbayes._utils.constraints import (
     finite_lam,
     given,
 )
-from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
+from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.base import (
     BaseCertifiedClassifier,
     LogProbaMixin,
     RandomisedPredictorMixin,
+    SampleWeightMixin,
 )
 from skpacbayes.certificate import Averaged, Budget, Candidate, Drawn, Sample, Split
 from skpacbayes.certificate.objective import Objective
-from skpacbayes.neural_network._bound_descent import MOST_DIRECTIONS
+from skpacbayes.neural_network._bound_descent import MOST_DIRECTIONS, PosteriorTrainer
 from skpacbayes.neural_network._network import (
     GaussianNetwork,
     Network,
     choose_classes,
     layer_shapes,
+    to_network,
 )
-from skpacbayes.neural_network._staged_draw import (
-    LOGIT_SCALES,
-    MONTE_CARLO_PASSES,
-    fit_network,
+from skpacbayes.neural_network._network_prior import (
+    data_free_prior,
+    learn_prior,
+    training_inputs,
 )
-from skpacbayes.neural_network._training import TrainingSettings
+from skpacbayes.neural_network._staged_draw import draw_in_stages
+from skpacbayes.neural_network._training import TrainingRows, TrainingSettings
 
-# Of delta, under a learnt prior. A draw that wins has spent many nats, so three more
-# hardly show, while the prior's centre has spent none.
-_DRAW_SHARE = 0.05
+# With fewer, the estimate of the posterior's error would cost a visible part of delta.
+_PASSES = 8
+# Factors for temperature scaling. Powers of two change no prediction, even by rounding.
+_LOGIT_SCALES = 2.0 ** np.arange(-3, 6)
+_CALIBRATION_ROWS = 5000  # enough to choose among those
 # Automatic epochs: a small sample gets the most, and a large one about so many row
 # visits, since the number of steps matters more than the number of passes.
 _AUTO_EPOCHS, _AUTO_ROW_VISITS = (10, 100), 3e6
@@ -52,23 +57,22 @@ _ONE_CLASS = "The network was trained on fewer than two classes. Fit on more row
 
 
 class PACBayesMLPClassifier(
-    LogProbaMixin, RandomisedPredictorMixin, BaseCertifiedClassifier
+    SampleWeightMixin, LogProbaMixin, RandomisedPredictorMixin, BaseCertifiedClassifier
 ):
     r"""A ReLU network, with a bound on the error of the very network that predicts.
 
-    A Gaussian posterior over the weights is trained by minimising its PAC-Bayes bound,
-    and one network :math:`\theta` is drawn with a known density :math:`q`. For the
-    prior :math:`\pi` and :math:`n` i.i.d. rows that it has not seen, with probability
-    at least ``1 - delta``,
+    By default the network is trained on the prior rows, and has the exact binomial
+    bound on the others. With ``hold_out=False``, a Gaussian posterior over the weights
+    is trained by minimising its PAC-Bayes bound, and one network :math:`\theta` is
+    drawn with a known density :math:`q`. For the prior :math:`\pi` and :math:`n` i.i.d.
+    rows that it has not seen, with probability at least ``1 - delta``,
 
     .. math::
 
         \mathrm{kl}(R_n(\theta) \,\|\, R(\theta)) \le \frac{1}{n} \max\left(0,
         \log\frac{q(\theta)}{\pi(\theta)} + \log\frac{\xi(n)}{\delta}\right).
 
-    A learnt prior is centred on a trained network, which shares ``delta`` with the draw
-    and has an exact binomial bound. The one with the lower bound is kept. No bound
-    needs training to have converged.
+    No bound needs training to have converged.
 
     Parameters
     ----------
@@ -78,16 +82,21 @@ class PACBayesMLPClassifier(
         The share of rows that train the prior and do not count in the bound. At 0 the
         prior is data-free: it is centred on random initial weights, and the bound pays
         for the choice of the features' units.
+    hold_out : bool or "auto", default="auto"
+        True predicts with the network at the prior's centre, which never sees the rows
+        that count; False with a draw that learns from them. "auto" is True unless
+        ``prior_fraction`` is 0.
     lam : float or "auto", default="auto"
-        The posterior minimises ``lam * empirical risk + KL``. "auto" minimises the
-        bound instead. With a number, ``predict`` always runs a draw and never the
-        prior's centre.
+        A held-out network minimises ``lam * mean cross-entropy + |weights|^2 / 2`` on
+        its m rows, and "auto" is 2 m. Search ``m * [0.1, 0.3, 1, 3, 10]``, which costs
+        ``delta / 5``. Otherwise the posterior minimises ``lam * error rate + KL``, and
+        "auto" the bound. Search ``n * [0.3, 0.6, 1, 2, 3]``, which is free.
     delta : float in (0, 1), default=0.05
         The chance that a certificate is false.
     max_iter : int or "auto", default="auto"
         The number of epochs; there is no early stop. "auto" is 100, falling from 30,000
         rows to 10 at 300,000. The posterior has a share ``1 - prior_fraction`` of that
-        number, and the draw up to five times as many as the posterior.
+        number, and a draw up to five times as many as the posterior.
     batch_size : int or "auto", default="auto"
         The most rows in a batch. "auto" is from 32 to 256, by the size of the data.
     learning_rate_init : float or "auto", default="auto"
@@ -117,12 +126,12 @@ class PACBayesMLPClassifier(
     intercepts_ : list of ndarray of shape (fan_out,)
         Its biases.
     bound_curve_ : ndarray of shape (n_epochs,)
-        An estimate of the bound after each epoch of the posterior and of the draw. It
+        An estimate of the bound after each epoch of the posterior and of any draw. It
         is a training diagnostic and **no certificate**.
     posterior_ : dict
         The arrays that define the Gaussian posterior.
     lam_ : float
-        The value of ``lam`` at the end of training.
+        The value of ``lam`` with which the certified network ended its training.
     n_iter_ : int
         The value of ``max_iter`` that was used.
     classes_ : ndarray of shape (n_classes,)
@@ -154,6 +163,7 @@ class PACBayesMLPClassifier(
         hidden_layer_sizes: int | Sequence[int] = (100,),
         *,
         prior_fraction: float = 0.8,
+        hold_out: bool | str = "auto",
         lam: float | str = "auto",
         delta: float = 0.05,
         max_iter: int | str = "auto",
@@ -165,6 +175,7 @@ class PACBayesMLPClassifier(
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.prior_fraction = prior_fraction
+        self.hold_out = hold_out
         self.lam = lam
         self.delta = delta
         self.max_iter = max_iter
@@ -215,34 +226,57 @@ class PACBayesMLPClassifier(
     def propose(
         self, sample: Sample, budget: Budget, rng: np.random.Generator
     ) -> Iterable[Candidate]:
-        """Return a drawn network, a learnt prior's centre, and the posterior."""
-        X, y, is_learnt = sample.X, sample.y, self.prior_fraction > 0
-        split = sample.split(self.prior_fraction, rng.spawn(1)[0])
-        settings = self._settings(split, *X.shape)
-        objective = Objective(split.counted.size, budget.level, finite_lam(self.lam))
-        fit = fit_network(X, y, split, settings, self.prior_fraction, objective, rng)
-        self.posterior_ = fit.posterior.as_dict()
-        self.lam_, self.bound_curve_ = fit.lam, fit.bound_curve
-        self.n_iter_ = settings.n_epochs
-
+        """Return the posterior, and a learnt prior's centre or else a drawn network."""
+        split_rng, prior_rng, training_rng, gibbs_rng, draw_rng = rng.spawn(5)
+        split = sample.split(self.prior_fraction, split_rng)
+        X, y, counted = sample.on(split).X, sample.y, split.counted
+        settings, is_learnt = self._settings(split, *X.shape), self.prior_fraction > 0
+        self.n_iter_, holds_out = settings.n_epochs, self._holds_out()
+        # lam is the temperature of the network that predicts, and of no other.
+        lam = finite_lam(self.lam)
+        self.lam_ = lam if holds_out and lam is not None else 2.0 * split.prior.size
+        if is_learnt:
+            costs = self._costs(sample, split.prior)
+            prior = learn_prior(X, y, costs, split, self.lam_, settings, prior_rng)
+            n_epochs = math.ceil(settings.n_epochs * (1 - self.prior_fraction))
+            settings = settings._replace(n_epochs=n_epochs, learning_rate=None)
+        else:
+            prior = data_free_prior(X, counted, settings, prior_rng)
         has_two = np.unique(y[split.prior] if is_learnt else y).size > 1
         candidate = partial(Candidate, trivial_reason=None if has_two else _ONE_CLASS)
-        mass = Averaged.of(fit.row_errors, fit.kl, n_passes=MONTE_CARLO_PASSES)
+
+        inputs = training_inputs(X, counted, prior.scaling)
+        rows = TrainingRows(inputs, y[counted], self._costs(sample, counted))
+        objective = Objective(counted.size, budget.level, None if holds_out else lam)
+        trainer = PosteriorTrainer(rows, prior, settings, objective, training_rng)
+        trainer.train(settings.n_epochs, not is_learnt, self.verbose)
+        posterior, n_classes = trainer.posterior(), settings.n_classes
+        self.posterior_ = posterior.as_dict()
+        classes = posterior.draw_classes(X, counted, n_classes, _PASSES, gibbs_rng)
+        errors = np.mean(classes != rows.y, axis=0)
+        mass = Averaged.of(errors, trainer.kl() + prior.code_length, n_passes=_PASSES)
         yield candidate({}, split, budget, mass, "gibbs")
-        if is_learnt:  # the shares ignore lam, so that tuning it stays free
-            held_out, budget = budget.split(
-                "kinds of model", 1 - _DRAW_SHARE, _DRAW_SHARE
-            )
-            if objective.lam is None:
-                yield candidate(_attributes(fit.centre), split, held_out)
-        calibration = 0.0 if is_learnt else math.log(LOGIT_SCALES.size)
-        yield candidate(
-            _attributes(fit.draw),
-            split,
-            budget,
-            Drawn(fit.log_ratio),
-            score_complexity=calibration,
-        )
+
+        if holds_out:
+            centre = to_network(prior.centres, prior.scaling, X.shape[1])
+            yield candidate(centre._asdict(), split, budget)
+        else:
+            # A stage can save only some of the nats that are spent.
+            n_stages = min(settings.n_epochs // 2, int(trainer.kl()))
+            layers, nats = draw_in_stages(trainer, n_stages, self.verbose, draw_rng)
+            draw = to_network(layers, prior.scaling, X.shape[1])
+            price = 0.0 if is_learnt else _calibrate(draw, X, counted, rows)
+            self.lam_, own = trainer.lam, Drawn(nats + prior.code_length)
+            yield candidate(draw._asdict(), split, budget, own, score_complexity=price)
+        self.bound_curve_ = objective.bound(*np.transpose(trainer.history))
+
+    def _costs(self, sample: Sample, rows: Indices) -> Floats:
+        own = None if sample.weights is None else sample.weights[rows]
+        return row_weights(self.class_weight, self.classes_, sample.y[rows], own)
+
+    def _holds_out(self) -> bool:
+        is_auto = isinstance(self.hold_out, str)
+        return bool(self.prior_fraction if is_auto else self.hold_out)
 
     def _draw_classes(
         self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
@@ -256,13 +290,17 @@ class PACBayesMLPClassifier(
         return posterior.draw_classes(X, rows, len(self.classes_), n_draws, rng)
 
     def _is_lam_free(self) -> bool:
-        return True
+        return not self._holds_out()
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         return SCALING_INVARIANCES if self.prior_fraction > 0 else frozenset()
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        if self._holds_out() and self.prior_fraction == 0:
+            raise ValueError(
+                "hold_out=True needs rows to train on. Raise prior_fraction above 0."
+            )
         for width in self._widths():
             check("Each of hidden_layer_sizes", width, COUNT)
 
@@ -275,7 +313,7 @@ class PACBayesMLPClassifier(
         """A learnt prior may not even see how many rows the counted groups have."""
         n_rows: float = len(split.counted)
         if self.prior_fraction:
-            n_rows = len(split.prior) / self.prior_fraction
+            n_rows = max(len(split.prior), 1) / self.prior_fraction
         automatic = np.clip(round(_AUTO_ROW_VISITS / n_rows), *_AUTO_EPOCHS)
         return int(given(self.max_iter) or automatic)
 
@@ -287,7 +325,6 @@ class PACBayesMLPClassifier(
             given(self.batch_size),
             given(self.learning_rate_init),
             self.verbose,
-            partial(class_weights, self.class_weight, self.classes_),
         )
         check_memory(8.0 * n_rows * settings.n_classes, "Use fewer classes or rows.")
         shapes = layer_shapes(n_features, settings.widths, settings.n_classes)
@@ -301,5 +338,11 @@ class PACBayesMLPClassifier(
         return settings
 
 
-def _attributes(network: Network) -> dict[str, Any]:
-    return {"coefs_": network.coefs, "intercepts_": network.intercepts}
+def _calibrate(draw: Network, X: Matrix, counted: Indices, rows: TrainingRows) -> float:
+    """Scale the outputs, whose size the error rate leaves free; return the price."""
+    some = slice(_CALIBRATION_ROWS)
+    scores = draw.scores(X[counted[some]])
+    factor = pick_factor(scores, rows.y[some], _LOGIT_SCALES, rows.costs[some])
+    draw.coefs_[-1] *= factor
+    draw.intercepts_[-1] *= factor
+    return math.log(_LOGIT_SCALES.size)

@@ -14,6 +14,7 @@ from skpacbayes.neural_network._network_prior import data_free_prior, training_i
 from skpacbayes.neural_network._training import (
     N_STARTS,
     DropoutNetwork,
+    TrainingRows,
     TrainingSettings,
 )
 
@@ -21,7 +22,7 @@ N_ROWS = 6
 ROWS = np.arange(N_ROWS)
 ARCHITECTURES = pytest.mark.parametrize("widths", [(), (5,), (4, 3)], ids=str)
 CLASS_COUNTS = pytest.mark.parametrize("n_classes", [2, 3])
-CLASS_WEIGHTS = np.array([0.5, 2.0, 0.0])
+COSTS = np.array([0.5, 2.0, 0.0, 1.0, 0.25, 2.25])
 
 
 def class_logits(scores, n_classes):
@@ -29,9 +30,7 @@ def class_logits(scores, n_classes):
 
 
 def settings_for(widths, n_classes):
-    return TrainingSettings(
-        widths, n_classes, 1, None, None, 0, lambda _: CLASS_WEIGHTS
-    )
+    return TrainingSettings(widths, n_classes, 1, None, None, 0)
 
 
 def finite_differences(function, point, step=1e-6):
@@ -50,7 +49,9 @@ def windows(table, starts, width):
 def test_gradient_of_the_prior_network(widths, n_classes):
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((N_ROWS, 4), np.float32), ROWS % n_classes
-    network = DropoutNetwork(X, y, settings_for(widths, n_classes), rng)
+    network = DropoutNetwork(
+        TrainingRows(X, y, COSTS), settings_for(widths, n_classes), rng
+    )
     network.rates = [np.float32(0.25)] * len(network.layers)
     starts = rng.integers(N_STARTS, size=(len(network.layers), N_ROWS))
     targets = 0.99 * np.eye(n_classes)[y] + 0.01 / n_classes
@@ -63,7 +64,7 @@ def test_gradient_of_the_prior_network(widths, n_classes):
             scores = with_ones(values * is_kept / 0.75) @ layer
             values = np.maximum(scores, 0)
         logs = log_softmax(class_logits(scores, n_classes), axis=1)
-        return -np.sum(CLASS_WEIGHTS[y, None] * targets * logs) / N_ROWS
+        return -np.sum(COSTS[:, None] * targets * logs) / N_ROWS
 
     weights = network.weights.astype(float)
     total = network.fill_gradient(ROWS, starts)
@@ -87,7 +88,8 @@ def test_gradient_of_the_bound_objective(widths, n_classes, tilt):
     settings = settings_for(widths, n_classes)
     prior = data_free_prior(X, ROWS, settings, rng)
     inputs = training_inputs(X, ROWS, prior.scaling)
-    trainer = PosteriorTrainer(inputs, y, prior, settings, Objective(N_ROWS, 0.05), rng)
+    rows = TrainingRows(inputs, y, COSTS)
+    trainer = PosteriorTrainer(rows, prior, settings, Objective(N_ROWS, 0.05), rng)
     trainer.shifts[:] = rng.standard_normal(trainer.shifts.size)
     trainer.scales[:] = rng.uniform(0.3, 1.2, trainer.scales.size)
     risk, weights = trainer.risk, rng.uniform(1, 5, N_ROWS)

@@ -22,7 +22,7 @@ from skpacbayes.neural_network._network_prior import (
     training_inputs,
 )
 from skpacbayes.neural_network._staged_draw import draw_in_stages, draw_part
-from skpacbayes.neural_network._training import TrainingSettings
+from skpacbayes.neural_network._training import TrainingRows, TrainingSettings
 
 
 @pytest.fixture
@@ -37,16 +37,12 @@ def make_trainer(n_rows, n_features, widths, n_classes, lam, seed=0):
     X, rows = rng.standard_normal((n_rows, n_features)), np.arange(n_rows)
     X[:, 0] *= 2  # so that the leading direction carries signal
     y = X[:, :n_classes].argmax(axis=1)
-    choices = TrainingSettings(
-        widths, n_classes, 1, None, None, 0, lambda _: np.ones(n_classes)
-    )
+    choices = TrainingSettings(widths, n_classes, 1, None, None, 0)
     prior = data_free_prior(X, rows, choices, rng)
     inputs, rng = training_inputs(X, rows, prior.scaling), np.random.default_rng(seed)
-    return (
-        X,
-        y,
-        PosteriorTrainer(inputs, y, prior, choices, Objective(n_rows, 0.05, lam), rng),
-    )
+    taught = TrainingRows(inputs, y, np.ones(n_rows))
+    goal = Objective(n_rows, 0.05, lam)
+    return X, y, PosteriorTrainer(taught, prior, choices, goal, rng)
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)

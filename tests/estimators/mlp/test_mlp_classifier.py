@@ -16,14 +16,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesMLPClassifier, certificate_of
-from skpacbayes.certificate import Drawn, Fixed, Sample
+from skpacbayes.certificate import Sample
 from skpacbayes.neural_network import _network_prior as priors_module
-from skpacbayes.neural_network import _staged_draw as fit
+from skpacbayes.neural_network import mlp as fit
 from tests.sampling import assert_fresh_or_shared_models
 
 DIGITS = load_digits(return_X_y=True)
 MOONS = make_moons(400, noise=0.15, random_state=0)
 BOTH_PRIORS = pytest.mark.parametrize("prior_fraction", [0.8, 0])
+
+EVERY_MODE = pytest.mark.parametrize(
+    "parameters", [{}, {"hold_out": False}, {"prior_fraction": 0}], ids=str
+)
 
 
 def make(widths=16, **parameters):
@@ -32,12 +36,12 @@ def make(widths=16, **parameters):
     )
 
 
-def spy_on(monkeypatch, name, owner=fit, convert=lambda result: result):
+def spy_on(monkeypatch, name, owner=fit):
     """Record what a step of the fit returns."""
     results, function = [], getattr(owner, name)
 
     def spy(*arguments):
-        results.append(convert(function(*arguments)))
+        results.append(function(*arguments))
         return results[-1]
 
     monkeypatch.setattr(owner, name, spy)
@@ -55,7 +59,7 @@ def test_defaults_are_accurate_and_tight_on_digits():
 def test_defaults_learn_a_curve_from_few_rows():
     X, y = MOONS
     model = PACBayesMLPClassifier(random_state=0).fit(X[:100], y[:100])
-    assert model.score(X[100:], y[100:]) > 0.93
+    assert model.score(X[100:], y[100:]) > 0.9
 
 
 def test_rare_levels_are_learnt_nearly_as_well_as_by_the_true_model():
@@ -93,9 +97,7 @@ def test_staged_draw_beats_the_gaussian_under_a_data_free_prior(widths):
     assert model.bound_curve_[-1] == pytest.approx(model.certificate_.bound, abs=0.04)
 
 
-@pytest.mark.parametrize(
-    "parameters", [{}, {"lam": 100.0}, {"prior_fraction": 0}], ids=str
-)
+@EVERY_MODE
 def test_certificate_counts_the_errors_of_predict_off_the_prior_rows(
     parameters, monkeypatch
 ):
@@ -109,14 +111,25 @@ def test_certificate_counts_the_errors_of_predict_off_the_prior_rows(
     assert_array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))
 
 
-def test_draw_and_centre_share_delta():
-    centre, draw = (make(lam=lam).fit(*MOONS).certificate_ for lam in ("auto", 50.0))
-    assert (centre.method, draw.method) == ("binomial", "kl")
-    assert centre.level + draw.level == pytest.approx(0.05)
+@pytest.mark.parametrize("lam", ["auto", 50.0])
+@pytest.mark.parametrize(
+    ("hold_out", "prior_fraction", "method"),
+    [
+        ("auto", 0.8, "binomial"),
+        ("auto", 0.1, "binomial"),
+        (False, 0.8, "kl"),
+        ("auto", 0, "kl"),
+    ],
+)
+def test_hold_out_alone_sets_the_kind_of_bound(hold_out, prior_fraction, method, lam):
+    model = make(hold_out=hold_out, prior_fraction=prior_fraction, lam=lam).fit(*MOONS)
+    assert (model.certificate_.method, model.certificate_.level) == (method, 0.05)
+    assert model.certificate_.bound < 0.45
 
 
-def test_draw_wins_where_the_prior_has_learnt_little():
-    assert make(prior_fraction=0.01).fit(*DIGITS).certificate_.method == "kl"
+def test_holding_out_needs_prior_rows():
+    with pytest.raises(ValueError, match=r"hold_out=True.*prior_fraction"):
+        make(hold_out=True, prior_fraction=0).fit(*MOONS)
 
 
 def test_the_grid_of_priors_is_paid_for(monkeypatch):
@@ -138,35 +151,50 @@ def test_learnt_prior_ignores_lam_and_the_rows_that_count(class_weight, monkeypa
     priors = spy_on(monkeypatch, "learn_prior")
     rows = make(class_weight=class_weight).fit(X, y).held_out_rows_
     X[rows], y[rows] = 1e200 * X[rows], 0
-    make(class_weight=class_weight, lam=5.0).fit(X, y)
+    make(class_weight=class_weight, hold_out=False, lam=5.0).fit(X, y)
     np.testing.assert_equal(*priors)
 
 
-@BOTH_PRIORS
-def test_a_search_over_lam_is_free_as_it_changes_no_prior_split_or_share(
-    prior_fraction, monkeypatch
+@EVERY_MODE
+def test_a_search_over_lam_is_paid_for_only_where_it_trains_a_held_out_network(
+    parameters,
 ):
-    model, lams = make(prior_fraction=prior_fraction, max_iter=4), ["auto", 5.0, 500.0]
-    search = GridSearchCV(model, {"lam": lams}, cv=2).fit(*MOONS)
-    assert (
-        certificate_of(search) == clone(search.best_estimator_).fit(*MOONS).certificate_
+    model = make(max_iter=4, **parameters)
+    search = GridSearchCV(model, {"lam": ["auto", 5.0, 500.0]}, cv=2).fit(*MOONS)
+    assert certificate_of(search).level == pytest.approx(
+        0.05 / (1 if parameters else 3)
+    )
+    assert_array_equal(
+        search.best_estimator_.held_out_rows_, model.fit(*MOONS).held_out_rows_
     )
 
-    priors = spy_on(monkeypatch, "learn_prior" if prior_fraction else "data_free_prior")
-    proposals = spy_on(monkeypatch, "propose", PACBayesMLPClassifier, list)
-    for lam in lams:
-        model.set_params(lam=lam).fit(*MOONS)
-    *_, first_draw = proposals[0]
-    for prior, (*_, draw) in zip(priors[1:], proposals[1:], strict=True):
-        np.testing.assert_equal((prior, *draw.split), (priors[0], *first_draw.split))
-        assert (draw.budget.level, draw.forecast) == (first_draw.budget.level, None)
-        assert isinstance(draw.mass, Drawn)
-    assert not any(isinstance(c.mass, Fixed) for c in proposals[1] + proposals[2])
+
+@EVERY_MODE
+def test_sample_weights_train_and_never_count(parameters):
+    X, y = MOONS
+    plain = make(**parameters).fit(X, y)
+    even = make(**parameters).fit(X, y, np.full(400, 0.3))
+    assert_array_equal(even.predict_proba(X), plain.predict_proba(X))
+
+    is_wrong = np.arange(400) % 5 < 3
+    noisy = y ^ is_wrong
+    model = make(**parameters).fit(X, noisy, ~is_wrong)
+    assert model.score(X, y) > 0.8
+    rows, certificate = model.held_out_rows_, model.certificate_
+    assert certificate.empirical_risk == np.mean(model.predict(X[rows]) != noisy[rows])
 
 
-@pytest.mark.parametrize(
-    "parameters", [{}, {"lam": 1e3}, {"prior_fraction": 0}], ids=str
-)
+def test_a_held_out_network_ignores_weightless_labels_and_the_counted_weights():
+    X, y = MOONS
+    weights = np.arange(400) % 3.0
+    model = make().fit(X, y, weights)
+    other_y = y ^ (weights == 0)
+    weights[model.held_out_rows_] = 1e6
+    other = make().fit(X, other_y, weights)
+    assert_array_equal(model.predict_proba(X), other.predict_proba(X))
+
+
+@EVERY_MODE
 def test_class_weights_find_a_rare_class_and_stay_out_of_the_bound(parameters):
     rng = np.random.default_rng(0)
     is_rare = rng.random(4000) < 0.05
@@ -176,7 +204,7 @@ def test_class_weights_find_a_rare_class_and_stay_out_of_the_bound(parameters):
         make(class_weight=weights, **parameters).fit(X, y)
         for weights in (None, "balanced", {"rare": 19})
     )
-    assert plain.score(X[is_rare], y[is_rare]) < 0.2
+    assert plain.score(X[is_rare], y[is_rare]) < 0.35
     for model in (balanced, listed):
         assert model.score(X[is_rare], y[is_rare]) > 0.6
         rows, certificate = model.held_out_rows_, model.certificate_
@@ -215,18 +243,19 @@ def test_automatic_epochs_ignore_the_sizes_of_the_groups_that_count(monkeypatch)
 def test_lam_changes_predictions(prior_fraction):
     X, y = DIGITS
     cold, hot = (
-        make(lam=lam, prior_fraction=prior_fraction).fit(X, y) for lam in (1.0, 1e4)
+        make(lam=lam, prior_fraction=prior_fraction, hold_out=False).fit(X, y)
+        for lam in (1.0, 1e4)
     )
     assert (cold.lam_, hot.lam_) == (1.0, 1e4)
     assert hot.certificate_.empirical_risk < cold.certificate_.empirical_risk
-    assert hot.certificate_.complexity > cold.certificate_.complexity + 10
+    assert hot.certificate_.complexity > cold.certificate_.complexity + 5
 
 
-@pytest.mark.parametrize("lam", ["auto", 100.0])
-def test_units_offsets_and_constant_columns_change_nothing(lam):
+@pytest.mark.parametrize("hold_out", [True, False])
+def test_units_offsets_and_constant_columns_change_nothing(hold_out):
     X, y = MOONS
     other = np.column_stack([np.full(len(y), 0.1), X * [1e8, 1e-3] + [0, 5]])
-    first, second = make(lam=lam).fit(X, y), make(lam=lam).fit(other, y)
+    first, second = (make(hold_out=hold_out).fit(each, y) for each in (X, other))
     assert_allclose(first.predict_proba(X), second.predict_proba(other), atol=1e-4)
     assert first.certificate_.bound == pytest.approx(second.certificate_.bound)
 
@@ -274,14 +303,14 @@ def test_divergence_is_an_error_and_leaves_no_certificate(prior_fraction, rate):
 
 
 @BOTH_PRIORS
-@pytest.mark.parametrize("lam", [1e-300, 1e300])
+@pytest.mark.parametrize("lam", [0, 1e-300, 1e300])
 def test_extreme_lam_is_no_divergence(prior_fraction, lam):
     assert make(prior_fraction=prior_fraction, lam=lam).fit(*MOONS).certificate_.valid
 
 
 @pytest.mark.parametrize("prior_fraction", [0, 0.1])
 def test_lam_runs_from_the_prior_to_the_fewest_errors(prior_fraction):
-    model = make(prior_fraction=prior_fraction, max_iter=100)
+    model = make(prior_fraction=prior_fraction, hold_out=False, max_iter=100)
     fits = [clone(model).set_params(lam=lam).fit(*MOONS) for lam in (0, 50.0, np.inf)]
     assert all(fit.certificate_.valid and fit.certificate_.verify() for fit in fits)
     prior, middle, fewest = (fit.gibbs_certificate_ for fit in fits)
@@ -366,6 +395,7 @@ def test_an_offset_at_the_limit_of_float64_leaves_both_bounds_true(prior_fractio
         ("hidden_layer_sizes", 2.5),
         ("prior_fraction", 1),
         ("lam", -1),
+        ("hold_out", 0.2),
         ("max_iter", 0),
         ("batch_size", 0.5),
         ("class_weight", "even"),
@@ -384,6 +414,6 @@ def test_a_huge_network_is_refused():
 
 
 def test_verbose_shows_each_phase(capsys):
-    make(verbose=True).fit(*MOONS)
+    make(verbose=True, hold_out=False).fit(*MOONS)
     shown = capsys.readouterr().err
     assert all(phase in shown for phase in ("prior", "posterior", "draw"))

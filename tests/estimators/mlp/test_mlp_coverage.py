@@ -57,7 +57,8 @@ def test_memorising_coin_flips_is_charged_in_full(widths):
     "parameters",
     [
         {},
-        {"prior_fraction": 0.3, "lam": 300.0},
+        {"lam": 1e4},
+        {"prior_fraction": 0.3, "hold_out": False, "lam": 300.0},
         {"prior_fraction": 0},
         {"prior_fraction": 0, "max_iter": 1},
     ],

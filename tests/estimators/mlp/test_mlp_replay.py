@@ -15,7 +15,8 @@ from skpacbayes.bounds import maurer_bound
 from skpacbayes.certificate import Sample
 from skpacbayes.divergences import kl_gaussian, kl_inverse_upper
 from skpacbayes.neural_network import _bound_descent as variational
-from skpacbayes.neural_network import _staged_draw as fitting
+from skpacbayes.neural_network import _staged_draw as drawing
+from skpacbayes.neural_network import mlp as fitting
 from skpacbayes.neural_network._network import as_layers
 
 X, DIGITS = load_digits(n_class=3, return_X_y=True)
@@ -25,8 +26,8 @@ SPIED = [
     (fitting, "data_free_prior"),
     (fitting, "PosteriorTrainer"),
     (fitting.GaussianNetwork, "draw_classes"),
-    (fitting, "draw_tail"),
-    (fitting, "draw_part"),
+    (drawing, "draw_tail"),
+    (drawing, "draw_part"),
 ]
 
 
@@ -47,9 +48,17 @@ def fit(request):
         patch.setattr(variational, "MOST_DIRECTIONS", 20)
         for owner, name in SPIED:
             patch.setattr(owner, name, spy(name, getattr(owner, name)))
-        model = PACBayesMLPClassifier(
-            (4, 3), prior_fraction=request.param, lam=2e3, max_iter=16, random_state=0
-        ).fit(X, DIGITS)
+        model = (
+            PACBayesMLPClassifier(
+                (4, 3),
+                prior_fraction=request.param,
+                lam=2e3,
+                max_iter=16,
+                random_state=0,
+            )
+            .set_params(hold_out=False)
+            .fit(X, DIGITS)
+        )
     ((_, prior),) = calls["learn_prior"] + calls["data_free_prior"]
     assert len(calls["draw_part"]) > 3
     return model, prior, calls
