@@ -52,18 +52,18 @@ splits. Our certificates here are held-out bounds. The last three columns are ou
 .. csv-table::
    :header: Data, Certificate, Hold-out bound, Test error, "``MLPClassifier``", Fit, Predict, One row
 
-   haberman, 36.8, 37.0, 29.7, 29.0, 0.18, 0.78, 0.74
-   ionosphere, 15.8, 17.3, 10.4, 9.9, 0.16, 0.78, 0.74
-   tictactoe, 3.5, 6.7, 2.4, 2.8, 0.11, 0.80, 0.73
-   german, 32.8, 33.9, 27.6, 26.8, 0.11, 0.83, 0.73
-   banknote, 1.41, 1.35, 0, 0, 0.11, 0.80, 0.73
-   spambase, 9.2, 6.6, 5.8, 6.3, 0.08, 0.94, 0.76
+   haberman, 37.0, 37.0, 29.0, 29.0, 0.18, 0.78, 0.74
+   ionosphere, 16.6, 17.3, 10.1, 9.9, 0.16, 0.78, 0.74
+   tictactoe, 3.4, 6.7, 2.1, 2.8, 0.11, 0.80, 0.73
+   german, 31.7, 33.9, 27.0, 26.8, 0.11, 0.83, 0.73
+   banknote, 1.39, 1.35, 0, 0, 0.11, 0.80, 0.73
+   spambase, 9.5, 6.6, 6.2, 6.3, 0.08, 0.94, 0.76
    mushroom, 0.23, 0.23, 0, 0, 0.68, 0.99, 0.75
-   pendigits, 0.82, 0.82, 0.36, 0.73, 0.08, 0.75, 0.59
-   phishing, 3.8, 4.9, 3.0, 3.0, 0.11, 0.96, 0.75
-   letter, 4.7, 6.1, 3.3, 4.2, 0.09, 0.67, 0.56
-   adult, 15.5, 18.1, 14.8, 15.5, 0.07, 0.77, 0.75
-   shuttle, 0.13, 0.08, 0.04, 0.04, 0.13, 0.86, 0.60
+   pendigits, 0.82, 0.82, 0.41, 0.73, 0.08, 0.75, 0.59
+   phishing, 4.0, 4.9, 2.9, 3.0, 0.11, 0.96, 0.75
+   letter, 4.9, 6.1, 3.5, 4.2, 0.09, 0.67, 0.56
+   adult, 14.9, 18.1, 14.4, 15.5, 0.07, 0.77, 0.75
+   shuttle, 0.13, 0.08, 0.06, 0.04, 0.13, 0.86, 0.60
 
 At the median, the two test errors are equal, the certificate is 0.98 of the hold-out's
 bound, and the fit takes 0.11 of the time. The hold-out's bound is clearly lower on shuttle,

@@ -167,7 +167,7 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         self.verbose = verbose
 
     @property
-    def feature_importances_(self) -> Floats:
+    def feature_importances_(self) -> Array:
         """The posterior's weight on each feature."""
         check_is_fitted(self)
         rules = self.posterior_
@@ -295,13 +295,14 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
 
     def _prior(self, X: Matrix) -> RulePrior:
         low, high = map(float, (0, 0) if self.prior_range is None else self.prior_range)
-        n_classes = len(self.classes_)
+        n_classes, increasing = len(self.classes_), bool(self.increasing)
         if n_classes > _MAX_CLASSES:
             raise ValueError(
                 f"y has {n_classes:,} classes, and a threshold rule names two. Use "
                 f"at most {_MAX_CLASSES:,} classes, or a regressor."
             )
-        return RulePrior(*X.shape, n_classes, bool(self.increasing), low, high)
+        n_rows, n_features = X.shape
+        return RulePrior(n_rows, n_features, n_classes, increasing, low, high)
 
     def _solve(
         self, X: Matrix, y: Indices, lam: Any, level: float, rng: np.random.Generator
