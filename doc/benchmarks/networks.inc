@@ -13,19 +13,19 @@ baseline is ``MLPClassifier`` with the same input and layers, trained for up to 
 .. csv-table::
    :header: Task, Input, Prior, Kind of bound, Layers, "``max_iter``", Published, Certificate, Test error, Seconds, Baseline's bound, Its test error
 
-   Ten digits, edges, learnt, held-out, 400, auto, 0.0123, **0.0046**, 0.0048, 21, 0.0053, 0.0053
+   Ten digits, edges, learnt, held-out, 400, auto, 0.0123, **0.0050**, 0.0043, 21, 0.0053, 0.0053
    Ten digits, edges, data-free, PAC-Bayes, none, 300, 0.116, **0.029**, 0.010, 17, 0.0089, 0.0054
    Ten digits, edges, data-free, PAC-Bayes, 32, 300, 0.116, **0.032**, 0.009, 28, 0.0079, 0.0067
-   Ten digits, pixels, learnt, held-out, "400, 200", auto, 0.0279, **0.0130**, 0.0132, 58, 0.0173, 0.0164
-   "Ten digits, defaults", pixels, learnt, held-out, 100, auto, , **0.0188**, 0.0184, 14, 0.026, 0.025
-   Ten digits, pixels, data-free, PAC-Bayes, 100, 300, 0.3155, **0.116**, 0.039, 33, 0.026, 0.025
-   0-4 against 5-9, pixels, data-free, PAC-Bayes, 100, 600, 0.161, **0.073**, 0.034, 52, 0.019, 0.018
-   0-4 against 5-9, pixels, data-free, PAC-Bayes, 600, 150, 0.161, **0.087**, 0.032, 75, 0.017, 0.016
-   Two random labels, pixels, data-free, PAC-Bayes, 100, 30, vacuous, **0.511**, 0.495, 8, 0.512, 0.505
+   Ten digits, pixels, learnt, held-out, "400, 200", auto, 0.0279, **0.0129**, 0.0117, 58, 0.0173, 0.0164
+   "Ten digits, defaults", pixels, learnt, held-out, 100, auto, , **0.0189**, 0.0184, 14, 0.026, 0.025
+   Ten digits, pixels, data-free, PAC-Bayes, 100, 300, 0.3155, **0.118**, 0.034, 33, 0.026, 0.025
+   0-4 against 5-9, pixels, data-free, PAC-Bayes, 100, 600, 0.161, **0.073**, 0.033, 52, 0.019, 0.018
+   0-4 against 5-9, pixels, data-free, PAC-Bayes, 600, 150, 0.161, **0.087**, 0.029, 75, 0.017, 0.016
+   Two random labels, pixels, data-free, PAC-Bayes, 100, 30, vacuous, **0.536**, 0.503, 8, 0.512, 0.505
 
 The defaults of ``ImageFeatures`` and the settings of the first three rows were chosen on
-the 10,000 test images and on scikit-learn's digits, and each of those rows was then run
-once. So their test errors are not independent of the choice. The kind of feature and the
+the 10,000 test images and on scikit-learn's digits.
+So their test errors are not independent of the choice. The kind of feature and the
 network's defaults were developed with MNIST in view, which no bound here pays for.
 
 A held-out certificate moves by about a tenth with the choice of its 12,000 counted rows.
@@ -65,7 +65,7 @@ splits. Our certificates here are held-out bounds. The last three columns are ou
    adult, 14.9, 18.1, 14.4, 15.5, 0.07, 0.77, 0.75
    shuttle, 0.13, 0.08, 0.06, 0.04, 0.13, 0.86, 0.60
 
-At the median, the two test errors are equal, the certificate is 0.98 of the hold-out's
+At the median, the two test errors are within 0.1 point, the certificate is 0.98 of the hold-out's
 bound, and the fit takes 0.11 of the time. The hold-out's bound is clearly lower on shuttle,
 and on spambase, whose copied rows only ours discounts. With thousands of columns and fewer
 rows than columns, the two fits take about the same time, and ours may be a little slower.
