@@ -117,6 +117,8 @@ def _from_format_1(state: _State, kinds: set[str]) -> None:
 def _from_format_2(state: _State, kinds: set[str]) -> None:
     if "BaseLinearClassifier" in kinds:
         state["hold_out"] = state["prior_fraction"] >= 0.5
+    if "PACBayesMLPClassifier" in kinds and not isinstance(state["lam"], str):
+        state["hold_out"] = False
     if "_held_out_" not in state:
         return
     held_out: _State = state["_held_out_"].__dict__

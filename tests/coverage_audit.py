@@ -126,6 +126,8 @@ class OwnModel(ClassifierMixin, BaseEstimator):
 MODES = {
     "threshold": Stump(),
     "threshold, vote": Stump(predictor="vote"),
+    "threshold, held out": Stump(hold_out=True),
+    "threshold, held-out vote": Stump(hold_out=True, predictor="vote", lam=30),
     "threshold, infinite lam": Stump(lam=np.inf),
     "threshold, uniform prior": Stump(prior_range=(-3, 3)),
     "threshold, starved sampler": Stump(solver="metropolis", n_particles=8, lam=500),
@@ -203,6 +205,9 @@ MODES = {
     ),
     "network": Network((8,), max_iter=10),
     "network, numeric lam": Network((8,), max_iter=10, prior_fraction=0.3, lam=1e4),
+    "network, drawn": Network(
+        (8,), max_iter=10, prior_fraction=0.3, hold_out=False, lam=1e4
+    ),
     "network, data-free prior": Network((8,), max_iter=10, prior_fraction=0),
     "network, data-free, starved": Network((8,), max_iter=1, prior_fraction=0, lam=1e3),
     "network, balanced": Network((8,), max_iter=10, class_weight="balanced"),
