@@ -8,10 +8,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes._utils.typing import Floats, Indices
 from skpacbayes.certificate.out_of_bag import OutOfBag, Rates
 from skpacbayes.certificate.theorems import THEOREMS, Evidence
-from skpacbayes.vote._bagging import Batch, Recipe, Trainer
+from skpacbayes.vote._bagging import Recipe, Trainer
 
 # From nearly equal weights to the best voter alone, in steps of 6%.
 _LAMS_PER_ROW = np.geomspace(1e-3, 1e2, 200)
@@ -30,10 +30,10 @@ def fit_out_of_bag(
 ) -> tuple[list[Any], OutOfBag, float | None]:
     """Return the voters, their weighted errors, and ``lam``."""
     rows = np.arange(trainer.labels.size)
-    results = trainer.run(_fit, trainer.plan(recipe, rows, counted, rng), "Voters")
-    voters = [voter for batch, *_ in results for voter in batch]
-    outside, wrong = (np.vstack([result[k] for result in results]) for k in (1, 2))
-    errors = OutOfBag(method, outside, wrong, np.empty(0))
+    voters, votes = trainer.fit(recipe, rows, counted, rng, "Voters")
+    outside = votes < len(trainer.classes)
+    wrong = np.packbits(outside & (votes != trainer.labels[counted]), axis=1)
+    errors = OutOfBag(method, np.packbits(outside, axis=1), wrong, np.empty(0))
     errors = replace(errors, known=errors.rates(np.ones(counted.size, bool)))
     weights, lam = choose_weights(errors, lam, level)
     return voters, replace(errors, weights=weights), lam
@@ -62,16 +62,6 @@ def choose_weights(
     if errors.method == "first_order":  # its minimum is a Gibbs posterior
         return path[best].copy(), float(lams[best])
     return _descend(rates, bound, -lams[best] * risks), None
-
-
-def _fit(trainer: Trainer, batch: Batch) -> tuple[list[Any], Array, Array]:
-    voters, bags, votes = trainer.fit(batch)
-    outside = np.ones((len(bags), trainer.labels.size), bool)
-    for mask, bag in zip(outside, bags, strict=True):
-        mask[bag] = False
-    outside = outside.take(batch.counted, axis=1)
-    wrong = outside & (votes != trainer.labels[batch.counted])
-    return voters, np.packbits(outside, axis=1), np.packbits(wrong, axis=1)
 
 
 def _descend(rates: Rates, bound: Callable[..., Any], start: Floats) -> Floats:

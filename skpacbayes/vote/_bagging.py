@@ -1,15 +1,17 @@
 """Fitting voters on bags of rows, and counting their votes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
+from sklearn.utils.validation import has_fit_parameter
 
 from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.class_weights import ClassWeight, row_weights
+from skpacbayes._utils.class_weights import ClassWeight, row_weights, to_mean_one
 from skpacbayes._utils.columns import naming_columns
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
@@ -17,10 +19,15 @@ from skpacbayes.vote._tree_kernels import Columns, add_votes
 from skpacbayes.vote.tree import RandomTreeClassifier, prediction_blocks
 from skpacbayes.wrappers._clones import fit_classifier_on_rows, naming_part
 
+# Larger bags leave too few rows outside to judge their voters by.
+LARGEST_BAG = 0.9
 # A small tree takes less time than handing out a task.
 _TREES_PER_TASK = 5
-# Ctrl-C waits for a copy of the counted rows, so they are copied in blocks.
+# Ctrl-C waits for a copy of the rows to vote on, so they are copied in blocks.
 _ROWS_PER_COPY = 2**15
+# Times the mean. A heavier row would thin its bag to almost nothing.
+_HEAVIEST_ROW = 10.0
+_TREE_PARAMETERS = tuple(RandomTreeClassifier().get_params())
 
 
 class Recipe(NamedTuple):
@@ -28,16 +35,6 @@ class Recipe(NamedTuple):
 
     templates: Sequence[Any]
     bag_fraction: float
-
-
-class Batch(NamedTuple):
-    """The voters of one task, the sorted rows to bag, and the rows to vote on."""
-
-    recipe: Recipe
-    rows: Indices
-    counted: Indices
-    rng: np.random.Generator
-    first: int = 0  # the position of its first voter in the whole recipe
 
 
 @dataclass(frozen=True)
@@ -51,66 +48,77 @@ class Trainer:
     columns: Columns | None
     n_jobs: int | None
     verbose: bool | int
-    class_weight: ClassWeight = None
+    class_weight: ClassWeight
+    weights: Floats
 
-    def plan(
-        self, recipe: Recipe, rows: Indices, counted: Indices, rng: np.random.Generator
-    ) -> list[Batch]:
-        """Fix every voter's random stream, whichever batches are then run."""
+    def fit(
+        self,
+        recipe: Recipe,
+        rows: Indices,
+        voted: Indices,
+        rng: np.random.Generator,
+        label: str,
+    ) -> tuple[list[Any], Array]:
+        """Fit voters on bags of the sorted ``rows``; return them and their votes.
+
+        The votes are on the rows ``voted``, as positions in ``classes``. A voter
+        abstains on the rows of its bag, which the number of classes stands for.
+        """
         size = 1 if self.columns is None else _TREES_PER_TASK
-        blocks = list(row_blocks(len(recipe.templates), 1, size))
-        templates, fraction, rows = recipe.templates, recipe.bag_fraction, np.sort(rows)
-        return [
-            Batch(
-                Recipe(templates[block], fraction), rows, counted, stream, block.start
-            )
-            for block, stream in zip(blocks, rng.spawn(len(blocks)), strict=True)
+        numbers = range(len(recipe.templates))
+        batches = [numbers[block] for block in row_blocks(len(numbers), 1, size)]
+        tasks = [
+            (self, recipe, batch, rows, voted, stream)
+            for batch, stream in zip(batches, rng.spawn(len(batches)), strict=True)
         ]
-
-    def run(
-        self, task: Callable[["Trainer", Batch], Any], batches: list[Batch], label: str
-    ) -> list[Any]:
-        """Return ``task(self, batch)`` for each batch."""
-        return run_tasks(
-            task,
-            [(self, batch) for batch in batches],
+        results = run_tasks(
+            Trainer._fit_batch,
+            tasks,
             n_jobs=self.n_jobs,
             label=label,
             verbose=self.verbose,
             prefer=None if self.columns is None else "threads",
         )
+        voters = [voter for batch, _ in results for voter in batch]
+        return voters, np.vstack([votes for _, votes in results])
 
-    def fit(self, batch: Batch) -> tuple[list[Any], list[Indices], Array]:
-        """Return the voters, their bags, and their votes on the counted rows."""
-        if self.columns is not None:
-            return self._fit_batch(batch)
-        part = f"the bag of voter {batch.first + 1}"
-        with naming_part(part, self.X, "raise max_samples"):
-            return self._fit_batch(batch)
+    def _fit_batch(
+        self,
+        recipe: Recipe,
+        numbers: range,
+        rows: Indices,
+        voted: Indices,
+        rng: np.random.Generator,
+    ) -> tuple[list[Any], Array]:
+        voters, abstention, own_trees = [], len(self.classes), self.columns is not None
+        shape = len(numbers), voted.size
+        votes = np.full(shape, abstention, np.min_scalar_type(abstention))
+        for number, own in zip(numbers, votes, strict=True):
+            bag = self._draw_bag(rows, recipe.bag_fraction, rng)
+            is_outside = np.ones(self.labels.size, bool)
+            is_outside[bag] = False
+            outside = np.flatnonzero(is_outside[voted])
+            part = f"the bag of voter {number + 1}"
+            naming = naming_part(part, self.X, "raise max_samples")
+            with nullcontext() if own_trees else naming:
+                voters.append(self._fit_voter(recipe.templates[number], bag, rng))
+                for block in row_blocks(outside.size, 1, _ROWS_PER_COPY):
+                    asked = voted[outside[block]]
+                    X = self.X[asked] if own_trees else take_rows(self.X, asked)
+                    found = collect_votes(voters[-1:], X, self.classes, own_trees)
+                    own[outside[block]] = found[0]
+        return voters, votes
 
-    def fit_on_bags(self, batch: Batch) -> tuple[list[Any], list[Indices]]:
-        """Return the voters and their bags."""
-        (templates, fraction), rng = batch.recipe, batch.rng
-        bags = [self._draw_bag(batch.rows, fraction, rng) for _ in templates]
-        voters = [
-            self._fit_voter(template, self._thin(bag, rng), rng)
-            for template, bag in zip(templates, bags, strict=True)
-        ]
-        return voters, bags
-
-    def _fit_batch(self, batch: Batch) -> tuple[list[Any], list[Indices], Array]:
-        voters, bags = self.fit_on_bags(batch)
-        return voters, bags, vote_on_rows(self, voters, batch.counted)
-
-    def _thin(self, bag: Indices, rng: np.random.Generator) -> Indices:
-        """Keep each row with a chance in proportion to its class's weight in the bag.
+    def _thin(self, bag: Indices, weights: Floats, rng: np.random.Generator) -> Indices:
+        """Keep each row with a chance in proportion to its weight and its class's.
 
         This works for any voter, and unlike weights it also moves a fully grown tree.
         """
-        if self.class_weight is None:
+        if self.class_weight is None and not np.ptp(weights):
             return bag
-        weights = row_weights(self.class_weight, self.classes, self.labels[bag])
-        return bag[rng.random(bag.size) * weights.max() < weights]
+        weights = np.minimum(to_mean_one(weights), _HEAVIEST_ROW)
+        odds = row_weights(self.class_weight, self.classes, self.labels[bag], weights)
+        return bag[rng.random(bag.size) * odds.max() < odds]
 
     def _draw_bag(
         self, rows: Indices, fraction: float, rng: np.random.Generator
@@ -126,34 +134,26 @@ class Trainer:
         return rows.compress((keys <= np.partition(keys, last)[last])[units])
 
     def _fit_voter(self, template: Any, bag: Indices, rng: np.random.Generator) -> Any:
-        if self.columns is None:
-            return fit_classifier_on_rows(
-                template, self.X, self.labels, self.classes, self.groups, bag, rng
-            )
-        # Far quicker than clone, which inspects the signature.
-        tree = RandomTreeClassifier(
-            template.n_cuts,
-            template.min_samples_split,
-            template.feature_power,
-            max_depth=template.max_depth,
-            min_samples_leaf=template.min_samples_leaf,
-            max_features=template.max_features,
-        )
-        return tree._grow(self.columns, self.classes, self.labels, bag, rng)
+        weights, params = self.weights[bag], {}
+        if np.ptp(weights) and has_fit_parameter(template, "sample_weight"):
+            params["sample_weight"] = np.zeros(self.labels.size)
+            params["sample_weight"][bag] = to_mean_one(weights)
+            weights = np.sign(weights)
+        bag = self._thin(bag, weights, rng)
+        if self.columns is not None:  # a copy is far quicker than a clone
+            tree = object.__new__(RandomTreeClassifier)
+            vars(tree).update({name: vars(template)[name] for name in _TREE_PARAMETERS})
+            return tree._grow(self.columns, self.classes, self.labels, bag, rng)
+        data = self.X, self.labels, self.classes, self.groups
+        return fit_classifier_on_rows(template, *data, bag, rng, params)
 
 
-def vote_on_rows(trainer: Trainer, voters: Sequence[Any], rows: Indices) -> Array:
-    """Return votes on some of the trainer's rows; if on all, they must be in order."""
-    if rows.size == 0:
-        return np.empty((len(voters), 0), np.uint32)
-    parts: Iterable[Matrix] = [trainer.X]
-    if rows.size < trainer.labels.size:
-        blocks = row_blocks(rows.size, 1, _ROWS_PER_COPY)
-        parts = (take_rows(trainer.X, rows[block]) for block in blocks)
-    own_trees = trainer.columns is not None
-    return np.hstack(
-        [collect_votes(voters, X, trainer.classes, own_trees) for X in parts]
-    )
+def count_ballots(votes: Array, n_classes: int) -> Floats:
+    """Return each row's number of votes for each class, without the abstentions."""
+    counts = np.zeros((votes.shape[1], n_classes + 1))
+    for own in votes:
+        add_votes(counts, own.astype(np.uint32), 1.0)
+    return counts[:, :-1]
 
 
 def vote_in_blocks(

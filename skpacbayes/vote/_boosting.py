@@ -7,6 +7,7 @@ stops by it. The voter is the mean of their scores.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -23,8 +24,8 @@ from skpacbayes.vote._training_rows import Family, Table, variances
 from skpacbayes.vote._tree_kernels import NODE
 from skpacbayes.vote.voters import BoostedTrees, take_columns, to_dense
 
-# Large steps and few rounds: the mean over the folds smooths what they leave rough.
-_LEARNING_RATE, _MAX_ROUNDS, _PATIENCE = 0.25, 80, 8
+# The steps are large, so few rounds are needed.
+_MAX_ROUNDS, _PATIENCE = 80, 8
 # Room for interactions of several columns, in leaves that no single row decides.
 _MAX_LEAVES, _LEAST_LEAF = 24, 4
 # Each booster learns two thirds of the rows. More folds gain less than they cost.
@@ -59,17 +60,11 @@ def fit_boosting(
     trees, values, n_leaves = [], [], 0
     read = [np.searchsorted(columns, own) for own in screened]
     tasks = [
-        (
-            codes[read[fold]],
-            table.labels,
-            table.n_classes,
-            folds == fold,
-            limits,
-            stream,
-        )
+        (codes[read[fold]], table.labels, table.weights, folds == fold, stream)
         for fold, stream in enumerate(rng.spawn(n_folds))
     ]
-    boosters = run_tasks(_boost, tasks, n_jobs=table.trainer.n_jobs, label="Boosters")
+    boost = partial(_boost, table.n_classes, limits)
+    boosters = run_tasks(boost, tasks, n_jobs=table.trainer.n_jobs, label="Boosters")
     for fold, (start, rounds, shares) in enumerate(boosters):
         places, held_out[folds == fold] = read[fold], shares
         intercept += start / n_folds
@@ -95,6 +90,7 @@ def _screen(table: Table, is_training: Array) -> Indices:
         return table.features
     X, targets = table.design[1], table.targets()
     targets = (targets - targets[is_training].mean(axis=0)) * is_training[:, None]
+    targets *= table.weights[:, None]
     strengths = np.sum((X.T @ targets) ** 2, axis=1) / (variances(X) + 1e-12)
     # In single precision, so that rounding does not decide between equal columns.
     best = np.argsort(-strengths.astype(np.float32), kind="stable")[:_MAX_COLUMNS]
@@ -118,19 +114,21 @@ def _bin_columns(table: Table, columns: Indices) -> tuple[Array, Floats]:
 
 
 def _boost(
+    n_classes: int,
+    limits: tuple[int, int, int],
     codes: Array,
     labels: Indices,
-    n_classes: int,
+    weights: Floats,
     is_held: Array,
-    limits: tuple[int, int, int],
     rng: np.random.Generator,
 ) -> tuple[Floats, list[_Round], Floats]:
     """Return the first scores, the best rounds, and their held-out probabilities."""
     order = np.argsort(is_held, kind="stable")
-    codes, labels = codes.take(order, axis=1), labels[order]
+    codes, labels, weights = codes.take(order, axis=1), labels[order], weights[order]
     n_training = int(np.count_nonzero(~is_held))
-    start = (np.bincount(labels[:n_training], minlength=n_classes) + 0.5) / n_training
-    shares = np.tile(start / start.sum(), (labels.size, 1))
+    start = np.bincount(labels[:n_training], weights[:n_training], n_classes) + 0.5
+    start /= start.sum()
+    shares = np.tile(start, (labels.size, 1))
     counts = [np.bincount(column[:n_training]) for column in codes]
     offsets = np.cumsum([0, *map(len, counts)])
     commonest = np.array([count.argmax() for count in counts])
@@ -144,10 +142,10 @@ def _boost(
         sides = (rng.permutation(n_classes) % 2).astype(np.float64)
         gains = np.zeros(len(codes))
         splits = grow_leaves(
-            bins, labels, shares, sides, limits, histograms, leaves, gains
+            bins, labels, weights, shares, sides, limits, histograms, leaves, gains
         )
         values = np.zeros(((len(splits) + 1) // 2, n_classes))
-        loss = add_tree(leaves, labels, n_training, _LEARNING_RATE, shares, values)
+        loss = add_tree(leaves, labels, weights, n_training, shares, values)
         rounds.append((splits, values, gains))
         if loss < lowest * (1 - 1e-3) - 0.01:  # a smaller gain is not worth the time
             lowest, n_kept, held_out = loss, len(rounds), shares[n_training:].copy()

@@ -15,6 +15,8 @@ from skpacbayes._utils.typing import Array, Floats, Indices
 # Leaving out the commonest makes one-hot and sparse columns nearly free.
 Bins = tuple[Array, Indices, Indices, Array, Indices]
 
+# The mean over the folds smooths what such large steps leave rough.
+_LEARNING_RATE = 0.25
 # The ridge on a leaf's value, in units of the Hessian: one row of even odds is 0.25.
 _RIDGE = 0.5
 # Where a class is unlikely, the Hessian is tiny and Newton's step far too long.
@@ -57,6 +59,7 @@ def list_entries(
 def grow_leaves(
     bins: Bins,
     labels: Indices,
+    weights: Floats,
     shares: Floats,
     sides: Floats,
     limits: tuple[int, int, int],
@@ -77,8 +80,8 @@ def grow_leaves(
         chance = 0.0
         for label in range(sides.size):
             chance += sides[label] * shares[row, label]
-        slopes[row, 0] = sides[labels[row]] - chance
-        slopes[row, 1] = chance * (1 - chance)
+        slopes[row, 0] = weights[row] * (sides[labels[row]] - chance)
+        slopes[row, 1] = weights[row] * chance * (1 - chance)
     rows, spare = np.arange(labels.size).astype(np.uint32), np.empty_like(leaves)
     splits = np.zeros((2 * max_leaves - 1, 3), np.intp)
     # For each leaf: its node, its span of rows, how many of them train, and its depth.
@@ -117,14 +120,9 @@ def grow_leaves(
         splits[node[old], 2] = left
         # The new leaf is the smaller child, and the other's histogram is a difference.
         low, high = (new, old) if 2 * n_left < size[old] else (old, new)
-        first, last, n_right = start[old], stop[old], size[old] - n_left
+        first, end, n_right = start[old], stop[old], size[old] - n_left
         node[low], start[low], stop[low], size[low] = left, first, middle, n_left
-        node[high], start[high], stop[high], size[high] = (
-            left + 1,
-            middle,
-            last,
-            n_right,
-        )
+        node[high], start[high], stop[high], size[high] = left + 1, middle, end, n_right
         depth[old] = depth[new] = depth[old] + 1
         n_leaves += 1
     for leaf in range(n_leaves):
@@ -138,8 +136,8 @@ def grow_leaves(
 def add_tree(
     leaves: Array,
     labels: Indices,
+    weights: Floats,
     n_training: int,
-    rate: float,
     shares: Floats,
     values: Floats,
 ) -> float:
@@ -148,11 +146,12 @@ def add_tree(
     factors = np.zeros_like(values)  # first the Hessians
     for row in range(n_training):
         leaf = leaves[row]
-        values[leaf, labels[row]] += 1
+        values[leaf, labels[row]] += weights[row]
         for label in range(n_classes):
-            values[leaf, label] -= shares[row, label]
-            factors[leaf, label] += shares[row, label] * (1 - shares[row, label])
-    rate *= 1 - 1 / n_classes  # each class's step also lowers the others' shares
+            expected = weights[row] * shares[row, label]
+            values[leaf, label] -= expected
+            factors[leaf, label] += expected * (1 - shares[row, label])
+    rate = _LEARNING_RATE * (1 - 1 / n_classes)  # a step also lowers the other classes
     for leaf in range(n_leaves):
         for label in range(n_classes):
             step = values[leaf, label] / (factors[leaf, label] + _RIDGE)
@@ -167,7 +166,7 @@ def add_tree(
         for label in range(n_classes):
             shares[row, label] /= total
         if row >= n_training:
-            loss -= math.log(shares[row, labels[row]])
+            loss -= weights[row] * math.log(shares[row, labels[row]])
     return loss
 
 

@@ -1,6 +1,7 @@
-"""The default vote: families, weighted by a Gibbs posterior on the training rows."""
+"""The default vote: a voter of each family, and their calibrated mixture."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,118 +10,77 @@ import numpy as np
 from skpacbayes._utils.calibration import fit_softmax, softmax_rows
 from skpacbayes._utils.class_weights import class_weights
 from skpacbayes._utils.parallel import progress
-from skpacbayes._utils.typing import Array, Floats
-from skpacbayes.bounds import binomial_tail_bound
-from skpacbayes.certificate.sample import Split
-from skpacbayes.vote._bagging import Recipe, Trainer
+from skpacbayes._utils.typing import Floats
+from skpacbayes.vote._bagging import LARGEST_BAG, Recipe, count_ballots
 from skpacbayes.vote._boosting import fit_boosting
-from skpacbayes.vote._forests import fit_forest
 from skpacbayes.vote._ridge import fit_kernel, fit_linear
-from skpacbayes.vote._stacking import brier_form, posterior_mean
+from skpacbayes.vote._stacking import gibbs_weights
 from skpacbayes.vote._training_rows import Family, Table
 from skpacbayes.vote.tree import RandomTreeClassifier
-from skpacbayes.vote.voters import ScoringVoter
+from skpacbayes.vote.voters import Forest
 
 FAMILIES = ("forest", "extra_trees", "boosting", "linear", "kernel")
+USUAL_FAMILIES = ("forest", "boosting", "linear", "kernel")
 
-# Cuts for each feature, the share of the rows in a bag, and the part of the trees. Few
-# cuts suit smooth boundaries, and many suit noisy labels and idle columns.
-_FORESTS = {"forest": (16, 0.7, 2), "extra_trees": (2, 0.85, 3)}
-# Larger bags leave a row too few trees to judge the forest by.
-_LARGEST_BAG = 0.9
+# Cuts for each feature, and the share of the rows in a bag. Few cuts suit smooth
+# boundaries, and many suit noisy labels and idle columns.
+_FORESTS = {"forest": (16, 0.7), "extra_trees": (2, 0.85)}
 # A lighter family changes almost no prediction, and is not worth its time in predict.
 _LEAST_WEIGHT = 0.04
 # Shared among the classes, so that no probability is 0.
 _FLOOR = 1e-3
-# How much of a fold's luck, as held-out predictions show it, a refitted vote meets too.
-_PERSISTENCE = 0.8
-# A second fold doubles the time, so it must promise to take this share off the bound.
-_LEAST_GAIN = 0.04
+# Likewise: a class that a few dozen trees ignore is still possible.
+_FOREST_FLOOR = 0.06
 
 
 class FamilySettings(NamedTuple):
-    """The parameters of the vote that shape its training."""
+    """The parameters of the vote that shape its families."""
 
-    families: Collection[str]
+    names: Collection[str]
     n_trees: int
-    tree_parameters: Mapping[str, Any]
+    tree_parameters: dict[str, Any]
     bag_fraction: float | None
-    lam: float | None
-
-
-class FittedVote(NamedTuple):
-    """A vote, and whether it errs on each row when that is held out from training."""
-
-    names: tuple[str, ...]
-    voters: list[ScoringVoter]
-    weights: Floats
-    lam: float
-    power: float
-    class_weights: Floats
-    is_wrong: Array
-
-
-def fit_promising_folds(
-    trainer: Trainer,
-    settings: FamilySettings,
-    folds: Sequence[Split],
-    levels: Sequence[float],
-    rng: np.random.Generator,
-) -> Iterator[tuple[int, FittedVote, Floats]]:
-    """Yield a fold's index, its vote, and the voters' probabilities on its own rows.
-
-    The first fold is always fitted. Its held-out errors tell which other fold is the
-    easiest, and that is fitted too if its bound promises to be lower. Each vote is
-    fixed by its own training rows and stream: only an index passes between them.
-    """
-    streams = rng.spawn(len(folds))
-
-    def fit(k: int) -> tuple[int, FittedVote, Floats]:
-        mixture = fit_mixture(trainer, np.sort(folds[k].prior), settings, streams[k])
-        X = trainer.X[folds[k].counted]
-        return k, mixture, np.array([voter._shares(X) for voter in mixture.voters])
-
-    _, first, shares = fit(0)
-    yield 0, first, shares
-    is_wrong, counted = first.is_wrong.copy(), folds[0].counted
-    mixed = mix(shares, first.weights, first.power, first.class_weights)
-    is_wrong[counted] = mixed.argmax(axis=1) != trainer.labels[counted]
-    sizes = np.array([fold.counted.size for fold in folds])
-    rates = np.array([is_wrong[fold.counted].mean() for fold in folds])
-    rates[1:] = rates.mean() + _PERSISTENCE * (rates[1:] - rates[1:].mean())
-    n_errors = np.clip(np.round(rates * sizes), 0, sizes)
-    bounds = binomial_tail_bound(n_errors, sizes, np.array(levels))
-    if bounds.min() < (1 - _LEAST_GAIN) * bounds[0]:
-        yield fit(int(bounds.argmin()))
 
 
 def fit_mixture(
-    trainer: Trainer, rows: Array, settings: FamilySettings, rng: np.random.Generator
-) -> FittedVote:
-    """Fit the families and their weights on some sorted rows, and read no others."""
-    table = Table(replace(trainer, class_weight=None, verbose=False), rows)
-    family_rng, chain_rng = rng.spawn(2)
-    families = _fit_families(table, settings, family_rng, trainer.verbose)
+    table: Table, settings: FamilySettings, lam: float | None, rng: np.random.Generator
+) -> dict[str, Any]:
+    """Return the attributes of a vote that has read only the table's rows."""
+    trainer, labels = table.trainer, table.labels
+    table = Table(replace(trainer, class_weight=None, verbose=False), table.rows)
+    families = _fit_families(table, settings, rng, trainer.verbose)
     held_out = np.array([family.held_out for family in families.values()])
-    form, lam = brier_form(held_out, table.labels), settings.lam
-    if lam is None:  # Bayes' rule, were the residuals Gaussian and as small as the best
-        lam = table.n_units / (2 * (form.diagonal().min() + 1 / table.n_units))
-    weights = posterior_mean(form, lam, chain_rng)
+    weights, lam = gibbs_weights(held_out, table, lam, rng)
     kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
-    weights, held_out = weights[kept] / weights[kept].sum(), held_out[kept]
-    scores = _log_mixture(held_out, weights)
-    power = fit_softmax(scores, table.labels, 1.0, shifts=False)[0]
-    by_class = class_weights(trainer.class_weight, trainer.classes, table.labels)
+    weights = weights[kept] / weights[kept].sum()
+    scores = _log_mixture(held_out[kept], weights)
+    power = fit_softmax(scores, labels, 1.0, shifts=False, weights=table.weights)[0]
+    by_class = class_weights(trainer.class_weight, trainer.classes, labels)
     if trainer.class_weight == "balanced":
         # Floors overstate a very rare class, whose weight would then win it every row.
-        expected = softmax_rows(power * scores).sum(axis=0)
-        counts = np.bincount(table.labels, minlength=table.n_classes)
+        expected = table.weights @ softmax_rows(power * scores)
+        counts = table.weights @ table.targets()
         by_class /= np.maximum(expected / np.maximum(counts, 1), 1)
-    is_wrong = np.zeros(trainer.labels.size, bool)
-    is_wrong[rows] = mix(held_out, weights, power, by_class).argmax(1) != table.labels
     names = tuple(list(families)[k] for k in kept)
-    voters = [families[name].voter for name in names]
-    return FittedVote(names, voters, weights, float(lam), power, by_class, is_wrong)
+    return {
+        "families_": names,
+        "estimators_": [families[name].voter for name in names],
+        "weights_": weights,
+        "lam_": lam,
+        "_power_": power,
+        "_class_weights_": by_class,
+    }
+
+
+def guess_probabilities(
+    table: Table, settings: FamilySettings, rng: np.random.Generator
+) -> Floats:
+    """Return the held-out probabilities of the vote's two cheapest families."""
+    table = Table(replace(table.trainer, class_weight=None, verbose=False), table.rows)
+    cheap = settings._replace(names={"forest"} | ({"linear"} & {*settings.names}))
+    families = _fit_families(table, cheap, rng, False).values()
+    held_out = np.array([family.held_out for family in families])
+    return np.tensordot(gibbs_weights(held_out, table, None, rng)[0], held_out, 1)
 
 
 def mix(
@@ -145,14 +105,14 @@ def _fit_families(
     """Fit those that can learn from the table; failing all, a forest."""
     streams = dict(zip(FAMILIES, rng.spawn(len(FAMILIES)), strict=True))
     can_learn = table.features.size and table.n_units > 1 and np.ptp(table.labels)
-    recipes, found = _recipes(settings), dict[str, Family]()
-    tree = RandomTreeClassifier(**settings.tree_parameters)
-    wanted = [name for name in FAMILIES if can_learn and name in settings.families]
+    wanted = [name for name in FAMILIES if can_learn and name in settings.names]
+    found: dict[str, Family] = {}
     for name in progress(wanted, "Families", verbose):
         family, stream = None, streams[name]
-        if name in recipes:
-            family = fit_forest(table, recipes[name], stream)
+        if name in _FORESTS:
+            family = _fit_forest(table, name, settings, stream)
         elif name == "boosting":
+            tree = RandomTreeClassifier(**settings.tree_parameters)
             limits = tree._limits(table.rows.size, table.features.size)
             family = fit_boosting(table, *limits[2:], stream)
         elif name == "linear":
@@ -161,27 +121,35 @@ def _fit_families(
             family = fit_kernel(table, _hardness(table, found.values()), stream)
         if family is not None:
             found[name] = family
-    if found:
-        return found
-    recipe = _recipes(settings._replace(families=["forest"]))["forest"]
-    return {"forest": fit_forest(table, recipe, streams["forest"])}
+    return found or {"forest": _fit_forest(table, "forest", settings, rng)}
 
 
-def _recipes(settings: FamilySettings) -> dict[str, Recipe]:
-    """Share the trees among the forests. One that gets none is left out."""
-    forests = {
-        name: kind for name, kind in _FORESTS.items() if name in settings.families
-    }
-    recipes, n_trees = {}, settings.n_trees
-    n_parts = sum(part for *_, part in forests.values())
-    for name, (n_cuts, bag, part) in forests.items():
-        size = n_trees * part // n_parts
-        n_trees, n_parts = n_trees - size, n_parts - part
-        tree = RandomTreeClassifier(n_cuts, **settings.tree_parameters)
-        if size:
-            bag = min(settings.bag_fraction or bag, _LARGEST_BAG)
-            recipes[name] = Recipe([tree] * size, bag)
-    return recipes
+def _fit_forest(
+    table: Table, name: str, settings: FamilySettings, rng: np.random.Generator
+) -> Family:
+    """Grow the trees, and calibrate their shares of the votes out of bag.
+
+    Raw shares are too timid, and would lose their weight to sharper but worse families.
+    """
+    (n_cuts, bag), n_forests = (
+        _FORESTS[name],
+        len({name, *settings.names} & {*_FORESTS}),
+    )
+    tree = RandomTreeClassifier(n_cuts, **settings.tree_parameters)
+    templates = [tree] * math.ceil(settings.n_trees / n_forests)
+    recipe = Recipe(templates, min(settings.bag_fraction or bag, LARGEST_BAG))
+    trees, votes = table.trainer.fit(recipe, table.rows, table.rows, rng, "Trees")
+    counts = count_ballots(votes, table.n_classes)
+    # A row that is in every bag gets the frequencies of the classes.
+    counts[~counts.any(axis=1)] = table.weights @ table.targets()
+    floor = _FOREST_FLOOR / table.n_classes
+    scores = np.log(counts / counts.sum(axis=1, keepdims=True) + floor)
+    power, shifts = fit_softmax(
+        scores, table.labels, 1.0, shifts=False, weights=table.weights
+    )
+    gains: Any = sum(tree.feature_importances_[table.features] for tree in trees)
+    voter = Forest(*table.header(table.features), gains, shifts, trees, power, floor)
+    return Family(voter, softmax_rows(power * scores))
 
 
 def _hardness(table: Table, families: Iterable[Family]) -> Floats:

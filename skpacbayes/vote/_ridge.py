@@ -52,8 +52,9 @@ def fit_linear(table: Table, rng: np.random.Generator) -> Family:
     (ramps, X), targets = table.design, table.targets()
     n_rows, n_folds = table.rows.size, min(_N_FOLDS, table.n_units)
     folds, rows = table.inner_folds(n_folds, rng), np.arange(n_rows)
-    is_training = (folds[:, None] != np.arange(n_folds))[..., None]
-    mean, base = X.mean(axis=0), targets.mean(axis=0)
+    weights = table.weights
+    in_training = (weights * (folds != np.arange(n_folds)[:, None])).T[..., None]
+    mean, base = weights @ X / n_rows, weights @ targets / n_rows
     # Of shape (n_rows, n_folds, n_classes - 1): the first class's are implied.
     residuals = np.repeat((targets - base)[:, None, 1:], n_folds, axis=1)
     shape = residuals.shape[1:]
@@ -62,7 +63,7 @@ def fit_linear(table: Table, rng: np.random.Generator) -> Family:
     previous = np.ones(shape)
     for step in range(_MAX_STEPS):
         stop_if_cancelled()
-        flat = (residuals * is_training).reshape(n_rows, -1)
+        flat = (residuals * in_training).reshape(n_rows, -1)
         gradient = X.T @ flat - np.outer(mean, np.ones(n_rows) @ flat)
         gradient = gradient.reshape(coef.shape)
         norms = np.einsum("ijk,ijk->jk", gradient, gradient)
@@ -70,17 +71,17 @@ def fit_linear(table: Table, rng: np.random.Generator) -> Family:
         direction = gradient + norms / np.maximum(previous, 1e-12) * direction
         flat = direction.reshape(mean.size, -1)
         change = (X @ flat - mean @ flat).reshape(residuals.shape)
-        curvatures = np.einsum("ijk,ijk->jk", change * is_training, change)
+        curvatures = np.einsum("ijk,ijk->jk", change * in_training, change)
         lengths, previous = norms / np.maximum(curvatures, 1e-300), norms
         coef = coef + lengths * direction
         residuals -= lengths * change
         held_out = residuals[rows, folds]
-        if (loss := np.sum(held_out**2)) < lowest * (1 - 1e-3):
+        if (loss := np.sum(weights @ held_out**2)) < lowest * (1 - 1e-3):
             lowest, best = loss, (step, coef, held_out)
         elif step - best[0] >= _PATIENCE:
             break
     coef, scores = _with_first(best[1].mean(axis=1)), targets - _with_first(best[2])
-    factor, shifts = fit_softmax(scores, table.labels, _FIRST_FACTOR, shifts=True)
+    factor, shifts = _calibrate(scores, table)
     voter = LinearVoter(
         *table.header(table.features),
         np.sqrt(variances(X) * np.sum(coef**2, axis=1)),
@@ -108,7 +109,8 @@ def fit_kernel(
     if affordable < min(n_centres, _FEWEST_CENTRES):
         return None
     (ramps, X), targets = table.design, table.targets()
-    base, spreads = targets.mean(axis=0), variances(X)
+    base, spreads = table.weights @ targets / len(targets), variances(X)
+    roots = np.sqrt(table.weights)[:, None]
     order = np.argsort(rng.permutation(table.n_units)[table.units], kind="stable")
     fitted, others = np.split(order, [_MAX_KERNEL_ROWS])
     odds = hardness + _EASY_SHARE * hardness.mean() + 1e-6
@@ -117,7 +119,7 @@ def fit_kernel(
     unit = 1 / max(2 * spreads.sum(), 1e-12)
 
     def fit(rows: Indices, size: int, gamma: float) -> "_KernelRidge":
-        problem = X[rows], targets[rows] - base, table.units[rows]
+        problem = X[rows], targets[rows] - base, roots[rows], table.units[rows]
         return _KernelRidge(*problem, centres[:size], gamma * unit)
 
     trials = {
@@ -138,10 +140,10 @@ def fit_kernel(
         model = fit(fitted, len(centres), gamma)
     (coef, residuals), gamma = model.solve(ridge), gamma * unit
     scores = targets.copy()
-    scores[fitted] -= residuals
+    scores[fitted] -= residuals / roots[fitted]
     for block in row_blocks(others.size, len(centres)):
         scores[others[block]] = base + bumps(X[others[block]], centres, gamma) @ coef
-    factor, shifts = fit_softmax(scores, table.labels, _FIRST_FACTOR, shifts=True)
+    factor, shifts = _calibrate(scores, table)
     slopes = _mean_squared_slopes(X[order[:_N_SLOPE_ROWS]], centres, gamma, coef)
     voter = KernelVoter(
         *table.header(table.features),
@@ -156,17 +158,26 @@ def fit_kernel(
 
 
 class _KernelRidge:
-    """One width's normal equations, for rows that come group by group."""
+    """One width's normal equations, for rows that come group by group.
+
+    Each row, and so its residual, is scaled by the root of its weight.
+    """
 
     def __init__(
-        self, X: Matrix, targets: Floats, units: Indices, centres: Floats, gamma: float
+        self,
+        X: Matrix,
+        targets: Floats,
+        roots: Floats,
+        units: Indices,
+        centres: Floats,
+        gamma: float,
     ) -> None:
-        self.targets = targets
+        self.targets = targets = roots * targets
         self.blocks = list(row_blocks(len(targets), len(centres), 2**20))
         self.features = np.empty((len(targets), len(centres)))
         self.gram = np.zeros((len(centres),) * 2)
         for rows in self.blocks:
-            self.features[rows] = block = bumps(X[rows], centres, gamma)
+            self.features[rows] = block = roots[rows] * bumps(X[rows], centres, gamma)
             self.gram += block.T @ block
         self.penalty = bumps(centres, centres, gamma) + _JITTER * np.eye(len(centres))
         self.moments = self.features.T @ targets
@@ -194,6 +205,11 @@ class _KernelRidge:
                     rest, white @ residuals[rows]
                 )
         return coef, residuals
+
+
+def _calibrate(scores: Floats, table: Table) -> tuple[float, Floats]:
+    labels, weights = table.labels, table.weights
+    return fit_softmax(scores, labels, _FIRST_FACTOR, shifts=True, weights=weights)
 
 
 def _with_first(others: Floats) -> Floats:

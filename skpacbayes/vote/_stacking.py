@@ -1,8 +1,12 @@
-"""The Gibbs posterior of the families' weights, given their held-out probabilities.
+"""The Gibbs posterior of the voters' weights, given their held-out probabilities.
 
-The prior is uniform on the simplex, and the risk is the Brier score of the mixture.
-That is a quadratic form in the weights, so a Metropolis move reads no rows. The chain
-only learns: the vote is certified on other rows, however well the chain has mixed.
+The weights are the shares of independent masses, each with the prior density
+``2 / (1 + u)**3``. Most such masses are alike, so thin evidence leaves the weights near
+equal. But the tail is long, so a few voters among a thousand can take over.
+
+The risk is the Brier score of the mixture. That is a quadratic form in the weights, so
+a Metropolis move reads no rows. The chain only learns: the vote is certified on other
+rows, however well the chain has mixed.
 """
 
 import math
@@ -11,53 +15,51 @@ import numpy as np
 
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.metropolis import metropolis_accepts
-from skpacbayes._utils.typing import Floats, Indices
+from skpacbayes._utils.typing import Array, Floats
+from skpacbayes.vote._training_rows import Table
 
-# About a millisecond, for means that are right to within 0.01.
-_N_MOVES, _N_BURNT = 20_000, 2000
-# Steps are log-uniform from e**-7 to 1, so some suit any temperature.
-_LOG_SHORTEST_STEP = -7.0
+# Ctrl-C waits for one stretch of the chain, and the first is left out of the mean.
+_N_STRETCHES = 10
+# In a stretch. A sweep reads the whole form, so thousands of voters get fewer.
+_MOST_SWEEPS, _MOST_READS = 200, 10**8
 
 
-def brier_form(held_out: Floats, labels: Indices) -> Floats:
-    """Return G, such that the Brier score of weights w is ``w @ G @ w``.
-
-    ``held_out`` has the shape (n_families, n_rows, n_classes).
-    """
-    residuals = held_out.copy()
-    residuals[:, np.arange(labels.size), labels] -= 1
+def gibbs_weights(
+    held_out: Array, table: Table, lam: float | None, rng: np.random.Generator
+) -> tuple[Floats, float]:
+    """Return the posterior's mean and ``lam``, for (n_voters, n_rows, n_classes)."""
+    residuals = held_out - table.targets().astype(held_out.dtype)
+    residuals *= np.sqrt(table.weights)[:, None]
     flat = residuals.reshape(len(held_out), -1)
-    return flat @ flat.T / labels.size
-
-
-def posterior_mean(form: Floats, lam: float, rng: np.random.Generator) -> Floats:
-    """Return the mean of the weights w, with density as ``exp(-lam w @ form @ w)``."""
-    weights = np.full(len(form), 1 / len(form))
-    if lam == 0 or len(form) == 1:
-        return weights
-    total = _run_chain(rng, form, lam, weights)
-    return total / total.sum()
+    form = (flat @ flat.T).astype(np.float64) / table.rows.size
+    if lam is None:  # Bayes' rule, were the residuals Gaussian and as small as the best
+        lam = float(table.n_units / (2 * (form.diagonal().min() + 1 / table.n_units)))
+    masses, total = np.ones(len(form)), np.full(len(form), float(lam == 0))
+    n_sweeps = min(_MOST_SWEEPS, 1 + _MOST_READS // form.size)
+    for stretch in range(_N_STRETCHES if lam else 0):
+        total += (stretch > 0) * _run_chain(rng, form, lam, masses, n_sweeps)
+    return total / total.sum(), lam
 
 
 @kernel
 def _run_chain(
-    rng: np.random.Generator, form: Floats, lam: float, weights: Floats
+    rng: np.random.Generator, form: Floats, lam: float, masses: Floats, n_sweeps: int
 ) -> Floats:
-    """Move weight from one family to another, again and again; add up the states."""
-    size, total = weights.size, np.zeros(weights.size)
-    for move in range(_N_MOVES):
-        giver = int(rng.random() * size)
-        taker = (giver + 1 + int(rng.random() * (size - 1))) % size
-        step = math.exp(_LOG_SHORTEST_STEP * rng.random())
-        slope = 0.0
-        for k in range(size):
-            slope += 2 * (form[taker, k] - form[giver, k]) * weights[k]
-        bend = form[taker, taker] - 2 * form[taker, giver] + form[giver, giver]
-        log_ratio = -lam * step * (slope + step * bend)
-        exponential = rng.standard_exponential()
-        if step < weights[giver] and metropolis_accepts(log_ratio, exponential):
-            weights[giver] -= step
-            weights[taker] += step
-        for k in range(size if move >= _N_BURNT else 0):
-            total[k] += weights[k]
+    """Rescale each voter's mass in turn; add up the weights after each sweep."""
+    total = np.zeros(masses.size)
+    for _ in range(n_sweeps):
+        slopes = form @ masses  # afresh, so that rounding cannot pile up
+        square, whole = slopes @ masses, masses.sum()
+        for k, old in enumerate(masses):
+            # Steps of many lengths, so that some suit any temperature.
+            log_factor = rng.standard_normal() * math.exp(1.5 - 4 * rng.random())
+            step = old * math.expm1(log_factor)
+            proposed = square + step * (2 * slopes[k] + step * form[k, k])
+            rise = proposed / (whole + step) ** 2 - square / whole**2
+            log_ratio = log_factor - 3 * math.log1p(step / (1 + old)) - lam * rise
+            if metropolis_accepts(log_ratio, rng.standard_exponential()):
+                masses[k], square, whole = old + step, proposed, whole + step
+                for other in range(masses.size):
+                    slopes[other] += step * form[k, other]
+        total += masses / masses.sum()
     return total

@@ -1,4 +1,4 @@
-"""The training rows of one fold, which are all that the families may learn from."""
+"""The training rows of one fold, which are all that its vote may learn from."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.class_weights import to_mean_one
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.vote._bagging import Trainer
 from skpacbayes.vote.tree import find_varying, quantiles
@@ -45,6 +46,11 @@ class Table:
     @cached_property
     def labels(self) -> Indices:
         return self.trainer.labels[self.rows].astype(np.intp)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The rows' weights, with a mean of 1."""
+        return to_mean_one(self.trainer.weights[self.rows])
 
     @cached_property
     def units(self) -> Indices:

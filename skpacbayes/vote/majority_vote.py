@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import expit
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import Tags
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
@@ -37,18 +38,11 @@ from skpacbayes.base import (
     BaseCertifiedClassifier,
     LogProbaMixin,
     RandomisedPredictorMixin,
+    SampleWeightMixin,
 )
-from skpacbayes.certificate import (
-    Averaged,
-    Budget,
-    Candidate,
-    Drawn,
-    Fixed,
-    Sample,
-    Split,
-)
+from skpacbayes.certificate import Averaged, Budget, Candidate, Fixed, Sample
 from skpacbayes.certificate._rows import Rows
-from skpacbayes.certificate.objective import Objective, draws_complexity
+from skpacbayes.certificate.sample import easiest
 from skpacbayes.vote._bag_weights import fit_out_of_bag
 from skpacbayes.vote._bagging import (
     Recipe,
@@ -57,19 +51,21 @@ from skpacbayes.vote._bagging import (
     tally,
     vote_in_blocks,
 )
-from skpacbayes.vote._direct import CountedVotes, fit_best_fold
+from skpacbayes.vote._ballots import fit_weighted_voters, guess_shares
 from skpacbayes.vote._families import (
     FAMILIES,
+    USUAL_FAMILIES,
     FamilySettings,
-    fit_promising_folds,
+    fit_mixture,
+    guess_probabilities,
     mix,
 )
 from skpacbayes.vote._named import NamedVotersMixin
+from skpacbayes.vote._training_rows import Table
 from skpacbayes.vote.tree import (
     USUAL_TREE_PARAMETERS,
     RandomTreeClassifier,
     as_columns,
-    find_varying,
     validate_features,
 )
 from skpacbayes.wrappers._model_checks import check_model, input_tags_of
@@ -85,13 +81,14 @@ _FOREST_OF_BOUND: dict[str, tuple[dict[str, Any], float]] = {
 }
 # A bootstrap's share of distinct rows; out of bag, pairs need rows left in common.
 _DIRECT_BAG, _OUT_OF_BAG_BAG = 0.63, 0.5
-# A smaller pilot picks folds at random. On a small table, whole forests cost little.
-_LEAST_PILOT_SHARE, _SMALL_ROWS, _SMALL_COLUMNS = 0.25, 3000, 250
+# The share of a bagged vote's size that guesses which fold is the easiest.
+_GUESS_SHARE = 0.25
+# The most rows in their bags. Among many more, one fold is about as easy as another.
+_GUESS_ROWS = 4000
+# A guessed lead of 0.2 in probability is lost about one time in four.
+_GUESS_SHARPNESS = 6.0
 # Enough to see a voter that is random or reads other rows, at little cost.
 _N_CHECKED_ROWS = 400
-# Of a fold's delta: for equal weights, a committee, and sampled weights. Equal weights
-# nearly always win, so they pay only 0.1 nats for the other two.
-_SHARES = 0.9, 0.05, 0.05
 
 
 def _are_families(value: Any) -> bool:
@@ -101,14 +98,18 @@ def _are_families(value: Any) -> bool:
 
 
 class PACBayesMajorityVote(
-    NamedVotersMixin, LogProbaMixin, RandomisedPredictorMixin, BaseCertifiedClassifier
+    SampleWeightMixin,
+    NamedVotersMixin,
+    LogProbaMixin,
+    RandomisedPredictorMixin,
+    BaseCertifiedClassifier,
 ):
     """A weighted vote of several kinds of model, with a bound on its error.
 
     With probability ``1 - delta`` over i.i.d. rows and the fit's own randomness, the
     error rate of ``predict`` on new data is at most ``certificate_.bound``.
 
-    By default two forests, boosted trees, a linear model and a kernel machine learn
+    By default a forest, boosted trees, a linear model and a kernel machine learn
     from all folds but one. Metropolis moves sample the Gibbs posterior of their
     weights, from held-out probabilities for those rows. The bound counts the errors of
     the finished vote on the remaining fold.
@@ -123,19 +124,25 @@ class PACBayesMajorityVote(
         Different models to vote over, instead of ``estimator``. A named one's
         parameters are ``name__parameter``.
     families : "auto" or list of str, default="auto"
-        Some of "forest", "extra_trees", "boosting", "linear" and "kernel", or all. One
-        that cannot use the data is left out, and if all are, a forest votes.
+        Some of "forest", "extra_trees", "boosting", "linear" and "kernel". "auto" is
+        all but "extra_trees". One that cannot use the data is left out, and if all are,
+        a forest votes.
     n_estimators : int, default=100
-        The number of copies of ``estimator``, or of trees in the two forests together.
-    bound : {"direct", "first_order", "tandem", "c_bound"}, default="direct"
-        The last three use each voter's errors outside its bag, and hold out no fold.
-        They bound the vote by twice a voter's risk, by four times the risk that a pair
-        errs together, or, for two classes, by the C-bound. They are far looser.
+        The number of copies of ``estimator``, or of trees in the forests together.
+    bound : {"auto", "direct", "first_order", "tandem", "c_bound"}, default="auto"
+        "direct" counts the vote's errors on a fold. The last three use each voter's
+        errors outside its bag, and are far looser. They bound the vote by twice a
+        voter's risk, by four times the risk that a pair errs together, or, for two
+        classes, by the C-bound. "auto" is "direct", or "tandem" if ``hold_out=False``.
+    hold_out : bool or "auto", default="auto"
+        Whether ``predict`` never sees the rows that count, as under the direct bound.
+        False lets it learn from all, for a PAC-Bayes bound. "auto" follows ``bound``.
     lam : float or "auto", default="auto"
-        The inverse temperature of the Gibbs posterior; 0 gives equal weights. For the
-        families its risk is the Brier score, "auto" is the number of training rows over
-        twice the best family's score, and a search over ``lam`` is paid for. Otherwise
-        its risk is the error rate, "auto" gives the lowest bound, and a search is free.
+        The inverse temperature of the Gibbs posterior; 0 gives equal weights. Under the
+        direct bound it multiplies the held-out Brier score, "auto" is the number of
+        training rows over twice the best voter's score, and a search is paid for. Out
+        of bag it multiplies a voter's error rate, "auto" gives the lowest bound, and a
+        search is free. Try ``[10, 100, 1000, 10_000]``.
     max_samples : float or "auto", default="auto"
         The share of the rows, or groups, in a bag, drawn without replacement. "auto" is
         0.5 out of bag. For "direct" it is 0.63 for a classifier as ``estimator``, 1 for
@@ -185,9 +192,7 @@ class PACBayesMajorityVote(
     families_ : tuple of str, or None
         Each voter's family. Those with less than 0.04 of the weight are dropped.
     lam_ : float or None
-        The inverse temperature. Without families, "auto" gives 0 for equal weights, and
-        None for weights that no temperature gave: a committee, or a second-order
-        bound's minimum.
+        The inverse temperature; None for the minimum of a second-order bound.
     feature_importances_ : ndarray of shape (n_features,)
         The voters' own importances, averaged by their weights, if they all have some.
     classes_ : ndarray of shape (n_classes,)
@@ -208,7 +213,7 @@ class PACBayesMajorityVote(
 
     _constraints: ClassVar[dict[str, Constraint]] = {
         "n_estimators": COUNT,
-        "bound": one_of(*_FOREST_OF_BOUND),
+        "bound": one_of("auto", *_FOREST_OF_BOUND),
         "families": Rule(f"'auto' or a list of some of {FAMILIES}", _are_families),
         "class_weight": CLASS_WEIGHT,
         **USUAL_TREE_PARAMETERS,
@@ -228,7 +233,8 @@ class PACBayesMajorityVote(
         estimators: Sequence[Any] | None = None,
         families: Sequence[str] | str = "auto",
         n_estimators: int = 100,
-        bound: str = "direct",
+        bound: str = "auto",
+        hold_out: bool | str = "auto",
         lam: float | str = "auto",
         max_samples: float | str = "auto",
         max_depth: int | None = None,
@@ -247,6 +253,7 @@ class PACBayesMajorityVote(
         self.families = families
         self.n_estimators = n_estimators
         self.bound = bound
+        self.hold_out = hold_out
         self.lam = lam
         self.max_samples = max_samples
         self.max_depth = max_depth
@@ -316,46 +323,20 @@ class PACBayesMajorityVote(
     ) -> Iterable[Candidate]:
         """Fit the voters; return their weighted vote, and a random voter."""
         self._check_problem(sample.y.size)
-        trainer = Trainer(
-            sample.X,
-            sample.y.astype(np.uint32),
-            self.classes_,
-            sample.groups,
-            as_columns(sample.X) if self._own_trees_ else None,
-            self.n_jobs,
-            self.verbose,
-            self.class_weight,
-        )
-        recipe = self._recipe()
-        self.families_ = None
+        self.families_, lam = None, finite_lam(self.lam)
+        method, recipe = self._method(), self._recipe()
         if sample.n_units == 1 or any(map(is_pairwise, self._models())):
-            whole = recipe._replace(bag_fraction=1.0)  # nothing can be held out
-            return self._propose_out_of_bag(
-                trainer, sample, whole, "first_order", budget, rng
-            )
-        if self.bound != "direct":
-            return self._propose_out_of_bag(
-                trainer, sample, recipe, self.bound, budget, rng
-            )
-        folds = sample.folds(self.cv, rng)
-        if self._has_families():
-            return self._propose_families(trainer, sample, folds, budget, rng)
-
-        share = self._pilot_share(trainer)
-        pick, self.estimators_, votes = fit_best_fold(
-            trainer, recipe, folds, share, rng
+            # Nothing can be held out.
+            method, recipe = "first_order", recipe._replace(bag_fraction=1.0)
+        if method == "direct":
+            return self._propose_direct(sample, recipe, budget, rng)
+        split = sample.all_rows(rng)
+        trainer, level = self._trainer(sample.on(split)), budget.level
+        self.estimators_, mass, self.lam_ = fit_out_of_bag(
+            trainer, recipe, split.counted, method, lam, level, rng
         )
-        fold, budget = folds[pick], folds[pick].share_of(budget)
-        counted = CountedVotes(votes, trainer.labels[fold.counted], len(self.classes_))
-        fold_rng = rng.spawn(len(folds))[pick]
-        vote = self._propose_weights(counted, sample, fold, budget, fold_rng)
-        weights, is_wrong = vote.model["weights_"], votes != counted.labels
-        kl = draws_complexity(weights, np.full(weights.size, -math.log(weights.size)))
-        risk = float(weights @ is_wrong.mean(axis=1))
-        mass = Averaged(
-            max(kl, 0.0), risk, lambda: np.einsum("i,ij", weights, is_wrong)
-        )
-        return vote, Candidate({}, fold, budget, mass, "gibbs")
+        self.weights_ = mass.weights
+        return [Candidate({}, split, budget, mass, kind) for kind in ("vote", "gibbs")]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -386,18 +367,28 @@ class PACBayesMajorityVote(
         """Whether the user gave no model."""
         return self.estimators is None and isinstance(self.estimator, str | None)
 
+    def _method(self) -> str:
+        if self.bound != "auto":
+            return self.bound
+        return "direct" if self.hold_out else "tandem"
+
     def _has_families(self) -> bool:
         no_model = self.estimator is None and self.estimators is None
-        return no_model and self.bound == "direct"
+        return no_model and self._method() == "direct"
 
     def _is_lam_free(self) -> bool:
-        return not self._has_families()  # there lam trains the held-out vote
+        return self._method() != "direct"  # there lam trains the held-out vote
 
     def _tree_parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in USUAL_TREE_PARAMETERS}
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        if given(self.hold_out) not in (None, self._method() == "direct"):
+            raise ValueError(
+                f"hold_out={self.hold_out} contradicts bound={self.bound!r}: only "
+                '"direct" holds rows out. Leave one of the two at "auto".'
+            )
         name = "estimator" if self.estimators is None else "Each of estimators"
         if self.estimators is not None:
             if self.estimator is not None:
@@ -461,140 +452,83 @@ class PACBayesMajorityVote(
             )
         n_voters = len(self.estimators) if self.estimators else int(self.n_estimators)
         n_bytes = n_voters * (1000 + 8 * n_rows)  # votes, and trees of a modest size
-        if self.bound in ("tandem", "c_bound"):
+        if self._method() != "first_order" and not self._has_families():
             n_bytes += 64 * n_voters**2
         check_memory(n_bytes, "Lower n_estimators.")
         if self._has_families():  # about twenty arrays of probabilities at a time
             check_memory(160 * n_rows * len(self.classes_), 'Set estimator="forest".')
-        elif self.bound == "direct":  # each class's votes on one fold
-            n_bytes = 8 * (n_rows // self.cv) * len(self.classes_)
-            check_memory(n_bytes, "Use fewer classes or rows.")
+        elif self._method() == "direct":  # each class's votes
+            check_memory(8 * n_rows * len(self.classes_), "Use fewer classes or rows.")
 
-    def _propose_families(
-        self,
-        trainer: Trainer,
-        sample: Sample,
-        folds: list[Split],
-        budget: Budget,
-        rng: np.random.Generator,
+    def _propose_direct(
+        self, sample: Sample, recipe: Recipe, budget: Budget, rng: np.random.Generator
     ) -> list[Candidate]:
-        """Return the best vote of those that were fitted, and its random voter."""
-        budgets = [fold.share_of(budget) for fold in folds]
-        settings = FamilySettings(
-            FAMILIES if isinstance(self.families, str) else self.families,
-            self.n_estimators,
-            self._tree_parameters(),
-            given(self.max_samples),
-            finite_lam(self.lam),
+        """Pick a fold, and learn the whole vote from the other rows."""
+        folds, trainer = sample.folds(self.cv, rng), self._trainer(sample)
+        guess_rng, *streams = rng.spawn(1 + len(folds))
+        fold = easiest(folds, self._guess_losses(trainer, recipe, guess_rng))
+        # Only the choice passes on: each fold's vote has a stream of its own.
+        local, rng = sample.on(fold), streams[[f is fold for f in folds].index(True)]
+        trainer = trainer if local is sample else self._trainer(local)
+        table, lam = Table(trainer, np.sort(fold.prior)), finite_lam(self.lam)
+        table = Table(trainer, table.rows[table.weights > 0])
+        if self._has_families():
+            model = fit_mixture(table, self._family_settings(), lam, rng)
+        else:
+            model = fit_weighted_voters(table, recipe, lam, rng)
+        X, budget = take_rows(local.X, fold.counted), fold.share_of(budget)
+        votes = self._trial(model)._votes(model["estimators_"], X)
+        losses = np.einsum("i,ij", model["weights_"], votes != sample.y[fold.counted])
+        # The weights saw none of these rows, so they are their own prior.
+        mass = Averaged.of(np.minimum(losses, 1.0), 0.0)
+        return [
+            Candidate(model, fold, budget, Fixed(), "vote"),
+            Candidate({}, fold, budget, mass, "gibbs"),
+        ]
+
+    def _guess_losses(
+        self, trainer: Trainer, recipe: Recipe, rng: np.random.Generator
+    ) -> Floats:
+        """Guess each row's chance of an error, by a small vote on all the rows."""
+        rows, models = np.arange(trainer.labels.size), list(recipe.templates)
+        size, bag = (
+            math.ceil(_GUESS_SHARE * len(models)),
+            min(0.5, _GUESS_ROWS / rows.size),
         )
-        levels, candidates = [share.level for share in budgets], list[Candidate]()
-        fitted = fit_promising_folds(trainer, settings, folds, levels, rng)
-        for k, found, shares in fitted:
-            model = {
-                "families_": found.names,
-                "estimators_": found.voters,
-                "weights_": found.weights,
-                "lam_": found.lam,
-                "_power_": found.power,
-                "_class_weights_": found.class_weights,
-            }
-            mixed = mix(shares, found.weights, found.power, found.class_weights)
-            predictions = self.classes_[mixed.argmax(axis=1)]
-            vote = Candidate(
-                model, folds[k], budgets[k], Fixed(), "vote", predictions=predictions
-            )
-            votes = (shares * found.class_weights).argmax(axis=2)
-            losses = found.weights @ (votes != trainer.labels[folds[k].counted])
-            # The weights saw none of these rows, so they are their own prior.
-            mass = Averaged.of(np.minimum(losses, 1.0), 0.0)
-            candidates += vote, Candidate({}, folds[k], budgets[k], mass, "gibbs")
-        return candidates
+        if self._has_families():
+            settings = self._family_settings()._replace(n_trees=size, bag_fraction=bag)
+            shares = guess_probabilities(Table(trainer, rows), settings, rng)
+        else:
+            models = models[:size] if self.estimators is None else 2 * models
+            shares = guess_shares(trainer, Recipe(models, bag), rng)
+        own = shares[rows, trainer.labels]
+        shares[rows, trainer.labels] = 0
+        return expit(_GUESS_SHARPNESS * (shares.max(axis=1) - own))
 
-    def _propose_out_of_bag(
-        self,
-        trainer: Trainer,
-        sample: Sample,
-        recipe: Recipe,
-        method: str,
-        budget: Budget,
-        rng: np.random.Generator,
-    ) -> list[Candidate]:
-        split, lam = sample.all_rows(rng), finite_lam(self.lam)
-        self.estimators_, mass, self.lam_ = fit_out_of_bag(
-            trainer, recipe, split.counted, method, lam, budget.level, rng
-        )
-        self.weights_ = mass.weights
-        return [Candidate({}, split, budget, mass, kind) for kind in ("vote", "gibbs")]
+    def _family_settings(self) -> FamilySettings:
+        trees = self.n_estimators, self._tree_parameters(), given(self.max_samples)
+        return FamilySettings(given(self.families) or USUAL_FAMILIES, *trees)
 
-    def _propose_weights(
-        self,
-        counted: CountedVotes,
-        sample: Sample,
-        fold: Split,
-        budget: Budget,
-        rng: np.random.Generator,
-    ) -> Candidate:
-        """Return the best of equal weights, a committee and sampled weights."""
-
-        def vote(
-            ballots: Array, lam: float | None, share: Budget, mass: Fixed | Drawn
-        ) -> Candidate:
-            weights = ballots / ballots.sum()
-            predictions = self.classes_[counted.predict(weights)]
-            model = {"weights_": weights, "lam_": lam}
-            return Candidate(model, fold, share, mass, "vote", predictions=predictions)
-
-        for_equal, for_committee, for_sampled = budget.split(
-            "kinds of weights", *_SHARES
-        )
-        lam = finite_lam(self.lam)
-        candidates = [vote(np.ones(len(counted.votes)), lam or 0.0, for_equal, Fixed())]
-        if lam is None and self.class_weight is not None:
-            return candidates[0]  # the fewest errors would undo the classes' weights
-        objective = Objective(fold.counted.size, for_sampled.level, lam)
-        if lam is None:
-            members, length, least_risk = counted.best_committee(for_committee.level)
-            candidates.append(vote(members, None, for_committee, Fixed(length)))
-        best = self._lowest(candidates, sample)
-        floor = counted.optimistic_bound(least_risk, objective) if lam is None else 0
-        if floor >= best.usual.bound:
-            return best.candidate  # skipping the sampler is always safe
-        draws = counted.sample_weights(objective, rng, self.verbose)
-        kept = objective.best(draws.risks, -draws.log_masses)
-        mass = Drawn(-draws.log_masses[kept])
-        drawn = vote(draws.particles[1][kept], draws.lam, for_sampled, mass)
-        if lam is None:
-            return self._lowest([*candidates, drawn], sample).candidate
-        # At a given lam, equal weights stay while they outweigh the sampled part.
-        log_odds = math.log(_SHARES[0] / _SHARES[2]) - draws.log_partition
-        is_equal = log_odds >= lam * best.usual.empirical_risk
-        return best.candidate if is_equal else drawn
+    def _trainer(self, sample: Sample) -> Trainer:
+        columns = as_columns(sample.X) if self._own_trees_ else None
+        weights = np.ones(sample.y.size) if sample.weights is None else sample.weights
+        data = sample.X, sample.y.astype(np.uint32), self.classes_, sample.groups
+        options = self.n_jobs, self.verbose, self.class_weight
+        return Trainer(*data, columns, *options, weights)
 
     def _recipe(self) -> Recipe:
         """Return the voters of a vote without families."""
-        direct, models = self.bound == "direct", self._models()
+        direct, models = self._method() == "direct", self._models()
         if self.estimators is not None:
             bag = 1.0 if direct else _OUT_OF_BAG_BAG
         elif self._is_built_in():
-            kind, bag = _FOREST_OF_BOUND[self.bound]
+            kind, bag = _FOREST_OF_BOUND[self._method()]
             tree = RandomTreeClassifier(**kind, **self._tree_parameters())
             models = [tree] * self.n_estimators
         else:
             models *= self.n_estimators
             bag = _DIRECT_BAG if direct else _OUT_OF_BAG_BAG
         return Recipe(models, given(self.max_samples) or bag)
-
-    def _pilot_share(self, trainer: Trainer) -> float:
-        """Return the share of each fold's voters that takes part in picking one."""
-        if self.estimators is not None:
-            return 1.0
-        if trainer.columns is None:
-            return _LEAST_PILOT_SHARE
-        n_rows = trainer.labels.size
-        n_varying = find_varying(trainer.columns, np.arange(n_rows), n_rows).size
-        width = max(n_varying / _SMALL_COLUMNS, 1.0)
-        affordable = _SMALL_ROWS / (n_rows * width**0.5)  # a node tries sqrt(columns)
-        return min(max(affordable, _LEAST_PILOT_SHARE), 1.0)
 
     def _find_fault(self, sample: Sample, counted: Rows) -> str | None:
         if self._own_trees_:
