@@ -55,8 +55,8 @@ draw(plt.subplots(figsize=(6, 3.5), layout="constrained")[1], votes, X_test, y_t
 
 # %%
 # Now each voter is a stump on one random feature, and only 5 of 100 features matter.
-# ``lam=0`` keeps equal weights, while the default moves them if that lowers the bound.
-# They are one draw from a posterior, so poor voters keep weight that does no harm.
+# ``lam=0`` keeps equal weights, while the default moves them to the voters that do
+# well outside their bags.
 
 X, y = make_classification(
     8000,

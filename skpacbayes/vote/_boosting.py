@@ -14,15 +14,11 @@ import numpy as np
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices
-from skpacbayes.vote._boosting_kernels import (
-    add_tree,
-    fill_codes,
-    grow_leaves,
-    list_entries,
-)
+from skpacbayes.vote._boosting_kernels import add_tree, grow_leaves, list_entries
 from skpacbayes.vote._training_rows import Family, Table, variances
 from skpacbayes.vote._tree_kernels import NODE
-from skpacbayes.vote.voters import BoostedTrees, take_columns, to_dense
+from skpacbayes.vote.tree import to_dense
+from skpacbayes.vote.voters import BoostedTrees, take_columns
 
 # The steps are large, so few rounds are needed.
 _MAX_ROUNDS, _PATIENCE = 80, 8
@@ -109,7 +105,8 @@ def _bin_columns(table: Table, columns: Indices) -> tuple[Array, Floats]:
     codes, X = np.empty((columns.size, table.rows.size), np.uint8), table.trainer.X
     for block in row_blocks(table.rows.size, columns.size):
         values = to_dense(take_columns(X[table.rows[block]], columns))
-        fill_codes(values, cuts, block.start, codes)
+        for j, column in enumerate(np.fmax(values.T, -np.inf)):
+            codes[j, block] = np.searchsorted(cuts[j], column)
     return codes, cuts
 
 

@@ -28,20 +28,6 @@ _LEAST_GAIN = 1e-3
 
 
 @kernel
-def fill_codes(values: Floats, cuts: Floats, first: int, codes: Array) -> None:
-    """Count the cuts that each value exceeds, for the rows from ``first`` on."""
-    for j in range(len(cuts)):
-        n_cuts = int(np.searchsorted(cuts[j], np.inf))
-        for i in range(len(values)):
-            low, span = 0, n_cuts
-            while span > 1:
-                half = span >> 1
-                low += half if values[i, j] > cuts[j, low + half] else 0
-                span -= half
-            codes[j, first + i] = low + (values[i, j] > cuts[j, low])
-
-
-@kernel
 def list_entries(
     codes: Array, offsets: Indices, commonest: Indices, starts: Indices
 ) -> Array:

@@ -16,7 +16,8 @@ from skpacbayes._utils.calibration import fit_softmax, softmax_rows
 from skpacbayes._utils.kernel import stop_if_cancelled
 from skpacbayes._utils.typing import Floats, Indices, Matrix
 from skpacbayes.vote._training_rows import Family, Table, variances
-from skpacbayes.vote.voters import KernelVoter, LinearVoter, bumps, to_dense
+from skpacbayes.vote.tree import to_dense
+from skpacbayes.vote.voters import KernelVoter, LinearVoter, bumps
 
 # The softmax starts where a score of 1 against 0 gives odds of about 150.
 _FIRST_FACTOR = 5.0

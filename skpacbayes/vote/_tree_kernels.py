@@ -14,10 +14,8 @@ from skpacbayes._utils.typing import Array, Floats, Indices
 # ``feature``. The lowest bit of a split's ``feature`` sends missing values right.
 NODE = np.dtype([("threshold", "f8"), ("feature", "u4"), ("left", "u4")])
 
-# Data, row indices and column starts, as in CSC, then flags. Dense columns have no row
-# indices. One that has two values stores only those, and a flag for each row to pick
-# between them, which keeps one-hot data in the cache.
-Columns = tuple[Floats, Array, Indices, Array]
+# Data, row indices and column starts, as in CSC. Dense columns have no row indices.
+Columns = tuple[Floats, Array, Indices]
 
 # Data, column indices and row starts, as in CSR, then a row of zeros to work in.
 SparseRows = tuple[Floats, Array, Indices, Floats]
@@ -81,11 +79,7 @@ def grow_nodes(
             drawn = position + int(rng.random() * (features.size - position))
             feature = features[drawn]
             features[drawn], features[position] = features[position], feature
-            n_stored = (  # _gather itself counts references, so threads would contend
-                _gather_sparse(columns, feature, inside, place_of, values, places)
-                if columns[1].size
-                else _gather_dense(columns, feature, inside, values)
-            )
+            n_stored = _gather(columns, feature, inside, place_of, values, places)
             low, high, n_missing = _extent(values, n_stored, size)
             if low < high or 0 < n_missing < size:
                 shift, nan_right = rng.random(), rng.random() < 0.5 or low == high
@@ -199,41 +193,19 @@ def _gather(
     ``places`` gets their positions in ``rows``. It starts as 0, 1, 2 and so on, which
     dense columns leave alone. ``place_of`` is right for ``rows``, and stale elsewhere.
     """
-    if columns[1].size == 0:
-        return _gather_dense(columns, feature, rows, values)
-    return _gather_sparse(columns, feature, rows, place_of, values, places)
-
-
-@kernel
-def _gather_dense(columns: Columns, feature: int, rows: Array, values: Floats) -> int:
-    data, _, starts, flags = columns
-    start = np.uint64(starts[feature])
-    flagged = starts[feature + 1] - starts[feature] < flags.shape[1]
-    for i in range(rows.size):
-        entry = flags[np.uint64(feature), rows[i]] if flagged else rows[i]
-        values[i] = data[start + entry]
-    return rows.size
-
-
-@kernel
-def _gather_sparse(
-    columns: Columns,
-    feature: int,
-    rows: Array,
-    place_of: Array,
-    values: Floats,
-    places: Array,
-) -> int:
-    data, indices, starts, _ = columns
+    data, indices, starts = columns
     start, stop = np.uint64(starts[feature]), np.uint64(starts[feature + 1])
-    scan, n_stored = stop - start < _SEARCH_COST * rows.size, 0
-    # One loop is empty. In branches, Numba would count references at each call.
+    n_stored = 0 if indices.size else rows.size
+    scan = indices.size > 0 and stop - start < _SEARCH_COST * rows.size
+    # Two loops are empty. In branches, Numba would count references at each call.
+    for i in range(n_stored):
+        values[i] = data[start + rows[i]]
     for entry in range(start, stop if scan else start):
         place = place_of[indices[entry]]
         if place < rows.size and rows[place] == indices[entry]:
             values[n_stored], places[n_stored] = data[entry], place
             n_stored += 1
-    for i in range(0 if scan else rows.size):
+    for i in range(0 if scan or not indices.size else rows.size):
         low, span = start, stop - start
         while span > 1:
             half = span >> np.uint64(1)

@@ -273,9 +273,11 @@ def as_columns(X: Matrix) -> Columns:
     if sparse.issparse(X) and 0 < _SPARSE_SAVING * X.nnz < n_rows * n_features:
         X = X.tocsc().astype(np.float64)
         X.sum_duplicates()
-        no_flags = np.empty((n_features, 0), np.uint8)
-        return X.data, X.indices.astype(np.uint32), X.indptr.astype(np.intp), no_flags
-    return _dense_columns(X)
+        return X.data, X.indices.astype(np.uint32), X.indptr.astype(np.intp)
+    data, size = np.empty((n_features, n_rows)), max(1, _BLOCK_CELLS // n_features)
+    for rows in row_blocks(n_rows, 1, size):
+        data[:, rows] = to_dense(X[rows]).T
+    return data.ravel(), np.empty(0, np.uint32), n_rows * np.arange(n_features + 1)
 
 
 def find_varying(columns: Columns, rows: Indices, n_rows: int) -> Indices:
@@ -304,35 +306,13 @@ def prediction_blocks(X: Matrix) -> Iterator[Floats | SparseRows]:
     size = max(1, _BLOCK_CELLS // X.shape[1])
     if sparse.issparse(X) and size < _BLOCK_ROWS:
         return _sparse_blocks(X)
-    return _dense_blocks(X, min(size, _BLOCK_ROWS))
+    blocks = row_blocks(X.shape[0], 1, min(size, _BLOCK_ROWS))
+    return (np.require(to_dense(X[rows]), np.float64, "CAW") for rows in blocks)
 
 
-def _dense_columns(X: Matrix) -> Columns:
-    n_rows, n_features = X.shape
-    first, size = next(_dense_blocks(X, 1))[0], max(1, _BLOCK_CELLS // n_features)
-    flags, others = np.empty((n_features, n_rows), bool), first.copy()
-    has_two = np.full(n_features, n_rows > 2)
-    spans = list(row_blocks(n_rows, 1, size))
-    for span, block in zip(spans, _dense_blocks(X, size), strict=True):
-        differs = block != first
-        flags[:, span] = differs.T
-        found = block[differs.argmax(axis=0), np.arange(n_features)]
-        others = np.where(others == first, found, others)
-        has_two &= np.all(~differs | (block == others), axis=0)
-    starts = np.append(0, np.cumsum(np.where(has_two, 2, n_rows))).astype(np.intp)
-    data, pairs, whole = np.empty(starts[-1]), starts[:-1][has_two], ~has_two
-    data[pairs], data[pairs + 1] = first[has_two], others[has_two]
-    for span, block in zip(spans, _dense_blocks(X, size), strict=True):
-        places = starts[:-1][whole, None] + (span.start + np.arange(len(block)))
-        data[places] = block.T[whole]
-    return data, np.empty(0, np.uint32), starts, flags.view(np.uint8)
-
-
-def _dense_blocks(X: Matrix, size: int) -> Iterator[Floats]:
-    for rows in row_blocks(X.shape[0], 1, size):
-        block = X[rows]
-        dense = block.toarray() if sparse.issparse(block) else block
-        yield np.require(dense, np.float64, ["C", "A", "W"])
+def to_dense(X: Matrix) -> Floats:
+    """Return a dense array as it is, and a sparse one as a dense copy."""
+    return X.toarray() if sparse.issparse(X) else X
 
 
 def _sparse_blocks(X: Matrix) -> Iterator[SparseRows]:

@@ -22,21 +22,11 @@ from skpacbayes.vote.tree import (
     RandomTreeClassifier,
     prediction_blocks,
     spread_importances,
+    to_dense,
 )
-
-__all__ = [
-    "BoostedTrees",
-    "Forest",
-    "KernelVoter",
-    "LinearVoter",
-    "Ramps",
-    "ScoringVoter",
-]
 
 # Numbers in the work arrays of a block of rows: 4 MB.
 _BLOCK = 2**19
-# These rows stay in the cache while every boosted tree reads them.
-_CACHED_ROWS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,8 +197,7 @@ class BoostedTrees(ScoringVoter):
     def _scores(self, X: Matrix) -> Floats:
         X = to_dense(take_columns(X, self.columns))
         scores = np.zeros((len(X), self.intercept.size))
-        for rows in row_blocks(len(X), 1, _CACHED_ROWS):
-            _add_leaves(self.nodes, self.starts, self.values, X[rows], scores[rows])
+        _add_leaves(self.nodes, self.starts, self.values, X, scores)
         return scores
 
 
@@ -267,11 +256,6 @@ def take_columns(X: Matrix, columns: Indices) -> Matrix:
     X = sparse.csr_array(X[:, columns], dtype=np.float64)
     X.sum_duplicates()
     return X
-
-
-def to_dense(X: Matrix) -> Floats:
-    """Return a dense array as it is, and a sparse one as a dense copy."""
-    return X.toarray() if sparse.issparse(X) else X
 
 
 def bumps(X: Matrix, centres: Floats, gamma: float) -> Floats:

@@ -16,16 +16,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, recall_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from skpacbayes import PACBayesMajorityVote, certificate_of
-from skpacbayes.certificate import Sample
-from skpacbayes.vote import _families as families
-from skpacbayes.vote._bagging import Trainer
-from skpacbayes.vote._families import FAMILIES, FamilySettings, fit_mixture
-from skpacbayes.vote.tree import as_columns
+from skpacbayes.vote import majority_vote
+from skpacbayes.vote._families import FAMILIES, USUAL_FAMILIES
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
 WORLD = ClassificationWorld(signal=8.0)
@@ -40,60 +38,73 @@ def vote(*estimator, **parameters):
     )
 
 
+MODES = [
+    vote(families=FAMILIES, lam=5.0),
+    vote("forest"),
+    vote(DecisionTreeClassifier(), n_estimators=6),
+    vote(estimators=[LogisticRegression(), KNeighborsClassifier()]),
+]
+
+
 @pytest.fixture
-def folds(monkeypatch):
-    """The folds of the latest fit."""
-    latest, draw = [], Sample.folds
-
-    def remember(*args):
-        latest[:] = draw(*args)
-        return list(latest)
-
-    monkeypatch.setattr(Sample, "folds", remember)
-    return latest
+def first_fold(monkeypatch):
+    monkeypatch.setattr(majority_vote, "easiest", lambda folds, _: folds[0])
 
 
-def test_the_bound_counts_the_errors_of_predict_at_its_folds_share(folds):
-    for seed in range(8):
-        model = vote(random_state=seed, class_weight={0: 3}).fit(X, y)
-        rows = [fold.counted for fold in folds]
-        counts = [np.sum(model.predict(X[part]) != y[part]) for part in rows]
-        levels = np.full(4, 0.05 / 4)
-        bounds = beta.isf(levels, np.add(counts, 1), 75 - np.array(counts))
-        matches = np.flatnonzero(np.isclose(bounds, model.certificate_.bound))
-        assert matches.size
-        assert_allclose(model.gibbs_certificate_.level, levels[matches[0]])
-        losses = [
-            model.weights_
-            @ [
-                np.mean((voter.predict_proba(X[part]) @ [-3, 1] > 0) != y[part])
-                for voter in model.estimators_
-            ]
-            for part in (rows[k] for k in matches)
-        ]
-        assert np.isclose(losses, model.gibbs_certificate_.empirical_risk).any()
+def test_the_bound_counts_the_errors_of_predict_at_its_folds_share():
+    model = vote(class_weight={0: 3}).fit(X, y, np.arange(300) % 3)
+    rows = model.held_out_rows_
+    k = np.sum(model.predict(X[rows]) != y[rows])
+    assert_allclose(model.certificate_.bound, beta.isf(0.05 / 4, k + 1, 75 - k))
+    assert_allclose(model.gibbs_certificate_.level, 0.05 / 4)
+    votes = [voter.predict_proba(X[rows]) @ [-3, 1] > 0 for voter in model.estimators_]
+    risk = model.weights_ @ np.mean(votes != y[rows], axis=1)
+    assert_allclose(model.gibbs_certificate_.empirical_risk, risk)
 
 
-@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("n_idle", [0, 200])
-@pytest.mark.parametrize("grouped", [False, True])
-def test_nothing_is_learnt_from_other_rows(layout, n_idle, grouped):
+@pytest.mark.parametrize("model", MODES)
+@pytest.mark.parametrize(
+    ("layout", "n_idle", "grouped"),
+    [(np.asarray, 0, False), (np.asarray, 200, True), (sparse.csr_array, 200, False)],
+)
+@pytest.mark.usefixtures("first_fold")
+def test_given_the_fold_the_vote_ignores_its_rows(model, layout, n_idle, grouped):
     rng = np.random.default_rng(0)
-    idle = (rng.random((300, n_idle)) < 0.01).astype(float)
-    table, groups = np.column_stack([X, idle]), np.arange(300) // 3 if grouped else None
-    spoilt, flipped = table.copy(), y.copy()
-    spoilt[210:], flipped[210:] = rng.normal(50, 99, spoilt[210:].shape), 1
+    table = np.column_stack([X, rng.random((300, n_idle)) < 0.01])
+    groups, weights = np.arange(300) // (3 if grouped else 1), rng.random(300)
+    new, model = layout(table.copy()), clone(model).set_params(class_weight="balanced")
+    first = clone(model).fit(layout(table), y, weights, groups=groups)
+    counts = np.isin(groups, groups[first.held_out_rows_])
+    table[counts] = rng.normal(50, 99, table[counts].shape)
+    weights[counts] = 1e3
+    model.fit(layout(table), np.where(counts, 1, y), weights, groups=groups)
+    assert_array_equal(first.weights_, model.weights_)
+    assert_array_equal(first.predict_proba(new), model.predict_proba(new))
 
-    def fit(table, labels):
-        table, labels = layout(table), labels.astype(np.uint32)
-        data = table, labels, np.arange(2), groups, as_columns(table)
-        trainer = Trainer(*data, None, False, "balanced")
-        chosen = FamilySettings(FAMILIES, 10, {}, None, 5.0)
-        return fit_mixture(trainer, np.arange(210), chosen, np.random.default_rng(1))
 
-    first, second = fit(table, y), fit(spoilt, flipped)
-    assert first.names == FAMILIES
-    assert pickle.dumps(first) == pickle.dumps(second)
+def test_the_guess_finds_the_easiest_fold(monkeypatch):
+    def total():
+        fits = (vote(random_state=k).fit(*WORLD.sample(200, k)) for k in range(12))
+        return sum(model.certificate_.bound for model in fits)
+
+    guessed = total()
+    monkeypatch.setattr(majority_vote, "easiest", lambda folds, _: folds[0])
+    assert guessed < 0.95 * total()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [*MODES[1:], vote(hold_out=False), *(vote(families=[name]) for name in FAMILIES)],
+)
+def test_sample_weight_trains_and_only_its_ratios_matter(model):
+    X, y = WORLD.sample(800, 0)
+    model, is_spoilt = clone(model), np.arange(800) % 3 > 0
+    plain = model.fit(X, y).predict_proba(WORLD.X)
+    assert_array_equal(model.fit(X, y, np.full(800, 7)).predict_proba(WORLD.X), plain)
+    for light in 0, 0.02:
+        model.fit(X, y ^ is_spoilt, np.where(is_spoilt, light, 1))
+        assert WORLD.risk(model.predict(WORLD.X)) < 0.3
+        assert model.certificate_.bound > 0.5  # every row counts once
 
 
 def test_scalers_sparsity_and_one_hot_columns_change_nothing():
@@ -107,7 +118,7 @@ def test_scalers_sparsity_and_one_hot_columns_change_nothing():
     pipeline = make_pipeline(columns, vote(lam=5.0)).fit(table, y)
     plain = np.column_stack([table[:, :5], levels[:, None] == np.arange(-2, 20)])
     model = vote(lam=5.0).fit(sparse.csr_array(plain), y)
-    assert model.families_ == FAMILIES
+    assert model.families_ == USUAL_FAMILIES
     assert certificate_of(pipeline) == model.certificate_
     assert model.certificate_.valid
     for rows in plain, sparse.csr_array(plain):
@@ -141,11 +152,15 @@ def test_weight_goes_to_the_family_that_suits_the_problem():
 
 def test_lam_is_the_temperature_of_the_weights_and_a_search_pays_for_it():
     flat, sharp = (vote(lam=lam).fit(X, y) for lam in (0, np.inf))
-    assert_allclose(flat.weights_, [0.2] * 5)
+    assert_allclose(flat.weights_, [0.25] * 4)
     assert sharp.weights_.max() > 0.5
     assert np.any(flat.predict(WORLD.X) != sharp.predict(WORLD.X))
-    for estimator, n_paid in (None, 3), ("forest", 1):
-        model = vote(estimator, n_estimators=4)
+    for estimator, hold_out, n_paid in (
+        (None, True, 3),
+        ("forest", True, 3),
+        (None, False, 1),
+    ):
+        model = vote(estimator, n_estimators=4, hold_out=hold_out)
         search = GridSearchCV(model, {"lam": [0, 1, 2]}, cv=2).fit(X, y)
         alone = model.set_params(**search.best_params_).fit(X, y).certificate_
         assert_allclose(certificate_of(search).level, alone.level / n_paid)
@@ -222,7 +237,7 @@ def test_balanced_weights_do_not_hand_every_row_to_a_class_of_one():
 
 
 def test_tree_parameters_reach_the_forests_and_the_boosted_trees():
-    model = vote(max_depth=1, min_samples_leaf=20, lam=0).fit(X, y)
+    model = vote(families=FAMILIES, max_depth=1, min_samples_leaf=20, lam=0).fit(X, y)
     first, second, boosted = model.estimators_[:3]
     trees = first.estimators_ + second.estimators_
     assert len(trees) == 20
@@ -275,9 +290,8 @@ def test_coverage_needs_voters_that_never_saw_the_fold(monkeypatch):
         return n_false
 
     assert count(200) <= allowed_violations(200, 0.2)
+    table = majority_vote.Table
     monkeypatch.setattr(
-        families,
-        "fit_mixture",
-        lambda trainer, _, *rest: fit_mixture(trainer, np.arange(200), *rest),
+        majority_vote, "Table", lambda one, _: table(one, np.arange(200))
     )
     assert count(40) > allowed_violations(40, 0.2)

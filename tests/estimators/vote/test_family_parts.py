@@ -9,10 +9,15 @@ from skpacbayes._utils.calibration import fit_softmax
 from skpacbayes.vote import _boosting as boosting
 from skpacbayes.vote._bagging import Trainer
 from skpacbayes.vote._ridge import _KernelRidge
-from skpacbayes.vote._stacking import brier_form, posterior_mean
+from skpacbayes.vote._stacking import gibbs_weights
 from skpacbayes.vote._training_rows import Table
 from skpacbayes.vote.tree import as_columns
 from skpacbayes.vote.voters import bumps
+
+
+def table_of(X, labels):
+    data = X, labels, np.unique(labels), None, as_columns(X)
+    return Table(Trainer(*data, None, False, None, np.ones(len(X))), np.arange(len(X)))
 
 
 @pytest.mark.parametrize("lam", [3.0, 60.0, 2000.0])
@@ -22,9 +27,10 @@ def test_the_chain_finds_the_mean_of_the_gibbs_posterior(lam):
     truth = np.eye(2)[labels]
     signal = np.array([2.0, 1.0, 0.0])[:, None, None] * truth
     held_out = softmax(signal + rng.normal(size=signal.shape), axis=2)
-    weights = rng.dirichlet(np.ones(3), 50_000)
+    masses = rng.pareto(2, (50_000, 3))
+    weights = masses / masses.sum(axis=1, keepdims=True)
     risks = np.sum((np.tensordot(weights, held_out, 1) - truth) ** 2, axis=(1, 2)) / 40
-    found = posterior_mean(brier_form(held_out, labels), lam, rng)
+    found = gibbs_weights(held_out, table_of(truth, labels), lam, rng)[0]
     assert_allclose(found, softmax(-lam * risks) @ weights, atol=0.025)
 
 
@@ -33,12 +39,12 @@ def test_the_kernels_residuals_are_those_of_leaving_each_group_out(group_size):
     rng = np.random.default_rng(0)
     X, targets = rng.normal(size=(36, 2)), rng.normal(size=(36, 3))
     units, centres = np.arange(36) // group_size, X[:6]
-    found = _KernelRidge(X, targets, units, centres, 0.7).solve(0.1)[1]
+    roots = rng.uniform(0.5, 2, (36, 1))
+    problem = X, targets, roots, units
+    found = _KernelRidge(*problem, centres, 0.7).solve(0.1)[1] / roots
     for unit in np.unique(units):
         kept = units != unit
-        coef = _KernelRidge(X[kept], targets[kept], units[kept], centres, 0.7).solve(
-            0.1
-        )[0]
+        coef = _KernelRidge(*(a[kept] for a in problem), centres, 0.7).solve(0.1)[0]
         expected = targets[~kept] - bumps(X[~kept], centres, 0.7) @ coef
         assert_allclose(found[~kept], expected, atol=1e-3)
 
@@ -58,17 +64,16 @@ def test_the_boosted_voter_on_values_is_the_mean_of_its_boosters_on_bins(monkeyp
     labels = ((X[:, 0] > 0) + (X[:, 1] * X[:, 2] > 0.5)).astype(np.uint32)
     X[rng.random(X.shape) < 0.1] = np.nan
 
-    def same_booster(codes, labels, n_classes, is_held, limits, rng):
+    def same_booster(n_classes, limits, codes, labels, weights, is_held, rng):
         seen.append(is_held)
         if len(seen) == 1:
-            same_booster.found = boost(codes, labels, n_classes, is_held, limits, rng)
+            same_booster.found = boost(
+                n_classes, limits, codes, labels, weights, is_held, rng
+            )
         start, rounds, shares = same_booster.found
         return start, rounds, np.resize(shares, (is_held.sum(), n_classes))
 
     monkeypatch.setattr(boosting, "_boost", same_booster)
-    trainer = Trainer(X, labels, np.arange(3), None, as_columns(X), None, False)
-    voter, held_out = boosting.fit_boosting(
-        Table(trainer, np.arange(400)), 2, 1, 9, rng
-    )
+    voter, held_out = boosting.fit_boosting(table_of(X, labels), 2, 1, 9, rng)
     assert_allclose(voter.predict_proba(X[seen[0]]), held_out[seen[0]])
     assert np.mean(held_out[seen[0]].argmax(axis=1) != labels[seen[0]]) < 0.25

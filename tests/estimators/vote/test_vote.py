@@ -7,7 +7,6 @@ import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scipy.special import comb
 from scipy.stats import beta
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
@@ -21,10 +20,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from skpacbayes import PACBayesMajorityVote, bounds
-from skpacbayes.vote import _direct as direct
 from skpacbayes.vote._bagging import Trainer
-from skpacbayes.vote._direct import committee_code_lengths
-from skpacbayes.vote.tree import RandomTreeClassifier
 from tests.twins import recomputed
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
@@ -82,7 +78,7 @@ def test_the_direct_bound_counts_the_votes_errors_on_unseen_rows(monkeypatch):
     rows = unseen(model.estimators_, 300)
     k = np.sum(model.predict(numbered(X)[rows]) != y[rows])
     assert model.certificate_.n == len(rows) == 75
-    assert_allclose(model.certificate_.bound, beta.isf(0.05 * 0.9 / 4, k + 1, 75 - k))
+    assert_allclose(model.certificate_.bound, beta.isf(0.05 / 4, k + 1, 75 - k))
 
 
 @pytest.mark.parametrize("lam", ["auto", 500.0])
@@ -96,47 +92,43 @@ def test_weights_move_to_a_few_good_voters_among_many_poor_ones(lam):
     assert error < moved.certificate_.bound < 0.7 * equal.certificate_.bound
 
 
-def test_the_sampler_finds_weak_voters_that_complement_each_other():
-    world = ClassificationWorld(n_classes=6, signal=30.0)
-    weak = RandomTreeClassifier(min_samples_split=1000, feature_power=0)
-    moved, equal = (
-        vote(weak, n_estimators=60, lam=lam).fit(*world.sample(4000, 0))
-        for lam in ("auto", 0)
-    )
-    assert moved.certificate_.method == "kl"
-    assert not is_false(moved.certificate_, moved, world)
-    assert moved.certificate_.bound < 0.9 * equal.certificate_.bound
+def test_a_few_good_voters_are_found_among_a_thousand():
+    X, y = few_good_voters(600, 0)
+    coins = np.random.default_rng(1).integers(2, size=(600, 940))
+    model = vote(estimators=[Column(j) for j in range(1000)], max_samples=0.1)
+    assert model.fit(np.hstack([X, coins]), y).weights_[:5].sum() > 0.6
 
 
-def test_sampled_weights_pay_for_their_mass_and_their_share_of_the_prior(monkeypatch):
-    runs, run_smc = [], direct.run_smc
-
-    def remember(*args, **options):
-        runs.append(run_smc(*args, **options))
-        return runs[-1]
-
-    monkeypatch.setattr(direct, "run_smc", remember)
-    model = vote(estimators=[Column(j) for j in range(60)], lam=500.0)
-    model.fit(*few_good_voters(1000, 0))
-    (draws,) = runs
-    ballots = draws.particles[1]
-    kept = np.all(ballots / ballots.sum(axis=1)[:, None] == model.weights_, axis=1)
-    mass = np.exp(draws.log_masses[kept].max())
-    assert_allclose(model.certificate_.complexity, -np.log(mass))
-    assert model.certificate_.payments == (("folds", 4), ("kinds of weights", 20))
+@pytest.mark.parametrize("world", [WORLD, NOISE])
+def test_thin_evidence_leaves_the_weights_near_equal(world):
+    weights = vote(n_estimators=100).fit(*world.sample(400, 0)).weights_
+    assert 1 / (weights @ weights) > 70
 
 
-def test_one_dominant_voter_is_certified_by_counting():
+def test_a_voter_that_memorises_its_rows_wins_no_weight_by_it():
     X, y = few_good_voters(1000, 0)
-    model = vote(estimators=[Column(j) for j in (9, 0, 10, 11, 12, 13)]).fit(X, y)
-    assert_array_equal(model.weights_, [0, 1, 0, 0, 0, 0])
-    assert_allclose(model.certificate_.complexity, np.log(2 * 6))
-    assert_allclose(model.certificate_.level, 0.05 * 0.05 / 4)
+    voters = [ExtraTreeClassifier(), GaussianNB(), ExtraTreeClassifier()]
+    assert vote(estimators=voters).fit(X, y).weights_[1] > 0.6
 
 
-def test_all_committees_together_stay_within_their_share_of_the_prior():
-    masses = comb(60, np.arange(1, 61)) * np.exp(-committee_code_lengths(60))
-    assert_allclose(masses.sum(), 60 / 61)
+def test_hold_out_and_bound_follow_each_other():
+    model = PACBayesMajorityVote(n_estimators=10, hold_out=False, random_state=0)
+    assert model.fit(X, y).certificate_.method == "tandem"
+    assert model.held_out_rows_.size == 300
+    assert model.set_params(hold_out=True).fit(X, y).held_out_rows_.size == 75
+
+
+def test_a_voter_that_takes_weights_gets_those_of_its_own_rows():
+    class Weighted(Column):
+        def fit(self, X, y, sample_weight=None):
+            self.given_ = sample_weight
+            return super().fit(X, y)
+
+    weights = np.arange(1.0, 301)
+    (voter,) = vote(estimators=[Weighted()]).fit(numbered(X), y, weights).estimators_
+    own = weights[voter.seen_[:, -1].astype(int)]
+    assert own.size == 225
+    assert_allclose(voter.given_, own / own.mean())
 
 
 @every_bound
@@ -261,7 +253,7 @@ def test_the_picked_fold_is_completed_without_its_own_rows():
     model = vote(Column(), n_estimators=40).fit(numbered(X), y)
     assert len({voter.seen_.tobytes() for voter in model.estimators_}) == 40
     assert len(unseen(model.estimators_, 300)) == model.certificate_.n == 75
-    assert model.certificate_.payments == (("folds", 4), ("kinds of weights", 1 / 0.9))
+    assert model.certificate_.payments == (("folds", 4),)
 
 
 @pytest.mark.parametrize("estimator", [None, LogisticRegression()])
@@ -334,6 +326,8 @@ def test_a_failing_voter_raises_its_own_error_and_leaves_nothing():
     [
         {"n_estimators": 0},
         {"bound": "best"},
+        {"hold_out": True, "bound": "tandem"},
+        {"hold_out": False, "bound": "direct"},
         {"lam": -1},
         {"max_samples": 0},
         {"cv": 1},
@@ -364,9 +358,9 @@ def count_violations(model, world, n_rows, n_runs, breakage):
 
 
 @pytest.mark.slow
-def test_coverage_of_equal_weights_needs_the_payment_for_the_folds():
+def test_coverage_needs_the_payment_for_the_folds():
     n_false, n_broken = count_violations(
-        vote(n_estimators=5, delta=0.2),
+        vote(Column(), n_estimators=40, delta=0.2),
         NOISE,
         400,
         400,
@@ -376,23 +370,14 @@ def test_coverage_of_equal_weights_needs_the_payment_for_the_folds():
 
 
 @pytest.mark.slow
-def test_coverage_of_sampled_weights_needs_their_masses():
-    model = vote(n_estimators=60, lam=300.0, cv=2, delta=0.2)
-    n_false, n_broken = count_violations(
-        model, NOISE, 100, 150, partial(recomputed, complexity=0.0)
-    )
-    assert n_false <= allowed_violations(150, 0.2) < n_broken
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize("bound", OUT_OF_BAG)
 def test_out_of_bag_coverage_needs_rows_that_the_voters_never_saw(bound, monkeypatch):
     model = vote(bound=bound, delta=0.2)
     world, fit = ClassificationWorld(size=20_000), Trainer.fit
 
-    def forget_bags(trainer, batch):
-        voters, bags, votes = fit(trainer, batch)
-        return voters, [bag[:0] for bag in bags], votes
+    def forget_bags(trainer, recipe, rows, voted, *rest):
+        voters = fit(trainer, recipe, rows, voted, *rest)[0]
+        return voters, np.array([voter.predict(trainer.X[voted]) for voter in voters])
 
     n_false, _ = count_violations(model, world, 2000, 40, recomputed)
     monkeypatch.setattr(Trainer, "fit", forget_bags)
