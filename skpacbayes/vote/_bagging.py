@@ -156,7 +156,7 @@ def count_ballots(votes: Array, n_classes: int) -> Floats:
     return counts[:, :-1]
 
 
-def vote_in_blocks(
+def _vote_in_blocks(
     voters: Sequence[Any], X: Matrix, classes: Array, own_trees: bool
 ) -> Iterator[Iterable[Array]]:
     """Yield, for one block of rows after another, each voter's votes in turn."""
@@ -171,19 +171,21 @@ def collect_votes(
     voters: Sequence[Any], X: Matrix, classes: Array, own_trees: bool
 ) -> Array:
     """Return positions in ``classes``, of shape (n_voters, n_rows)."""
-    blocks = vote_in_blocks(voters, X, classes, own_trees)
+    blocks = _vote_in_blocks(voters, X, classes, own_trees)
     return np.hstack([list(block) for block in blocks])
 
 
-def tally(votes: Iterable[Array], weights: Floats, n_classes: int) -> Floats:
-    """Return the share of the weight that each class gets in each row."""
-    shares = np.empty(0)
-    for vote, weight in zip(votes, weights.tolist(), strict=True):
-        if shares.size == 0:
-            shares = np.zeros((vote.size, n_classes))
-        add_votes(shares, vote, weight)
-    shares /= shares.sum(axis=1, keepdims=True)
-    return shares
+def tally_blocks(
+    voters: Sequence[Any], weights: Floats, X: Matrix, classes: Array, own_trees: bool
+) -> Iterator[Floats]:
+    """Yield each class's share of the weight, for one block of rows after another."""
+    for votes in _vote_in_blocks(voters, X, classes, own_trees):
+        shares = np.empty(0)
+        for vote, weight in zip(votes, weights.tolist(), strict=True):
+            if shares.size == 0:
+                shares = np.zeros((vote.size, len(classes)))
+            add_votes(shares, vote, weight)
+        yield shares / shares.sum(axis=1, keepdims=True)
 
 
 def _positions(voter: Any, X: Matrix, classes: Array) -> Array:

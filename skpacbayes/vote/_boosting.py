@@ -31,7 +31,7 @@ _MAX_COLUMNS = 128
 # With fewer rows for each bin, scanning the bins would cost more than filling them.
 _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 64, 16, 255
 # A cut lies this far between two values: not midway, where a new value often is.
-_CUT_SHARE = 0.4876543
+_CUT = 0.4876543
 
 # A tree's splits, its leaves' values, and each column's gain.
 _Round = tuple[Array, Floats, Floats]
@@ -96,11 +96,9 @@ def _screen(table: Table, is_training: Array) -> Indices:
 def _bin_columns(table: Table, columns: Indices) -> tuple[Array, Floats]:
     """Return how many cuts each value exceeds, and the cuts. NaN exceeds none."""
     n_bins = min(max(table.rows.size // _ROWS_PER_BIN, _FEWEST_BINS), _MOST_BINS)
-    knots = table.quantiles(columns, n_bins)[0]
+    knots = table.quantiles(columns, n_bins)
     below, above = knots[:, :-1], knots[:, 1:]
-    cuts = np.where(
-        below < above, (1 - _CUT_SHARE) * below + _CUT_SHARE * above, np.inf
-    )
+    cuts = np.where(below < above, (1 - _CUT) * below + _CUT * above, np.inf)
     cuts = np.column_stack([np.full(columns.size, -np.inf), cuts])
     codes, X = np.empty((columns.size, table.rows.size), np.uint8), table.trainer.X
     for block in row_blocks(table.rows.size, columns.size):

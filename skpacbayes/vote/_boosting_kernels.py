@@ -81,17 +81,12 @@ def grow_leaves(
         if new != old:
             _subtract(histograms[old].reshape(-1), histograms[new].reshape(-1))
             _subtract(totals[old], totals[new])
-        for leaf in (old, new) if new != old else (old, -1):
-            if leaf >= 0:
-                best_gain[leaf] = 0.0
-                if size[leaf] >= min_split and depth[leaf] < max_depth:
-                    best_gain[leaf] = _best_split(
-                        histograms[leaf],
-                        totals[leaf],
-                        offsets,
-                        min_leaf,
-                        best_split[leaf],
-                    )
+        for leaf in old, new:
+            best_gain[leaf] = 0.0
+            if size[leaf] >= min_split and depth[leaf] < max_depth:
+                best_gain[leaf] = _best_split(
+                    histograms[leaf], totals[leaf], offsets, min_leaf, best_split[leaf]
+                )
         old, new = 0, n_leaves
         for leaf in range(n_leaves):
             old = leaf if best_gain[leaf] > best_gain[old] * _MARGIN else old

@@ -47,8 +47,7 @@ def fit_mixture(
 ) -> dict[str, Any]:
     """Return the attributes of a vote that has read only the table's rows."""
     trainer, labels = table.trainer, table.labels
-    table = Table(replace(trainer, class_weight=None, verbose=False), table.rows)
-    families = _fit_families(table, settings, rng, trainer.verbose)
+    families = _fit_families(table, settings, rng)
     held_out = np.array([family.held_out for family in families.values()])
     weights, lam = gibbs_weights(held_out, table, lam, rng)
     kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
@@ -76,9 +75,8 @@ def guess_probabilities(
     table: Table, settings: FamilySettings, rng: np.random.Generator
 ) -> Floats:
     """Return the held-out probabilities of the vote's two cheapest families."""
-    table = Table(replace(table.trainer, class_weight=None, verbose=False), table.rows)
     cheap = settings._replace(names={"forest"} | ({"linear"} & {*settings.names}))
-    families = _fit_families(table, cheap, rng, False).values()
+    families = _fit_families(table, cheap, rng).values()
     held_out = np.array([family.held_out for family in families])
     return np.tensordot(gibbs_weights(held_out, table, None, rng)[0], held_out, 1)
 
@@ -97,12 +95,11 @@ def _log_mixture(shares: Iterable[Floats], weights: Floats) -> Floats:
 
 
 def _fit_families(
-    table: Table,
-    settings: FamilySettings,
-    rng: np.random.Generator,
-    verbose: bool | int,
+    table: Table, settings: FamilySettings, rng: np.random.Generator
 ) -> dict[str, Family]:
     """Fit those that can learn from the table; failing all, a forest."""
+    verbose, plain = table.trainer.verbose, replace(table.trainer, class_weight=None)
+    table = Table(replace(plain, verbose=False), table.rows)
     streams = dict(zip(FAMILIES, rng.spawn(len(FAMILIES)), strict=True))
     can_learn = table.features.size and table.n_units > 1 and np.ptp(table.labels)
     wanted = [name for name in FAMILIES if can_learn and name in settings.names]

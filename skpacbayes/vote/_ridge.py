@@ -35,8 +35,6 @@ _TRIAL_ROWS, _TRIAL_CENTRES = 1500, 200
 # Over the mean squared distance between rows: from nearly linear to nearly local.
 _GAMMAS = (0.4, 1.5, 5.0)
 _RIDGES = (0.003, 0.05, 1.0)
-# A trial's squared error over the others' doubt. All rows and centres win back less.
-_HOPELESS = 20
 # Easy rows get some centres too, or regions of one class would have none.
 _EASY_SHARE = 0.3
 # Keeps the centres' own kernel invertible when two of them are the same.
@@ -99,7 +97,7 @@ def fit_kernel(
     """Fit on Nystroem's features, whose leave-one-out scores have a closed form.
 
     Centres favour the rows of great ``hardness``, as support vectors do. Return None if
-    the table is too wide for enough of them, or if a trial falls far short of the rest.
+    the table is too wide for enough of them.
     """
     n_centres = min(
         round(_CENTRES_PER_ROOT * math.sqrt(table.rows.size)),
@@ -123,9 +121,8 @@ def fit_kernel(
         problem = X[rows], targets[rows] - base, roots[rows], table.units[rows]
         return _KernelRidge(*problem, centres[:size], gamma * unit)
 
-    trials = {
-        gamma: fit(fitted[:_TRIAL_ROWS], _TRIAL_CENTRES, gamma) for gamma in _GAMMAS
-    }
+    tried = fitted[:_TRIAL_ROWS]
+    trials = {gamma: fit(tried, _TRIAL_CENTRES, gamma) for gamma in _GAMMAS}
     losses = {
         (gamma, ridge): np.sum(trial.solve(ridge)[1] ** 2)
         for gamma, trial in trials.items()
@@ -134,8 +131,6 @@ def fit_kernel(
     gamma, ridge = min(losses, key=losses.__getitem__)
     model = trials[gamma]
     if fitted.size > _TRIAL_ROWS or len(centres) > _TRIAL_CENTRES:
-        if min(losses.values()) > _HOPELESS * hardness.mean() * len(model.targets):
-            return None
         # More centres can afford narrower bumps.
         gamma *= math.sqrt(max(len(centres) / _TRIAL_CENTRES, 1))
         model = fit(fitted, len(centres), gamma)
@@ -202,9 +197,8 @@ class _KernelRidge:
                 residuals[rows] = np.linalg.solve(rest, residuals[rows])
             else:  # the same by Woodbury's identity, for a large group
                 rest = (1 + _JITTER) * np.eye(len(white)) - white @ white.T
-                residuals[rows] += white.T @ np.linalg.solve(
-                    rest, white @ residuals[rows]
-                )
+                inner = np.linalg.solve(rest, white @ residuals[rows])
+                residuals[rows] += white.T @ inner
         return coef, residuals
 
 

@@ -11,15 +11,15 @@ from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.class_weights import to_mean_one
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.vote._bagging import Trainer
-from skpacbayes.vote.tree import find_varying, quantiles
+from skpacbayes.vote._tree_kernels import fill_quantiles
+from skpacbayes.vote.tree import prepare_rows
 from skpacbayes.vote.voters import Ramps, ScoringVoter, take_columns
 
 # Enough to follow a long tail, and cheap to apply.
 _N_KNOTS = 10
 # Gaps between knots stay within this factor of their median, which tames a sentinel.
 _GAP_FACTOR = 3.0
-# Ranks add what gaps miss: the step away from a value that most rows have. More than
-# this share of them would bend straight boundaries.
+# This share of a ramp rises with the ranks of the knots, which straightens a long tail.
 _RANK_SHARE = 0.3
 # Keeps every slope finite.
 _NARROWEST = 1e-290
@@ -67,7 +67,9 @@ class Table:
     def features(self) -> Indices:
         """The columns that vary."""
         assert self.trainer.columns is not None
-        return find_varying(self.trainer.columns, self.rows, self.trainer.labels.size)
+        return prepare_rows(self.trainer.columns, self.rows, self.trainer.labels.size)[
+            1
+        ]
 
     @cached_property
     def design(self) -> tuple[Ramps, Matrix]:
@@ -76,37 +78,32 @@ class Table:
         They depend on no unit of a column, and on its offset only by a shift. Each
         rises by 1: standardising would blow up rare levels and rare words.
         """
-        knots, ranks = self.quantiles(self.features, _N_KNOTS)
+        knots = self.quantiles(self.features, _N_KNOTS)
         widths = np.diff(knots / 2, axis=1)
         steps = (1 - _RANK_SHARE) * _shares(_near_median(widths))
-        steps += _RANK_SHARE * _shares(np.diff(ranks, axis=1))
+        ranks = np.sign(widths)
+        ranks[ranks[:, -1] > 0, :: _N_KNOTS - 2] = 0  # these span only the extremes
+        steps += _RANK_SHARE * _shares(ranks)
         slopes = np.ascontiguousarray((steps / np.maximum(widths, _NARROWEST)).T)
-        # NaN becomes about the median. The tiny shift leaves rounding no tie to break.
-        fills = np.sum(steps, axis=1, where=ranks[:, 1:] + ranks[:, :-1] < 1 - 1e-9)
-        knots, zeros = np.ascontiguousarray(knots.T), np.zeros(fills.size)
-        starts = -Ramps(knots, slopes, zeros, fills)._apply(zeros[None].copy())[0]
-        ramps = Ramps(knots, slopes, starts, fills + starts)
-        return ramps, ramps._apply(self.take(self.features))
+        knots, zeros = np.ascontiguousarray(knots.T), np.zeros(len(knots))
+        starts = -Ramps(knots, slopes, zeros, zeros)._apply(zeros[None].copy())[0]
+        ramps = Ramps(knots, slopes, starts, starts + 0.5)  # NaN goes halfway up
+        X = take_columns(self.trainer.X[self.rows], self.features)
+        return ramps, ramps._apply(X)
 
     def header(self, columns: Indices) -> tuple[Array, int, Indices]:
         """Return the first arguments of a voter that reads some columns."""
         return self.trainer.classes, self.trainer.X.shape[1], columns
 
-    def take(self, features: Indices) -> Matrix:
-        """Copy some columns of the rows."""
-        X = self.trainer.X
-        if sparse.issparse(X):
-            return take_columns(X[self.rows], features)
-        taken = np.empty((self.rows.size, features.size))
-        for block in row_blocks(self.rows.size, X.shape[1]):
-            taken[block] = take_columns(X[self.rows[block]], features)
-        return taken
-
     def quantiles(self, features: Indices, n_knots: int) -> Floats:
-        """Return some of each feature's values, and their mid-ranks."""
+        """Return some of each feature's values, in order."""
         columns, n_rows = self.trainer.columns, self.trainer.labels.size
         assert columns is not None
-        return quantiles(columns, features, self.rows, n_rows, n_knots)
+        rows, _, scratch = prepare_rows(columns, self.rows, n_rows)
+        knots = np.empty((features.size, n_knots))
+        for part in row_blocks(features.size, rows.size):
+            fill_quantiles(columns, features[part], rows, scratch, knots[part])
+        return knots
 
     def inner_folds(self, n_folds: int, rng: np.random.Generator) -> Indices:
         """Give each row a random fold, with groups kept whole."""
@@ -123,6 +120,10 @@ def variances(X: Matrix) -> Floats:
     return np.maximum(squares / X.shape[0] - X.mean(axis=0) ** 2, 0.0)
 
 
+def _shares(steps: Floats) -> Floats:
+    return steps / np.maximum(steps.sum(axis=1, keepdims=True), 1e-300)
+
+
 def _near_median(widths: Floats) -> Floats:
     """Return each row's positive widths over their median, and clipped."""
     middle = _N_KNOTS - 2 - np.count_nonzero(widths, axis=1)[:, None] // 2
@@ -130,7 +131,3 @@ def _near_median(widths: Floats) -> Floats:
     with np.errstate(over="ignore"):
         ratios = widths / np.maximum(median, _NARROWEST)
     return np.clip(ratios, 1 / _GAP_FACTOR, _GAP_FACTOR) * (widths > 0)
-
-
-def _shares(steps: Floats) -> Floats:
-    return steps / np.maximum(steps.sum(axis=1, keepdims=True), 1e-300)

@@ -239,45 +239,27 @@ def varying_features(
 
 @kernel
 def fill_quantiles(
-    columns: Columns,
-    features: Indices,
-    rows: Array,
-    scratch: Scratch,
-    knots: Floats,
-    ranks: Floats,
+    columns: Columns, features: Indices, rows: Array, scratch: Scratch, knots: Floats
 ) -> None:
-    """Write evenly ranked distinct values of each feature, and their mid-ranks.
+    """Write evenly ranked distinct values of each feature.
 
     A sentinel counts once however common it is, and the two values at each end are
     kept, so that it has an interval to itself. If values run out, the last repeats.
     """
     values, places, _, _, place_of = scratch
-    distinct, middles = np.empty((2, rows.size + 1))
     n_knots = knots.shape[1]
     for j, feature in enumerate(features):
         n_stored = _gather(columns, feature, rows, place_of, values, places)
-        n_numbers, n_others = rows.size, 1
-        for i in range(n_stored):  # zeros are many, so one stands for them all
-            n_numbers -= values[i] != values[i]
-            distinct[n_others] = values[i]
-            n_others += abs(values[i]) > 0
-        distinct[0], n_zeros = 0.0, n_numbers - n_others + 1
-        ordered = distinct[int(n_zeros == 0) : n_others]
-        ordered.sort()
-        size = n_below = 0
-        for value in ordered:
-            count = n_zeros if value == 0 else 1
-            if size == 0 or value > distinct[size - 1]:
-                distinct[size], middles[size] = value, n_below
-                size += 1
-            middles[size - 1] += count / 2
-            n_below += count
+        values[n_stored : n_stored + 1] = 0.0  # stands for any rows that are not stored
+        found = values[: n_stored + 1]
+        distinct = np.unique(found[~np.isnan(found)])
+        size = distinct.size
         for k in range(n_knots):
             place = min(k, size - 1)
             if size > n_knots and k > 0:
                 place = 1 + (k - 1) * (size - 3) // (n_knots - 3)
                 place = size - 1 if k == n_knots - 1 else place
-            knots[j, k], ranks[j, k] = distinct[place], middles[place] / n_numbers
+            knots[j, k] = distinct[place]
 
 
 @kernel

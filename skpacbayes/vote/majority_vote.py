@@ -44,13 +44,7 @@ from skpacbayes.certificate import Averaged, Budget, Candidate, Fixed, Sample
 from skpacbayes.certificate._rows import Rows
 from skpacbayes.certificate.sample import easiest
 from skpacbayes.vote._bag_weights import fit_out_of_bag
-from skpacbayes.vote._bagging import (
-    Recipe,
-    Trainer,
-    collect_votes,
-    tally,
-    vote_in_blocks,
-)
+from skpacbayes.vote._bagging import Recipe, Trainer, collect_votes, tally_blocks
 from skpacbayes.vote._ballots import fit_weighted_voters, guess_shares
 from skpacbayes.vote._families import (
     FAMILIES,
@@ -354,8 +348,8 @@ class PACBayesMajorityVote(
             return
         used = np.flatnonzero(self.weights_)
         voters = [self.estimators_[k] for k in used]
-        for votes in vote_in_blocks(voters, X, self.classes_, self._own_trees_):
-            yield tally(votes, self.weights_[used], len(self.classes_))
+        weights = self.weights_[used]
+        yield from tally_blocks(voters, weights, X, self.classes_, self._own_trees_)
 
     def _models(self) -> list[Any]:
         """Return the different models that vote."""
@@ -424,11 +418,8 @@ class PACBayesMajorityVote(
         return check_raw_features(self, X, reset=reset)
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
-        return frozenset(
-            {AFFINE, ONE_HOT}
-            if getattr(self, "_own_trees_", self._is_built_in())
-            else ()
-        )
+        has_own_trees = getattr(self, "_own_trees_", self._is_built_in())
+        return frozenset({AFFINE, ONE_HOT} if has_own_trees else ())
 
     def _draw_classes(
         self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator

@@ -41,7 +41,6 @@ from skpacbayes.vote._tree_kernels import (
     Limits,
     Scratch,
     SparseRows,
-    fill_quantiles,
     fill_sparse_votes,
     fill_votes,
     grow_nodes,
@@ -212,7 +211,7 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
         own = {"n_cuts": COUNT, "feature_power": UNIT}
         check_parameters(vars(self), **own, **USUAL_TREE_PARAMETERS)
         check_memory(8 * (self.n_cuts + 2) * len(classes), "Lower n_cuts.")
-        rows, features, scratch = _prepare(columns, rows, labels.size)
+        rows, features, scratch = prepare_rows(columns, rows, labels.size)
         limits = self._limits(rows.size, features.size)
         problem = columns, labels, len(classes), rows, features, scratch, limits
         nodes, n_nodes = np.zeros(2 * rows.size, NODE), np.ones(1, np.intp)
@@ -280,22 +279,6 @@ def as_columns(X: Matrix) -> Columns:
     return data.ravel(), np.empty(0, np.uint32), n_rows * np.arange(n_features + 1)
 
 
-def find_varying(columns: Columns, rows: Indices, n_rows: int) -> Indices:
-    """Return the columns that are not constant on some sorted rows."""
-    return _prepare(columns, rows, n_rows)[1]
-
-
-def quantiles(
-    columns: Columns, features: Indices, rows: Indices, n_rows: int, n_knots: int
-) -> Floats:
-    """Return ``n_knots`` values of each varying feature, and their mid-ranks."""
-    rows, _, scratch = _prepare(columns, rows, n_rows)
-    found = np.empty((2, features.size, n_knots))
-    for part in row_blocks(features.size, rows.size, _VALUES_PER_CALL):
-        fill_quantiles(columns, features[part], rows, scratch, *found[:, part])
-    return found
-
-
 def spread_importances(features: Indices, gains: Floats, n_features: int) -> Floats:
     """Return every feature's share of the gains; all zero if nothing was gained."""
     return np.bincount(features, gains / (gains.sum() or 1.0), n_features).astype(float)
@@ -325,7 +308,7 @@ def _sparse_blocks(X: Matrix) -> Iterator[SparseRows]:
         yield data, indices.view(np.uint32), starts - starts[0], zeros
 
 
-def _prepare(
+def prepare_rows(
     columns: Columns, rows: Array, n_rows: int
 ) -> tuple[Array, Indices, Scratch]:
     """Return a copy of ``rows`` to reorder, the features that vary there, and room."""

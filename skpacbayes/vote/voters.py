@@ -17,13 +17,9 @@ from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.rbf import rbf
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.stored import Stored
-from skpacbayes.vote._tree_kernels import add_votes, fill_votes
-from skpacbayes.vote.tree import (
-    RandomTreeClassifier,
-    prediction_blocks,
-    spread_importances,
-    to_dense,
-)
+from skpacbayes.vote._bagging import tally_blocks
+from skpacbayes.vote._tree_kernels import fill_votes
+from skpacbayes.vote.tree import RandomTreeClassifier, spread_importances, to_dense
 
 # Numbers in the work arrays of a block of rows: 4 MB.
 _BLOCK = 2**19
@@ -54,10 +50,10 @@ class Ramps(Stored):
         """Map the result of :func:`take_columns`, in place."""
         parts = self.knots, self.slopes, self.starts, self.fills
         if sparse.issparse(X):
-            _ramp_entries(*parts, X.indices, X.data)
+            _ramp_entries(parts, X.indices, X.data)
             return X
         for rows in row_blocks(*X.shape):
-            _ramp_rows(*parts, X[rows])
+            _ramp_rows(parts, X[rows])
         return X
 
 
@@ -163,13 +159,9 @@ class Forest(ScoringVoter):
     floor: float
 
     def _scores(self, X: Matrix) -> Floats:
-        parts = []
-        for block in prediction_blocks(X):
-            size = block[2].size - 1 if isinstance(block, tuple) else len(block)
-            parts.append(np.full((size, self.intercept.size), self.floor))
-            for tree in self.estimators_:
-                add_votes(parts[-1], tree._vote(block), 1 / len(self.estimators_))
-        return self.power * np.log(np.concatenate(parts))
+        trees, weights = self.estimators_, np.ones(len(self.estimators_))
+        shares = list(tally_blocks(trees, weights, X, self.classes_, own_trees=True))
+        return self.power * np.log(np.concatenate(shares) + self.floor)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -285,9 +277,8 @@ def _rise(value: float, low: float, high: float, slope: float) -> float:
 
 
 @kernel
-def _ramp_rows(
-    knots: Floats, slopes: Floats, starts: Floats, fills: Floats, X: Floats
-) -> None:
+def _ramp_rows(ramps: tuple[Floats, ...], X: Floats) -> None:
+    knots, slopes, starts, fills = ramps
     totals = np.empty(fills.size)
     for row in X:
         for j in range(row.size):
@@ -301,14 +292,8 @@ def _ramp_rows(
 
 
 @kernel
-def _ramp_entries(
-    knots: Floats,
-    slopes: Floats,
-    starts: Floats,
-    fills: Floats,
-    indices: Array,
-    data: Floats,
-) -> None:
+def _ramp_entries(ramps: tuple[Floats, ...], indices: Array, data: Floats) -> None:
+    knots, slopes, starts, fills = ramps
     for entry, j in enumerate(indices):
         value, total = data[entry], starts[j]
         for k in range(len(slopes)):

@@ -41,7 +41,7 @@ def vote(*estimator, **parameters):
 MODES = [
     vote(families=FAMILIES, lam=5.0),
     vote("forest"),
-    vote(DecisionTreeClassifier(), n_estimators=6),
+    vote(DecisionTreeClassifier(max_depth=2), n_estimators=6),
     vote(estimators=[LogisticRegression(), KNeighborsClassifier()]),
 ]
 

@@ -92,11 +92,12 @@ def test_weights_move_to_a_few_good_voters_among_many_poor_ones(lam):
     assert error < moved.certificate_.bound < 0.7 * equal.certificate_.bound
 
 
+@pytest.mark.slow
 def test_a_few_good_voters_are_found_among_a_thousand():
     X, y = few_good_voters(600, 0)
     coins = np.random.default_rng(1).integers(2, size=(600, 940))
-    model = vote(estimators=[Column(j) for j in range(1000)], max_samples=0.1)
-    assert model.fit(np.hstack([X, coins]), y).weights_[:5].sum() > 0.6
+    model = vote(estimators=[Column(j) for j in range(1000)])
+    assert model.fit(np.hstack([X, coins]).astype(np.int8), y).weights_[:5].sum() > 0.6
 
 
 @pytest.mark.parametrize("world", [WORLD, NOISE])
