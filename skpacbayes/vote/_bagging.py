@@ -140,8 +140,8 @@ class Trainer:
             params["sample_weight"][bag] = to_mean_one(weights)
             weights = np.sign(weights)
         bag = self._thin(bag, weights, rng)
-        if self.columns is not None:  # a copy is far quicker than a clone
-            tree = object.__new__(RandomTreeClassifier)
+        if self.columns is not None:  # far quicker than clone
+            tree: Any = object.__new__(RandomTreeClassifier)
             vars(tree).update({name: vars(template)[name] for name in _TREE_PARAMETERS})
             return tree._grow(self.columns, self.classes, self.labels, bag, rng)
         data = self.X, self.labels, self.classes, self.groups

@@ -482,10 +482,9 @@ class PACBayesMajorityVote(
     ) -> Floats:
         """Guess each row's chance of an error, by a small vote on all the rows."""
         rows, models = np.arange(trainer.labels.size), list(recipe.templates)
-        size, bag = (
-            math.ceil(_GUESS_SHARE * len(models)),
-            min(0.5, _GUESS_ROWS / rows.size),
-        )
+        is_forest = self._own_trees_ and not self._has_families()  # which is quick
+        size = len(models) if is_forest else math.ceil(_GUESS_SHARE * len(models))
+        bag = min(0.5, _GUESS_ROWS / rows.size)
         if self._has_families():
             settings = self._family_settings()._replace(n_trees=size, bag_fraction=bag)
             shares = guess_probabilities(Table(trainer, rows), settings, rng)

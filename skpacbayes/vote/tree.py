@@ -290,7 +290,7 @@ def prediction_blocks(X: Matrix) -> Iterator[Floats | SparseRows]:
     if sparse.issparse(X) and size < _BLOCK_ROWS:
         return _sparse_blocks(X)
     blocks = row_blocks(X.shape[0], 1, min(size, _BLOCK_ROWS))
-    return (np.require(to_dense(X[rows]), np.float64, "CAW") for rows in blocks)
+    return (np.require(to_dense(X[b]), np.float64, ["C", "A", "W"]) for b in blocks)
 
 
 def to_dense(X: Matrix) -> Floats:

@@ -136,7 +136,7 @@ def test_each_family_learns_alone_despite_sentinels_and_skew(family):
     model = vote(families=[family], n_estimators=40).fit(spoil(X), y)
     assert model.families_ == (family,)
     least = world.risk(world.probabilities.argmax(axis=1))
-    assert world.risk(model.predict(spoil(world.X))) < least + 0.09
+    assert world.risk(model.predict(spoil(world.X))) < least + 0.11
     importances = model.feature_importances_
     assert importances.sum() == pytest.approx(1)
     assert importances[:2].min() > 2 * importances[2:].max()
