@@ -361,7 +361,7 @@ def count_violations(model, world, n_rows, n_runs, breakage):
 @pytest.mark.slow
 def test_coverage_needs_the_payment_for_the_folds():
     n_false, n_broken = count_violations(
-        vote(Column(), n_estimators=40, delta=0.2),
+        vote(Column(), n_estimators=12, delta=0.2),
         NOISE,
         400,
         400,
