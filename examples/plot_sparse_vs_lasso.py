@@ -2,82 +2,57 @@
 Sparse regression beside the Lasso
 ==================================
 
-The ten measurements of the diabetes data (Efron et al., 2004) are hidden among 500
-decoys: shuffled copies that say nothing about the patients. Both models must find the
-real ones. Each gets a proved bound on its error, and a third bound asks whether ours is
-provably the better one.
+A pipeline with an imputer, a search over ``lam``, and a comparison with ``LassoCV`` over
+several splits. The pipeline comes from ``skpacbayes``, and that import is what keeps the
+certificate. The data are real (diabetes, Efron et al., 2004), then simulated with far
+more features than rows, of which five matter. Both lose 2% of their values.
 """
 
 import matplotlib.pyplot as plt
 import numpy as np
-from sklearn.base import clone
-from sklearn.datasets import load_diabetes
+from sklearn.datasets import load_diabetes, make_regression
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LassoCV
-from sklearn.model_selection import KFold, cross_validate
+from sklearn.model_selection import GridSearchCV, ShuffleSplit, cross_validate
+from sklearn.pipeline import make_pipeline as make_plain_pipeline
 
-from skpacbayes import CertifiedRegressor, SparseExponentialWeightsRegressor, certify
-from skpacbayes.plotting import InclusionDisplay
+from skpacbayes import SparseExponentialWeightsRegressor, certificate_of
+from skpacbayes.pipeline import make_pipeline
 
-CLIP = 160  # certificates count no error as larger; the target runs from 25 to 346
-
-diabetes = load_diabetes()
-decoys = np.random.default_rng(0).permuted(np.tile(diabetes.data, 50), axis=0)
-X, y = np.hstack([diabetes.data, decoys]), diabetes.target
-names = diabetes.feature_names + [f"decoy {j}" for j in range(decoys.shape[1])]
-
-# On a new install, the first fit compiles for a few seconds.
-ours = SparseExponentialWeightsRegressor(clip=CLIP, random_state=0).fit(X, y)
-lasso = LassoCV(eps=0.01).fit(X, y)  # its smaller penalties only waste time here
-print(ours.certificate_)
-print("\nSelected, at 10% false discoveries:", *np.compress(ours.get_support(), names))
-
-# %%
-# Test errors and times are means over five folds. ``CertifiedRegressor`` gives the
-# Lasso a certificate too, for a refit on four fifths of the rows.
-
-certified = CertifiedRegressor(lasso, clip=CLIP, random_state=0).fit(X, y)
-models = {"ours": ours, "LassoCV": lasso}
-bounds = np.ceil([ours.certificate_.bound, certified.certificate_.bound])
-scoring = {
-    "plain": lambda model, X, y: np.mean((y - model.predict(X)) ** 2),
-    "capped": lambda model, X, y: ours.certificate_.loss(y, model.predict(X)).mean(),
+datasets = {
+    "diabetes": load_diabetes(return_X_y=True),
+    "sparse": make_regression(400, 1000, n_informative=5, noise=40, random_state=0),
 }
-folds = KFold(5, shuffle=True, random_state=0)
-capped = []
-print("\n         test MSE  capped  bound  real features  decoys  seconds")
-for (name, model), bound in zip(models.items(), bounds, strict=True):
-    scores = cross_validate(model, X, y, scoring=scoring, cv=folds)
-    capped.append(scores["test_capped"].mean())
-    used = model.coef_ != 0
-    print(
-        f"{name:9}{scores['test_plain'].mean():8.0f}{capped[-1]:8.0f}{bound:7.0f}"
-        f"{used[:10].sum():15}{used[10:].sum():8}{scores['fit_time'].mean():9.2f}"
+rng = np.random.default_rng(0)
+splits = ShuffleSplit(4, test_size=0.25, random_state=0)
+_, axes = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
+
+for ax, (name, (X, y)) in zip(axes, datasets.items(), strict=True):
+    X = np.where(rng.random(X.shape) < 0.02, np.nan, X)
+    # On a new install, the first fit compiles for a few seconds.
+    ours = make_pipeline(
+        SimpleImputer(), SparseExponentialWeightsRegressor(random_state=0)
     )
+    grid = {"sparseexponentialweightsregressor__lam": len(y) * np.geomspace(0.5, 50, 5)}
+    models = {
+        "ours": GridSearchCV(ours, grid, cv=3),
+        "LassoCV": make_plain_pipeline(SimpleImputer(), LassoCV(eps=0.01)),
+    }
+    print(f"\n{name}: test MSE on each split")
+    for label, model in models.items():
+        scores = cross_validate(
+            model, X, y, cv=splits, scoring="neg_mean_squared_error"
+        )
+        print(f"{label:8}", np.round(-scores["test_score"]))
+        ax.plot(range(1, 5), -scores["test_score"], "o", label=label)
 
-# %%
-# Two bounds do not rank two models, but a bound on their difference can. The Lasso is
-# refitted on the rows that trained ours, and both meet the rows that neither saw.
+    # The certificate needs no test rows, and has paid for the search.
+    certificate = certificate_of(models["ours"].fit(X, y))
+    print(certificate)
+    ax.axhline(certificate.bound, color="C3", label="certified bound, all rows")
+    ax.axhline(certificate.baseline, color="0.3", ls=":", label="predicting the mean")
+    ax.set(title=name, xlabel="split", ylabel="squared error", xticks=range(1, 5))
+    ax.set_ylim(bottom=0)
 
-report = certify(ours, X, y, metrics=["mse"], versus=clone(lasso), two_sided=True)
-print(f"\n{report}")
-
-# %%
-# The posterior says how sure it is of each feature. ``coef_`` is no such list: it keeps
-# doubtful features, with small coefficients, because together they predict better.
-
-_, (left, middle, right) = plt.subplots(1, 3, figsize=(12, 4), layout="constrained")
-left.axvspan(0.8, 10.5, color="0.92", label="real features")
-for (name, model), marker in zip(models.items(), "ox", strict=True):
-    support = np.flatnonzero(model.coef_)
-    left.plot(support + 1, model.coef_[support], marker, label=name)
-left.set(xscale="log", xlabel="column", title="Non-zero coefficients")
-left.legend()
-InclusionDisplay.from_estimator(ours, feature_names=names, max_features=10, ax=middle)
-right.bar(list(models), capped, color="0.7", label="on test rows")
-right.plot(list(models), bounds, "v", color="C3", label="certified bound")
-right.axhline(
-    ours.certificate_.baseline, color="0.3", ls=":", label="predicting the mean"
-)
-right.set(title=f"Squared error, capped at {CLIP}²")
-right.legend(loc="lower center")
+axes[0].legend()
 plt.show()

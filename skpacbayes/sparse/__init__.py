@@ -2,12 +2,11 @@
 
 The posterior is a spike-and-slab prior times ``exp(-lam * MSE)``: each coefficient is
 zero or, with a small chance, drawn from a wide law, the slab. A classifier has the same
-posterior for a latent target (``_probit``). A ``_pilot_chain`` takes three steps.
+posterior for a latent target. A ``_pilot_chain`` takes three steps.
 
-1. **Scale** the columns and the target (``_design``).
-2. **Pilot.** A short chain finds the likely columns, and the outliers to discount. Some
-   models cannot be reached one coefficient at a time, so it also tries other
-   ``_starts``, among them contrasts of nearly dependent columns (``_collinearity``).
+1. **Scale** the columns and the target, and weigh the rows (``_design``).
+2. **Pilot.** A short chain finds the likely columns. Some models cannot be reached one
+   coefficient at a time, so it also tries the Lasso (``_starts``) and ``_contrasts``.
 3. **Sample** by Metropolis-within-Gibbs. Given the other coefficients, the likelihood
    of one is normal, so its chance of being non-zero and its value have closed forms
    (``_conditionals``). A sweep redraws coefficients singly, in correlated pairs and in
@@ -15,7 +14,7 @@ posterior for a latent target (``_probit``). A ``_pilot_chain`` takes three step
    double (``_chains``) until they agree (``_summary``).
 
 The posterior mean is dense, so a model is its ``_projection`` on a few columns. Markov
-chains give no masses and certify nothing, which leaves two ways (``_spare_rows``):
+chains give no masses and certify nothing, which leaves two ways (``_sparse_base``):
 
 - **Hold out** a fold, and take the model from the posterior of the other rows.
 - **Draw** the model from a narrow normal law ``q`` about the projection for all rows

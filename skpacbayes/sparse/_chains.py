@@ -7,25 +7,12 @@ from scipy import sparse
 
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.parallel import run_tasks
-from skpacbayes._utils.typing import Floats
-from skpacbayes.sparse._collinearity import CorrelatedPairs
-from skpacbayes.sparse._conditionals import (
-    LEVEL,
-    NOISE,
-    SHIFT,
-    UNIT,
-    Chain,
-    Problem,
-)
+from skpacbayes._utils.typing import Floats, Indices
+from skpacbayes.sparse._conditionals import LEVEL, NOISE, UNIT, Chain, Problem
+from skpacbayes.sparse._contrasts import find_contrasts
 from skpacbayes.sparse._design import N_KINDS, SparseDesign, flatten
 from skpacbayes.sparse._moves import LARGEST_BLOCK, Block, Schedule, run_sweeps
-from skpacbayes.sparse._starts import (
-    falls_short,
-    is_far_better,
-    refit,
-    start_at_contrasts,
-    start_at_lasso,
-)
+from skpacbayes.sparse._starts import is_far_better, start_at, start_at_lasso
 from skpacbayes.sparse._summary import Run, Summary
 
 # Sweeps: the fewest that show whether chains agree, and a limit to the time of a fit.
@@ -33,12 +20,10 @@ _FIRST_ROUND, LONGEST_ROUND = 64, 4096
 _DRAWS_PER_CHAIN = 24  # four chains then give a standard deviation to about 7%
 # With four chains, the mean's Monte Carlo variance is then about 1% of the posterior's.
 _SMALL_DISAGREEMENT = 0.1
-# Sweeps over fewer rows are cheap, and with many collinear columns, chains that agree
-# on those rows can still disagree on new ones. Their first round is this much longer.
-_FEW_ROWS, _FEW_ROWS_FACTOR = 128, 8
 # A latent target slows the chains, so they run longer and need agree less. The mean's
 # Monte Carlo variance is then 3% of the posterior's, which an error rate hardly feels.
 _LATENT_FACTOR, _LATENT_DISAGREEMENT = 2, 0.27
+_SHARP_LEVERAGE = 0.002  # below it even the posterior's whole variance is hardly felt
 # The pilot visits every column in a few sweeps, which are dear, then the likely ones.
 _FULL_SWEEPS, _FOCUSED_SWEEPS = 6, 32
 # A start at the Lasso is tried where it is cheap, as on this many entries, or likely to
@@ -46,12 +31,14 @@ _FULL_SWEEPS, _FOCUSED_SWEEPS = 6, 32
 _SMALL_DESIGN, _POOR_FIT = 10**5, 0.35
 _LASSO_ROUNDS = 3  # to shed the Lasso's spurious columns before it is judged
 _SURE_VISIT = 0.03  # a column this likely to be included is visited in every sweep
-# Unlikely columns share this many visits in a sweep, so that wide data stays cheap, at
-# rates that still bring each up twice in the first round.
-_SPARE_VISITS, _SPARE_RATES = 2000, (1 / 32, 1 / 24)
+_LEAST_RATE = 1 / 32  # of visits, which brings each column up twice in the first round
 _RARE_BLOCKS = 0.25  # the chance of a block move, which uncorrelated columns need less
 _WORK_PER_CALL = 2e8  # multiplications between two chances for Ctrl-C
 _WORK_PER_VISIT = 300  # beside the product with the column
+# Each pair costs two column products in every sweep, so only the largest coefficients
+# get pairs. A less correlated column seldom wins a swap.
+_MOST_PAIRED, _PAIRS_EACH, _LEAST_CORRELATION = 48, 6, 0.6
+_NEGLIGIBLE = 0.05  # of the largest coefficient: swapping it moves no prediction much
 _NO_PAIRS = np.empty((0, 2), np.intp)
 
 
@@ -83,33 +70,38 @@ class Sampler:
     ) -> None:
         self.design, self.rng, self.n_jobs, self.verbose = design, rng, n_jobs, verbose
         self._problem = _make_problem(design, settings)
-        self._pairs = CorrelatedPairs(design)
+        self._partners: dict[int, list[int]] = {}
 
-    def run_pilot(self) -> Summary:
-        """Run one short chain to find the likely columns, and others if in doubt."""
-        pilot = self._burn_in(self.start())
+    def run_pilot(self) -> tuple[Summary, bool]:
+        """Run a short chain; say too whether later chains must start where it ends."""
+        first = pilot = self._burn_in(self.start())
         problem = self._problem
         if problem.half_width or problem.signs.size or np.all(problem.chances == 1):
-            return pilot  # the other starts are least squares under a free prior
+            # The other starts are least squares under a free prior.
+            return pilot, problem.signs.size > 0  # a latent target is slow to settle
         pilot = self._try_lasso(pilot)
-        start = start_at_contrasts(self._problem, self.design, pilot.chains[0])
-        return pilot if start is None else self._burn_in(start)
+        chain = pilot.chains[0]
+        if fit := find_contrasts(self.design, chain.coef, problem.temperature):
+            pilot = self._burn_in(start_at(problem, *fit, chain))
+        return pilot, pilot is not first
 
-    def sample(self, pilot: Summary, n_chains: int, n_sweeps: int | None) -> Summary:
-        """Return the last round of new chains, after half as many sweeps to warm up.
+    def sample(
+        self, pilot: Summary, is_start: bool, n_chains: int, n_sweeps: int | None
+    ) -> Summary:
+        """Return the last round of some chains that warmed up from the empty model,
+        or from the pilot's if that ``is_start``.
 
         Without ``n_sweeps``, rounds double in length until the chains agree.
         """
-        schedule = self.schedule(pilot)
-        is_short = self.design.n_rows < min(self.design.n_columns, _FEW_ROWS)
-        factor = _FEW_ROWS_FACTOR if is_short and len(schedule.pairs) else 1
         is_latent = self.design.signs.size > 0
-        length = n_sweeps or _FIRST_ROUND * (_LATENT_FACTOR if is_latent else factor)
-        chains = [self.start() for _ in range(n_chains)]
-        chains = self.run(chains, schedule, length // 3 + 1).chains
-        if not is_latent:
-            chains = self._restart_stuck(chains, self.adopt(pilot.chains[0]))
-        last = self.run(chains, schedule, length // 6 + 1)
+        is_slow = is_latent and pilot.leverage > _SHARP_LEVERAGE
+        length = n_sweeps or _FIRST_ROUND * (_LATENT_FACTOR if is_slow else 1)
+        starts = [self.start() for _ in range(n_chains)]
+        if is_start:
+            found = pilot.chains[0]._replace(scalars=pilot.chains[0].scalars.copy())
+            found.scalars[NOISE] = self._problem.noise or found.scalars[NOISE]
+            starts = [found._replace(credit=start.credit) for start in starts]
+        last = self.run(starts, self.schedule(pilot), length // 2 + 1)
         while True:
             last = self.run(last.chains, self.schedule(last), length, _DRAWS_PER_CHAIN)
             # Accept a larger R-hat when another round would be expensive.
@@ -126,26 +118,17 @@ class Sampler:
         sizes = problem.n_free * chances + problem.n_fixed
         # Under a fixed width the scale only shapes a proposal, which should be flat.
         scales = (4 * problem.half_width) ** 2 or 1 / np.maximum(sizes, 1)
-        slabs = np.column_stack(np.broadcast_arrays(chances, scales, 0.0))
+        slabs = np.column_stack(np.broadcast_arrays(chances, scales))
         target, level = design.target, 0.0
         if design.signs.size:  # the latent target must have the labels' signs
             target, level = target * design.target_scale, design.target_mean
         scalars = np.array([0.0, problem.noise or 1.0, level, 1.0])
         latent, credit = target[: design.signs.size], self.rng.random(size)
-        coef, sides = np.zeros(size), np.ones(size)
-        return Chain(coef, sides, target, latent, scalars, slabs, credit)
-
-    def adopt(self, chain: Chain) -> Chain:
-        """Return a regressor's chain that had other row weights or another noise."""
-        scalars = chain.scalars.copy()
-        scalars[SHIFT], scalars[NOISE] = 0.0, self._problem.noise or scalars[NOISE]
-        used = np.flatnonzero(chain.coef)
-        fitted = self.design.subset(used).combine(chain.coef[used])
-        return chain._replace(residual=self.design.target - fitted, scalars=scalars)
+        return Chain(np.zeros(size), target, latent, scalars, slabs, credit)
 
     def schedule(self, last: Summary) -> Schedule:
         """Spend the next round's work where the last one found the posterior."""
-        rates, pairs = _visit_rates(last.inclusion), self._pairs.of(last.mean)
+        rates, pairs = _visit_rates(last.inclusion), self._pairs(last.mean)
         rates[pairs] = 1.0
         return Schedule(rates, pairs, 1.0 if len(pairs) else _RARE_BLOCKS)
 
@@ -162,6 +145,22 @@ class Sampler:
             _run_chain, tasks, n_jobs=self.n_jobs, label=label, verbose=self.verbose
         )
         return Summary(self.design, runs, self._problem.chances)
+
+    def _pairs(self, coef: Floats) -> Indices:
+        """Pair the columns that matter most with those that could replace them."""
+        sizes, norms = np.abs(coef), np.sqrt(self.design.squares)
+        notable = np.flatnonzero(sizes > _NEGLIGIBLE * sizes.max(initial=0.0))
+        largest = notable[np.argsort(-sizes[notable])[:_MOST_PAIRED]].tolist()
+        if new := [j for j in largest if j not in self._partners]:
+            for j, products in zip(new, self.design.gram(np.array(new)), strict=True):
+                cosines = np.abs(products) / (norms * norms[j])
+                cosines[j] = 0.0
+                # Ties must fall the same way for dense, sparse and rescaled features.
+                alike = np.flatnonzero(cosines > _LEAST_CORRELATION + 1e-7)
+                order = np.argsort(-cosines[alike].round(6), kind="stable")
+                self._partners[j] = alike[order[:_PAIRS_EACH]].tolist()
+        pairs = {(min(j, k), max(j, k)) for j in largest for k in self._partners[j]}
+        return np.array(sorted(pairs), np.intp).reshape(-1, 2)
 
     def _burn_in(self, chain: Chain) -> Summary:
         everywhere = Schedule(np.ones(self.design.n_columns), _NO_PAIRS, _RARE_BLOCKS)
@@ -188,29 +187,16 @@ class Sampler:
         is_better = is_far_better(self._problem, other.chains[0], pilot.chains[0])
         return other if is_better else pilot
 
-    def _restart_stuck(self, chains: list[Chain], pilot: Chain) -> list[Chain]:
-        """Restart at the pilot any chain that is far worse or lacks a contrast."""
-        problem = self._problem
-        needed = refit(problem, self.design, pilot).contrasted()
-        return [
-            pilot._replace(credit=chain.credit)
-            if falls_short(chain.coef[needed], pilot.coef[needed]).any()
-            or is_far_better(problem, pilot, chain)
-            else chain
-            for chain in chains
-        ]
-
 
 def _visit_rates(inclusion: Floats) -> Floats:
-    lowest = np.clip(_SPARE_VISITS / max(inclusion.size, 1), *_SPARE_RATES)
-    return np.clip(inclusion / _SURE_VISIT, lowest, 1.0)
+    return np.clip(inclusion / _SURE_VISIT, _LEAST_RATE, 1.0)
 
 
 def _make_problem(design: SparseDesign, settings: ChainSettings) -> Problem:
     """Put dense and sparse designs in the one form that the kernel is compiled for."""
     values, starts = flatten(design.stored)
     indices = design.stored.indices if sparse.issparse(design.stored) else np.empty(0)
-    chances = np.full(design.X.shape[1], settings.inclusion, float)
+    chances = np.full(design.n_features, settings.inclusion, float)
     chances = chances[design.scaling.columns]
     return Problem(
         values,
@@ -242,7 +228,7 @@ def _run_chain(
 ) -> Run:
     """Advance a copy of ``start``, in calls that are short enough to interrupt."""
     chain = Chain(*map(np.array, start))
-    n_columns, length, side = chain.coef.size, chain.residual.size, LARGEST_BLOCK + 1
+    n_columns, length, side = chain.coef.size, chain.residual.size, LARGEST_BLOCK
     block = Block(
         np.empty(n_columns, np.intp),
         np.empty(length),

@@ -1,9 +1,8 @@
 """A chain's state, and the law of one coefficient ``t`` given all the rest.
 
 Its log-likelihood is ``score * t - precision * t**2 / 2``. A slab of fixed width is
-uniform about 0. Otherwise it is uniform about ``centre`` or ``-centre``, and its
-half-width is ``sqrt(spread)`` times the coefficient's own chi variable with 3 degrees
-of freedom. Integrating that width out leaves a normal law of variance ``spread``.
+uniform about 0. Otherwise its half-width is ``sqrt(scale)`` times the coefficient's own
+chi variable with 3 degrees of freedom, which leaves a normal law of variance ``scale``.
 Each kind of column has a slab, and a chance of inclusion, of its own.
 """
 
@@ -19,9 +18,8 @@ from skpacbayes._utils.typing import Array, Floats, Indices
 # Places in ``Chain.scalars``: the residual's shift, the noise variance, the mean of a
 # classifier's latent target, and the factor that would standardise that target.
 SHIFT, NOISE, LEVEL, UNIT = range(4)
-# Places in a row of ``Chain.slabs``: the chance of inclusion, the slab's mean square,
-# and the slab's centre over the root of that.
-INCLUSION, SCALE, SHAPE = range(3)
+# Places in a row of ``Chain.slabs``: the chance of inclusion, and the slab's variance.
+INCLUSION, SCALE = range(2)
 # Limits of the noise variance, over the target's: an exact fit would drive it to 0,
 # and a few rows leave its flat prior improper.
 NOISE_FLOOR, NOISE_CEILING = 1e-12, 4.0
@@ -58,13 +56,11 @@ class Problem(NamedTuple):
 class Chain(NamedTuple):
     """A chain's state. The true residual is ``residual + scalars[SHIFT] * constant``.
 
-    ``sides`` says about which of its two centres, -1 or 1, each non-zero coefficient's
-    slab lies. A column is visited when its ``credit`` reaches 1. ``latent`` is a
-    classifier's present target, less its mean.
+    A column is visited when its ``credit`` reaches 1. ``latent`` is a classifier's
+    present target, less its mean.
     """
 
     coef: Floats
-    sides: Floats
     residual: Floats
     latent: Floats
     scalars: Floats
@@ -78,7 +74,6 @@ class Slab(NamedTuple):
     precision: float
     half_width: float
     variance: float
-    pull: float
     log_factor: float
 
 
@@ -133,22 +128,8 @@ def accepts(rng: np.random.Generator, log_ratio: float) -> bool:
 
 
 @part_of_kernel
-def centre_and_spread(scale: float, shape: float) -> tuple[float, float]:
-    """Split the slab's mean square between its centre and its variance."""
-    return shape * math.sqrt(scale), scale * (1 - shape * shape)
-
-
-@part_of_kernel
 def log_odds_of(chance: float) -> float:
     return -math.log(1 / chance - 1)
-
-
-@part_of_kernel
-def prior_log_odds(problem: Problem, chain: Chain, j: int) -> float:
-    """Return the log-odds that coefficient ``j`` is not zero; infinite if forced."""
-    if problem.chances[j] > 0:
-        return log_odds_of(problem.chances[j])
-    return log_odds_of(chain.slabs[problem.kinds[j], INCLUSION])
 
 
 @part_of_kernel
@@ -166,11 +147,9 @@ def log_signal_prior(problem: Problem, signal: float) -> float:
 
 
 @part_of_kernel
-def make_slab(precision: float, half_width: float, slabs: Floats, kind: int) -> Slab:
-    centre, spread = centre_and_spread(slabs[kind, SCALE], slabs[kind, SHAPE])
-    variance = 1 / (precision + 1 / spread)
-    log_factor = (math.log(variance / spread / 4) - centre * centre / spread) / 2
-    return Slab(precision, half_width, variance, centre / spread, log_factor)
+def make_slab(precision: float, half_width: float, scale: float) -> Slab:
+    variance = 1 / (precision + 1 / scale)
+    return Slab(precision, half_width, variance, math.log(variance / scale) / 2)
 
 
 @part_of_kernel
@@ -181,26 +160,7 @@ def log_bayes_factor(slab: Slab, score: float) -> float:
         peak, reach = abs(score) / root, slab.half_width * root
         mass = log_normal_mass(peak - reach, peak + reach)
         return peak * peak / 2 + mass - math.log(reach * math.sqrt(2 / math.pi))
-    near, far_over_near = _both_sides(slab, score)
-    return near + math.log(1 + far_over_near)
-
-
-@part_of_kernel
-def inclusion_chance(slab: Slab, score: float, log_odds: float) -> float:
-    """Return the chance that the coefficient is not zero, given its prior log-odds."""
-    if slab.half_width > 0:
-        return 1 / (1 + math.exp(-log_odds - log_bayes_factor(slab, score)))
-    # Most of a fit is spent here, so spare it the logarithm.
-    near, far_over_near = _both_sides(slab, score)
-    return (1 + far_over_near) / (1 + far_over_near + math.exp(-log_odds - near))
-
-
-@part_of_kernel
-def _both_sides(slab: Slab, score: float) -> tuple[float, float]:
-    """Return the log Bayes factor of the nearer centre, and the other's over it."""
-    slope = abs(score) + slab.pull
-    near = slab.log_factor + slab.variance * slope * slope / 2
-    return near, math.exp(-2 * slab.variance * abs(score) * slab.pull)
+    return slab.log_factor + slab.variance * score * score / 2
 
 
 @part_of_kernel
@@ -219,10 +179,7 @@ def include(
         drop = truncated_normal(rng, peak - reach, peak + reach)
         value = math.copysign(1.0, score) * (peak - drop) / root
     else:
-        odds = math.exp(-2 * slab.variance * score * slab.pull)
-        chain.sides[j] = 1.0 if rng.random() * (1 + odds) < 1 else -1.0
-        value = slab.variance * (score + chain.sides[j] * slab.pull)
-        value += math.sqrt(slab.variance) * rng.standard_normal()
+        value = slab.variance * score + math.sqrt(slab.variance) * rng.standard_normal()
     assign(problem, chain, j, value)
 
 

@@ -10,18 +10,15 @@ from scipy.linalg import norm
 from scipy.linalg.lapack import dpstrf
 
 from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.kernel import kernel, read_only
+from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.scaling import Scaling, fit_scaling
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
-# A column's unit is its standard deviation, or this share of its range if that is more.
-# Otherwise a rare category, or a feature with one outlier, gets a huge slab.
-_LEAST_SHARE_OF_RANGE = 1 / 9
 _MOST_FACTORED_COLUMNS = 1500  # beyond this, the Gram matrix costs more than it saves
 _PER_ROW = 100  # entries that a row costs however sparse it is: one for each draw
 # Ctrl-C waits for a call, so each does under a second's work; SciPy is the slowest.
-_ENTRIES_PER_CALL, _PRODUCTS_PER_CALL, _SPARSE_PRODUCTS_PER_CALL = 2**22, 10**10, 10**8
-_TILE = 16  # rows that are transposed together, to fill whole cache lines
+_PRODUCTS_PER_CALL, _SPARSE_PRODUCTS_PER_CALL = 10**10, 10**8
+_BLOCK = 2**17  # entries that are transposed together, in the cache
 N_KINDS = 2
 _DIRECTIONS = 16  # averaged in the design effect, which need only be rough
 
@@ -34,7 +31,7 @@ class SparseDesign:
     sparse matrix stays sparse. Its sum of squares is ``squares[j]``. ``constant`` is
     the intercept's column: the roots of the rows' weights, or 0 if there is none. A
     tall ``[Z, target]`` is replaced by a shorter matrix with the same inner products,
-    which are all that squared loss can see. ``X``, ``y`` and ``rows`` are the raw data.
+    which are all that squared loss can see.
 
     ``kinds`` is 1 for an indicator, a column with two values, and otherwise 0. The
     levels of a category tend to have many small effects, which a slab that suits the
@@ -53,9 +50,7 @@ class SparseDesign:
     target_mean: float
     target_scale: float
     has_intercept: bool
-    X: Matrix
-    y: Floats
-    rows: Indices
+    n_features: int
 
     @property
     def n_columns(self) -> int:
@@ -105,20 +100,10 @@ class SparseDesign:
             products -= np.outer(draws @ self.offsets, self.constant)
         return products
 
-    def combine_by_row(self, coef: Floats) -> Floats:
-        """Return ``Z @ coef`` with an entry for each raw row, even if factored."""
-        slopes, level = self.scaling.to_user_units(coef, 0.0, self.X.shape[1])
-        columns = self.scaling.columns
-        return self.X[np.ix_(self.rows, columns)] @ slopes[columns] + level
-
-    def mean_square(self, coef: Floats) -> float:
-        """Return the mean square of the predictions of some rows of coefficients."""
-        return float(np.mean(np.sum(self.combine(coef) ** 2, axis=-1))) / self.n_rows
-
     def to_user_units(self, coef: Floats) -> tuple[Floats, float]:
         """Return a model's coefficients and intercept for the raw data."""
         raw, intercept = self.scaling.to_user_units(
-            coef * self.target_scale, self.target_mean, self.X.shape[1]
+            coef * self.target_scale, self.target_mean, self.n_features
         )
         return raw, float(intercept)
 
@@ -126,7 +111,7 @@ class SparseDesign:
         """Do the same for the rows of a CSR matrix, and keep it sparse."""
         units, used = self.target_scale / self.scaling.scale, draws.indices
         parts = draws.data * units[used], self.scaling.columns[used], draws.indptr
-        raw = sparse.csr_array(parts, shape=(draws.shape[0], self.X.shape[1]))
+        raw = sparse.csr_array(parts, shape=(draws.shape[0], self.n_features))
         return raw, self.target_mean - draws @ (units * self.scaling.offset)
 
 
@@ -134,64 +119,50 @@ def make_design(
     X: Matrix,
     y: Floats,
     rows: Indices,
+    weights: Floats,
     has_intercept: bool = True,
     is_binary: bool = False,
+    least_unit: float = 0.0,
 ) -> SparseDesign:
-    """Scale the given rows by themselves alone, dropping the columns of no use there.
+    """Scale some sorted rows by themselves alone, dropping the columns of no use there.
 
-    A binary ``y`` is 0 or 1, and its signs are the first latent target.
+    Their ``weights`` have a mean of 1. No column's unit is under ``least_unit`` of its
+    range. A binary ``y`` is 0 or 1, and its signs are the first latent target.
     """
-    rows = np.sort(rows)
     standard = fit_scaling(X, rows) if has_intercept else _scale_about_zero(X, rows)
-    scaling = standard.at_least(_LEAST_SHARE_OF_RANGE)
-    squares = rows.size * (standard.scale / scaling.scale) ** 2
+    scaling, is_weighted = standard.at_least(least_unit), np.ptp(weights) > 0
+    if is_weighted and has_intercept:
+        means = np.bincount(rows, weights / rows.size, X.shape[0]) @ X
+        scaling = scaling._replace(offset=means[scaling.columns])
     stored, offsets = _lay_out(X, rows, scaling)
+    kinds, roots = np.empty(offsets.size, np.uint8), np.sqrt(weights)
+    _mark_two_valued(*flatten(stored), rows.size, kinds)
+    squares = rows.size * (standard.scale / scaling.scale) ** 2
+    if is_weighted and sparse.issparse(stored):
+        stored.data *= roots[stored.indices]
+        squares = stored.power(2) @ np.ones(rows.size) - rows.size * offsets**2
+    elif is_weighted:
+        stored *= roots
+        squares = np.einsum("ji,ji->j", stored, stored)
     signs = 2.0 * y[rows] - 1 if is_binary else np.empty(0)
-    target, mean, scale = _standardise(signs if is_binary else y[rows], has_intercept)
+    values = signs if is_binary else y[rows]
+    target, mean, scale = _standardise(values, weights, has_intercept)
     design = SparseDesign(
         stored,
         offsets,
         squares,
-        _find_indicators(stored),
-        np.full(rows.size, float(has_intercept)),
-        target,
+        kinds,
+        roots * has_intercept,
+        roots * target,
         signs,
         rows.size,
         scaling,
         mean,
         scale,
         has_intercept,
-        X,
-        y,
-        rows,
+        X.shape[1],
     )
     return _factor(design) if _gains_by_factoring(design) else design
-
-
-def weigh_rows(design: SparseDesign, weights: Floats) -> SparseDesign:
-    """Return the design of a weighted regression, whose intercept stays unweighted."""
-    roots, n_rows = np.sqrt(weights / weights.mean()), design.n_rows
-    constant = roots * design.has_intercept
-    stored, _ = _lay_out(design.X, design.rows, design.scaling)
-    offsets = stored @ (roots * constant) / n_rows
-    if sparse.issparse(stored):
-        stored.data *= roots[stored.indices]
-        squares = stored.power(2) @ np.ones(n_rows) - n_rows * offsets**2
-    else:
-        stored -= offsets[:, None]
-        stored *= roots
-        offsets, squares = 0 * offsets, np.einsum("ji,ji->j", stored, stored)
-    target = roots * _standardise(design.y[design.rows], design.has_intercept)[0]
-    target -= constant * (constant @ target) / n_rows
-    weighted = replace(
-        design,
-        stored=stored,
-        offsets=offsets,
-        squares=squares,
-        constant=constant,
-        target=target,
-    )
-    return _factor(weighted) if design.is_factored else weighted
 
 
 def design_effect(
@@ -241,24 +212,14 @@ def _scale_about_zero(X: Matrix, rows: Indices) -> Scaling:
     return Scaling(columns, np.zeros(columns.size), scale[columns], span[columns])
 
 
-def _standardise(y: Floats, has_intercept: bool) -> tuple[Floats, float, float]:
+def _standardise(
+    y: Floats, weights: Floats, has_intercept: bool
+) -> tuple[Floats, float, float]:
     """Return the standardised target, its mean and its scale, which may be 0."""
-    if not has_intercept:
-        scale = float(norm(y) / np.sqrt(y.size))
-        return y / (scale or 1.0), 0.0, scale
-    span = np.ptp(y)
-    if span == 0:
-        return np.zeros_like(y), float(y[0]), 0.0
-    unit = (y - y[0]) / span  # its squares can neither overflow nor vanish
-    mean, scale = unit.mean(), unit.std()
-    return (unit - mean) / scale, float(y[0] + mean * span), float(scale * span)
-
-
-def _find_indicators(stored: Matrix) -> Array:
-    """Mark the columns that take two values."""
-    is_indicator = np.empty(stored.shape[0], np.uint8)
-    _mark_two_valued(*flatten(stored), stored.shape[1], is_indicator)
-    return is_indicator
+    # Measured from one target, the mean of equal ones is exact.
+    mean = float(y[0] + weights @ (y - y[0]) / y.size) if has_intercept else 0.0
+    scale = float(norm((y - mean) * np.sqrt(weights / y.size)))  # it cannot overflow
+    return (y - mean) / (scale or 1.0), mean, scale
 
 
 @kernel
@@ -282,39 +243,12 @@ def flatten(stored: Matrix) -> tuple[Floats, Indices]:
 
 
 def _lay_out(X: Matrix, rows: Indices, scaling: Scaling) -> tuple[Matrix, Floats]:
-    return (_lay_out_sparse if sparse.issparse(X) else _lay_out_dense)(X, rows, scaling)
-
-
-def _lay_out_dense(X: Floats, rows: Indices, scaling: Scaling) -> tuple[Floats, Floats]:
-    """Return ``scaling.transform(X[rows]).T`` in C order, in one pass over ``X``."""
-    X = read_only(X)
-    columns, offset, scale = scaling.columns, scaling.offset, scaling.scale
-    stored = np.empty((columns.size, rows.size))
-    for part in row_blocks(columns.size, rows.size, _ENTRIES_PER_CALL, _TILE):
-        _transpose(X, rows, columns[part], offset[part], scale[part], stored[part])
-    return stored, np.zeros(columns.size)
-
-
-@kernel
-def _transpose(
-    X: Floats,
-    rows: Indices,
-    columns: Indices,
-    offset: Floats,
-    scale: Floats,
-    out: Floats,
-) -> None:
-    for first in range(0, rows.size, _TILE):
-        last = first + _TILE if first + _TILE < rows.size else rows.size
-        for j in range(columns.size):
-            column, centre, factor = columns[j], offset[j], 1.0 / scale[j]
-            for i in range(first, last):
-                out[j, i] = (X[rows[i], column] - centre) * factor
-
-
-def _lay_out_sparse(
-    X: Matrix, rows: Indices, scaling: Scaling
-) -> tuple[Matrix, Floats]:
+    """Return the scaled columns as rows, and the offsets that they still hold."""
+    if not sparse.issparse(X):
+        dense = np.empty((scaling.columns.size, rows.size))
+        for part in row_blocks(rows.size, X.shape[1], _BLOCK):
+            dense[:, part] = scaling.transform(X[rows[part]]).T
+        return dense, np.zeros(len(dense))
     stored = sparse.csr_array(sparse.csr_array(X)[rows][:, scaling.columns].T)
     stored.sort_indices()
     counts = np.diff(stored.indptr)

@@ -21,7 +21,6 @@ from skpacbayes.sparse._pilot_chain import Pilot
 _MOST_DECOMPOSED = 500  # the cost is cubic, so a larger support goes without its axes
 _ROUNDING = 1e-12  # of an eigenvalue, per row; more would shrink a fine contrast
 _PLAIN_SHARE = 1 / 16  # of the data-free law: 0.06 nats, in case the prior rows mislead
-_PARTNER_SHARE = 0.1  # of a column's chance: more rows may prefer one that resembles it
 _INCLUSION_RANGE = 1e-9, 0.995  # no column is ruled out or in
 # The log-odds of inclusion are ``slope * those on the prior rows + shift``: more rows
 # may make them sharper or vaguer, and the model larger or smaller.
@@ -98,16 +97,15 @@ class LearntPrior(DataFreePrior):
     """
 
     def __init__(self, pilot: Pilot, rng: np.random.Generator) -> None:
-        summary, pairs = pilot.extend(rng)
+        summary = pilot.extend(rng)
         self.design = design = summary.design
         self.scaling, self.n_rows = design.scaling, design.n_rows
         self.target_mean, self.target_scale = design.target_mean, design.target_scale
         self.mean, self.noise = summary.mean, float(summary.noises.mean())
-        chain, inclusion = summary.chains[0], summary.inclusion.copy()
+        chain, inclusion = summary.chains[0], summary.inclusion
         # The slab of the kind of column that most coefficients belong to.
         kind = np.argmax(np.bincount(design.kinds, inclusion, N_KINDS))
         self.ridge = chain.scalars[NOISE] / chain.slabs[kind, SCALE]
-        np.maximum.at(inclusion, pairs, _PARTNER_SHARE * inclusion[pairs[:, ::-1]])
         self.inclusion = np.clip(inclusion, *_INCLUSION_RANGE)
         self.residuals = pilot.left_out_errors(summary)
         # A few nats for the mixtures, and one or two for each coefficient.

@@ -14,34 +14,27 @@ from skpacbayes.sparse._conditionals import (
     NOISE_CEILING,
     NOISE_FLOOR,
     SCALE,
-    SHAPE,
     SHIFT,
     UNIT,
     Chain,
     Problem,
+    Slab,
     accepts,
     add_column,
     assign,
-    centre_and_spread,
     dot_column,
     include,
-    inclusion_chance,
     log_bayes_factor,
     log_odds_of,
     log_signal_prior,
     make_slab,
-    prior_log_odds,
     score_column,
     signal_of,
+    truncated_normal,
 )
-from skpacbayes.sparse._probit import redraw_latent
 
-LARGEST_SHAPE = 0.95  # at 1 a slab would have no width
 LARGEST_BLOCK = 20  # a block's Gram matrix costs the square of this in column products
 _PRIOR_STEPS = 6  # they read no rows, so several cost little beside a sweep
-_SLOT_TRIALS = 8  # they share one Cholesky factor, and cost about as much in all
-_CHANCE_OF_EMPTY = 0.25  # so that those trials nearly always propose a deletion
-_EMPTY = -1
 # Rows of the totals: the sum of the coefficients over sweeps, that of the conditional
 # chances of inclusion over visits, and the number of visits.
 _COEF, _CHANCE, _VISITS = range(3)
@@ -87,7 +80,7 @@ def run_sweeps(
         _swap_pairs(rng, problem, chain, schedule.pairs)
         squares = _fold_shift(problem, chain)
         if problem.signs.size:
-            squares = redraw_latent(rng, problem, chain)
+            squares = _redraw_latent(rng, problem, chain)
         elif problem.noise == 0:
             _redraw_noise(rng, problem, squares, scalars)
         n_active = _list_active(chain.coef, scalars[UNIT], block.active, totals)
@@ -115,7 +108,7 @@ def _visit_columns(
     # Nearly all columns share these, which cost a logarithm each.
     odds = log_odds_of(slabs[0, INCLUSION]), log_odds_of(slabs[1, INCLUSION])
     squares, kind = problem.n_rows, 0
-    slab = make_slab(squares / noise, problem.half_width, slabs, kind)
+    slab = make_slab(squares / noise, problem.half_width, slabs[kind, SCALE])
     for j in range(rates.size):
         credit[j] += rates[j]
         if credit[j] < 1:
@@ -124,9 +117,9 @@ def _visit_columns(
         score = score_column(problem, chain, j)
         if problem.squares[j] != squares or problem.kinds[j] != kind:
             squares, kind = problem.squares[j], problem.kinds[j]
-            slab = make_slab(squares / noise, problem.half_width, slabs, kind)
+            slab = make_slab(squares / noise, problem.half_width, slabs[kind, SCALE])
         log_odds = log_odds_of(problem.chances[j]) if problem.chances[j] else odds[kind]
-        chance = inclusion_chance(slab, score, log_odds)
+        chance = 1 / (1 + math.exp(-log_odds - log_bayes_factor(slab, score)))
         totals[_CHANCE, j] += chance
         totals[_VISITS, j] += 1
         if rng.random() < chance:
@@ -145,21 +138,21 @@ def _swap_pairs(
         if (chain.coef[first] == 0) == (chain.coef[second] == 0):
             continue
         assign(problem, chain, second if chain.coef[first] == 0 else first, 0.0)
-        noise, width = chain.scalars[NOISE], problem.half_width
-        squares, kinds, slabs = problem.squares, problem.kinds, chain.slabs
-        slab = other = make_slab(squares[first] / noise, width, slabs, kinds[first])
-        if squares[second] != squares[first] or kinds[second] != kinds[first]:
-            other = make_slab(squares[second] / noise, width, slabs, kinds[second])
-        score = score_column(problem, chain, first)
-        other_score = score_column(problem, chain, second)
-        log_odds = log_bayes_factor(slab, score) - log_bayes_factor(other, other_score)
-        chances = problem.chances
-        if chances[first] != chances[second] or kinds[first] != kinds[second]:
-            log_odds += prior_log_odds(problem, chain, first)
-            log_odds -= prior_log_odds(problem, chain, second)
-        if rng.random() * (1 + math.exp(log_odds)) < 1:
+        slab, score, log_odds = _weigh_column(problem, chain, first)
+        other, other_score, other_odds = _weigh_column(problem, chain, second)
+        if rng.random() * (1 + math.exp(log_odds - other_odds)) < 1:
             first, slab, score = second, other, other_score
         include(rng, problem, chain, first, slab, score)
+
+
+@part_of_kernel
+def _weigh_column(problem: Problem, chain: Chain, j: int) -> tuple[Slab, float, float]:
+    """Return a column's slab and score, and the log-odds that it is included."""
+    slabs, score = chain.slabs[problem.kinds[j]], score_column(problem, chain, j)
+    precision = problem.squares[j] / chain.scalars[NOISE]
+    slab = make_slab(precision, problem.half_width, slabs[SCALE])
+    log_odds = log_odds_of(problem.chances[j] or slabs[INCLUSION])
+    return slab, score, log_odds + log_bayes_factor(slab, score)
 
 
 @part_of_kernel
@@ -198,6 +191,35 @@ def _redraw_noise(
 
 
 @part_of_kernel
+def _redraw_latent(rng: np.random.Generator, problem: Problem, chain: Chain) -> float:
+    """Redraw the level and the latent target; return the squared error.
+
+    A label is the sign of its row's score plus standard normal noise (Albert and Chib,
+    1993), so given the scores each such sum is a truncated normal. The level has a flat
+    prior. The shift must have been folded into the residual.
+    """
+    latent, residual, signs = chain.latent, chain.residual, problem.signs
+    has_level, n_rows = problem.constant[0], problem.n_rows
+    level = chain.scalars[LEVEL] + has_level * rng.standard_normal() / math.sqrt(n_rows)
+    total, total_noise = 0.0, 0.0
+    for i in range(latent.size):
+        score = latent[i] + level - residual[i]
+        residual[i] = signs[i] * truncated_normal(rng, -signs[i] * score, math.inf)
+        latent[i] = score + residual[i]
+        total += latent[i]
+        total_noise += residual[i]
+    chain.scalars[LEVEL] = level = has_level * total / n_rows
+    squares, spread = 0.0, 1.0  # the 1 keeps a single row from giving no spread
+    for i in range(latent.size):
+        latent[i] -= level
+        residual[i] -= has_level * total_noise / n_rows
+        squares += residual[i] * residual[i]
+        spread += latent[i] * latent[i]
+    chain.scalars[UNIT] = math.sqrt(n_rows / spread)
+    return squares
+
+
+@part_of_kernel
 def _move_hyperparameters(
     rng: np.random.Generator,
     problem: Problem,
@@ -209,23 +231,21 @@ def _move_hyperparameters(
     """Make random-walk Metropolis steps on one kind's settings that are not fixed.
 
     The chance is log-uniform on ``[1 / (2 d), 1]``, and ``signal / (1 + signal)`` is
-    uniform, with ``signal = d * chance * scale``. The shape is uniform. Steps
-    shrink as the posterior does, with the root of the number of non-zero coefficients;
-    their factors are rough ratios of the three posterior widths.
+    uniform, with ``signal = d * chance * scale``. Steps shrink as the posterior does,
+    with the root of the number of non-zero coefficients.
     """
     n_free, slabs = problem.n_free[kind], chain.slabs
-    size, n_chosen, squares, sizes = 0, 0, 0.0, 0.0
+    size, n_chosen, squares = 0, 0, 0.0
     for place in range(n_active):
         j = active[place]
         if problem.kinds[j] == kind:
             size += 1
             n_chosen += problem.chances[j] == 0
             squares += chain.coef[j] * chain.coef[j]
-            sizes += chain.coef[j] * chain.sides[j]
     step, current = 0.0, -math.inf
     for _ in range(_PRIOR_STEPS + 1):  # the first only weighs the present point
         chance, scale = slabs[kind, INCLUSION], slabs[kind, SCALE]
-        shape, density = slabs[kind, SHAPE], 0.0
+        density = 0.0
         if n_free > 0:
             chance *= math.exp(step * (rng.random() - 0.5))
             if not 0.5 / n_free <= chance < 1:
@@ -236,17 +256,12 @@ def _move_hyperparameters(
             scale *= math.exp(1.5 * step * (rng.random() - 0.5))
             if problem.signal > 0:
                 scale = problem.signal / signal_of(problem, kind, chance, 1.0)
-            shape = abs(shape + 0.4 * step * (rng.random() - 0.5))
-            shape = LARGEST_SHAPE - abs(LARGEST_SHAPE - shape)  # reflected at both ends
-            centre, spread = centre_and_spread(scale, shape)
-            deviations = squares - centre * (2 * sizes - size * centre)
-            density += log_signal_prior(
-                problem, signal_of(problem, kind, chance, scale)
-            )
-            density -= (size * math.log(spread) + deviations / spread) / 2
+            signal = signal_of(problem, kind, chance, scale)
+            density += log_signal_prior(problem, signal)
+            density -= (size * math.log(scale) + squares / scale) / 2
         if accepts(rng, density - current):
             slabs[kind, INCLUSION], slabs[kind, SCALE] = chance, scale
-            slabs[kind, SHAPE], current = shape, density
+            current = density
         step = 4 / math.sqrt(size + 1)
 
 
@@ -260,113 +275,42 @@ def _move_block(
 ) -> None:
     """Redraw several coefficients jointly: one at a time, collinear ones only creep.
 
-    The block is drawn from the non-zero columns, which head ``block.active``. With it
-    integrated out, one more place, the slot, is emptied, filled or given to another
-    column. That is a collapsed add, delete or swap move.
+    The block is drawn from the non-zero columns, which head ``block.active``.
     """
     active = block.active
-    # A uniform slab of fixed width cannot be integrated out in closed form.
-    has_slot = problem.half_width == 0 and chain.coef.size > 0
-    occupant, old_value = _EMPTY, 0.0
-    if has_slot and rng.random() < 0.5:
-        if n_active == 0:
-            return
-        place = int(rng.random() * n_active)
-        n_active -= 1
-        occupant, active[place] = active[place], active[n_active]
-        old_value = chain.coef[occupant]
-        assign(problem, chain, occupant, 0.0)
     size = n_active if n_active < LARGEST_BLOCK else LARGEST_BLOCK
     for place in range(size):
         other = place + int(rng.random() * (n_active - place))
         active[place], active[other] = active[other], active[place]
-    if not _factor_block(problem, chain, block, size):
-        if occupant != _EMPTY:
-            assign(problem, chain, occupant, old_value)
-        return
-    if has_slot:
-        _fill_slot(rng, problem, chain, block, size, occupant, n_active)
-    _redraw_block(rng, problem, chain, block, size)
-
-
-@part_of_kernel
-def _eliminate(
-    problem: Problem, chain: Chain, block: Block, size: int, j: int
-) -> tuple[float, float]:
-    """Return column ``j``'s precision and score with ``size`` of the block integrated
-    out, and leave its row of the factor in place ``size``."""
-    active, column, factor, slopes = block
-    noise, offset = chain.scalars[NOISE], problem.offsets[j]
-    for i in range(column.size):
-        column[i] = -offset * problem.constant[i]
-    add_column(problem, j, 1.0, column)
-    precision = problem.squares[j] / noise
-    score = score_column(problem, chain, j) - precision * chain.coef[j]
-    for a in range(size):
-        entry = dot_column(problem, active[a], column) / noise
-        for b in range(a):
-            entry -= factor[size, b] * factor[a, b]
-        entry /= factor[a, a]
-        factor[size, a] = entry
-        precision -= entry * entry
-        score -= entry * slopes[a]
-    return precision if precision > 0 else 0.0, score
+    if _factor_block(problem, chain, block, size):
+        _redraw_block(rng, problem, chain, block, size)
 
 
 @part_of_kernel
 def _factor_block(problem: Problem, chain: Chain, block: Block, size: int) -> bool:
-    """Return False if its precision is singular to working accuracy."""
-    for a in range(size):
-        j, slabs = block.active[a], chain.slabs
-        kind = problem.kinds[j]
-        centre, spread = centre_and_spread(slabs[kind, SCALE], slabs[kind, SHAPE])
-        precision, score = _eliminate(problem, chain, block, a, j)
-        precision += 1 / spread
-        if precision * chain.scalars[NOISE] < 1e-10 * problem.n_rows:
+    """Fill in the factor and the slopes; return False if the precision is singular."""
+    active, column, factor, slopes = block
+    noise = chain.scalars[NOISE]
+    for row in range(size):
+        j = active[row]
+        for i in range(column.size):
+            column[i] = -problem.offsets[j] * problem.constant[i]
+        add_column(problem, j, 1.0, column)
+        scale = chain.slabs[problem.kinds[j], SCALE]
+        precision = problem.squares[j] / noise + 1 / scale
+        score = score_column(problem, chain, j) - precision * chain.coef[j]
+        for a in range(row):
+            entry = dot_column(problem, active[a], column) / noise
+            for b in range(a):
+                entry -= factor[row, b] * factor[a, b]
+            factor[row, a] = entry = entry / factor[a, a]
+            precision -= entry * entry
+            score -= entry * slopes[a]
+        if precision * noise < 1e-10 * problem.n_rows:
             return False
-        score -= (chain.coef[j] - chain.sides[j] * centre) / spread
-        block.factor[a, a] = math.sqrt(precision)
-        block.slopes[a] = score / block.factor[a, a]
+        factor[row, row] = math.sqrt(precision)
+        slopes[row] = score / factor[row, row]
     return True
-
-
-@part_of_kernel
-def _fill_slot(
-    rng: np.random.Generator,
-    problem: Problem,
-    chain: Chain,
-    block: Block,
-    size: int,
-    occupant: int,
-    n_others: int,
-) -> None:
-    """Run independence Metropolis over the slot's occupant, then draw its coefficient.
-
-    A filled slot was picked among ``n_others + 1`` columns, hence that divisor.
-    """
-    n_columns, width = chain.coef.size, problem.half_width
-    proposal_odds = (1 - _CHANCE_OF_EMPTY) / (_CHANCE_OF_EMPTY * n_columns)
-    log_divisor = math.log((n_others + 1) * proposal_odds)
-    proposal, current = occupant, -math.inf
-    for _ in range(_SLOT_TRIALS + 1):  # the first only weighs the present occupant
-        weight = 0.0
-        if proposal != _EMPTY and chain.coef[proposal] != 0:
-            weight = -math.inf
-        elif proposal != _EMPTY:
-            precision, score = _eliminate(problem, chain, block, size, proposal)
-            slab = make_slab(precision, width, chain.slabs, problem.kinds[proposal])
-            weight = prior_log_odds(problem, chain, proposal) - log_divisor
-            weight += log_bayes_factor(slab, score)
-        if accepts(rng, weight - current):
-            occupant, current = proposal, weight
-        is_empty = rng.random() < _CHANCE_OF_EMPTY
-        proposal = _EMPTY if is_empty else int(rng.random() * n_columns)
-    if occupant != _EMPTY:
-        precision, score = _eliminate(problem, chain, block, size, occupant)
-        slab = make_slab(precision, width, chain.slabs, problem.kinds[occupant])
-        include(rng, problem, chain, occupant, slab, score)
-        for a in range(size):
-            block.slopes[a] -= block.factor[size, a] * chain.coef[occupant]
 
 
 @part_of_kernel

@@ -80,7 +80,8 @@ def draw_near(
     def distortion(changes: Floats) -> float:
         changes = mixture.from_axes(changes)
         levels = ratio * (changes[..., -1] + changes[..., :-1] @ moved)
-        return part.mean_square(changes[..., :-1] * units) + float(np.mean(levels**2))
+        squares = np.sum(part.combine(changes[..., :-1] * units) ** 2, axis=-1)
+        return float(np.mean(squares / part.n_rows + levels**2))
 
     nearest = np.argmax(mixture.log_terms(centre))
     pull, variances = mixture.means[nearest] - centre, mixture.variances[nearest]
@@ -105,7 +106,7 @@ def draw_near(
     coef = np.zeros(prior.scaling.columns.size)
     coef[support] = drawn[:-1]
     coef, intercept = prior.scaling.to_user_units(
-        coef, prior.target_mean + drawn[-1], part.X.shape[1]
+        coef, prior.target_mean + drawn[-1], part.n_features
     )
     # A coordinate that the model ignores is still drawn and paid for.
     level = float(intercept) if part.has_intercept else 0.0

@@ -5,7 +5,6 @@ import math
 import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
-from scipy.sparse.linalg import LinearOperator, cg
 
 from skpacbayes._utils.typing import Floats, Indices
 from skpacbayes.sparse._design import SparseDesign
@@ -20,7 +19,6 @@ _FEWEST_ALLOWED, _FEATURES_PER_ROW = 32, 0.5
 _MOST_STEPS = 400  # of forward selection, whose cost is cubic
 # Each step reads every candidate, so only the mean's largest coefficients compete.
 _CANDIDATES_PER_INCLUSION, _SPARE_CANDIDATES = 6, 150
-_MOST_REFIT_STEPS = 30  # of conjugate gradients, from a start that is already close
 _MOST_ROWS = 128  # for the unseen variance, which inverts their Gram matrix
 _ROUNDING = 1e-9  # of a sum of squares: what is left below this share is noise
 # A column's share of the mean is about its gain, unless it cancels against another.
@@ -51,13 +49,12 @@ def project(
     sizes = np.where(is_forced, np.inf, mean**2 * (design.squares + ridge))[allowed]
     ranked, tails = allowed[np.argsort(-sizes)], np.sort(sizes).cumsum()
     n_notable = min(int(np.count_nonzero(tails > tolerance)), limit)
-    goal = design.combine(mean)
     if n_notable > _MOST_STEPS:
         chosen = np.sort(ranked[:n_notable])
-        return chosen, _refit(design.subset(chosen), ridge, goal, mean[chosen])
+        return chosen, mean[chosen]
     n_candidates = round(_CANDIDATES_PER_INCLUSION * posterior.inclusion.sum())
     candidates = ranked[: n_candidates + _SPARE_CANDIDATES]
-    part = design.subset(candidates)
+    part, goal = design.subset(candidates), design.combine(mean)
     chosen, values = _select_forward(
         part,
         ridge,
@@ -69,17 +66,6 @@ def project(
     )
     order = np.argsort(candidates[chosen])
     return candidates[chosen][order], values[order]
-
-
-def _refit(design: SparseDesign, ridge: float, goal: Floats, mean: Floats) -> Floats:
-    """Let many columns make up for the dropped ones, without their Gram matrix."""
-    shape, diagonal = (mean.size, mean.size), design.squares + ridge
-    gram = LinearOperator(
-        shape, lambda v: design.stored @ design.combine(v) + ridge * v, dtype=float
-    )
-    jacobi = LinearOperator(shape, lambda v: v / diagonal, dtype=float)
-    slopes = design.stored @ goal + ridge * mean
-    return cg(gram, slopes, mean, maxiter=_MOST_REFIT_STEPS, M=jacobi)[0]
 
 
 def _unseen_variance(design: SparseDesign) -> float:

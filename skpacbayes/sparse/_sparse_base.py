@@ -1,5 +1,6 @@
 """What both sparse estimators do: sample all the rows, and propose one model."""
 
+import math
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
@@ -12,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.steps import AFFINE, ONE_HOT
+from skpacbayes._utils.class_weights import CLASS_WEIGHT
 from skpacbayes._utils.constraints import (
     COUNT,
     FLAG,
@@ -22,15 +24,13 @@ from skpacbayes._utils.constraints import (
     finite_lam,
     given,
     interval,
-    one_of,
 )
 from skpacbayes._utils.typing import Array, Floats, Seed
-from skpacbayes.base import BaseCertified
+from skpacbayes.base import BaseCertified, SampleWeightMixin
 from skpacbayes.certificate import (
     Budget,
     Candidate,
     Drawn,
-    Fixed,
     Sample,
     Split,
     easiest,
@@ -39,7 +39,6 @@ from skpacbayes.sparse._chains import LONGEST_ROUND, ChainSettings
 from skpacbayes.sparse._draw_prior import DataFreePrior, LearntPrior
 from skpacbayes.sparse._pilot_chain import Learner, Pilot
 from skpacbayes.sparse._predictor import Draw, draw_model, project_mean
-from skpacbayes.sparse._spare_rows import folds_to_spare
 from skpacbayes.sparse._summary import Summary
 
 _NO_SPREAD = (
@@ -53,24 +52,29 @@ _TOO_DENSE = (
 )
 # With fewer counted rows for each coefficient, a draw's bound is next to the cap.
 _ROWS_PER_COEFFICIENT = 3
-# Of delta, for a fold, half a fold and the draw, which pays tens of nats anyway.
-_SHARES = 0.8, 0.15, 0.05
+_SHARES = 0.95, 0.05  # of delta, for a fold and for a draw, which pays tens of nats
+# The share of the error that a held-out model may lose. An ample fold gives a bound
+# within about half as much again as the error, which is worth twice the cost.
+_LARGEST_COST, _AMPLE_FOLD = 0.035, 80
+_AMPLE_FOLD_OF_LABELS = 20  # their loss needs no cap, so fewer rows do
+_USUAL_ERROR = 0.2  # their cost is a share of this, as a small rate may well double
+_SMALLEST_FOLD = 10  # fewer rows prove next to nothing
 # The easiest of so many splits gains more than a draw notices of their 4 nats.
 _N_SPLITS = 64
 _WORRYING_R_HAT = 1.2  # the customary limit of Brooks and Gelman (1998)
 # A chain's trace, its state and totals, and its Python objects.
 _BYTES_PER_SWEEP, _BYTES_PER_COLUMN, _BYTES_PER_CHAIN = 120, 150, 20_000
-_CHANCE, _AUTO = interval(0, 1, "(]"), one_of("auto")
+_CHANCE = interval(0, 1, "(]").or_one_of("auto")
 
 
 def _are_chances(value: Any) -> bool:
     if hasattr(value, "items"):  # a dict or a Series
         value = [chance for _, chance in value.items()]
     is_list = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
-    return all(map(_CHANCE.or_one_of("auto").accepts, value if is_list else [value]))
+    return all(map(_CHANCE.accepts, value if is_list else [value]))
 
 
-class SparseExponentialWeights(BaseCertified):
+class SparseExponentialWeights(SampleWeightMixin, BaseCertified):
     """A spike-and-slab posterior, and one sparse linear model with a certificate."""
 
     _constraints: ClassVar[dict[str, Constraint]] = {
@@ -80,9 +84,7 @@ class SparseExponentialWeights(BaseCertified):
         "slab_width": interval(1e-12, 1e12, "[]").or_one_of("auto"),
         "max_features": COUNT.or_one_of("auto"),
         "fit_intercept": FLAG,
-        "hold_out": Rule(
-            "True, False or 'auto'", lambda v: FLAG.accepts(v) or _AUTO.accepts(v)
-        ),
+        "class_weight": CLASS_WEIGHT,
         "n_chains": COUNT,
         "n_sweeps": COUNT.or_one_of("auto"),
     }
@@ -168,27 +170,32 @@ class SparseExponentialWeights(BaseCertified):
     ) -> Iterable[Candidate]:
         """Return a model of all rows but one fold, or a draw that has seen them all.
 
-        The posterior of all the rows picks among the folds and splits, which are drawn
-        blindly and paid for. It passes nothing else to a held-out model or a prior.
+        A pilot on all the rows, which ignores ``lam``, picks among options that are
+        drawn blindly and paid for. It passes nothing else to a held-out model or prior.
         """
         pilot_rng, chain_rng, split_rng, model_rng = rng.spawn(4)
-        learner = self._make_learner(sample)
-        pilot = Pilot(learner, np.arange(sample.y.size), pilot_rng)
-        self._check_memory(pilot.design.n_columns)
+        rows = np.arange(sample.y.size)
+        pilot = Pilot(self._make_learner(sample), rows, pilot_rng)
+        holds_out, budget = self._choose_kind(pilot.summary, sample.n_units, budget)
+        n_splits = _N_SPLITS if self.prior_fraction else 1
+        if holds_out:
+            splits: Iterable[Split] = sample.folds(self.cv, split_rng)
+        else:
+            splits = sample.splits(self.prior_fraction, n_splits, split_rng)
+        split = easiest(splits, pilot.losses())
+        if (local := sample.on(split)) is not sample:
+            pilot = Pilot(self._make_learner(local), rows, pilot_rng)
+        size = _BYTES_PER_SWEEP * (given(self.n_sweeps) or LONGEST_ROUND)
+        size += _BYTES_PER_COLUMN * pilot.design.n_columns + _BYTES_PER_CHAIN
+        check_memory(self.n_chains * size, "Lower n_chains or n_sweeps.")
         posterior = pilot.sample(finite_lam(self.lam), self.n_chains, chain_rng)
         self._describe(posterior, chain_rng)
         self._warn_if_chains_disagree()
-        n_folds, budget = self._choose_kind(posterior, sample.n_units, budget)
-        if n_folds:
-            fold = easiest(sample.folds(n_folds, split_rng), pilot.losses(posterior))
+        learner, bare = pilot.learner, Candidate({}, split, split.share_of(budget))
+        if holds_out:
             del pilot, posterior  # each holds a copy of X
-            share = fold.share_of(budget)
-            return [self._propose_held_out(learner, fold, share, model_rng)]
-        n_splits = _N_SPLITS if self.prior_fraction else 1
-        splits = sample.splits(self.prior_fraction, n_splits, split_rng)
-        split = easiest(splits, pilot.losses(pilot.summary))
-        # It has no mass until it is drawn.
-        bare = Candidate({}, split, split.share_of(budget), Drawn(np.inf))
+            return [self._propose_held_out(learner, bare, model_rng)]
+        bare = replace(bare, mass=Drawn(np.inf))  # it has no mass until it is drawn
         return [self._propose_draw(pilot, posterior, bare, model_rng)]
 
     @abstractmethod
@@ -202,27 +209,29 @@ class SparseExponentialWeights(BaseCertified):
         """
 
     def _choose_kind(
-        self, posterior: Summary, n_units: int, budget: Budget
-    ) -> tuple[int | None, Budget]:
-        """Return the number of folds, or None for a draw, and that option's budget."""
-        if self.hold_out != "auto":
-            return self.cv if self.hold_out and n_units > 1 else None, budget
-        if self.prior_fraction == 0:
-            return None, budget
-        shares = budget.split("kinds of model", *_SHARES)
-        options = dict(zip((self.cv, 2 * self.cv, None), shares, strict=True))
-        n_folds = folds_to_spare(posterior, n_units, self.cv)
-        chosen = n_folds if self.lam == "auto" else None
-        return chosen, options[chosen]
+        self, pilot: Summary, n_units: int, budget: Budget
+    ) -> tuple[bool, Budget]:
+        """Return whether to hold out a fold, and that option's budget."""
+        if self.hold_out != "auto" or self.prior_fraction == 0:
+            return self._must_hold_out() and n_units > 1, budget
+        for_fold, for_draw = budget.split("kinds of model", *_SHARES)
+        # The excess risk over the noise is about the mean leverage, and falls as 1 / n.
+        size, cost = n_units / self.cv, pilot.leverage / (self.cv - 1)
+        ample = _AMPLE_FOLD
+        if pilot.design.signs.size:  # an error rate goes as the root of the latent MSE
+            error = math.asin(math.sqrt(min(pilot.noises.mean(), 1.0))) / math.pi
+            ample, cost = _AMPLE_FOLD_OF_LABELS, cost / 2 * error / _USUAL_ERROR
+        is_cheap = cost < _LARGEST_COST * (2 if size >= ample else 1)
+        can_spare = is_cheap and size >= _SMALLEST_FOLD
+        return can_spare, for_fold if can_spare else for_draw
 
     def _propose_held_out(
-        self, learner: Learner, fold: Split, budget: Budget, rng: np.random.Generator
+        self, learner: Learner, bare: Candidate, rng: np.random.Generator
     ) -> Candidate:
-        pilot = Pilot(learner, fold.prior, rng)
+        pilot = Pilot(learner, bare.split.prior, rng)
         # Only their mean is used, which takes fewer chains than an interval does.
         posterior = pilot.sample(finite_lam(self.lam), -(-self.n_chains // 2), rng)
         model = project_mean(posterior, given(self.max_features))
-        bare = Candidate({}, fold, budget, Fixed())
         return self._candidate(model, bare, pilot.left_out_errors(posterior), 0.0)
 
     def _propose_draw(
@@ -241,11 +250,12 @@ class SparseExponentialWeights(BaseCertified):
             model = project_mean(posterior, max_features)
             return self._candidate(model, bare, np.empty(0), 0.0)
         if self.hold_out == "auto" and is_learnt:
-            model = project_mean(posterior, max_features)
-            if _ROWS_PER_COEFFICIENT * np.count_nonzero(model.coef) > counted.size:
+            size = np.count_nonzero(project_mean(pilot.summary, max_features).coef)
+            if _ROWS_PER_COEFFICIENT * size > counted.size:
                 # The bound is then the cap itself, which is true of any cap.
                 bare = replace(bare, trivial_reason=_TOO_DENSE)
-                residuals = pilot.left_out_errors(posterior)
+                model = project_mean(posterior, max_features)
+                residuals = pilot.left_out_errors(pilot.summary)
                 return self._candidate(model, bare, residuals, 0.0)
         prior_rng, draw_rng = rng.spawn(2)
         prior = DataFreePrior(learner.X.shape[1])
@@ -261,22 +271,24 @@ class SparseExponentialWeights(BaseCertified):
             sample.X,
             sample.y,
             sample.groups,
-            sample.classes is not None,
+            sample.classes,
             bool(self.fit_intercept),
-            ChainSettings(inclusion=self._chances(), half_width=half_width),
+            ChainSettings(inclusion=self._chances(sample), half_width=half_width),
+            sample.weights,
+            getattr(self, "class_weight", None),
             given(self.n_sweeps),
             self.n_jobs,
             self.verbose,
         )
 
-    def _chances(self) -> Floats:
+    def _chances(self, sample: Sample) -> Floats:
         """Return each feature's prior chance of inclusion, or 0 to sample it."""
         stated: Any = self.inclusion_probability
-        chances = np.zeros(self.n_features_in_)
+        chances = np.zeros(sample.X.shape[1])
         if hasattr(stated, "items"):
-            positions = self._positions_of(list(stated.keys()))
+            positions = _positions_of(list(stated.keys()), sample)
             chances[positions] = [given(chance) or 0.0 for _, chance in stated.items()]
-        elif not self._has_chance_per_feature():
+        elif np.isscalar(stated):
             chances[:] = given(stated) or 0.0
         elif len(stated) == chances.size:
             chances[:] = [given(chance) or 0.0 for chance in stated]
@@ -287,51 +299,25 @@ class SparseExponentialWeights(BaseCertified):
             )
         return chances
 
-    def _positions_of(self, features: list[Any]) -> list[int]:
-        """Read whole numbers as positions, unless they all name columns."""
-        names = [*enumerate(self._column_names_ or [])]
-        places: dict[Any, int] = {name: j for j, name in names[::-1]}  # the first wins
-        if all(str(feature) in places for feature in features):
-            features = list(map(str, features))
-        places |= {j: j for j in range(self.n_features_in_)}
-        if strays := [feature for feature in features if feature not in places]:
-            raise ValueError(
-                f"inclusion_probability names {strays[0]!r}, which is neither the name "
-                "nor the position of a feature."
-            )
-        positions = [places[feature] for feature in features]
-        if len(set(positions)) < len(positions):
-            raise ValueError("inclusion_probability names a feature twice.")
-        return positions
-
-    def _has_chance_per_feature(self) -> bool:
-        return not np.isscalar(self.inclusion_probability)
-
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         if self.prior_fraction == 0 and not self._must_hold_out():
             return frozenset()  # the data-free prior is in the units that it is given
         # A scaler's centre would be an intercept, and a new level moves the positions.
-        kept = {AFFINE: self.fit_intercept, ONE_HOT: not self._has_chance_per_feature()}
+        is_uniform = np.isscalar(self.inclusion_probability)
+        kept = {AFFINE: self.fit_intercept, ONE_HOT: is_uniform}
         return frozenset(name for name in kept if kept[name])
 
     def _is_lam_free(self) -> bool:
-        return not self._must_hold_out()
+        is_auto = self.hold_out == "auto"
+        return self.prior_fraction == 0 if is_auto else not self.hold_out
 
     def _must_hold_out(self) -> bool:
         return bool(given(self.hold_out))
 
-    def _check_memory(self, n_columns: int) -> None:
-        size = (
-            _BYTES_PER_SWEEP * (given(self.n_sweeps) or LONGEST_ROUND)
-            + _BYTES_PER_COLUMN * n_columns
-            + _BYTES_PER_CHAIN
-        )
-        check_memory(self.n_chains * size, "Lower n_chains or n_sweeps.")
-
     def _describe(self, posterior: Summary, rng: np.random.Generator) -> None:
         """Name what the chains found."""
         design = posterior.design
-        chances = np.zeros((2, self.n_features_in_))
+        chances = np.zeros((2, design.n_features))
         chances[:, design.scaling.columns] = posterior.inclusion, posterior.chances
         self.inclusion_probabilities_, self.prior_inclusion_probabilities_ = chances
         self.posterior_mean_, self.posterior_intercept_ = design.to_user_units(
@@ -353,3 +339,21 @@ class SparseExponentialWeights(BaseCertified):
                 ConvergenceWarning,
                 stacklevel=5,
             )
+
+
+def _positions_of(features: list[Any], sample: Sample) -> list[int]:
+    """Read whole numbers as positions, unless they all name columns."""
+    names = [*enumerate(sample.names or [])]
+    places: dict[Any, int] = {name: j for j, name in names[::-1]}  # the first wins
+    if all(str(feature) in places for feature in features):
+        features = list(map(str, features))
+    places |= {j: j for j in range(sample.X.shape[1])}
+    if strays := [feature for feature in features if feature not in places]:
+        raise ValueError(
+            f"inclusion_probability names {strays[0]!r}, which is neither the name "
+            "nor the position of a feature."
+        )
+    positions = [places[feature] for feature in features]
+    if len(set(positions)) < len(positions):
+        raise ValueError("inclusion_probability names a feature twice.")
+    return positions

@@ -13,11 +13,6 @@ from skpacbayes._utils.typing import Floats, Indices, Matrix
 from skpacbayes.sparse._conditionals import Chain
 from skpacbayes.sparse._design import SparseDesign
 
-# Near 1, a leave-one-out residual cannot be estimated. So a row's leverage is kept to
-# the first of these, or to the mean leverage up to the second.
-_LARGEST_LEVERAGES = 0.5, 0.8
-NEGLIGIBLE_LEVERAGE = 0.01  # with a hundred rows for each coefficient, none has a say
-
 
 class Run(NamedTuple):
     """A chain's last state, what the kernel recorded, and evenly spaced draws.
@@ -108,36 +103,6 @@ class Summary:
         drawn = rng.normal(levels, np.sqrt(self.noises.mean() / design.n_rows))
         return design.has_intercept * design.target_scale * drawn
 
-    def scores(self) -> Floats:
-        """Return the posterior mean's prediction for each of the design's raw rows."""
-        coef, intercept = self.design.to_user_units(self.mean)
-        return (self.design.X @ coef)[self.design.rows] + intercept
-
-    def row_leverages(self) -> Floats:
-        """Return a rough leverage for each of those rows."""
-        design = self.design
-        if self.leverage < NEGLIGIBLE_LEVERAGE:
-            return np.full(design.n_rows, self.leverage)
-        if design.is_factored:
-            draws, intercepts = design.draws_to_user_units(self.draws)
-            parts = (
-                predict_draws(design.X, draws, design.rows[block]) + intercepts
-                for block in row_blocks(
-                    design.n_rows, design.n_columns + len(intercepts)
-                )
-            )
-            unit = design.target_scale or 1.0
-            variances = np.concatenate([(part / unit).var(axis=1) for part in parts])
-        else:
-            variances = design.combine_draws(self.draws).var(axis=0)
-        return variances / self.noises.mean() + 1 / design.n_rows
-
-    def left_out_residuals(self, temperature: float) -> Floats:
-        """Estimate each row's residual, were it left out with its whole group."""
-        largest = np.clip(temperature * self.leverage, *_LARGEST_LEVERAGES)
-        leverages = np.minimum(temperature * self.row_leverages(), largest)
-        return (self.design.y[self.design.rows] - self.scores()) / (1 - leverages)
-
     def _variance(self, predictions: Floats) -> float:
         deviations = (predictions - predictions.mean(axis=0)).ravel()
         count = max(len(predictions) - 1, 1) * self.design.n_rows
@@ -149,17 +114,8 @@ def spread_of_draws(X: Matrix, draws: Matrix, intercepts: Floats) -> Floats:
     used = np.unique(draws.indices)
     root = np.column_stack([draws[:, used].toarray(), intercepts])
     root = (root - root.mean(axis=0)) / np.sqrt(len(root))
-    # A triangular factor has the same covariance in fewer rows, and squares no offset.
-    if root.shape[1] < min(len(root), X.shape[0]):
-        root = np.asarray(np.linalg.qr(root, mode="r"))
     spreads = np.empty(X.shape[0])
     for rows in row_blocks(X.shape[0], len(root) + used.size):
         deviations = X[rows][:, used] @ root[:, :-1].T + root[:, -1]
         spreads[rows] = np.einsum("ij,ij->i", deviations, deviations)
     return np.sqrt(spreads, out=spreads)
-
-
-def predict_draws(X: Matrix, draws: Matrix, rows: Indices) -> Floats:
-    """Return ``X[rows] @ draws.T``, reading only the columns that the draws use."""
-    used = np.unique(draws.indices)
-    return X[np.ix_(rows, used)] @ draws[:, used].toarray().T

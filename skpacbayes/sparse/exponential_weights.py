@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 from sklearn.utils import Tags
 
+from skpacbayes._utils.class_weights import ClassWeight
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.base import (
     BaseCertifiedClassifier,
@@ -39,19 +40,19 @@ class SparseExponentialWeightsRegressor(
     Parameters
     ----------
     lam : float or "auto", default="auto"
-        The inverse temperature: larger values fit the training rows more closely.
-        0 samples the prior, and infinity leaves no room for noise.
+        The inverse temperature, which multiplies ``MSE / Var(y)``: larger values fit
+        more closely. 0 samples the prior, and infinity leaves no room for noise.
         "auto" samples it too, as ``n_samples * Var(y) / (2 * noise variance)``, and
         lowers it where the rows of a group are alike.
-        Tuning it by cross-validation is free, unless ``hold_out`` is True.
+        Search over ``n_samples * np.geomspace(0.5, 50, 5)``. The certificate pays for
+        that, unless ``hold_out=False`` or ``prior_fraction=0`` rules out a fold.
     inclusion_probability : float in (0, 1], "auto", list or dict, default="auto"
         The prior chance that a coefficient is not zero; "auto" samples it. A list has
         an entry for each feature. A dict or a Series has some, by name or else by
         position, and the rest are "auto". 1 forces a feature into the model.
     slab_width : float or "auto", default="auto"
         A non-zero coefficient is uniform on an interval of this width about 0, for
-        standardised features and target. "auto" samples a width for each coefficient,
-        and how far from 0 the intervals lie.
+        standardised features and target. "auto" samples a width for each coefficient.
     max_features : int or "auto", default="auto"
         The most non-zero entries of ``coef_``, unless more are forced. "auto" is half
         the number of training rows, or 32 if that is more.
@@ -60,13 +61,14 @@ class SparseExponentialWeightsRegressor(
     hold_out : bool or "auto", default="auto"
         True trains ``coef_`` without one fold, for a tight bound. False trains it on
         every row, for the best accuracy. "auto" holds out unless that would cost real
-        accuracy, ``lam`` is a number or ``prior_fraction`` is 0.
+        accuracy, or ``prior_fraction`` is 0.
     cv : int, default=5
         The number of folds, of which one may be held out.
     clip : float or "auto", default="auto"
         The certificate counts no error as larger than this, in the units of ``y``.
         "auto" is ``max(2, 1.2 * n**0.25)`` times the leave-one-out residual spread of
-        the rows that do not count, for n that do. Give a number to compare models.
+        the rows that do not count, for n that do; a draw's is lower. Give a number to
+        compare models.
     target_range : (float, float), default=None
         In place of ``clip``: predictions are clipped to this range, and the certificate
         is on the mean squared error against ``y`` clipped likewise.
@@ -208,7 +210,9 @@ class SparseExponentialWeightsRegressor(
         self, model: Draw, bare: Candidate, residuals: Floats, complexity: float
     ) -> Candidate:
         loss, forecast = stated_loss(self.clip, self.target_range), None
-        loss = loss or loss_from_residuals(residuals, bare.split.counted.size)
+        # A draw pays its cap for each nat, where a fold pays it for about five in all.
+        worth = round(bare.split.counted.size / (1 + complexity / 5))
+        loss = loss or loss_from_residuals(residuals, worth)
         if loss is not None and complexity > 0:
             losses = np.minimum(np.abs(residuals), np.sqrt(loss.maximum)) ** 2
             forecast = Forecast(losses, complexity)
@@ -243,15 +247,15 @@ class SparseExponentialWeightsClassifier(
         The inverse temperature of the latent target: the prior expects scores whose
         variance is ``2 * lam / n_samples`` times the noise's. Larger values fit the
         training rows more closely, and "auto" samples it.
-        Tuning it by cross-validation is free, unless ``hold_out`` is True.
+        Search over ``n_samples * np.geomspace(0.5, 50, 5)``. The certificate pays for
+        that, unless ``hold_out=False`` or ``prior_fraction=0`` rules out a fold.
     inclusion_probability : float in (0, 1], "auto", list or dict, default="auto"
         The prior chance that a coefficient is not zero; "auto" samples it. A list has
         an entry for each feature. A dict or a Series has some, by name or else by
         position, and the rest are "auto". 1 forces a feature into the model.
     slab_width : float or "auto", default="auto"
         A non-zero coefficient is uniform on an interval of this width about 0, for
-        standardised features and target. "auto" samples a width for each coefficient,
-        and how far from 0 the intervals lie.
+        standardised features and target. "auto" samples a width for each coefficient.
     max_features : int or "auto", default="auto"
         The most non-zero entries of ``coef_``, unless more are forced. "auto" is half
         the number of training rows, or 32 if that is more.
@@ -260,9 +264,12 @@ class SparseExponentialWeightsClassifier(
     hold_out : bool or "auto", default="auto"
         True trains ``coef_`` without one fold, for a tight bound. False trains it on
         every row, for the best accuracy. "auto" holds out unless that would cost real
-        accuracy, ``lam`` is a number or ``prior_fraction`` is 0.
+        accuracy, or ``prior_fraction`` is 0.
     cv : int, default=5
         The number of folds, of which one may be held out.
+    class_weight : dict, "balanced" or None, default=None
+        What an error on each class costs in training, where rows are resampled by their
+        weights. The certificates are still about plain error rates.
     delta : float in (0, 1), default=0.05
         The chance that the certificate is false.
     prior_fraction : float in [0, 1), default=0.5
@@ -342,6 +349,7 @@ class SparseExponentialWeightsClassifier(
         fit_intercept: bool = True,
         hold_out: bool | str = "auto",
         cv: int = 5,
+        class_weight: ClassWeight = None,
         delta: float = 0.05,
         prior_fraction: float = 0.5,
         n_chains: int = 4,
@@ -357,6 +365,7 @@ class SparseExponentialWeightsClassifier(
         self.fit_intercept = fit_intercept
         self.hold_out = hold_out
         self.cv = cv
+        self.class_weight = class_weight
         self.delta = delta
         self.prior_fraction = prior_fraction
         self.n_chains = n_chains

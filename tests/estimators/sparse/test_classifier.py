@@ -61,6 +61,17 @@ def test_copies_in_a_group_are_not_taken_for_evidence():
     assert grouped[3:].sum() <= 1 < 5 < plain[3:].sum()
 
 
+def test_weights_favour_a_rare_class():
+    (X, y), (new, labels) = data(600, 10), data(3000, 10, seed=1)
+    plain = classifier().fit(X, y)
+    by_class = classifier(class_weight={True: 4}).fit(X, y)
+    assert (
+        by_class.predict(new)[labels].mean() > plain.predict(new)[labels].mean() + 0.1
+    )
+    assert_allclose(classifier().fit(X, y, 1 + 3 * y).coef_, by_class.coef_)
+    assert_array_equal(classifier().fit(X, y, np.full(600, 0.3)).coef_, plain.coef_)
+
+
 def test_three_classes_are_refused():
     with pytest.raises(ValueError, match="Only binary"):
         classifier().fit(np.eye(6), np.arange(6) % 3)

@@ -125,16 +125,18 @@ def test_infinite_lam_is_least_squares():
     assert model.certificate_.bound < 1.5 * drawn.bound < drawn.loss.maximum
 
 
-def test_outliers_are_discounted(monkeypatch):
-    world = RegressionWorld(20, tails=1.5)
-
-    def excess():
-        models = (regressor().fit(*world.sample(150, seed)) for seed in range(8))
-        return np.mean([np.var(m.predict(world.X) - world.mean) for m in models])
-
-    weighted = excess()
-    monkeypatch.setattr("skpacbayes.sparse._pilot_chain.row_weights", lambda _: None)
-    assert weighted < 0.9 * excess()
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_weights_give_weighted_least_squares(layout):
+    X, y = data(400, 5)
+    weights = np.exp(X[:, 0]) * (np.arange(400) >= 20)
+    y = y + X[:, 0] ** 2 + 1e6 * (weights == 0)
+    model = regressor(inclusion_probability=1, slab_width=10.0, lam=1e5)
+    exact = LinearRegression().fit(X, y, weights)
+    model.fit(layout(X), y, weights)
+    assert_allclose(model.posterior_mean_, exact.coef_, atol=0.01)
+    assert model.posterior_intercept_ == pytest.approx(exact.intercept_, abs=0.01)
+    equal = regressor().fit(X, y, np.full(400, 0.3))
+    assert_array_equal(equal.coef_, regressor().fit(X, y).coef_)
 
 
 def test_rows_are_held_out_unless_they_are_needed():
@@ -285,8 +287,10 @@ def test_search_over_lam_after_scaling_and_encoding_is_free():
         (StandardScaler(), [0, 1, 2]), (OneHotEncoder(handle_unknown="ignore"), [3])
     )
     grid = {"sparseexponentialweightsregressor__lam": [2.0, 400.0]}
-    search = GridSearchCV(make_pipeline(encode, regressor()), grid, cv=2).fit(X, y)
-    alone = make_pipeline(encode, regressor(lam=400.0)).fit(X, y)
+    search = GridSearchCV(
+        make_pipeline(encode, regressor(hold_out=False)), grid, cv=2
+    ).fit(X, y)
+    alone = make_pipeline(encode, regressor(lam=400.0, hold_out=False)).fit(X, y)
     assert certificate_of(search).valid
     assert certificate_of(search) == certificate_of(alone)
 

@@ -11,8 +11,8 @@ from scipy.stats import truncnorm
 
 from skpacbayes.sparse._chains import ChainSettings, Sampler
 from skpacbayes.sparse._conditionals import NOISE_CEILING
-from skpacbayes.sparse._design import make_design, weigh_rows
-from skpacbayes.sparse._moves import LARGEST_SHAPE, Schedule
+from skpacbayes.sparse._design import make_design
+from skpacbayes.sparse._moves import Schedule
 
 PAIRS = np.array([[0, 1], [1, 2]])
 NO_PAIRS = PAIRS[:0]
@@ -20,7 +20,7 @@ SCHEDULES = {
     "single": Schedule(np.ones(3), NO_PAIRS, 0.0),
     "uneven": Schedule(np.array([1.0, 0.3, 0.6]), NO_PAIRS, 0.0),
     "swaps": Schedule(np.array([0.02, 0.5, 0.02]), PAIRS, 0.0),
-    "blocks": Schedule(np.zeros(3), NO_PAIRS, 1.0),
+    "blocks": Schedule(np.full(3, 0.2), NO_PAIRS, 1.0),
     "all": Schedule(np.full(3, 0.5), PAIRS, 1.0),
 }
 
@@ -35,7 +35,7 @@ def small_problem():
 
 
 def design_of(X, y):
-    return make_design(X, y, np.arange(len(y)))
+    return make_design(X, y, np.arange(len(y)), np.ones(len(y)), least_unit=1 / 9)
 
 
 def sufficient_statistics(X, y):
@@ -66,27 +66,24 @@ def exact_uniform(X, y, noise, inclusion, half_width):
 def exact_adaptive(X, y, temperature):
     gram, slopes = sufficient_statistics(X, y)
     n = len(y)
-    chance, share, shape, noise = (
+    chance, share, noise = (
         axis.ravel()
         for axis in np.meshgrid(
             np.exp(midpoints(np.log(0.5 / 3), 0, 10)),
             midpoints(0, 1, 60),
-            midpoints(0, LARGEST_SHAPE, 6),
             np.exp(midpoints(np.log(0.4), np.log(NOISE_CEILING), 24)),
         )
     )
     scale = share**2 / (1 - share**2) / (3 * chance)  # squared, to resolve small ones
-    centre, spread = shape * np.sqrt(scale), scale * (1 - shape**2)
     base = share * noise ** (-(n / 2 - 1) / temperature) * np.exp(-n / (2 * noise))
     total, mean, inclusion = 0.0, np.zeros(3), np.zeros(3)
-    for sides in map(np.array, product([-1, 0, 1], repeat=3)):
-        on, size = sides != 0, np.count_nonzero(sides)
+    for used in map(np.array, product([0, 1], repeat=3)):
+        on, size = used != 0, np.count_nonzero(used)
         squares, axes = np.linalg.eigh(gram[np.ix_(on, on)])
-        precision = squares[:, None] / noise + 1 / spread
+        precision = squares[:, None] / noise + 1 / scale
         pull = np.outer(slopes[on] @ axes, 1 / noise)
-        pull += np.outer(sides[on] @ axes, centre / spread)
-        logs = pull**2 / precision - centre**2 / spread - np.log(precision * spread)
-        weights = base * (chance / 2) ** size * (1 - chance) ** (3 - size)
+        logs = pull**2 / precision - np.log(precision * scale)
+        weights = base * chance**size * (1 - chance) ** (3 - size)
         weights *= np.exp(logs.sum(axis=0) / 2)
         total += weights.sum()
         inclusion[on] += weights.sum()
@@ -134,16 +131,6 @@ def test_unfactored_designs_match_enumeration(layout, monkeypatch):
     assert_matches(found, *exact_adaptive(X, y, 1.0))
 
 
-def test_blocks_keep_the_prior_with_more_coefficients_than_a_block_holds():
-    rng = np.random.default_rng(0)
-    X, y = rng.standard_normal((8, 40)), rng.standard_normal(8)
-    only_blocks = Schedule(np.zeros(40), NO_PAIRS, 1.0)
-    found = sample(X, y, ChainSettings(noise=1e12, inclusion=0.7), only_blocks)
-    sizes = np.diff(found.draws.indptr)[100:]
-    assert sizes.mean() == pytest.approx(40 * 0.7, abs=0.3)
-    assert sizes.var() == pytest.approx(40 * 0.7 * 0.3, rel=0.15)
-
-
 @pytest.mark.parametrize("noise", [1.0, 0.05, 1e-3, 1e-9])
 @pytest.mark.parametrize("sign", [-1, 1])
 def test_a_slab_that_misses_the_peak_gives_a_truncated_normal(noise, sign):
@@ -162,11 +149,10 @@ def test_a_slab_that_misses_the_peak_gives_a_truncated_normal(noise, sign):
 def draw_prior(rng, size, n_free, n_forced=0, signal=None):
     """Return draws of one kind's coefficients, the forced ones first."""
     chance = np.exp(rng.uniform(np.log(0.5 / n_free), 0, (size, 1)))
-    share, shape = rng.random((size, 1)), rng.uniform(0, LARGEST_SHAPE, (size, 1))
+    share = rng.random((size, 1))
     scale = (signal or share / (1 - share)) / (n_free * chance + n_forced)
     size = size, n_forced + n_free
-    values = shape * rng.choice([-1, 1], size)
-    values += np.sqrt(1 - shape**2) * rng.standard_normal(size)
+    values = rng.standard_normal(size)
     is_included = (rng.random(size) < chance) | (np.arange(size[1]) < n_forced)
     return np.sqrt(scale) * values * is_included
 
@@ -196,13 +182,14 @@ def test_kinds_weights_and_forcing_match_importance_sampling(
     weights = rng.uniform(0.1, 1, 40)
     weights /= weights.mean()
     stored = X if layout == "factored" else layout(X)
-    design = weigh_rows(make_design(stored, y, np.arange(40), has_intercept), weights)
+    design = make_design(stored, y, np.arange(40), weights, has_intercept)
     assert design.kinds.tolist() == [0, 0, 1]
     found = run(design, ChainSettings(0.8, np.array([1.0, 0.0, 0.0])), moves)
 
     table = np.column_stack([X, y])
     table /= np.sqrt(np.mean((table - has_intercept * table.mean(axis=0)) ** 2, axis=0))
     table -= has_intercept * weights @ table / 40
+    table[:, 3] /= np.sqrt(weights @ table[:, 3] ** 2 / 40)
     gram = table.T * weights @ table
     points = np.hstack([draw_prior(rng, 200_000, 1, 1), draw_prior(rng, 200_000, 1)])
     fits = points @ gram[:3, 3] - np.sum(points @ gram[:3, :3] * points, axis=1) / 2
@@ -218,7 +205,7 @@ def test_kinds_weights_and_forcing_match_importance_sampling(
 def test_probit_matches_importance_sampling(signal, has_intercept):
     X, y, rng = mixed_problem(20)
     labels = (y > 0.5).astype(int)
-    design = make_design(X, labels, np.arange(20), has_intercept, is_binary=True)
+    design = make_design(X, labels, np.arange(20), np.ones(20), has_intercept, True)
     sampler = Sampler(design, ChainSettings(signal=signal or 0.0), rng)
     found, states = sampler.run([sampler.start()], SCHEDULES["all"], 100), []
     for _ in range(2500):  # a summary is of standardised draws, and a chain is not

@@ -36,7 +36,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 def learnt_prior(X, y):
     learner, rng = (
-        Learner(X, y, None, False, True, ChainSettings()),
+        Learner(X, y, None, None, True, ChainSettings()),
         np.random.default_rng(0),
     )
     return LearntPrior(Pilot(learner, np.arange(20), rng), rng)
@@ -56,7 +56,7 @@ def test_mass_is_the_prior_over_the_law_of_the_returned_models(is_learnt):
     X, y = X * [1, 3, 0.2, 1] + 1, 5 * y - 2
     prior = learnt_prior(X, y) if is_learnt else DataFreePrior(4)
     support, values = np.array([0, 2]), np.array([0.5, 0.4])
-    part = make_design(X, y, np.arange(200)).subset(support)
+    part = make_design(X, y, np.arange(200), np.ones(200)).subset(support)
 
     class SameProbes:
         """Holds the probes, and so the law q, fixed from draw to draw."""
@@ -174,7 +174,7 @@ def test_certificate_is_about_predict_on_the_rows_that_count(replay, parameters)
     assert certificate.empirical_risk == pytest.approx(losses.mean(), rel=1e-12)
     assert_array_equal([*model.coef_, model.intercept_], [*draw.coef, draw.intercept])
     assert certificate.complexity == -draw.log_mass
-    n_splits = {0: 1, 0.25: math.comb(5, 4), 0.5: math.comb(8, 4)}[model.prior_fraction]
+    n_splits = 64 if model.prior_fraction else 1
     assert math.prod(factor for _, factor in certificate.payments) == n_splits
 
 
@@ -262,7 +262,7 @@ def test_a_classifiers_prior_ignores_the_other_rows():
 
     def prior_density():
         rng, support = np.random.default_rng(0), np.array([0, 2])
-        learner = Learner(X, y, None, True, True, ChainSettings())
+        learner = Learner(X, y, None, np.arange(2), True, ChainSettings())
         prior = LearntPrior(Pilot(learner, np.arange(50), rng), rng)
         terms = prior.given_support(support).log_terms(np.ones(3))
         return [
@@ -278,28 +278,17 @@ def test_a_classifiers_prior_ignores_the_other_rows():
 
 
 def test_every_option_of_the_default_has_its_own_share_of_delta():
-    levels = {}
-    for n_features, n_rows, lam in [
-        (5, 300, "auto"),
-        (30, 140, "auto"),
-        (5, 300, 9.0),
-        (5, 40, "auto"),
-    ]:
-        X, y = RegressionWorld(n_features).sample(n_rows, 0)
+    found = []
+    for n_rows, lam in [(300, "auto"), (300, 9.0), (40, "auto"), (40, 9.0)]:
         model = SparseExponentialWeightsRegressor(lam=lam, random_state=0)
-        payments = dict(model.fit(X, y + X.sum(axis=1)).certificate_.payments)
-        levels.setdefault(payments.get("folds"), set()).add(
-            1 / payments["kinds of model"]
-        )
-    assert levels.keys() == {5, 10, None}
-    assert sum(
-        share for shares in levels.values() for share in shares
-    ) == pytest.approx(1)
+        model.fit(*RegressionWorld(5).sample(n_rows, 0))
+        payments = dict(model.certificate_.payments)
+        found.append((payments["kinds of model"], model.held_out_rows_.tolist()))
+    assert found[0] == found[1] != found[2] == found[3]
+    assert 1 / found[0][0] + 1 / found[2][0] == pytest.approx(1)
 
 
-@pytest.mark.parametrize(
-    ("hold_out", "paid"), [("auto", None), (False, None), (True, 2)]
-)
+@pytest.mark.parametrize(("hold_out", "paid"), [("auto", 2), (False, None), (True, 2)])
 def test_a_search_pays_where_lam_trains_a_held_out_model(hold_out, paid):
     model = SparseExponentialWeightsRegressor(hold_out=hold_out, random_state=0)
     search = GridSearchCV(model, {"lam": [30.0, 300.0]}, cv=2)
@@ -307,7 +296,7 @@ def test_a_search_pays_where_lam_trains_a_held_out_model(hold_out, paid):
         certificate_of(search.fit(*RegressionWorld().sample(200, 0))).payments
     )
     assert payments.get("search candidates") == paid
-    assert ("folds" in payments) == (hold_out is True)
+    assert payments["folds"] == (64 if hold_out is False else 5)
 
 
 @pytest.mark.parametrize(

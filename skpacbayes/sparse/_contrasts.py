@@ -1,0 +1,303 @@
+"""The search for contrasts of nearly dependent columns, such as ``a - b``.
+
+Neither column helps alone, so single moves and the Lasso both miss them. What does help
+is the part of a column that the others leave unexplained. Those parts are screened
+against the residual, and stepwise least squares keeps the columns that pay.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf, dtrtri
+
+from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes.sparse._conditionals import NOISE_FLOOR
+from skpacbayes.sparse._design import SparseDesign
+
+_MOST_COLUMNS = 300  # in a stepwise model, whose cost grows with their cube
+_SPARE_ROWS = 10  # with fewer, a fit to all the columns cannot measure the noise
+_ROUNDS = 6  # a strong contrast hides weaker ones, which the next round finds
+_MOST_SCREENED = 12  # in one round; the rest wait for the next
+_FORWARD_STEPS = 4  # in one round, to complete a contrast that was screened in part
+_MARGIN = 3.0  # nats beyond the best of chance: noise passes once in a hundred screens
+_LEAST_INFLATION = 4.0  # of a coefficient's variance; below it single moves suffice
+_SKETCH_ROWS = 48  # a correlation of 0.7 then stands out among thousands of columns
+_NEIGHBOURS = 6  # a total of more parts resembles none of them beyond chance
+# Shares of a column's sum of squares that its neighbours leave. Above the first, it
+# helps on its own; a twin leaves no more than the second.
+_LARGEST_REMAINDER, _ROUNDING = 0.1, 1e-11
+# Only the best explained columns seek a further neighbour, which keeps that step cheap.
+_MOST_PURSUED = 256
+_CHANCE_REMAINDER = 0.6  # about what the best of many unrelated columns leaves
+_CELL = 2048  # columns that are compared in all pairs
+_CHILD_SHARE = 0.55  # the overlap parts a correlation of 0.99 once in 50 splits
+_STRIP = 64  # columns whose correlations are held at once, to stay in the cache
+
+
+def find_contrasts(
+    design: SparseDesign, coef: Floats, temperature: float
+) -> tuple[Floats, Floats] | None:
+    """Return a better model with a contrast that ``coef`` lacks, and its residual."""
+    screens = _make_screens(design, temperature)
+    if not screens:
+        return None
+    count = min(np.count_nonzero(coef), design.n_rows // 2, _MOST_COLUMNS)
+    largest = np.argsort(-np.abs(coef))[:count]
+    # A chain that misses a contrast explains part of it by chance columns.
+    first = fit = _eliminate_backward(LeastSquares(design, largest, temperature))
+    for _ in range(_ROUNDS):
+        screened = np.concatenate([screen(fit) for screen in screens])
+        if np.isin(screened, fit.columns).all():
+            break
+        wider = _stepwise(fit.on(np.append(fit.columns, screened)))
+        if np.isin(wider.columns, fit.columns).all():
+            break
+        fit = wider
+    # A chain can hold every column of a contrast, and use only what they share.
+    is_lacking = fit.are_contrasted() & (coef[fit.columns] * fit.coef < fit.coef**2 / 2)
+    if not is_lacking.any() or fit.criterion > first.criterion:
+        return None
+    return np.bincount(fit.columns, fit.coef, coef.size), fit.residual
+
+
+class Combinations(NamedTuple):
+    """Combinations of a few columns, one to a row, and their rough sums of squares.
+
+    A short one repeats its last column, with a weight of 0.
+    """
+
+    columns: Indices
+    weights: Floats
+    squares: Floats
+
+
+class LeastSquares:
+    """The fit to those of some columns that are linearly independent."""
+
+    def __init__(
+        self, design: SparseDesign, columns: Indices, temperature: float
+    ) -> None:
+        columns = np.unique(columns)
+        norms = np.sqrt(design.squares[columns])
+        self.root = np.empty((0, 0))  # root.T @ root is the inverse Gram matrix
+        if columns.size:
+            # Twin columns tie; the first must win, however the rounding falls.
+            norms *= 1 + 1e-9 * np.arange(columns.size)
+            gram = design.subset(columns).gram() / np.outer(norms, norms)
+            factor, pivots, rank, _ = dpstrf(gram, tol=_ROUNDING, lower=1)
+            kept = pivots[:rank] - 1
+            columns = columns[kept]
+            self.root = np.tril(dtrtri(factor[:rank, :rank], lower=1)[0]) / norms[kept]
+        self.design, self.columns, self.temperature = design, columns, temperature
+        part = design.subset(columns)
+        self.coef = self.root.T @ (self.root @ (part.stored @ design.target))
+        self.residual = design.target - part.combine(self.coef)
+        self.squares = self.residual @ self.residual + design.n_rows * NOISE_FLOOR
+        self.variances = np.sum(self.root**2, axis=0)  # of coef, over the noise's
+
+    def on(self, columns: Indices) -> "LeastSquares":
+        """Return the fit to other columns."""
+        return LeastSquares(self.design, columns, self.temperature)
+
+    @property
+    def criterion(self) -> float:
+        """The risk inflation criterion (Foster and George, 1994), in nats."""
+        fitting = self.design.n_rows / self.temperature * math.log(self.squares) / 2
+        return fitting + self.penalty * self.columns.size
+
+    @property
+    def penalty(self) -> float:
+        """What that criterion charges for a column."""
+        return math.log(max(self.design.n_columns, 2)) + 1
+
+    @property
+    def losses(self) -> Floats:
+        """The rise in the sum of squares if each column alone were dropped."""
+        return self.coef**2 / self.variances
+
+    def gains(self) -> Floats:
+        """Return the fall in it if each column of the design alone were added."""
+        design = self.design
+        explained = np.sum((self.root @ design.gram(self.columns)) ** 2, axis=0)
+        left = design.squares - explained
+        left[left < _ROUNDING * design.squares] = np.inf
+        return (design.stored @ self.residual) ** 2 / left
+
+    def nats(self, changes: Floats) -> Floats:
+        """Turn rises in the sum of squares into falls of the log-likelihood."""
+        n_free = max(self.design.n_rows - self.columns.size - 1, 0)
+        return n_free / self.temperature * np.log1p(changes / self.squares) / 2
+
+    def are_contrasted(self) -> Array:
+        """Mark the columns that clearly matter, yet mostly cancel against others."""
+        inflations = self.variances * self.design.squares[self.columns]
+        matters = self.nats(self.losses) > self.penalty + _MARGIN
+        return matters & (inflations > _LEAST_INFLATION)
+
+
+def _make_screens(
+    design: SparseDesign, temperature: float
+) -> list[Callable[[LeastSquares], Indices]]:
+    """Return the affordable ways to name the columns that could improve a fit."""
+    screens: list[Callable[[LeastSquares], Indices]] = []
+    if design.n_columns < 2:
+        return screens
+    is_small = design.n_columns <= min(design.n_rows - _SPARE_ROWS, _MOST_COLUMNS)
+    if design.is_factored or is_small:  # each column is set against all the others
+        full = LeastSquares(design, np.arange(design.n_columns), temperature)
+        clear = full.columns[_clearest(full.nats(full.losses), design, _MOST_COLUMNS)]
+        screens.append(lambda _: clear)
+    if not design.is_factored and (combinations := _find_near_dependences(design)):
+        screens.append(partial(_screen_combinations, combinations))
+    return screens
+
+
+def _screen_combinations(combinations: Combinations, fit: LeastSquares) -> Indices:
+    """Return the columns of the combinations that best explain a fit's residual."""
+    columns, weights, squares = combinations
+    slopes = (fit.design.stored @ fit.residual)[columns]
+    gains = np.sum(slopes * weights, axis=1) ** 2 / squares
+    n_free = fit.design.n_rows - fit.columns.size
+    nats = n_free / fit.temperature * gains / fit.squares / 2
+    return columns[_clearest(nats, fit.design, _MOST_SCREENED)].ravel()
+
+
+def _clearest(nats: Floats, design: SparseDesign, count: int) -> Indices:
+    """Return the places of the best few that beat chance."""
+    passed = np.flatnonzero(nats > math.log(design.n_columns) + _MARGIN)
+    return passed[np.argsort(-nats[passed])[:count]]
+
+
+def _stepwise(fit: LeastSquares) -> LeastSquares:
+    """Add before dropping, since a part of a contrast is idle without the rest."""
+    for _ in range(_FORWARD_STEPS if fit.columns.size else 0):
+        gains = fit.gains()
+        best = np.argmax(gains * (1 - 1e-9 * np.arange(gains.size)))  # twins tie
+        if fit.nats(gains[best]) < fit.penalty:
+            break
+        fit = fit.on(np.append(fit.columns, best))
+    return _eliminate_backward(fit)
+
+
+def _eliminate_backward(fit: LeastSquares) -> LeastSquares:
+    """Drop the columns that do not pay, by sweeping the inverse Gram matrix."""
+    design, coef, squares = fit.design, fit.coef.copy(), fit.squares
+    inverse, kept = fit.root.T @ fit.root, np.ones(coef.size, bool)
+    while kept.any():
+        places = np.flatnonzero(kept)
+        losses = coef[places] ** 2 / inverse[places, places]
+        worst, loss = places[np.argmin(losses)], losses.min()
+        n_free = design.n_rows - places.size - 1
+        if n_free / fit.temperature * math.log1p(abs(loss) / squares) / 2 > fit.penalty:
+            break
+        shares = inverse[worst] / inverse[worst, worst]
+        coef -= shares * coef[worst]
+        inverse -= np.outer(shares, inverse[worst])
+        squares, kept[worst] = squares + abs(loss), False
+    return fit if kept.all() else fit.on(fit.columns[kept])
+
+
+def _find_near_dependences(design: SparseDesign) -> Combinations | None:
+    """Return combinations of a few columns that nearly cancel, if any.
+
+    This is orthogonal matching pursuit on a sketch of the rows: a column is regressed
+    on its nearest neighbour, then also on the one nearest to the remainder, and so on.
+    """
+    sketch = _sketch(design)
+    norms = np.sqrt(np.einsum("ji,ji->j", sketch, sketch)) + np.finfo(float).tiny
+    unit_sketch = np.divide(
+        sketch, norms[:, None], out=np.empty(sketch.shape, np.float32)
+    )
+    nearest, cosines = _nearest_neighbours(unit_sketch)
+    n_close = np.count_nonzero(1 - cosines**2 < _LARGEST_REMAINDER)
+    firsts = np.argsort(-cosines)[: n_close + _MOST_PURSUED]
+    chosen, before = np.column_stack([firsts, nearest[firsts]]), np.inf
+    found = []
+    while True:
+        weights, left = _regress(sketch, norms, chosen)
+        shares = np.einsum("ji,ji->j", left, left) + _ROUNDING
+        if (close := shares < _LARGEST_REMAINDER).any():
+            weights *= norms[chosen[:, :1]] / norms[chosen]
+            squares = design.squares[chosen[:, 0]] * shares
+            spare = (0, 0), (0, _NEIGHBOURS + 1 - chosen.shape[1])
+            columns = np.pad(chosen[close], spare, "edge")
+            found.append((columns, np.pad(weights[close], spare), squares[close]))
+        best = np.flatnonzero(
+            (shares > 2 * _ROUNDING) & (shares < _CHANCE_REMAINDER * before)
+        )
+        if best.size == 0 or chosen.shape[1] > min(_NEIGHBOURS, norms.size - 1):
+            break
+        best = best[np.argsort(shares[best])]
+        # Many close pairs must not crowd out the totals, which start far from close.
+        kinds = best[close[best]], best[~close[best]]
+        best = np.concatenate([kind[:_MOST_PURSUED] for kind in kinds])
+        further, _ = _most_alike(
+            left[best].astype(np.float32), unit_sketch, chosen[best]
+        )
+        chosen = np.column_stack([chosen[best], further])
+        before = shares[best]
+    parts = map(np.concatenate, zip(*found, strict=True))
+    return Combinations(*parts) if found else None
+
+
+def _sketch(design: SparseDesign) -> Floats:
+    """Return short random images of the columns, which keep their angles roughly."""
+    rng = np.random.default_rng(0)  # any sketch will do
+    mixing = rng.standard_normal((design.target.size, _SKETCH_ROWS))
+    return design.stored @ mixing - np.outer(design.offsets, design.constant @ mixing)
+
+
+def _nearest_neighbours(sketch: Array) -> tuple[Indices, Array]:
+    """Return each column's most correlated other, and the size of that correlation."""
+    n_columns = len(sketch)
+    nearest, cosines = np.zeros(n_columns, np.intp), np.full(n_columns, -1, np.float32)
+    for cell in _cells(sketch, np.arange(n_columns)):
+        part = sketch[cell]
+        others, sizes = _most_alike(part, part, np.arange(cell.size)[:, None])
+        better = sizes > cosines[cell]
+        nearest[cell[better]], cosines[cell[better]] = (
+            cell[others[better]],
+            sizes[better],
+        )
+    return nearest, cosines
+
+
+def _cells(sketch: Array, columns: Indices, depth: int = 0) -> list[Indices]:
+    """Split the columns as a spill tree does, so that close ones stay together."""
+    if columns.size <= _CELL:
+        return [columns]
+    ordered = columns[np.argsort(np.abs(sketch[columns, depth % sketch.shape[1]]))]
+    size = math.ceil(_CHILD_SHARE * columns.size)
+    children = ordered[:size], ordered[-size:]
+    return [cell for child in children for cell in _cells(sketch, child, depth + 1)]
+
+
+def _most_alike(
+    queries: Array, sketch: Array, barred: Indices
+) -> tuple[Indices, Array]:
+    """Return each query's most alike column, bar those in its row, and their cosine."""
+    best, sizes = np.empty(len(queries), np.intp), np.empty(len(queries), np.float32)
+    for part in row_blocks(len(queries), 1, _STRIP):
+        cosines = queries[part] @ sketch.T
+        np.put_along_axis(np.abs(cosines, out=cosines), barred[part], -1.0, axis=1)
+        best[part] = cosines.argmax(axis=1)
+        sizes[part] = cosines[np.arange(len(cosines)), best[part]]
+    return best, sizes
+
+
+def _regress(sketch: Floats, norms: Floats, chosen: Indices) -> tuple[Floats, Floats]:
+    """Regress each row's first column on its others, all at unit length.
+
+    Return the weights and the remainders.
+    """
+    weights, left = np.ones(chosen.shape), np.empty((len(chosen), sketch.shape[1]))
+    for part in row_blocks(len(chosen), chosen.shape[1] * sketch.shape[1]):
+        groups = sketch[chosen[part]] / norms[chosen[part], None]
+        gram = groups @ groups.transpose(0, 2, 1) + _ROUNDING * np.eye(chosen.shape[1])
+        weights[part, 1:] = -np.linalg.solve(gram[:, 1:, 1:], gram[:, 1:, :1])[..., 0]
+        left[part] = np.einsum("ja,jai->ji", weights[part], groups)
+    return weights, left
