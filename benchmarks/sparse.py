@@ -238,7 +238,7 @@ def real(options):
                 model = ours(5 * seed + k)
                 tested, found = fit_and_test(model, *fold), model.certificate_
                 bound = np.inf if found.trivial else found.bound / found.baseline
-                n_folds = dict(found.payments).get("folds", 0)
+                n_folds = 0 if found.complexity or found.trivial else model.cv
                 figures.append((*tested, np.count_nonzero(model.coef_), bound, n_folds))
         own, other = np.mean(figures, axis=0)[:3], np.mean(peer, axis=0)
         ratios.append(own[0] / other[0])

@@ -3,7 +3,7 @@ Sparse models
 
 ``python -m benchmarks.sparse --data FOLDER``, with the options given at each table. Every
 model has its default settings, and our times include the certificate. Compare times
-only within a line.
+only within a line. These tables were measured on release 0.2.0.
 
 The simulated features are Gaussian, with correlation ``rho`` between neighbours. ``s``
 coefficients have a size between 0.5 and 1.5, and ``snr`` is the variance of the signal

@@ -59,6 +59,8 @@ def find_contrasts(
         fit = wider
     # A chain can hold every column of a contrast, and use only what they share.
     is_lacking = fit.are_contrasted() & (coef[fit.columns] * fit.coef < fit.coef**2 / 2)
+    if fit.squares > first.squares / 2:  # rare levels may just be fitting outliers
+        is_lacking &= design.squares[fit.columns] > design.n_rows / 2
     if not is_lacking.any() or fit.criterion > first.criterion:
         return None
     return np.bincount(fit.columns, fit.coef, coef.size), fit.residual

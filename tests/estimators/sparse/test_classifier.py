@@ -45,7 +45,7 @@ def test_separable_classes_give_a_finite_model():
 
 def test_a_larger_lam_fits_the_rows_more_closely():
     X, y = data(150, 40)
-    models = [classifier(lam=lam).fit(X, y) for lam in (1.0, 100.0, 1e4)]
+    models = [classifier(lam=lam).fit(X, y) for lam in (1.0, 30.0, 300.0)]
     errors = [model.energy_trace_.mean() for model in models]
     assert errors == sorted(errors, reverse=True)
 

@@ -107,7 +107,7 @@ def test_lam_of_zero_samples_the_prior(n_features):
     assert_allclose(model.inclusion_probabilities_, 0.2, atol=1e-5)
     assert not is_false(model.certificate_, model, world)
     # The draws of the prior are wide, but the model stays near their mean of 0.
-    assert abs(regressor(lam=0).fit(X, y).score(X, y)) < 0.2
+    assert abs(regressor(lam=0, n_sweeps=500).fit(X, y).score(X, y)) < 0.2
     assert model.intercept_ == pytest.approx(y.mean(), abs=y.std())
 
 
@@ -115,13 +115,13 @@ def test_lam_of_zero_samples_the_prior(n_features):
 def test_infinite_lam_is_least_squares():
     world = RegressionWorld(5)
     X, y = world.sample(200, 0)
-    model = regressor(lam=np.inf).fit(X, y)
+    model = regressor(lam=np.inf, hold_out=False).fit(X, y)
     assert model.lam_ == np.inf
     exact = LinearRegression().fit(X, y).coef_
     assert_allclose(model.posterior_mean_, exact, atol=0.01)
     assert_allclose(model.coef_, exact, atol=0.06)
     assert not is_false(model.certificate_, model, world)
-    drawn = regressor(lam=400.0).fit(X, y).certificate_
+    drawn = regressor(lam=400.0, hold_out=False).fit(X, y).certificate_
     assert model.certificate_.bound < 1.5 * drawn.bound < drawn.loss.maximum
 
 
@@ -147,8 +147,8 @@ def test_rows_are_held_out_unless_they_are_needed():
     assert_array_equal(
         default.inclusion_probabilities_, forced.inclusion_probabilities_
     )
-    X, y = data(60, 100)
-    y += X[:, :30].sum(axis=1)
+    X, y = data(60, 30)
+    y += X.sum(axis=1)
     model = regressor().fit(X, y)
     needy = model.certificate_
     assert certify(model, X, y, "mse")["mse"].upper >= needy.loss.maximum

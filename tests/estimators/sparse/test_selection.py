@@ -33,7 +33,7 @@ def test_false_discoveries_and_intervals_match_their_rates():
 
 def test_pure_noise_selects_nothing():
     X, y = RegressionWorld(500, signal=0).sample(70, 0)
-    model = regressor().fit(X, y)
+    model = regressor(n_sweeps=2000).fit(X, y)
     assert not model.get_support().any()
     prior = model.prior_inclusion_probabilities_
     assert np.ptp(prior) == 0
