@@ -23,7 +23,7 @@ _SMALL_DISAGREEMENT = 0.1
 # A latent target slows the chains, so they run longer and need agree less. The mean's
 # Monte Carlo variance is then 3% of the posterior's, which an error rate hardly feels.
 _LATENT_FACTOR, _LATENT_DISAGREEMENT = 2, 0.27
-_MANY_ROWS = 1000  # for each column: the posterior is then sharp, and half a round does
+_FEW_ROWS, _MANY_ROWS = 128, 1000  # in all; and for each column, of a sharp posterior
 # The pilot visits every column in a few sweeps, which are dear, then the likely ones.
 _FULL_SWEEPS, _FOCUSED_SWEEPS = 6, 32
 # A start at the Lasso is tried where it is cheap, as on this many entries, or likely to
@@ -83,22 +83,25 @@ class Sampler:
         chain = pilot.chains[0]
         if fit := find_contrasts(self.design, chain.coef, problem.temperature):
             pilot = self._burn_in(start_at(problem, *fit, chain))
-        return pilot, pilot is not first
+        # A slight gain is not worth starting every chain in the same mode.
+        return pilot, pilot.energies.mean() < 0.85 * first.energies.mean()
 
     def sample(
         self, pilot: Summary, is_start: bool, n_chains: int, n_sweeps: int | None
     ) -> Summary:
         """Return the last round of some chains that warmed up from the empty model,
-        or from the pilot's if that ``is_start`` or the design is wide.
+        or from the pilot's if that ``is_start``.
 
         Without ``n_sweeps``, rounds double in length until the chains agree.
         """
         is_latent = self.design.signs.size > 0
         is_sharp = self.design.n_rows > _MANY_ROWS * self.design.n_columns
         factor = 0.5 if is_sharp else _LATENT_FACTOR if is_latent else 1
+        if not is_latent and self.design.n_rows < min(self.design.n_columns, _FEW_ROWS):
+            factor = 8  # chains that agree on so few rows can differ on new ones
         length = n_sweeps or round(_FIRST_ROUND * factor)
         starts = [self.start() for _ in range(n_chains)]
-        if is_start or self.design.n_columns > self.design.n_rows:
+        if is_start:
             found = pilot.chains[0]._replace(scalars=pilot.chains[0].scalars.copy())
             found.scalars[NOISE] = self._problem.noise or found.scalars[NOISE]
             starts = [found._replace(credit=start.credit) for start in starts]

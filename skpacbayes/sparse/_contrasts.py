@@ -42,8 +42,7 @@ def find_contrasts(
     design: SparseDesign, coef: Floats, temperature: float
 ) -> tuple[Floats, Floats] | None:
     """Return a better model with a contrast that ``coef`` lacks, and its residual."""
-    screens = _make_screens(design, temperature)
-    if not screens:
+    if design.n_columns < 2 or not (screens := _make_screens(design, temperature)):
         return None
     count = min(np.count_nonzero(coef), design.n_rows // 2, _MOST_COLUMNS)
     largest = np.argsort(-np.abs(coef))[:count]
@@ -63,7 +62,7 @@ def find_contrasts(
         is_lacking &= design.squares[fit.columns] > design.n_rows / 2
     if not is_lacking.any() or fit.criterion > first.criterion:
         return None
-    return np.bincount(fit.columns, fit.coef, coef.size), fit.residual
+    return np.bincount(fit.columns, fit.coef, coef.size).astype(float), fit.residual
 
 
 class Combinations(NamedTuple):
@@ -146,8 +145,6 @@ def _make_screens(
 ) -> list[Callable[[LeastSquares], Indices]]:
     """Return the affordable ways to name the columns that could improve a fit."""
     screens: list[Callable[[LeastSquares], Indices]] = []
-    if design.n_columns < 2:
-        return screens
     is_small = design.n_columns <= min(design.n_rows - _SPARE_ROWS, _MOST_COLUMNS)
     if design.is_factored or is_small:  # each column is set against all the others
         full = LeastSquares(design, np.arange(design.n_columns), temperature)
