@@ -33,7 +33,7 @@ for ax, (name, (X, y)) in zip(axes, datasets.items(), strict=True):
     ours = make_pipeline(
         SimpleImputer(), SparseExponentialWeightsRegressor(random_state=0)
     )
-    grid = {"sparseexponentialweightsregressor__lam": len(y) * np.geomspace(0.5, 50, 5)}
+    grid = {"sparseexponentialweightsregressor__lam": len(y) * np.array([0.5, 1, 2, 4])}
     models = {
         "ours": GridSearchCV(ours, grid, cv=3),
         "LassoCV": make_plain_pipeline(SimpleImputer(), LassoCV(eps=0.01)),

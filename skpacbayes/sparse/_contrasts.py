@@ -45,9 +45,9 @@ def find_contrasts(
     if design.n_columns < 2 or not (screens := _make_screens(design, temperature)):
         return None
     count = min(np.count_nonzero(coef), design.n_rows // 2, _MOST_COLUMNS)
-    largest = np.argsort(-np.abs(coef))[:count]
     # A chain that misses a contrast explains part of it by chance columns.
-    first = fit = _eliminate_backward(LeastSquares(design, largest, temperature))
+    fit = LeastSquares(design, np.argsort(-np.abs(coef))[:count], temperature)
+    first = fit = _eliminate_backward(fit)
     for _ in range(_ROUNDS):
         screened = np.concatenate([screen(fit) for screen in screens])
         if np.isin(screened, fit.columns).all():
@@ -62,7 +62,9 @@ def find_contrasts(
         is_lacking &= design.squares[fit.columns] > design.n_rows / 2
     if not is_lacking.any() or fit.criterion > first.criterion:
         return None
-    return np.bincount(fit.columns, fit.coef, coef.size).astype(float), fit.residual
+    found = np.zeros_like(coef)
+    found[fit.columns] = fit.coef
+    return found, fit.residual
 
 
 class Combinations(NamedTuple):
@@ -214,8 +216,7 @@ def _find_near_dependences(design: SparseDesign) -> Combinations | None:
     nearest, cosines = _nearest_neighbours(unit_sketch)
     n_close = np.count_nonzero(1 - cosines**2 < _LARGEST_REMAINDER)
     firsts = np.argsort(-cosines)[: n_close + _MOST_PURSUED]
-    chosen, before = np.column_stack([firsts, nearest[firsts]]), np.inf
-    found = []
+    chosen, before, found = np.column_stack([firsts, nearest[firsts]]), np.inf, []
     while True:
         weights, left = _regress(sketch, norms, chosen)
         shares = np.einsum("ji,ji->j", left, left) + _ROUNDING
