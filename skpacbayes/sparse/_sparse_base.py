@@ -232,7 +232,7 @@ class SparseExponentialWeights(SampleWeightMixin, BaseCertified):
         # Only their mean is used, which takes fewer chains than an interval does.
         posterior = pilot.sample(finite_lam(self.lam), -(-self.n_chains // 2), rng)
         model = project_mean(posterior, given(self.max_features))
-        return self._candidate(model, bare, pilot.left_out_errors(posterior), 0.0)
+        return self._candidate(model, bare, pilot.left_out_errors(pilot.summary), 0.0)
 
     def _propose_draw(
         self,
@@ -243,9 +243,14 @@ class SparseExponentialWeights(SampleWeightMixin, BaseCertified):
     ) -> Candidate:
         learner, (rows, counted) = pilot.learner, bare.split
         max_features, is_learnt = given(self.max_features), self.prior_fraction > 0
-        targets = learner.y[rows] if is_learnt else learner.y
+        prior_rng, draw_rng = rng.spawn(2)
+        prior = DataFreePrior(learner.X.shape[1])
+        has_rows = (rows if is_learnt else learner.y).size >= _FEWEST_PRIOR_ROWS
+        if is_learnt and has_rows:
+            prior = LearntPrior(Pilot(learner, rows, prior_rng), prior_rng)
         is_one_unit = self._must_hold_out()  # or a fold would have been held out
-        if is_one_unit or targets.size < _FEWEST_PRIOR_ROWS or np.ptp(targets) == 0:
+        has_spread = prior.target_scale and posterior.design.target_scale
+        if is_one_unit or not has_rows or not has_spread:
             bare = replace(bare, trivial_reason=_NO_SPREAD)
             model = project_mean(posterior, max_features)
             return self._candidate(model, bare, np.empty(0), 0.0)
@@ -255,12 +260,7 @@ class SparseExponentialWeights(SampleWeightMixin, BaseCertified):
                 # The bound is then the cap itself, which is true of any cap.
                 bare = replace(bare, trivial_reason=_TOO_DENSE)
                 model = project_mean(posterior, max_features)
-                residuals = pilot.left_out_errors(pilot.summary)
-                return self._candidate(model, bare, residuals, 0.0)
-        prior_rng, draw_rng = rng.spawn(2)
-        prior = DataFreePrior(learner.X.shape[1])
-        if is_learnt:
-            prior = LearntPrior(Pilot(learner, rows, prior_rng), prior_rng)
+                return self._candidate(model, bare, prior.residuals, 0.0)
         model = draw_model(posterior, prior, max_features, draw_rng)
         bare = replace(bare, mass=Drawn(-model.log_mass))
         return self._candidate(model, bare, prior.residuals, prior.expected_complexity)
