@@ -232,7 +232,8 @@ class SparseExponentialWeights(SampleWeightMixin, BaseCertified):
         # Only their mean is used, which takes fewer chains than an interval does.
         posterior = pilot.sample(finite_lam(self.lam), -(-self.n_chains // 2), rng)
         model = project_mean(posterior, given(self.max_features))
-        return self._candidate(model, bare, pilot.left_out_errors(pilot.summary), 0.0)
+        for_cap = posterior if self.lam == "auto" else pilot.extend(rng)  # without lam
+        return self._candidate(model, bare, pilot.left_out_errors(for_cap), 0.0)
 
     def _propose_draw(
         self,
@@ -308,8 +309,7 @@ class SparseExponentialWeights(SampleWeightMixin, BaseCertified):
         return frozenset(name for name in kept if kept[name])
 
     def _is_lam_free(self) -> bool:
-        is_auto = self.hold_out == "auto"
-        return self.prior_fraction == 0 if is_auto else not self.hold_out
+        return not (self.prior_fraction if self.hold_out == "auto" else self.hold_out)
 
     def _must_hold_out(self) -> bool:
         return bool(given(self.hold_out))
