@@ -145,7 +145,7 @@ MODES = {
     "sparse classifier, all rows, starved": SparseExponentialWeightsClassifier(
         hold_out=False, lam=1e4, n_sweeps=4
     ),
-    "sparse, starved sampler": Sparse(n_sweeps=4, n_chains=2, lam=1e4),
+    "sparse, starved sampler": Sparse(hold_out=False, n_sweeps=4, n_chains=2, lam=1e4),
     "sparse, data-free prior": Sparse(prior_fraction=0, clip=3, n_sweeps=30),
     "sparse, uniform slab": Sparse(
         slab_width=4, inclusion_probability=0.2, n_sweeps=30
@@ -165,7 +165,7 @@ MODES = {
         cv=KFold(2),
     ),
     "vote, forest": Vote("forest", n_estimators=10),
-    "vote, starved sampler": Vote("forest", n_estimators=40, lam=1e6, cv=2),
+    "vote, huge lam": Vote("forest", n_estimators=40, lam=1e6, cv=2),
     "vote, of other models": Vote(estimators=[GaussianNB(), TREE], cv=2),
     "vote, first order": Vote(n_estimators=10, bound="first_order"),
     "vote, tandem": Vote(n_estimators=10, bound="tandem"),
