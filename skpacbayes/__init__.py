@@ -15,7 +15,13 @@ from skpacbayes.linear import GibbsLinearClassifier, VariationalLinearClassifier
 from skpacbayes.meta import MetaLinearRegressor
 from skpacbayes.neural_network import PACBayesMLPClassifier
 from skpacbayes.online import OnlineExponentialWeightsRegressor
-from skpacbayes.reports import CertificateMonitor, Report, certify, certify_predictions
+from skpacbayes.reports import (
+    CertificateMonitor,
+    Report,
+    certify,
+    certify_predictions,
+    check_new_rows,
+)
 from skpacbayes.sparse import (
     SparseExponentialWeightsClassifier,
     SparseExponentialWeightsRegressor,
@@ -26,7 +32,7 @@ from skpacbayes.wrappers import CertifiedClassifier, CertifiedRegressor
 
 stored.link_old_paths()
 
-__version__ = "0.2.0"
+__version__ = stored.RELEASE
 
 __all__ = [
     "Certificate",
@@ -49,6 +55,7 @@ __all__ = [
     "certificate_of",
     "certify",
     "certify_predictions",
+    "check_new_rows",
     "divergences",
     "gibbs",
     "pipeline",

@@ -22,6 +22,7 @@ import numpy as np
 
 __all__ = ["restore"]
 
+RELEASE = "0.2.0"
 PICKLE_FORMAT, CERTIFICATE_FORMAT, REPORT_FORMAT = 3, 3, 2
 _STAMP = "_skpacbayes_format"
 _CLASSES: dict[str, type] = {}
@@ -88,7 +89,9 @@ def upgrade_report(record: _State, version: int) -> _State:
     """Return the JSON record of a report in the newest format."""
     if version < 2:
         for entry in record["entries"]:
-            entry.update(cap=None, capped_estimate=None)
+            entry |= dict.fromkeys(["cap", "capped_estimate", "column", "reference"])
+            entry["target"] = None
+        record |= {"gaps": [], "requirement": None, "about": [], "confusion": []}
     return record
 
 
@@ -119,6 +122,8 @@ def _from_format_2(state: _State, kinds: set[str]) -> None:
         state["hold_out"] = state["prior_fraction"] >= 0.5
     if "PACBayesMLPClassifier" in kinds and not isinstance(state["lam"], str):
         state["hold_out"] = False
+    if "CertificateMonitor" in kinds:  # it did not add up its losses
+        state["_total"] = math.nan if state["n_counted_"] else 0.0
     if "_held_out_" not in state:
         return
     held_out: _State = state["_held_out_"].__dict__
@@ -127,7 +132,11 @@ def _from_format_2(state: _State, kinds: set[str]) -> None:
     mass = getattr(held_out["mass"], "__dict__", {})
     if other_class := mass.pop("free_for", None):
         mass.update(other_class=other_class, other_class_complexity=math.log(2))
+    bands, even = [], {"knots": np.zeros(1), "scales": np.ones(1)}
+    if sizes := held_out.pop("residuals"):
+        bands = [_CLASSES["Band"](**even, limits=(-math.inf, math.inf), sizes=sizes)]
     held_out.update(
+        bands=tuple(bands),
         known_terms=_known_terms(state, held_out),
         sketches=[],
         keys=(),

@@ -14,6 +14,8 @@ from sklearn import metrics
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from skpacbayes import (
@@ -29,7 +31,15 @@ from skpacbayes import (
 DELTA = 0.2
 GROUP_SIZE, N_GROUPS = 6, 500
 RATES = ["accuracy", "recall", "specificity", "precision", "npv", "f1"]
-CLASSIFICATION = [*RATES, "balanced_accuracy", "roc_auc", "brier", "log_loss"]
+RATES += ["selection_rate", "false_positive_rate"]
+CLASSIFICATION = [
+    *RATES,
+    "f1_macro",
+    "balanced_accuracy",
+    "roc_auc",
+    "brier",
+    "log_loss",
+]
 REGRESSION = ["mse", "rmse", "mae", "r2"]
 
 
@@ -81,8 +91,12 @@ def true_value(name, y, guess, score, weights, clip=None):
             "precision": (tp, fp),
             "npv": (tn, fn),
             "f1": (2 * tp, fp + fn),
+            "selection_rate": (tp + fp, tn + fn),
+            "false_positive_rate": (fp, tn),
         }[name]
         return right / (right + wrong) if right + wrong else np.nan
+    if name == "f1_macro":
+        return metrics.f1_score(y, guess, average="macro", **given)
     if name == "balanced_accuracy":
         return metrics.balanced_accuracy_score(y, guess, **given)
     if name == "roc_auc":
@@ -100,6 +114,7 @@ class Mode(NamedTuple):
     by: bool = False
     rival: object = None
     metrics: list | None = None
+    gaps: bool = False
 
 
 def required(name):
@@ -108,6 +123,8 @@ def required(name):
 
 TREE = DecisionTreeClassifier(max_depth=3)
 RIDGE = CertifiedRegressor(Ridge(), clip=2)
+# Its errors grow with its predictions, so its intervals are scaled.
+UNEVEN = CertifiedRegressor(make_pipeline(FunctionTransformer(np.exp), Ridge()), clip=2)
 BAYES = CertifiedClassifier(GaussianNB())
 MODES = {
     "wrapped classifier": Mode(BAYES),
@@ -115,6 +132,12 @@ MODES = {
     "one metric: precision": Mode(BAYES, metrics=["precision"]),
     "one metric: F1, groups": Mode(BAYES, 150, True, metrics=["f1"]),
     "subgroups, groups": Mode(BAYES, 150, True, True),
+    "gaps": Mode(BAYES, 1000, by=True, gaps=True),
+    "one gap: recall": Mode(BAYES, 1000, by=True, metrics=["recall"], gaps=True),
+    "gaps, groups": Mode(BAYES, 400, True, True, metrics=RATES, gaps=True),
+    "threshold, gaps": Mode(
+        GibbsThresholdClassifier(), by=True, gaps=True, metrics=RATES
+    ),
     "rival": Mode(CertifiedClassifier(TREE, metric="f1"), rival=LogisticRegression()),
     "required recall": Mode(required("recall"), 400),
     "required specificity, groups": Mode(required("specificity"), 150, True),
@@ -125,6 +148,8 @@ MODES = {
     "wrapped regressor": Mode(RIDGE),
     "one metric: R2": Mode(RIDGE, 2000, metrics=["r2"]),
     "regressor, subgroups, groups": Mode(RIDGE, 300, True, True),
+    "regressor, gaps": Mode(RIDGE, 1000, by=True, metrics=["mse", "mae"], gaps=True),
+    "regressor, uneven errors": Mode(UNEVEN, 1000, metrics=["mae"]),
     "regressor, rival": Mode(RIDGE, rival=DecisionTreeRegressor(max_depth=2)),
     "sparse, data-free": Mode(
         SparseExponentialWeightsRegressor(prior_fraction=0, clip=2)
@@ -157,6 +182,10 @@ class _Remembered:
         return type("Rival", (type(rival),), {"fit": fit})(**rival.get_params())
 
 
+def _is_in(world, subgroup):
+    return subgroup is None or (world.X[:, 2] > 0) == subgroup
+
+
 def _check_one_fit(mode, seed):
     has_labels, rng = is_classifier(mode.model), np.random.default_rng(seed)
     world = POPULATIONS[has_labels]
@@ -170,6 +199,7 @@ def _check_one_fit(mode, seed):
         y,
         mode.metrics or (CLASSIFICATION if has_labels else REGRESSION),
         by=X[:, 2] > 0 if mode.by else None,
+        reference=False if mode.gaps else None,
         versus=None if mode.rival is None else _Remembered.wrap(mode.rival),
         groups=groups,
         clip=2,
@@ -184,14 +214,15 @@ def _check_one_fit(mode, seed):
         if one is not None
     ]
     found = {"report": False, "twin": False, "said": False}
-    for entry in report.values():
-        if entry.trivial:
+    for entry in report.lines:
+        if entry.trivial or entry is report.requirement:
             continue
-        part = weights * (
-            entry.subgroup is None or (world.X[:, 2] > 0) == entry.subgroup
-        )
+        sides = [(entry.subgroup, own) for own in outputs]
+        if entry.reference is not None:
+            sides.append((entry.reference, outputs[0]))
         ours, *theirs = (
-            true_value(entry.metric, world.y, *o, part, 2) for o in outputs
+            true_value(entry.metric, world.y, *own, weights * _is_in(world, name), 2)
+            for name, own in sides
         )
         truth, sign = ours - sum(theirs), 1 if entry.greater_is_better else -1
         found["report"] |= not entry.lower - 1e-9 <= truth <= entry.upper + 1e-9

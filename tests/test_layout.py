@@ -45,6 +45,8 @@ def imported_by(module):
         elif isinstance(node, ast.ImportFrom):
             names = (f"{node.module}.{alias.name}" for alias in node.names)
             found.update(name if name in SOURCES else node.module for name in names)
+    if module == "skpacbayes.reports.report":  # its page asks for a picture, if wanted
+        found.remove("skpacbayes.plotting.report_display")
     return found & SOURCES.keys()
 
 

@@ -35,6 +35,26 @@ are 1.14 for ``mse``, 1.16 for ``rmse``, 1.08 for ``mae`` and 1.37 for ``r2``. T
 is more than twice as far out, so that it rarely binds, and makes them 2.3, 2.3, 1.4 and 2.6. If
 you know a cap, state it.
 
+**Gaps, intervals and new rows** are from ``python -m benchmarks.sign_off --data FOLDER``. A gap in
+recall or in selection rate is 1.18 to 1.22 times as wide as normal theory's 95% interval, on 1,000
+to 20,000 rows, with the report's three other lines paid for. On 1,000 honest tables,
+``check_new_rows`` gave a p-value below 0.001 once, and below 0.1 in 108. On a million rows, texts
+take 0.9 of the time of integer codes as 500 subgroups, and 1.2 as 1,000 classes.
+
+The table has 90% intervals, as means over a ridge regression, a booster and a forest, on two
+splits. The first four targets are skewed. In brackets is the figure with one width for all rows.
+
+.. csv-table::
+   :header: Data, Coverage, Of the worst fifth of predictions, Mean width / one width
+
+   diamonds, 0.91, 0.88 (0.65), 0.67
+   ames, 0.94, 0.87 (0.78), 0.99
+   CPS1988, 0.91, 0.89 (0.76), 0.91
+   txhousing, 0.92, 0.88 (0.65), 0.87
+   concrete, 0.92, 0.85 (0.87), 0.88
+   solubility, 0.93, 0.89 (0.88), 1.01
+   wine_white, 0.92, 0.88 (0.88), 0.99
+
 **Thresholds.** Cells are the true false-alarm rate at a guaranteed recall of 0.9, for a
 finished model, as a mean of 25 runs. The peer is MAPIE 1.6's risk control.
 

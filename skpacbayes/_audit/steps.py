@@ -187,14 +187,14 @@ def _trace_step(
         if earlier:
             raise HarmfulStep(
                 f"{culprit} follows a fitted step, so its output depends on the rows "
-                "that count."
+                "used for the bound."
             )
         return earlier
     if kind is FunctionTransformer:
         raise HarmfulStep(f"{culprit} runs a function that may mix the rows.")
     effect = _effect(step)
     if effect not in harmless:
-        raise HarmfulStep(f"{culprit} was fitted on the rows that count.")
+        raise HarmfulStep(f"{culprit} was fitted on the rows used for the bound.")
     return earlier | {effect}
 
 

@@ -64,7 +64,8 @@ def find_leak(model: Any, grouped: bool, prefit: bool = False) -> str | None:
     if is_pairwise(model):
         return (
             f"{type(model).__name__} takes pairwise input, whose columns describe the "
-            "rows that count. Pass the features, and let the model compute its kernel."
+            "rows used for the bound. Pass the features, and let the model compute its "
+            "kernel."
         )
     fresh = clone(model, safe=False)
     parts = list(_reachable_from(fresh))
@@ -74,8 +75,8 @@ def find_leak(model: Any, grouped: bool, prefit: bool = False) -> str | None:
         if is_merely_held or is_fitted_part(part) or _asks_for_prefit(part):
             return (
                 f"{type(part).__name__} stays fitted when the model is cloned, so it "
-                "may have seen the rows that count. Use unfitted parts, or certify the "
-                "finished model on new rows with prefit=True."
+                "may have seen the rows used for the bound. Use unfitted parts, or "
+                "certify the finished model on new rows with prefit=True."
             )
     return find_dependent_rows(_splitters_in(parts), grouped)
 

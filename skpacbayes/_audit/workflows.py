@@ -289,7 +289,7 @@ def _fault_in_chain(
         if not (is_pipeline or type(model) in FIXED_SEARCHES):
             return (
                 f"{type(model).__name__} may choose or alter the model or its input "
-                f"from the rows that count. {_cure(chain)}"
+                f"from the rows used for the bound. {_cure(chain)}"
             )
     return None
 

@@ -1,5 +1,6 @@
 """Checks of ``X``, ``y`` and ``groups``, with errors that name what is at fault."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
@@ -9,6 +10,7 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d, indexabl
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.columns import (
     count_rows,
     decoded,
@@ -117,6 +119,20 @@ def as_labels(name: str, y: Array) -> tuple[Array, Array]:
             # Repeated, or the check would warn of many classes for few rows.
             check_classification_targets(np.repeat(classes, 3))
     return classes, y
+
+
+def positions_in(names: Sequence[Any], values: Array) -> Array:
+    """Return each value's position among the names, which hold them all."""
+    found = np.empty(values.size, np.min_scalar_type(-len(names)))
+    if values.dtype.kind in "OU":
+        codes = {name: position for position, name in enumerate(names)}
+        return np.fromiter(
+            map(codes.__getitem__, values.tolist()), found.dtype, found.size
+        )
+    order = np.argsort(listed := np.array(names))
+    for block in row_blocks(values.size, 1):
+        found[block] = order[np.searchsorted(listed[order], values[block])]
+    return found
 
 
 def common_labels(*classes: Array) -> tuple[Any, ...]:
@@ -228,7 +244,9 @@ def distinct(name: str, values: Array) -> list[Any]:
     """Return the values that occur, none of which may be missing."""
     with explaining(f"{name} must hold names or numbers."):
         found = list(
-            dict.fromkeys(values) if values.dtype == object else np.unique(values)
+            dict.fromkeys(values.tolist())
+            if values.dtype.kind in "OU"
+            else np.unique(values)
         )
     if any(is_missing(v.item() if isinstance(v, np.generic) else v) for v in found):
         raise ValueError(

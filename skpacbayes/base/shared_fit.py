@@ -145,7 +145,7 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         if "_held_out_" not in vars(self):
             raise NotFittedError(
                 f"This {type(self).__name__} was stored without a record of the rows "
-                "that count. Refit it."
+                "used for the bound. Refit it."
             )
         return self._held_out_
 
@@ -243,7 +243,9 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
             setattr(self, name, finish(claimed, verdict))
             if claim.on_class is not None:
                 known[claim.on_class] = claimed
-        self._held_out_ = HeldOut.of(best, known, row_number, *verdict)
+        self._held_out_ = HeldOut.of(
+            best, known, self._bands(best, local), row_number, *verdict
+        )
         baseline = self._baseline(best.metric, sample.y)
         self.certificate_ = finish(parts[None], verdict, baseline=baseline)
 
@@ -276,6 +278,10 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
         trial.__dict__.update(vars(self), **model, _is_trial=True)
         trial.__dict__.pop("feature_names_in_", None)
         return trial
+
+    def _bands(self, best: Scored, sample: Sample) -> tuple[Any, ...]:
+        """Return what a regressor's intervals need."""
+        return ()
 
     def _recall(self, sample: Sample) -> Sample:
         """Add what a finished model, inside this estimator, knows of these rows."""

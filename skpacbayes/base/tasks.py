@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -9,12 +10,15 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from skpacbayes._utils import inputs
 from skpacbayes._utils.constraints import check, interval
-from skpacbayes._utils.outputs import batch_rounding, predicted
+from skpacbayes._utils.outputs import predicted
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.base.mixins import PairedScoreMixin
 from skpacbayes.base.shared_fit import BaseCertified
+from skpacbayes.certificate._core import Scored
+from skpacbayes.certificate._intervals import MOST_SCALE_ROWS, make_bands
 from skpacbayes.certificate.losses import CappedSquaredLoss, CostLoss, RangeSquaredLoss
 from skpacbayes.certificate.metrics import Metric, ZeroOneLoss
+from skpacbayes.certificate.sample import Sample
 from skpacbayes.certificate.value import CertificateWarning
 
 
@@ -44,8 +48,9 @@ class BaseCertifiedRegressor(PairedScoreMixin, RegressorMixin, BaseCertified):
 
         That is so with probability ``1 - delta`` over the training rows, for the very
         model at hand; split conformal prediction promises it only on average over
-        them. It is a statement of its own, about all new rows together: the width is
-        the same for each, and the share may be lower in a part of them.
+        them. It is a statement of its own, about all new rows together, so the share
+        may be lower in a part of them. The width follows the prediction where the
+        errors do, and the limits keep to any ``target_range``.
 
         If ``fit`` had groups, the share is that of a random row of a new group. Each
         group weighs the same, so the share of all new rows may be lower.
@@ -64,14 +69,22 @@ class BaseCertifiedRegressor(PairedScoreMixin, RegressorMixin, BaseCertified):
             why, if too few rows count or the audit withholds the certificate.
         """
         check("coverage", coverage, interval(0, 1))
-        radius, reason = self._held_out().radius(float(coverage))
-        centres = predicted(self, X).astype(np.float64)
+        held_out, centres = self._held_out(), predicted(self, X).astype(np.float64)
+        intervals, reason = held_out.intervals(centres, float(coverage))
         if reason is not None:
             message = f"The intervals are infinite. {reason}"
             warnings.warn(message, CertificateWarning, stacklevel=2)
-        # A target at exactly this distance must stay inside, despite rounding.
-        radii = radius + batch_rounding(centres) * (radius + np.abs(centres))
-        return np.column_stack([centres - radii, centres + radii])
+        return intervals
+
+    def _bands(self, best: Scored, sample: Sample) -> tuple[Any, ...]:
+        if best.rows.ours.predictions is None:
+            return ()
+        rows, predictions = best.candidate.left_out or (None, None)
+        if rows is None or predictions is None:
+            rows = best.candidate.split.prior[:MOST_SCALE_ROWS]
+            predictions = self._predict_rows({}, sample.X, rows)
+        parts = best.rows.one_of_each_group().parts(best.metric)
+        return make_bands(parts, sample.y[rows], predictions, self._target_range_)
 
     def _convert_targets(self, y: Array) -> tuple[None, Floats]:
         return None, inputs.as_finite("y", y)

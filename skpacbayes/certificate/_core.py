@@ -41,13 +41,15 @@ _NO_CAP = (
     "Squared loss needs a cap, and the prior rows gave no residual spread to set one "
     "from. Pass clip or target_range."
 )
-FEW_OF_KIND = "Too few of the rows that count are of the kind needed. Add more of them."
+FEW_OF_KIND = (
+    "Too few of the rows used for the bound are of the kind needed. Add more of them."
+)
 _FEW_OUT_OF_BAG = (
     "Too few rows lie outside the bags. Fit on more rows, or lower max_samples."
 )
 _FEW_WITHOUT_COPY = (
-    "Too few of the rows that count are free of copies, in some class or in all. To "
-    "favour a class, use class_weight in place of oversampling."
+    "Too few of the rows used for the bound are free of copies, in some class or in "
+    "all. To favour a class, use class_weight in place of oversampling."
 )
 
 

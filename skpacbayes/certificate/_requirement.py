@@ -116,8 +116,8 @@ def choose_threshold(
     return cut._replace(
         shortfall=f"No threshold can be shown to give a {name} of {share:g}, so "
         f"predict calls {action} row positive. That takes at least {needed:,} {kind} "
-        f"among the rows that count{each}. {hint} Or require less, lower cv, or "
-        "improve the model."
+        f"among the rows used for the bound{each}. {hint} Or require less, lower cv, "
+        "or improve the model."
     )
 
 

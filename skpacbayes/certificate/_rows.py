@@ -48,12 +48,17 @@ class Rows(NamedTuple):
     weights: Floats | None = None  # the inverse of the size of the row's group
     is_chosen: Array | None = None  # marks one random row of each group
     fresh: CopyFree | None = None
-    subgroups: Array | None = None
+    subgroups: Array | None = None  # a column for each breakdown
+    is_reference: Array | None = None  # marks the side that a gap subtracts
     counts: Array | None = None  # false on the rows that were set aside for a cap
 
     def where(self, flags: Array | None) -> "Rows":
         """Return the rows that some flags mark; None marks all."""
-        return self if flags is None else _take(self, np.flatnonzero(flags))
+        return self if flags is None else self.take(np.flatnonzero(flags))
+
+    def take(self, places: Indices) -> "Rows":
+        """Return the rows at some places among these."""
+        return _take(self, places)
 
     def one_of_each_group(self) -> "Rows":
         """Return rows that are independent."""

@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Iterable
-from decimal import ROUND_CEILING, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from html import escape
 from textwrap import fill
 
 from skpacbayes.certificate._statement import Statement
 from skpacbayes.certificate.losses import CostLoss
-from skpacbayes.certificate.metrics import ZeroOneLoss
+from skpacbayes.certificate.metrics import Metric, ZeroOneLoss
 from skpacbayes.certificate.named_metrics import needs_labels
 from skpacbayes.certificate.theorems import THEOREMS
 
 WIDTH = 88
 GREEN, GREY, RED = "#2a7f62", "#777", "#c0392b"
 CELL = 'style="text-align:left;vertical-align:top;padding:2px 12px 2px 0"'
-_PANEL = "margin:8px 0;padding:2px 12px;max-width:52em"
+_PANEL = "margin:8px 0;padding:2px 12px;max-width:64em"
 _UPWARD = Context(prec=4, rounding=ROUND_CEILING)
 _PREDICTORS = {
     "single": "the fitted model",
@@ -38,16 +38,43 @@ _OBSERVED_ON = {
 _NO_SELECTION = {"classes", "comparators"}
 
 
+def figure(value: float, rounding: str = ROUND_HALF_EVEN) -> str:
+    """Write a number to four significant figures, and without an exponent if it can."""
+    if not math.isfinite(value):
+        return "none" if math.isnan(value) else str(value)
+    rounded = Context(4, rounding).create_decimal(repr(float(value))).normalize() + 0
+    return f"{rounded:{'f' if -12 < rounded.adjusted() < 15 else 'g'}}"
+
+
 def round_up(bound: float) -> str:
-    """Write a bound to four significant figures, never below its value."""
-    if math.isinf(bound):
-        return str(bound)
-    return f"{float(_UPWARD.create_decimal(repr(float(bound)))) + 0.0:.10g}"
+    """Write an upper limit, never below its value."""
+    return figure(bound, ROUND_CEILING)
 
 
 def round_down(bound: float) -> str:
-    """Write a lower limit to four significant figures, never above its value."""
-    return f"{0.0 - float(round_up(-bound)):.10g}"
+    """Write a lower limit, never above its value."""
+    return figure(bound, ROUND_FLOOR)
+
+
+def on_own_scale(loss: Metric, value: float) -> float:
+    """Turn a mean loss into the metric that readers know, such as a recall."""
+    return loss.maximum - value if loss.greater_is_better else value
+
+
+def limit(certificate: Statement) -> str:
+    """Write the bound on that scale."""
+    value = on_own_scale(certificate.loss, certificate.bound)
+    if certificate.loss.greater_is_better:
+        return f"at least {round_down(value)}"
+    return f"at most {round_up(value)}"
+
+
+def scaled_terms(certificate: Statement) -> dict[str, float]:
+    """Return terms in plain words that add up to the bound on that scale."""
+    loss, (first, *others) = certificate.loss, certificate.breakdown().items()
+    sign = -1 if loss.greater_is_better else 1
+    terms = {first[0]: on_own_scale(loss, first[1])} | {k: sign * v for k, v in others}
+    return {_TERMS[name]: term for name, term in terms.items()}
 
 
 def confidence(delta: float) -> str:
@@ -95,7 +122,7 @@ def indented(details: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def html_panel(
-    heading: str, rows: list[tuple[str, str]], colour: str, between: str = ""
+    heading: str, rows: Iterable[tuple[str, str]], colour: str, between: str = ""
 ) -> str:
     """Return a heading above a table of two columns, with all their text escaped."""
     body = "".join(
@@ -110,7 +137,7 @@ def html_panel(
 
 def statement(certificate: Statement) -> str:
     """Return the sentence that the certificate proves."""
-    loss, subject = certificate.loss, _subject(certificate)
+    subject = _subject(certificate)
     if not certificate.valid:
         return f"Certificate withheld: no bound is proved on {subject.rstrip(',')}."
     if certificate.trivial:
@@ -118,12 +145,9 @@ def statement(certificate: Statement) -> str:
             f"Trivial certificate: it says nothing about {subject.rstrip(',')}. Its "
             "bound is only the largest possible loss, which is true of every model."
         )
-    limit = f"at most {round_up(certificate.bound)}"
-    if loss.greater_is_better:
-        limit = f"at least {round_down(loss.maximum - certificate.bound)}"
     return (
         f"With probability at least {confidence(certificate.delta)}, {subject} is "
-        f"{limit}."
+        f"{limit(certificate)}."
     )
 
 
@@ -140,7 +164,7 @@ def why_trivial(certificate: Statement) -> str:
     if certificate.capped_share:
         cure += " A larger cap would also leave fewer errors at it."
     return (
-        f"{certificate.n:,} counted {unit} are too few to prove anything at this error "
+        f"{certificate.n:,} {unit} are too few to prove anything at this error "
         f"and complexity. Fit on more {unit}, {cure}"
     )
 
@@ -191,7 +215,8 @@ def _details(certificate: Statement) -> list[tuple[str, str]]:
     if certificate.trivial and not reason:
         reason = why_trivial(certificate)
     details = [("Reason", reason)] if reason else []
-    details.append(("Loss", repr(certificate.loss)))
+    if not certificate.loss.greater_is_better:
+        details.append(("Loss", repr(certificate.loss)))
     if certificate.copied_share:
         details.append(
             ("Copies", copies(certificate.copied_share, certificate.grouped))
@@ -199,7 +224,13 @@ def _details(certificate: Statement) -> list[tuple[str, str]]:
     if certificate.method == "trivial":
         return details
     if not certificate.valid:
-        return [*details, ("Unproved", round_up(certificate.nominal_bound))]
+        return [
+            *details,
+            (
+                "Unproved",
+                figure(on_own_scale(certificate.loss, certificate.nominal_bound)),
+            ),
+        ]
     details.append(("Observed", _observed(certificate)))
     if certificate.capped_share is not None:
         details.append(("Cap", at_cap(certificate.capped_share)))
@@ -252,17 +283,17 @@ def units(grouped: bool) -> str:
 def at_cap(share: float) -> str:
     """Say how often a cap binds."""
     return (
-        f"{percentage(share)} of the counted rows are at the cap. The error without a "
+        f"{percentage(share)} of the rows used are at the cap. The error without a "
         "cap may exceed the bound."
     )
 
 
 def _observed(certificate: Statement) -> str:
-    counted = "blocks of " * certificate.loss._uses_blocks + units(certificate.grouped)
+    loss, counted = certificate.loss, units(certificate.grouped)
     text = (
-        f"a mean loss (empirical risk) of {certificate.empirical_risk:.4g}"
+        f"{figure(on_own_scale(loss, certificate.empirical_risk))}"
         f"{_OBSERVED_ON.get(certificate.method, '')}, on the {certificate.n:,} "
-        f"{counted} that count"
+        f"{'small samples of ' * loss._uses_blocks}{counted} used for the bound"
     )
     if certificate.complexity or dict(certificate.payments).keys() - _NO_SELECTION:
         text += (
@@ -273,25 +304,18 @@ def _observed(certificate: Statement) -> str:
 
 
 def _terms(certificate: Statement) -> str:
-    terms = certificate.breakdown().items()
-    text = " + ".join(f"{term:.4g} {_TERMS[name]}" for name, term in terms)
-    return text.replace("+ -", "- ")
+    terms = scaled_terms(certificate).items()
+    return " + ".join(f"{figure(term)} {name}" for name, term in terms).replace(
+        "+ -", "- "
+    )
 
 
 def _method(certificate: Statement) -> str:
     title = THEOREMS[certificate.method].title
-    if not certificate.complexity:
-        is_held_out = certificate.method in (
-            "binomial",
-            "dirichlet",
-            "chernoff",
-            "moment_ratio",
-        )
-        return title + ", on rows that the model never saw" * is_held_out
-    return (
-        f"{title}; what the model learnt from the rows that count costs "
-        f"{certificate.complexity:.4g} nats of complexity"
-    )
+    if certificate.complexity:
+        return f"{title}, widened for what the model learnt from these rows"
+    is_held_out = certificate.method in ("binomial", "dirichlet", "moment_ratio")
+    return title + ", on rows that the model was not trained on" * is_held_out
 
 
 def _baseline(certificate: Statement, baseline: float) -> str:
@@ -300,5 +324,5 @@ def _baseline(certificate: Statement, baseline: float) -> str:
     verdict = "beats" if certificate.bound < baseline else "does not beat"
     return (
         f"the bound {verdict} always predicting {constant}, which scores "
-        f"{baseline:.4g} on the training rows"
+        f"{figure(baseline)} on the training rows"
     )

@@ -1,26 +1,23 @@
 """What a fit keeps about the rows that count, for reports and intervals later."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from skpacbayes._utils.outputs import batch_rounding
 from skpacbayes._utils.tables import digest
 from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate._copies import CopyFree
 from skpacbayes.certificate._core import Scored
+from skpacbayes.certificate._intervals import Band, error_sizes, find_radius
 from skpacbayes.certificate._rows import Rows, gather
 from skpacbayes.certificate._sketch import hash_features, make_sketch
 from skpacbayes.certificate._text import units
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.candidate import Drawn, Fixed, covers_whole_groups
 from skpacbayes.certificate.sample import Sample
-from skpacbayes.certificate.theorems import Evidence, find_terms
 from skpacbayes.certificate.value import Certificate
 from skpacbayes.stored import Stored
 
@@ -58,9 +55,8 @@ class HeldOut(Stored):
         Why there is nothing to certify.
     copied_share : float
         As in the certificate.
-    residuals : tuple of ndarray
-        For a regressor, the sorted sizes of its errors on the counted rows, and then
-        on those of them that have no copy.
+    bands : tuple of Band
+        For a regressor, the sizes of its errors on the counted rows.
     known_terms : dict
         The terms of bounds that only the fit could find, on all the counted rows and
         then on those without a copy. A key is a class's position, or None for all rows.
@@ -85,7 +81,7 @@ class HeldOut(Stored):
     fault: str | None
     trivial_reason: str | None
     copied_share: float
-    residuals: tuple[Floats, ...]
+    bands: tuple[Band, ...]
     known_terms: dict[int | None, list[tuple[Any, ...]]]
     sketches: list[Array]
     keys: tuple[int, ...]
@@ -97,6 +93,7 @@ class HeldOut(Stored):
         cls,
         best: Scored,
         known: dict[int | None, Sequence[Certificate]],
+        bands: tuple[Band, ...],
         row_number: str | None,
         fault: str | None,
         n_candidates: int,
@@ -111,11 +108,7 @@ class HeldOut(Stored):
         }
         if rows.fresh is not None:
             parts |= {k: rows.positions[v] for k, v in rows.fresh._asdict().items()}
-        residuals = []
-        if rows.ours.predictions is not None and sample.classes is None:
-            each = rows.parts(best.metric)
-            residuals = [_error_sizes(p.y, p.ours.predictions) for p in each]
-        elif rows.ours.predictions is not None:
+        if rows.ours.predictions is not None and sample.classes is not None:
             parts["wrong"] = rows.positions[rows.y != rows.ours.predictions]
         hashes = [(copies or sample).hashes]
         if sample.raw is not None:
@@ -131,7 +124,7 @@ class HeldOut(Stored):
             fault,
             candidate.trivial_reason,
             0.0 if copies is None else copies.share,
-            tuple(residuals),
+            bands,
             {k: [tuple(one.unit_terms) for one in v] for k, v in known.items()},
             [make_sketch(own, is_whole=copies is not None) for own in hashes],
             () if copies is None else copies.keys,
@@ -161,46 +154,35 @@ class HeldOut(Stored):
         if "wrong" in self.bits:
             wrong = rows.positions[rows.y != rows.ours.predictions]
             return np.array_equal(wrong, self.positions("wrong"))
-        if not self.residuals:
+        if not self.bands:
             return True
-        sizes = _error_sizes(rows.y, rows.ours.predictions)
-        tolerance = _SAME_ERROR * np.abs(rows.y).max(initial=0.0)
-        return np.allclose(sizes, self.residuals[0], _SAME_ERROR, tolerance)
+        even, tolerance = self.bands[0], _SAME_ERROR * np.abs(rows.y).max(initial=0.0)
+        is_inside = np.clip(rows.y, *even.limits) == rows.y
+        sizes = np.sort(np.where(is_inside, error_sizes(rows), np.inf))
+        return np.allclose(sizes, even.sizes[0], _SAME_ERROR, tolerance)
 
     def paid(self, n_candidates: int = 1) -> Budget:
         """Return the budget after the search that this or a later audit saw."""
         return self.budget.one_of(SEARCH_PAYMENT, max(self.n_candidates, n_candidates))
 
-    def radius(self, coverage: float) -> tuple[float, str | None]:
-        """Return a size that a share of new errors stay within, or infinity and why.
-
-        Take the true quantile of the errors. If it lies above the k-th smallest, then
-        at most n - k rows reach it, though each does with a chance of ``1 - coverage``
-        or more. That is one event about one loss, which the model's theorem bounds.
-        """
-        if self.fault or self.trivial_reason or self.mass is None or not self.residuals:
-            default = "No single model was scored."
-            return math.inf, self.fault or self.trivial_reason or default
-        mass, level = self.mass, self.paid().level
-
-        def fails(n: int, n_beyond: int) -> bool:
-            errors = np.empty(0, bool)  # only their type is read
-            evidence = Evidence(mass, mass.complexity, n_beyond / max(n, 1), n, errors)
-            return find_terms(evidence).bound(level) > 1 - coverage
-
-        radii = []
-        for sizes in self.residuals:
-            n = sizes.size - (isinstance(mass, Fixed) and mass.leave_one_out)
-            allowed = bisect_left(range(n), True, key=partial(fails, n))
-            if allowed == 0:
-                needed = bisect_left(range(2**53), True, key=lambda n: not fails(n, 0))
-                unit = units("groups" in self.fingerprints)
-                return math.inf, (
-                    f"A coverage of {coverage:g} needs at least {needed:,} {unit} that "
-                    f"count, and there are {max(n, 0):,}. Lower it, or add {unit}."
-                )
-            radii.append(float(sizes[-allowed]))
-        return max(radii), None
+    def intervals(self, centres: Floats, coverage: float) -> tuple[Floats, str | None]:
+        """Return the narrower band's intervals, and if they are infinite, why."""
+        infinite = np.tile([-math.inf, math.inf], (centres.size, 1))
+        if self.fault or self.trivial_reason or self.mass is None or not self.bands:
+            return infinite, self.fault or self.trivial_reason or "No model was scored."
+        level = self.paid().one_of("bands", len(self.bands)).level
+        radii = {b: find_radius(b, self.mass, level, coverage) for b in self.bands}
+        band = min(radii, key=lambda band: radii[band][0] * band.mean_scale)
+        (radius, needed), unit = radii[band], units("groups" in self.fingerprints)
+        if needed:
+            return infinite, (
+                f"A coverage of {coverage:g} needs at least {needed:,} {unit} for the "
+                f"bound, and there are {band.sizes[-1].size:,}. Lower it, or add "
+                f"{unit}."
+            )
+        if math.isinf(radius):
+            return infinite, f"Too many targets lie outside the range {band.limits}."
+        return band.around(centres, radius), None
 
 
 def fingerprints_of(sample: Sample) -> dict[str, str]:
@@ -209,12 +191,6 @@ def fingerprints_of(sample: Sample) -> dict[str, str]:
     if sample.groups is not None:
         found["groups"] = digest(sample.groups.astype(np.int64))
     return found
-
-
-def _error_sizes(truths: Array, predictions: Any) -> Floats:
-    """Return the most that each error could be in any batch, in order."""
-    sizes = np.abs(truths - predictions)
-    return np.sort(sizes + batch_rounding(predictions) * (sizes + np.abs(predictions)))
 
 
 def _pack(rows: Indices, n_rows: int) -> Array:

@@ -38,7 +38,7 @@ class _Score(Metric):
         return self.key
 
     def __repr__(self) -> str:
-        return f"1 - {self.in_words()[0]}"
+        return "1 - " * self.greater_is_better + self.in_words()[0]
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,7 +61,7 @@ class _Rate(_Score):
         return (np.asarray(y_true) == self.label) != (np.asarray(y_pred) == self.label)
 
     def in_words(self) -> tuple[str, str]:
-        return f"{self.key} for class {self.label!r}", ""
+        return f"{self.key.replace('_', ' ')} for class {self.label!r}", ""
 
 
 class Recall(_Rate):
@@ -80,6 +80,21 @@ class Specificity(_Rate):
 
     def counts(self, y_true: Array, y_pred: Array) -> Array:
         return y_true != self.label
+
+
+class FalsePositiveRate(Specificity):
+    """The share of true negatives that raise an alarm."""
+
+    key, greater_is_better = "false_positive_rate", False
+
+
+class SelectionRate(_Rate):
+    """The share of all rows that are called positive."""
+
+    key, greater_is_better = "selection_rate", False
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Array:
+        return np.asarray(y_pred) == self.label
 
 
 class Precision(_Rate):
@@ -109,6 +124,14 @@ class F1(_Rate):
         return (y_true == self.label) | (y_pred == self.label)
 
 
+@dataclass(frozen=True, repr=False)
+class MacroF1(Accuracy):
+    """The mean of the classes' F1. A report bounds each of those, and adds them up."""
+
+    key = "f1_macro"
+    labels: tuple[Any, ...]
+
+
 class BlockMetric(_Score):
     """Given the labels, blocks of rows are independent, and each has the true mean."""
 
@@ -135,7 +158,7 @@ class BalancedAccuracy(BlockMetric):
         total = np.zeros(n_blocks)
         for part in errors if n_blocks else ():
             rng.shuffle(part)
-            total += _block_means(part, n_blocks)
+            total += block_means(part, n_blocks)
         return np.divide(total, len(errors), out=total)
 
     def estimate(self, y_true: Array, y_pred: Array, weights: Floats | None) -> float:
@@ -343,10 +366,19 @@ class RSquared(_OfErrors):
 
 RATES = {
     rate.key: rate
-    for rate in (Recall, Specificity, Precision, NegativePredictiveValue, F1)
+    for rate in (
+        Recall,
+        Specificity,
+        Precision,
+        NegativePredictiveValue,
+        F1,
+        FalsePositiveRate,
+        SelectionRate,
+    )
 }
 PER_CLASS = (*RATES, "roc_auc")
 CLASSIFICATION = ("accuracy", "balanced_accuracy", *PER_CLASS, "brier", "log_loss")
+REPORTED = (*CLASSIFICATION, "f1_macro")  # which is no mean, so no fit certifies it
 REGRESSION = ("mse", "rmse", "mae", "r2")
 
 
@@ -371,7 +403,22 @@ def classification_metric(
         return CappedLogLoss(labels, label, clip)
     if name in ("roc_auc", "brier"):
         return (RocAuc if name == "roc_auc" else BrierLoss)(labels, label)
-    return Accuracy() if name == "accuracy" else BalancedAccuracy(labels)
+    if name == "accuracy":
+        return Accuracy()
+    return (MacroF1 if name == "f1_macro" else BalancedAccuracy)(labels)
+
+
+def on_codes(metric: Metric, codes: dict[Any, int]) -> Metric | None:
+    """Return the metric for the classes' positions; None if it needs their names."""
+    if not isinstance(metric, _Score | _OfProbabilities):
+        return None
+    own: dict[str, Any] = {}
+    for name, value in vars(metric).items():
+        if name == "labels":
+            own[name] = tuple(codes.get(label, -1) for label in value)
+        elif name == "label":
+            own[name] = codes.get(value, -1)
+    return replace(metric, **own)  # type: ignore[type-var]
 
 
 def log_loss_cap(n: int) -> float:
@@ -438,7 +485,7 @@ def _fill_block_losses(high: Floats, low: Floats, losses: Floats) -> None:
         losses[k] = halves / (2 * highs.size * lows.size)
 
 
-def _block_means(values: Array, n_blocks: int) -> Floats:
+def block_means(values: Array, n_blocks: int) -> Floats:
     """Deal the values out in turn, so that blocks differ by at most one in size."""
     rounds, left = divmod(values.size, n_blocks)
     dealt = values[: values.size - left].reshape(rounds, n_blocks)

@@ -8,7 +8,14 @@ from matplotlib.axes import Axes
 
 from skpacbayes._audit.workflows import certificate_of
 from skpacbayes.certificate import Certificate
-from skpacbayes.certificate._text import round_up, statement, why_trivial
+from skpacbayes.certificate._text import (
+    figure,
+    limit,
+    on_own_scale,
+    scaled_terms,
+    statement,
+    why_trivial,
+)
 from skpacbayes.plotting._display import Display
 
 
@@ -55,16 +62,16 @@ class CertificateDisplay(Display):
             ax.text(0.5, 0.5, reason, ha="center", va="center", parse_math=False)
             ax.set_axis_off()
             return
-        terms = certificate.breakdown()
+        terms, loss = scaled_terms(certificate), certificate.loss
         sizes = np.array(list(terms.values()))
         bars = ax.barh(list(terms), sizes, left=np.cumsum(sizes) - sizes, color="C0")
-        ax.bar_label(bars, [f"{size:.4g}" for size in sizes], padding=3)
-        total = ax.barh("bound", certificate.bound, color="C2")
-        ax.bar_label(total, [round_up(certificate.bound)], padding=3)
+        ax.bar_label(bars, [figure(size) for size in sizes], padding=3)
+        total = ax.barh("bound", on_own_scale(loss, certificate.bound), color="C2")
+        ax.bar_label(total, [limit(certificate)], padding=3)
         if certificate.baseline is not None:
             name = "constant prediction"
             ax.axvline(certificate.baseline, color="grey", ls="--", label=name)
             ax.legend(loc="upper right")
-        ax.set_xlim(0, 1.2 * max(np.cumsum(sizes).max(), certificate.baseline or 0))
-        ax.set_xlabel(fill(repr(certificate.loss), 64), parse_math=False)
+        ax.set_xlim(0, 1.35 * max(np.cumsum(sizes).max(), certificate.baseline or 0))
+        ax.set_xlabel(fill(" ".join(loss.in_words()).strip(), 64), parse_math=False)
         ax.yaxis.set_inverted(True)

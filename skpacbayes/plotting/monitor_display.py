@@ -1,6 +1,7 @@
 """The evidence against a deployed certificate, over time."""
 
 import math
+from textwrap import fill
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,14 +22,22 @@ class MonitorDisplay(Display):
         The monitor's chance of a false alarm.
     alarm_at : int, default=None
         The number of rows seen at the alarm, if there was one.
+    summary : str, default=""
+        The metric, its bound and its observed value, for the title.
     """
 
     def __init__(
-        self, *, history: Floats, delta: float, alarm_at: int | None = None
+        self,
+        *,
+        history: Floats,
+        delta: float,
+        alarm_at: int | None = None,
+        summary: str = "",
     ) -> None:
         self.history = history
         self.delta = delta
         self.alarm_at = alarm_at
+        self.summary = summary
 
     @classmethod
     def from_monitor(
@@ -52,7 +61,12 @@ class MonitorDisplay(Display):
             raise TypeError(f"Give a CertificateMonitor; got {type(monitor).__name__}.")
         last = monitor.alarm_at_ or monitor.n_seen_, monitor.log_evidence_
         history = np.vstack([monitor.history_, last])
-        display = cls(history=history, delta=monitor.delta, alarm_at=monitor.alarm_at_)
+        display = cls(
+            history=history,
+            delta=monitor.delta,
+            alarm_at=monitor.alarm_at_,
+            summary=monitor._summary(),
+        )
         return display.plot(ax)
 
     def _draw(self, ax: Axes) -> None:
@@ -63,5 +77,7 @@ class MonitorDisplay(Display):
         if self.alarm_at is not None:
             title = f"Alarm at row {self.alarm_at:,}"
             ax.axvline(self.alarm_at, color="C3", lw=0.8)
-        ax.set(title=title, xlabel="rows seen", ylabel="log evidence against the bound")
+        title += f"\n{fill(self.summary, 64)}".rstrip()
+        ax.set_title(title, fontsize=10, parse_math=False)
+        ax.set(xlabel="rows seen", ylabel="log evidence against the bound")
         ax.legend()

@@ -1,7 +1,8 @@
 """The two ways to ask for a report: from a model, or from its predictions."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,10 @@ from skpacbayes.reports._entries import Provenance
 from skpacbayes.reports._request import (
     Request,
     as_metrics,
-    encode_subgroups,
     make_report,
+    target_names,
 )
+from skpacbayes.reports._subgroups import read_subgroups
 from skpacbayes.reports.report import Report
 
 Metrics = Sequence[str | Metric] | str | Metric | None
@@ -48,6 +50,8 @@ def certify(
     *,
     new_rows: bool = False,
     by: ArrayLike | None = None,
+    reference: Any = None,
+    targets: Mapping[str, Any] | None = None,
     versus: Any = None,
     groups: ArrayLike | None = None,
     labels: ArrayLike | None = None,
@@ -75,14 +79,23 @@ def certify(
         The targets.
     metrics : list of str or Metric, default=None
         For classes, any of "accuracy", "balanced_accuracy", "recall", "specificity",
-        "precision", "npv", "f1", "roc_auc", "brier", "log_loss", and "cost" if the
-        model has ``costs``. For numbers, "mse", "rmse", "mae" and "r2". Or your own
+        "precision", "npv", "f1", "f1_macro", "selection_rate", "false_positive_rate",
+        "roc_auc", "brier", "log_loss", and "cost" if the model has ``costs``. For
+        numbers, "mse", "rmse", "mae" and "r2". Or your own
         :class:`~skpacbayes.certificate.Metric`. None is the usual few for the task.
     new_rows : bool, default=False
         State that these rows played no part in making or choosing the model or its
         rival. They then all count.
-    by : array-like of shape (n_samples,), default=None
+    by : array-like of shape (n_samples,) or DataFrame, default=None
         Each row's subgroup. Every metric is then also bounded in each, up to 1,000.
+        Each column of a frame is a breakdown of its own.
+    reference : subgroup or dict, default=None
+        The subgroup that ``report.gaps`` compares the others with; for a frame, a dict
+        of them by column.
+    targets : dict, default=None
+        The worst value of a metric that will do, as in ``{"recall": 0.7}``, or a range
+        ``(low, high)``. ``{"recall_gap": 0.1}`` is the largest size of a gap. Each line
+        is marked as proved or not, and ``report.passed`` says whether all are.
     versus : estimator, default=None
         A rival; each entry is then the model's metric minus the rival's. It must be
         unfitted, to be trained on the rows that do not count; with ``new_rows=True``
@@ -127,7 +140,7 @@ def certify(
     metrics, (X,), y = as_metrics(metrics), indexable(X), inputs.as_target(y)
     inputs.check_lengths(X, y)
     codes = inputs.encode_groups(groups, y.size)
-    subgroups, subgroup_codes = encode_subgroups(by, y.size)
+    breakdowns, subgroup_codes = read_subgroups(by, reference, y.size)
     rng = make_stream(random_state, y.size)
     has_labels = _predicts_labels(model, metrics, y)
     classes, y = _read("y", y, has_labels)
@@ -156,7 +169,14 @@ def certify(
     pos_label = found.pos_label if pos_label is None else pos_label
     names = _classes(has_labels, labels, [classes, *known], seen, pos_label, metrics)
     request = Request(
-        metrics, pos_label, clip, two_sided, names, found.rows.y.size, found.own
+        metrics,
+        pos_label,
+        clip,
+        two_sided,
+        names,
+        found.rows.y.size,
+        found.own,
+        targets,
     )
     are_scored = has_labels and all(map(has_scores, models))
     wants_scores = has_labels and any(
@@ -187,18 +207,9 @@ def certify(
         warnings.warn(message, CertificateWarning, stacklevel=2)
     if versus is not None and found.rival is None:  # no estimate of a difference
         rows = rows.where(np.zeros(rows.y.size, bool))
-    return make_report(
-        request,
-        rows,
-        subgroups,
-        provenance,
-        budget,
-        rng,
-        notes=[("Rows", found.source), *found.notes],
-        grouped=found.grouped,
-        versus=None if versus is None else type(versus).__name__,
-        copied_share=found.copied_share,
-    )
+    found = replace(found, rows=rows, provenance=provenance, budget=budget)
+    rival = None if versus is None else type(versus).__name__
+    return make_report(request, found, breakdowns, rng, rival)
 
 
 def certify_predictions(
@@ -208,6 +219,8 @@ def certify_predictions(
     metrics: Metrics = None,
     *,
     by: ArrayLike | None = None,
+    reference: Any = None,
+    targets: Mapping[str, Any] | None = None,
     versus: ArrayLike | None = None,
     versus_score: ArrayLike | None = None,
     groups: ArrayLike | None = None,
@@ -235,8 +248,8 @@ def certify_predictions(
     metrics : list of str or Metric, default=None
         As in :func:`certify`. For costs, give a
         :class:`~skpacbayes.certificate.CostLoss`.
-    by : array-like of shape (n_samples,), default=None
-        Each row's subgroup. Every metric is then also bounded in each, up to 1,000.
+    by, reference, targets : default=None
+        Subgroups, gaps between them and targets, as in :func:`certify`.
     versus : array-like of shape (n_samples,), default=None
         A rival's predictions; each entry is then the model's metric minus the rival's.
     versus_score : array-like, default=None
@@ -283,12 +296,14 @@ def certify_predictions(
         if values is not None
     }
     has_classes = y_score is not None or labels is not None
-    has_labels = _are_labels(metrics, has_classes, y, *guesses.values())
+    has_labels = _are_labels(
+        metrics or target_names(targets), has_classes, y, *guesses.values()
+    )
     classes, y = _read("y_true", y, has_labels)
     read = {name: _read(name, values, has_labels) for name, values in guesses.items()}
     seen = [some for some, _ in read.values()]
     names = _classes(has_labels, labels, [classes], seen, pos_label, metrics)
-    request = Request(metrics, pos_label, clip, two_sided, names, y.size)
+    request = Request(metrics, pos_label, clip, two_sided, names, y.size, None, targets)
     positive = names and named.positive_label(names, pos_label)
     ours, theirs = (
         Outputs(
@@ -313,21 +328,17 @@ def certify_predictions(
             if isinstance(question.metric, named.RocAuc):
                 _check_columns_rank(name, outputs.scores)
     rng = make_stream(random_state, y.size)
-    subgroups, subgroup_codes = encode_subgroups(by, y.size)
+    breakdowns, subgroup_codes = read_subgroups(by, reference, y.size)
     rows = Rows(None, y)
     if (codes := inputs.encode_groups(groups, y.size)) is not None:
         rows = gather(y, split_rows(y.size, 0.0, codes, rng)[1], codes)
-    theirs_if_any = theirs if has_rival else None
+    rows = rows._replace(
+        ours=ours, theirs=theirs if has_rival else None, subgroups=subgroup_codes
+    )
+    source, grouped = fitted.stated_as_new(y.size), groups is not None
+    found = fitted.Counted(rows, Provenance(), Budget(delta), source, grouped)
     return make_report(
-        request,
-        rows._replace(ours=ours, theirs=theirs_if_any, subgroups=subgroup_codes),
-        subgroups,
-        Provenance(),
-        Budget(delta),
-        rng,
-        notes=[("Rows", fitted.stated_as_new(y.size))],
-        grouped=groups is not None,
-        versus="the rival" if has_rival else None,
+        request, found, breakdowns, rng, "the rival" if has_rival else None
     )
 
 
@@ -345,7 +356,7 @@ def _predicts_labels(model: Any, metrics: Any, y: Array) -> bool:
 def _are_labels(metrics: Any, is_scored: bool, *vectors: Array) -> bool:
     for metric in metrics or ():
         if isinstance(metric, str):
-            named.check_metric(metric, named.CLASSIFICATION + named.REGRESSION)
+            named.check_metric(metric, named.REPORTED + named.REGRESSION)
             return metric not in named.REGRESSION
         if isinstance(metric, Metric) and named.needs_labels(metric):
             return True

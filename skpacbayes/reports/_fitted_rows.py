@@ -22,19 +22,18 @@ from skpacbayes._audit.user_models import (
     tags_of,
     will_have,
 )
-from skpacbayes._audit.workflows import Verdict, audit_fitted
+from skpacbayes._audit.workflows import audit_fitted
 from skpacbayes._utils.columns import column_names
 from skpacbayes._utils.outputs import predicted
 from skpacbayes._utils.typing import Array, Indices, Matrix
 from skpacbayes.base import BaseCertified
 from skpacbayes.certificate import Budget, Fixed, Metric, Sample
 from skpacbayes.certificate._rows import Rows, rows_of
-from skpacbayes.certificate._text import statement
 from skpacbayes.certificate.held_out import HeldOut, fingerprints_of
 from skpacbayes.certificate.metrics import ZERO_ONE
 from skpacbayes.certificate.named_metrics import Accuracy, Recall, Specificity
 from skpacbayes.certificate.theorems import Terms
-from skpacbayes.reports._entries import Provenance
+from skpacbayes.reports._entries import Provenance, StoredTerms
 from skpacbayes.wrappers._clones import fit_classifier_on_rows, fit_on_rows
 
 _OTHER_DATA = (
@@ -67,6 +66,9 @@ class Counted:
     pos_label: Any = None
     notes: tuple[tuple[str, str], ...] = ()
     held_out: HeldOut | None = None
+    required: tuple[Metric, float, StoredTerms] | None = None
+    about: tuple[tuple[str, str], ...] = ()
+    fingerprint: str | None = None
 
 
 def in_fit(
@@ -102,7 +104,7 @@ def in_fit(
         held_out.trivial_reason,
     )
     budget = held_out.paid(verdict.n_candidates)
-    source = f"{rows.y.size:,} of the {y.size:,} given to fit count"
+    source = f"{rows.y.size:,} of the {y.size:,} given to fit were used"
     if is_picked := held_out.mass != Fixed() or bool(budget.payments):
         source += ". The model was chosen on them, so the estimates are optimistic"
     return Counted(
@@ -115,9 +117,11 @@ def in_fit(
         held_out.copied_share,
         held_out.positions("prior"),
         pos_label=getattr(estimator, "pos_label", None),
-        notes=_note_requirement(estimator, verdict)
-        + _note_rival(estimator, rival, is_picked),
+        notes=_note_rival(estimator, rival, is_picked),
         held_out=held_out,
+        required=_requirement(estimator, provenance),
+        about=_describe_model(model, estimator),
+        fingerprint=stored["rows"],
     )
 
 
@@ -157,6 +161,8 @@ def in_new_rows(
         rival=rival,
         pos_label=getattr(estimator, "pos_label", None) if own else None,
         notes=_note_rival(estimator, rival, is_picked=False),
+        about=_describe_model(model, estimator),
+        fingerprint=fingerprints_of(sample)["rows"],
     )
 
 
@@ -171,7 +177,7 @@ def check_rival(rival: Any, new_rows: bool) -> None:
         raise NotFittedError("With new_rows=True, versus must be fitted already.")
     if not new_rows and is_fitted(rival):
         raise ValueError(
-            "versus is fitted, so it may have seen the rows that count. Pass "
+            "versus is fitted, so it may have seen the rows used for the bound. Pass "
             "sklearn.base.clone(versus), or compare both on new rows."
         )
 
@@ -237,8 +243,8 @@ def _note_rival(
     if is_picked:
         texts.append(
             "The model was picked among several fits, or also learnt from the rows "
-            "that count, and the rival was fitted once. So this compares two fitted "
-            "models, and not the two methods."
+            "used for the bound, and the rival was fitted once. So this compares two "
+            "fitted models, and not the two methods."
         )
     if getattr(estimator, "require", None) and not getattr(rival, "require", None):
         texts.append(
@@ -248,11 +254,21 @@ def _note_rival(
     return (("Rival", " ".join(texts)),) if texts else ()
 
 
-def _note_requirement(estimator: Any, verdict: Verdict) -> tuple[tuple[str, str], ...]:
-    if not hasattr(estimator, "requirement_"):
-        return ()
-    sentence = statement(verdict.applied_to(estimator.requirement_))
-    return (("Required", f"{sentence} That is a statement of its own."),)
+def _describe_model(model: Any, estimator: Any) -> tuple[tuple[str, str], ...]:
+    about = [("Model", " ".join(repr(model).split()))]
+    if hasattr(estimator, "requirement_"):
+        label, cut = estimator.requirement_.loss.label, estimator.threshold_
+        about.append(("Threshold", f"{label!r} if its score is at least {cut:.6g}"))
+    return tuple(about)
+
+
+def _requirement(estimator: Any, provenance: Provenance) -> Any:
+    """Return the metric that a threshold was set for, its least value and its proof."""
+    met = getattr(estimator, "requirement_", None)
+    if met is None or met.method == "trivial" or not estimator.require:
+        return None
+    terms = provenance.stored.get(met.loss) or (met.unit_terms,)
+    return met.loss, float(*estimator.require.values()), terms
 
 
 def _stored_terms(estimator: Any, held_out: HeldOut) -> dict[Metric, tuple[Terms, ...]]:

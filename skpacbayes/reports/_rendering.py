@@ -1,7 +1,7 @@
 """A report in words, as text and as HTML."""
 
-import math
-from collections.abc import Sequence
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
 from html import escape
 from textwrap import fill
 from typing import Any
@@ -9,22 +9,42 @@ from typing import Any
 from skpacbayes.certificate import _text
 from skpacbayes.reports.entry import Entry
 
-Notes = Sequence[tuple[str, str]]
+_STYLE = (
+    "font:14px/1.45 system-ui,sans-serif;max-width:64em;margin:2em auto;padding:0 1em"
+)
+_MARKS = {True: "proved", False: "NOT PROVED", None: ""}
 
 
-def heading(
-    entries: Sequence[Entry], delta: float, grouped: bool, versus: str | None
-) -> str:
-    """Return the sentence above the table."""
-    if not any(entry.valid for entry in entries):
+def heading(report: Any) -> str:
+    """Return the sentence above the table, after the verdict on any targets."""
+    if not any(entry.valid for entry in report.lines):
         return "Report withheld: none of these metrics has a proved limit."
-    text = (
-        f"With probability at least {_text.confidence(delta)}, all these limits hold "
-        f"together on {_text.new_rows(grouped)}."
-    )
-    if versus is not None:
-        text += f" Each line is the model's metric minus that of {printable(versus)}."
-    return text
+    chance = f"with probability at least {_text.confidence(report.delta)}"
+    rows = _text.new_rows(report.grouped)
+    text = f"{chance.capitalize()}, all these limits hold together on {rows}."
+    if report.requirement:
+        text = (
+            f"The required {report.requirement.metric} holds {chance} on {rows}. "
+            f"Separately, {chance}, all the other limits hold together."
+        )
+    if report.versus is not None:
+        rival = printable(report.versus)
+        text += f" Each line is the model's metric minus that of {rival}."
+    if report.passed is None:
+        return text
+    marks = [entry.passed for entry in report.lines if entry.target]
+    verdict = "PASSED" if report.passed else "NOT PASSED"
+    return f"{verdict}: {sum(marks)} of {len(marks)} targets are proved. {text}"
+
+
+def name_subgroup(entry: Entry) -> str:
+    """Name an entry's subgroup, with any column and any reference."""
+    if entry.subgroup is None:
+        return ""
+    text = printable(entry.subgroup)
+    if entry.reference is not None:
+        text += f" minus {printable(entry.reference)}"
+    return text if entry.column is None else f"{printable(entry.column)}: {text}"
 
 
 def printable(name: Any) -> str:
@@ -32,61 +52,92 @@ def printable(name: Any) -> str:
     return str(name) if str(name).isprintable() and str(name) else repr(str(name))
 
 
-def as_text(title: str, entries: Sequence[Entry], notes: Notes) -> str:
+def as_text(report: Any) -> str:
     """Return the sentence, the table and the notes."""
-    table, notes = _tabulate(entries, notes)
+    table, notes = _tabulate(report)
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-    return "\n".join([fill(title, _text.WIDTH), "", *lines, "", *_text.indented(notes)])
+    title = fill(report.heading, _text.WIDTH)
+    return "\n".join([title, "", *lines, "", *_text.indented(notes)])
 
 
-def as_html(title: str, entries: Sequence[Entry], notes: Notes) -> str:
+def as_html(report: Any, picture: str = "") -> str:
     """Return the same for a notebook."""
-    table, notes = _tabulate(entries, notes)
+    table, notes = _tabulate(report)
+    colour = _text.GREY if any(entry.trivial for entry in report.lines) else _text.GREEN
+    if report.passed is False or not any(entry.valid for entry in report.lines):
+        colour = _text.RED
+    return _text.html_panel(report.heading, notes, colour, _html_table(table) + picture)
+
+
+def as_page(report: Any, png: bytes | None) -> str:
+    """Return a whole document, which loads nothing."""
+    picture = ""
+    if png:
+        source = f"data:image/png;base64,{b64encode(png).decode()}"
+        picture = f'<img src="{source}" alt="The limits" style="max-width:100%">'
+    parts = ["<h1>Model report</h1>", as_html(report, picture)]
+    if report.confusion:
+        titles = ["true class", *(f"predicted {row[0]}" for row in report.confusion)]
+        parts += "<h2>Confusion counts</h2>", _html_table([titles, *report.confusion])
+    parts.append(
+        _text.html_panel("What this report is about", report.about, _text.GREY)
+    )
+    page = (
+        '<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><title>Model report'
+        f'</title><body style="{_STYLE}">{"".join(parts)}</body></html>\n'
+    )
+    # ASCII, so that it survives a file of any encoding.
+    return page.encode("ascii", "xmlcharrefreplace").decode()
+
+
+def in_order(entries: Iterable[Entry]) -> list[Entry]:
+    """Put each metric's subgroups right after its entry on all rows."""
+    ranks: dict[Any, list[Entry]] = {}
+    for entry in entries:
+        ranks.setdefault((entry.metric, entry.label), []).append(entry)
+    return [entry for alike in ranks.values() for entry in alike]
+
+
+def _html_table(table: Sequence[Sequence[Any]]) -> str:
     rows = (
-        "".join(f"<{tag} {_text.CELL}>{escape(cell)}</{tag}>" for cell in row)
-        for tag, row in zip(["th"] + ["td"] * len(entries), table, strict=True)
+        "".join(f"<{tag} {_text.CELL}>{escape(str(cell))}</{tag}>" for cell in row)
+        for tag, row in zip(["th"] + ["td"] * len(table), table, strict=False)
     )
     body = "".join(f"<tr>{row}</tr>" for row in rows)
-    colour = _text.GREY if any(entry.trivial for entry in entries) else _text.GREEN
-    colour = colour if any(entry.valid for entry in entries) else _text.RED
-    between = f'<table style="margin-bottom:12px">{body}</table>'
-    return _text.html_panel(title, notes, colour, between)
+    return f'<table style="margin-bottom:12px;white-space:nowrap">{body}</table>'
 
 
-def in_order(entries: Sequence[Entry]) -> list[Entry]:
-    """Put each metric's subgroups right after its entry on all rows."""
-    ranks: dict[Any, int] = {}
-    for entry in entries:
-        ranks.setdefault((entry.metric, entry.label), len(ranks))
-    return sorted(entries, key=lambda entry: ranks[entry.metric, entry.label])
+def _target(entry: Entry) -> str:
+    if entry.target is None:
+        return ""
+    low, high = (f"{end:g}" for end in entry.target)
+    wanted = f"at least {low}" if high == "inf" else f"{low} to {high}"
+    return f"{f'at most {high}' if low == '-inf' else wanted}: {_MARKS[entry.passed]}"
 
 
-def _tabulate(
-    entries: Sequence[Entry], notes: Notes
-) -> tuple[list[list[str]], list[tuple[str, str]]]:
-    reasons = dict.fromkeys(entry.reason for entry in entries if entry.reason)
+def _tabulate(report: Any) -> tuple[list[list[str]], list[tuple[str, str]]]:
+    lines = report.lines
+    reasons = dict.fromkeys(entry.reason for entry in lines if entry.reason)
     marks = {reason: f"({number})" for number, reason in enumerate(reasons, 1)}
-    entries = in_order(entries)
-    columns = {"metric": [printable(entry.metric) for entry in entries]}
-    for title, name, default in [
-        ("class", "label", ""),
-        ("subgroup", "subgroup", "(all)"),
-    ]:
-        names = [getattr(entry, name) for entry in entries]
-        if any(one is not None for one in names):
-            columns[title] = [
-                default if one is None else printable(one) for one in names
-            ]
-    columns["estimate"] = [
-        "none" if math.isnan(entry.estimate) else f"{entry.estimate:.4g}"
-        for entry in entries
-    ]
-    columns["proved"] = [
-        f"{entry.in_words()} {marks.get(entry.reason or '', '')}".rstrip()
-        + ", capped" * bool(entry.cap and not entry.trivial)
-        for entry in entries
-    ]
-    columns["n"] = [f"{entry.n:,}" for entry in entries]
+    columns = {
+        "metric": [
+            printable(e.metric) + " (required)" * (e is report.requirement)
+            for e in lines
+        ],
+        "class": ["" if e.label is None else printable(e.label) for e in lines],
+        "subgroup": [name_subgroup(entry) for entry in lines],
+        "estimate": [_text.figure(entry.estimate) for entry in lines],
+        "proved": [
+            f"{entry.in_words()} {marks.get(entry.reason, '')}".rstrip()
+            + ", capped" * bool(entry.cap and not entry.trivial)
+            for entry in lines
+        ],
+        "groups" if report.grouped else "n": [f"{entry.n:,}" for entry in lines],
+        "target": [_target(entry) for entry in lines],
+    }
+    columns = {title: cells for title, cells in columns.items() if any(cells)}
+    if "subgroup" in columns:
+        columns["subgroup"] = [name or "(all)" for name in columns["subgroup"]]
     table = [list(columns), *map(list, zip(*columns.values(), strict=True))]
-    return table, [*((mark, reason) for reason, mark in marks.items()), *notes]
+    return table, [*((mark, reason) for reason, mark in marks.items()), *report.notes]

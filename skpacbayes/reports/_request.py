@@ -1,32 +1,56 @@
 """The arguments of a report, checked and turned into its questions and notes."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from skpacbayes._utils import inputs
-from skpacbayes._utils.constraints import CLIP, FLAG, check_parameters
-from skpacbayes._utils.typing import Array
+from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.constraints import (
+    CLIP,
+    FINITE,
+    FLAG,
+    INTERVAL,
+    Rule,
+    check,
+    check_parameters,
+)
+from skpacbayes._utils.tables import digest
 from skpacbayes.certificate import _text
 from skpacbayes.certificate import named_metrics as named
 from skpacbayes.certificate._caps import loss_from_residuals, share_for_cap
 from skpacbayes.certificate._rows import Rows
-from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.candidate import Fixed
 from skpacbayes.certificate.losses import CappedSquaredLoss, CostLoss
 from skpacbayes.certificate.metrics import Metric
 from skpacbayes.certificate.sample import split_rows
-from skpacbayes.reports._entries import Provenance, Question, make_entries
-from skpacbayes.reports.report import Report, as_plain
+from skpacbayes.reports._entries import (
+    Provenance,
+    Question,
+    make_entries,
+    required_entry,
+)
+from skpacbayes.reports._fitted_rows import Counted
+from skpacbayes.reports._subgroups import Breakdown
+from skpacbayes.reports.entry import as_plain
+from skpacbayes.reports.report import Entries, Report
+from skpacbayes.stored import RELEASE
 
-# Far more than anyone reads; a larger request is a mistake, such as a continuous `by`.
-MOST_SUBGROUPS, MOST_ENTRIES = 1000, 20_000
+# Far more than anyone reads; a larger request is a mistake.
+_MOST_ENTRIES = 20_000
 # With more classes, a default report leaves out each one's own recall.
 _MOST_CLASSES_LISTED = 20
 _MOST_ASIDE = 0.1
+_GAP = "_gap"
+_TARGET = Rule(
+    "a number, or a pair (low, high)",
+    lambda v: v is not None and (FINITE.accepts(v) or INTERVAL.accepts(v)),
+)
 
 
 @dataclass(frozen=True)
@@ -43,12 +67,13 @@ class Request:
     labels: tuple[Any, ...] | None
     n_rows: int
     own: Metric | None = None
+    targets: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         check_parameters(vars(self), clip=CLIP.or_one_of(None), two_sided=FLAG)
-        names = named.REGRESSION if self.labels is None else named.CLASSIFICATION
+        names = named.REGRESSION if self.labels is None else named.REPORTED
         names += ("cost",) * isinstance(self.own, CostLoss)
-        for metric in self.metrics or ():
+        for metric in self.metrics or target_names(self.targets):
             named.check_metric(metric, names)
         if self.labels is not None:
             named.positive_label(self.labels, self.pos_label)
@@ -59,14 +84,37 @@ class Request:
         self, provenance: Provenance, has_scores: bool, squared: Any = None
     ) -> list[Question]:
         """Return what was asked for; by default, the usual ones that have a proof."""
-        asked = self._defaults(has_scores) if self.metrics is None else self.metrics
+        asked, targeted = self.metrics, target_names(self.targets)
+        if asked is None:
+            asked = list(dict.fromkeys([*self._defaults(has_scores), *targeted]))
         found = [q for metric in asked for q in self._expand(metric, squared)]
+        if strays := set(targeted) - {question.name for question in found}:
+            raise ValueError(f"targets names {min(strays)!r}, which is not in metrics.")
+        found = [self._with_targets(question) for question in found]
         keys = [(question.name, question.label) for question in found]
         if len(set(keys)) < len(keys):
             raise ValueError("metrics names one metric twice. Give each its own name.")
         if self.metrics is None:
-            return [q for q in found if not provenance.why_not(q.metric)] or found
+            wanted = (
+                q
+                for q in found
+                if q.name in targeted or not provenance.why_not(q.metric)
+            )
+            return list(wanted) or found
         return found
+
+    def _with_targets(self, question: Question) -> Question:
+        """One number is the worst that will do, and for a gap the largest size."""
+        own, gap = ((self.targets or {}).get(question.name + end) for end in ("", _GAP))
+        if isinstance(own, Real):
+            is_least = question.metric.greater_is_better
+            own = (own, math.inf) if is_least else (-math.inf, own)
+        if isinstance(gap, Real):
+            gap = -gap, gap
+        own, gap = (
+            None if t is None else (float(t[0]), float(t[1])) for t in (own, gap)
+        )
+        return question._replace(target=own, gap_target=gap)
 
     @property
     def needs_cap(self) -> bool:
@@ -132,66 +180,130 @@ def as_metrics(metrics: Any) -> list[str | Metric] | None:
     return listed
 
 
-def encode_subgroups(by: Any, n_rows: int) -> tuple[list[Any], Array | None]:
-    """Return the names of the subgroups in order, and each row's position."""
-    if by is None:
-        return [], None
-    values = inputs.one_for_each_row("by", by, n_rows)
-    names = inputs.distinct("by", values)
-    if len(names) > MOST_SUBGROUPS:
-        raise ValueError(
-            f"by has {len(names):,} distinct values, above the limit of "
-            f"{MOST_SUBGROUPS:,}. Cut a number into a few bands first."
-        )
-    if values.dtype == object:  # any others are in order already
-        names.sort(key=lambda name: (isinstance(as_plain(name), str), as_plain(name)))
-    if hasattr(getattr(by, "dtype", None), "categories"):  # which have their own order
-        names = list(getattr(by, "cat", by).remove_unused_categories().dtype.categories)
-    codes, boxed = np.zeros(n_rows, np.int16), np.empty((), values.dtype)
-    for position, name in enumerate(names):
-        boxed[()] = name  # so that a tuple is one name
-        codes[values == boxed] = position
-    return [as_plain(name) for name in names], codes
+def target_names(targets: Any) -> list[str]:
+    """Return the metrics that some targets are about."""
+    if not isinstance(targets, Mapping | None):
+        raise ValueError("targets must be a dict, such as {'recall': 0.7}.")
+    for name, target in (targets or {}).items():
+        check(f"The target for {name!r}", target, _TARGET)
+    return [str(name).removesuffix(_GAP) for name in targets or ()]
 
 
 def make_report(
     request: Request,
-    rows: Rows,
-    subgroups: Sequence[Any],
-    provenance: Provenance,
-    budget: Budget,
+    found: Counted,
+    breakdowns: Sequence[Breakdown],
     rng: np.random.Generator,
-    *,
-    notes: list[tuple[str, str]],
-    grouped: bool,
-    versus: str | None = None,
-    copied_share: float = 0.0,
+    versus: str | None,
 ) -> Report:
     """Set any cap, bound every entry, and say what it all rests on."""
-    squared = request.stated_cap
+    rows, provenance, budget = found.rows, found.provenance, found.budget
+    squared, grouped = request.stated_cap, found.grouped
     if request.needs_cap and squared is None and provenance.mass == Fixed():
         rows, squared = _set_cap(rows, rng)
     questions = request.questions(provenance, rows.ours.scores is not None, squared)
-    if len(questions) * (len(subgroups) + 1) > MOST_ENTRIES:
-        raise ValueError(
-            f"The report would have over {MOST_ENTRIES:,} entries. Ask for fewer "
-            "metrics or subgroups, or give pos_label."
+    _check_size_and_gaps(questions, breakdowns, versus)
+    notes, coded = [("Rows", found.source), *found.notes], _encode(rows, request.labels)
+    described = list(_describe(questions, rows))
+    if request.labels is not None:  # positions compare far sooner than texts do
+        codes = {label: position for position, label in enumerate(request.labels)}
+        on_codes = [named.on_codes(question.metric, codes) for question in questions]
+        if all(on_codes):
+            pairs = zip(questions, on_codes, strict=True)
+            questions, rows = [q._replace(coded=own) for q, own in pairs], coded
+    requirement = without = None
+    if found.required is not None and versus is None and not provenance.fault:
+        metric, share, terms = found.required
+        asked = next((q for q in questions if q.metric == metric), None)
+        question = Question(metric.name, metric, target=asked and asked.target)
+        question = question._replace(target=question.target or (share, math.inf))
+        requirement = required_entry(
+            question, terms, found.rows, provenance, budget.level
         )
+        without = None if request.two_sided else metric
     seed = int(rng.integers(2**63))
     entries = make_entries(
-        questions, rows, subgroups, provenance, budget.level, request.two_sided, seed
+        questions,
+        rows,
+        breakdowns,
+        provenance,
+        budget.level,
+        request.two_sided,
+        seed,
+        without,
     )
-    if any(entry.valid for entry in entries):
-        notes += _describe(questions, rows)
-        if copied_share:
-            notes.append(("Copies", _text.copies(copied_share, grouped)))
+    if requirement or any(entry.valid for entry in entries):
+        notes += described
+        if found.copied_share:
+            notes.append(("Copies", _text.copies(found.copied_share, grouped)))
         if budget.payments:
             notes.append(("Paid for", _text.paid_for(budget.payments)))
         assumed = _text.assumptions(grouped, request.labels is not None)
-        assumed += "; every subgroup occurs in them" * (grouped and bool(subgroups))
+        assumed += "; every subgroup occurs in them" * (grouped and bool(breakdowns))
         notes.append(("Assumes", assumed))
-    delta = float(budget.delta)
-    return Report(tuple(entries), delta, budget.payments, grouped, versus, tuple(notes))
+    return Report(
+        tuple(entry for entry in entries if entry.reference is None),
+        float(budget.delta),
+        budget.payments,
+        grouped,
+        versus,
+        tuple(notes),
+        Entries(entry for entry in entries if entry.reference is not None),
+        requirement,
+        (*found.about, *_stamp(coded, found.fingerprint)),
+        _confusion(coded, request.labels),
+    )
+
+
+def _check_size_and_gaps(
+    questions: Sequence[Question], breakdowns: Sequence[Breakdown], versus: str | None
+) -> None:
+    if len(questions) * (1 + sum(len(b.names) for b in breakdowns)) > _MOST_ENTRIES:
+        raise ValueError(
+            f"The report would have over {_MOST_ENTRIES:,} entries. Ask for fewer "
+            "metrics or subgroups, or give pos_label."
+        )
+    has_gaps = any(b.reference is not None and len(b.names) > 1 for b in breakdowns)
+    if has_gaps and versus is not None:
+        raise ValueError("Gaps are of one model: give reference or versus, not both.")
+    if not has_gaps and any(question.gap_target for question in questions):
+        raise ValueError("A target for a gap needs by, and reference.")
+
+
+def _encode(rows: Rows, labels: tuple[Any, ...] | None) -> Rows:
+    """Replace each label by its position."""
+    if labels is None:
+        return rows
+
+    def encode(outputs: Any) -> Any:
+        if outputs is None or outputs.predictions is None:
+            return outputs
+        return outputs._replace(
+            predictions=inputs.positions_in(labels, outputs.predictions)
+        )
+
+    y = inputs.positions_in(labels, rows.y)
+    return rows._replace(y=y, ours=encode(rows.ours), theirs=encode(rows.theirs))
+
+
+def _stamp(coded: Rows, fingerprint: str | None) -> Iterable[tuple[str, str]]:
+    outputs = (part for part in coded.ours if part is not None)
+    yield "Data", f"fingerprint {fingerprint or digest(coded.y, *outputs)}"
+    yield "Library", f"skpacbayes {RELEASE}"
+    yield "Date", date.today().isoformat()
+
+
+def _confusion(coded: Rows, labels: Any) -> tuple[tuple[Any, ...], ...]:
+    """Return each true class with its counts of each prediction, for a few classes."""
+    guesses, size = coded.ours.predictions, len(labels or ())
+    if guesses is None or not 0 < size <= _MOST_CLASSES_LISTED:
+        return ()
+    counts = np.zeros(size * size, int)
+    for block in row_blocks(guesses.size, 1):
+        cells = coded.y[block].astype(int) * size + guesses[block]
+        counts += np.bincount(cells, minlength=counts.size)
+    table = zip(labels, counts.reshape(size, size).tolist(), strict=True)
+    return tuple((as_plain(label), *row) for label, row in table)
 
 
 def _set_cap(rows: Rows, rng: np.random.Generator) -> tuple[Rows, Any]:
@@ -239,5 +351,5 @@ def _describe(questions: Sequence[Question], rows: Rows) -> Iterable[tuple[str, 
         )
         if rows.counts is not None:
             n_spent = np.count_nonzero(~rows.counts)
-            text += f" {n_spent:,} rows set the cap, and count in the estimates only."
+            text += f" {n_spent:,} rows set the cap, and enter the estimates only."
         yield "Cap", text

@@ -2,7 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
+
+import numpy as np
 
 from skpacbayes.certificate._text import round_down, round_up
 from skpacbayes.certificate.theorems import THEOREMS
@@ -46,6 +49,12 @@ class Entry(Stored):
         metric, and then moved outward by what the cap gained on these rows.
     capped_estimate : float or None
         The estimate under that cap.
+    column : str or None
+        The column of ``by`` that holds the subgroup, if there are several.
+    reference : object
+        For a gap, the subgroup whose metric is subtracted.
+    target : (float, float) or None
+        The range in which the metric was asked to be.
     """
 
     metric: str
@@ -64,17 +73,32 @@ class Entry(Stored):
     upper_proofs: tuple[Proof, ...] = ()
     cap: str | None = None
     capped_estimate: float | None = None
+    column: str | None = None
+    reference: Any = None
+    target: tuple[float, float] | None = None
 
     @property
     def key(self) -> Any:
-        """Its key in the report: the metric, then any class, then any subgroup."""
-        rest = [part for part in (self.label, self.subgroup) if part is not None]
+        """Its key in the report: the metric, then any class, column and subgroup."""
+        rest = [
+            part
+            for part in (self.label, self.column, self.subgroup)
+            if part is not None
+        ]
         return (self.metric, *rest) if rest else self.metric
 
     @property
     def trivial(self) -> bool:
         """Whether both ends are natural limits, so that it says nothing."""
         return (self.lower, self.upper) == self.natural_limits
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether the limits prove its target; None if it has none."""
+        if self.target is None:
+            return None
+        low, high = self.target
+        return self.valid and low <= self.lower and self.upper <= high
 
     @property
     def method(self) -> str:
@@ -131,3 +155,19 @@ class Entry(Stored):
     def __repr__(self) -> str:
         limits = self.in_words() + f" {self.cap}" * bool(self.cap and not self.trivial)
         return f"Entry({self.key!r}: {limits}, estimate {self.estimate:.4g})"
+
+
+def as_plain(name: Any) -> Any:
+    """Return a label or a subgroup's name as JSON keeps it: a number, or else text."""
+    if isinstance(name, np.generic) and name.dtype.kind in "biufU":
+        name = name.item()
+    if isinstance(name, np.datetime64 | np.timedelta64):  # named as in pandas or Python
+        coarse = name.astype(f"{name.dtype.kind}8[us]")
+        name = (
+            coarse if isinstance(name.item(), int) and coarse == name else name
+        ).item()
+    if isinstance(name, timedelta):
+        return timedelta.__str__(name)
+    if isinstance(name, float):
+        return name if math.isfinite(name) else str(name)
+    return name if isinstance(name, str | int | None) else str(name)

@@ -80,7 +80,7 @@ def prove_mean(
 ) -> Proof:
     """Bound a mean, or a ratio of two, from above; if ``flipped``, from below."""
     values, weights = found
-    if weights is None:
+    if weights is None or weights.size == 0:
         if flipped:
             values = ~values if values.dtype == bool else 1 - values
         return Proof(_terms(values, mass), share, flipped=flipped)

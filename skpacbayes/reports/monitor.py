@@ -13,6 +13,7 @@ from skpacbayes._utils.constraints import check_parameters
 from skpacbayes._utils.outputs import checked_scores, spelling
 from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.certificate import Certificate, DeclaredLoss, ZeroOneLoss
+from skpacbayes.certificate._text import figure, limit, on_own_scale
 from skpacbayes.certificate.named_metrics import (
     Accuracy,
     RSquared,
@@ -58,6 +59,8 @@ class CertificateMonitor(Versioned):
         The number of rows given to :meth:`update`.
     n_counted_ : int
         Those that the certificate is about: for a recall, the rows of that class.
+    observed_ : float
+        The metric on those rows, on the scale that the certificate prints.
     history_ : ndarray of shape (n_points, 2)
         ``n_seen_`` and ``log_evidence_`` at up to 1,024 evenly spaced counted rows.
 
@@ -82,11 +85,20 @@ class CertificateMonitor(Versioned):
         self.log_evidence_, self.n_seen_, self.n_counted_ = 0.0, 0, 0
         self.history_ = np.zeros((1, 2))
         self._accounts, self._stride = np.zeros(N_ACCOUNTS), 1
+        self._total = 0.0  # of the losses, over the bound
 
     @property
     def alarm_(self) -> bool:
         """Whether the alarm has been raised."""
         return self.alarm_at_ is not None
+
+    @property
+    def observed_(self) -> float:
+        """The metric on the counted rows so far."""
+        loss, mean = self.certificate.loss, self._total / (self.n_counted_ or math.nan)
+        return on_own_scale(
+            loss, loss.from_unit(mean * loss.to_unit(self.certificate.bound))
+        )
 
     def update(self, y_true: ArrayLike, y_pred: ArrayLike) -> "CertificateMonitor":
         """Take the next rows. How they are cut into batches changes nothing.
@@ -120,6 +132,10 @@ class CertificateMonitor(Versioned):
             rows = self.n_seen_ + 1 + np.flatnonzero(counts)
             state = {} if self.alarm_ else self._after(ratios[counts], rows)
             n_seen, n_counted = self.n_seen_ + n_rows, self.n_counted_ + rows.size
+            # One after another, so that batches change no digit.
+            state["_total"] = float(
+                np.cumsum(np.append(self._total, ratios[counts]))[-1]
+            )
             vars(self).update(state, n_seen_=n_seen, n_counted_=n_counted)
         return self
 
@@ -146,7 +162,16 @@ class CertificateMonitor(Versioned):
 
     def __repr__(self) -> str:
         status = f"alarm at row {self.alarm_at_:,}" if self.alarm_ else "no alarm"
-        return f"<CertificateMonitor: {status}; {self.n_seen_:,} rows seen>"
+        return f"<CertificateMonitor: {status}; {self._summary()}>"
+
+    def _summary(self) -> str:
+        name, proviso = self.certificate.loss.in_words()
+        if self.certificate.label is not None:
+            name += f" of class {self.certificate.label!r}"
+        return (
+            f"{f'{name} {proviso}'.strip()} certified {limit(self.certificate)}, "
+            f"observed {figure(self.observed_)}; {self.n_seen_:,} rows seen"
+        )
 
 
 def _check_certificate(certificate: Certificate) -> None:

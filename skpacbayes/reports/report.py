@@ -1,13 +1,10 @@
 """The report: limits on several metrics that hold together."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
-from datetime import timedelta
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from skpacbayes._utils.constraints import (
     FLAG,
@@ -22,7 +19,7 @@ from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.metrics import LINKS
 from skpacbayes.certificate.theorems import THEOREMS, Terms
 from skpacbayes.reports import _rendering
-from skpacbayes.reports.entry import Entry
+from skpacbayes.reports.entry import Entry, as_plain
 from skpacbayes.reports.limits import Proof
 from skpacbayes.stored import REPORT_FORMAT, Stored, upgrade_report
 
@@ -37,17 +34,51 @@ _COLUMNS = (
     "valid",
     "reason",
     "cap",
+    "column",
+    "reference",
+    "passed",
 )
 
 
+class Entries(Stored, Mapping[Any, Entry]):
+    """Entries by key. A subgroup's column may be left out, if no other has it."""
+
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self._by_key = {entry.key: entry for entry in entries}
+
+    def __getitem__(self, key: Any) -> Entry:
+        plain = tuple(map(as_plain, key)) if isinstance(key, tuple) else key
+        if plain in self._by_key:
+            return self._by_key[plain]
+        found = [
+            e
+            for e in self.values()
+            if e.column and replace(e, column=None).key == plain
+        ]
+        if len(found) != 1:
+            shown = ", ".join(map(repr, list(self)[:8])) + ", ..." * (len(self) > 8)
+            raise KeyError(f"There is no single entry {key!r}. The keys are {shown}.")
+        return found[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._by_key)
+
+    def __len__(self) -> int:
+        return len(self._by_key)
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self.values()))
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class Report(Stored, Mapping[Any, Entry]):
+class Report(Entries):
     """Limits on several metrics, which all hold together with probability 1 - delta.
 
     :func:`certify` and :func:`certify_predictions` return one. It maps ``"recall"``,
     or ``("recall", subgroup)``, to an :class:`~skpacbayes.reports.Entry`. With more
     than two classes and no ``pos_label``, the class follows the name of such a metric,
-    as in ``("recall", label)`` and ``("recall", label, subgroup)``.
+    as in ``("recall", label)`` and ``("recall", label, subgroup)``. If ``by`` has
+    several columns, the column comes before the subgroup.
 
     Attributes
     ----------
@@ -63,6 +94,16 @@ class Report(Stored, Mapping[Any, Entry]):
         The rival, if each entry is the model's metric minus the rival's.
     notes : tuple of (str, str)
         What is printed under the table: the rows, any caps, and the assumptions.
+    gaps : mapping
+        With ``reference``, each other subgroup's metric minus that one's, by the same
+        keys. Both ends are proved, together with the entries.
+    requirement : Entry or None
+        What ``require`` guarantees. It is a statement of its own at ``delta``, and
+        takes the place of that metric's entry on all rows.
+    about : tuple of (str, str)
+        The model, any threshold, the data's fingerprint, the library and the date.
+    confusion : tuple of tuple
+        For up to 20 classes, each true class and its counts of each prediction.
 
     Examples
     --------
@@ -80,11 +121,32 @@ class Report(Stored, Mapping[Any, Entry]):
     grouped: bool = False
     versus: str | None = None
     notes: tuple[tuple[str, str], ...] = ()
+    gaps: Entries = field(default_factory=Entries)
+    requirement: Entry | None = None
+    about: tuple[tuple[str, str], ...] = ()
+    confusion: tuple[tuple[Any, ...], ...] = ()
 
     @property
     def valid(self) -> bool:
         """Whether no entry is withheld."""
-        return all(entry.valid for entry in self.entries)
+        return all(entry.valid for entry in self.lines)
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether every target is proved; None if there are none."""
+        marks = [entry.passed for entry in self.lines if entry.target]
+        return all(marks) if marks else None
+
+    @property
+    def lines(self) -> list[Entry]:
+        """Any requirement, the entries and then the gaps, as the table shows them."""
+        own = filter(None, [self.requirement, *self.entries])
+        return _rendering.in_order(own) + _rendering.in_order(self.gaps.values())
+
+    @property
+    def heading(self) -> str:
+        """The sentence that the report proves."""
+        return _rendering.heading(self)
 
     def verify(self) -> bool:
         """Recompute every limit, and check that the entries keep within ``delta``.
@@ -92,21 +154,31 @@ class Report(Stored, Mapping[Any, Entry]):
         This checks the arithmetic. It cannot tell whether the terms came from the data.
         """
         level = Budget(self.delta, self.payments).level
-        spent = math.fsum(entry.share for entry in self.entries)
-        return spent <= 1 + 1e-12 and all(entry.verify(level) for entry in self.entries)
+        spent = math.fsum(e.share for e in self.lines if e is not self.requirement)
+        return spent <= 1 + 1e-12 and all(entry.verify(level) for entry in self.lines)
 
     def to_frame(self) -> Any:
-        """Return a pandas DataFrame with a row for each entry."""
+        """Return a pandas DataFrame with a row for each entry, and then each gap."""
         import pandas as pd
 
-        columns = {c: [getattr(entry, c) for entry in self.entries] for c in _COLUMNS}
-        for name in ("label", "subgroup"):  # or None would turn integers into floats
+        lines = [*filter(None, [self.requirement]), *self.entries, *self.gaps.values()]
+        columns = {c: [getattr(entry, c) for entry in lines] for c in _COLUMNS}
+        for name in ("label", "subgroup", "reference"):  # None would make them floats
             columns[name] = pd.Series(columns[name], dtype=object)
         return pd.DataFrame(columns)
 
+    def to_html(self) -> str:
+        """Return one self-contained page, with a picture if matplotlib is there."""
+        try:
+            from skpacbayes.plotting.report_display import as_png
+        except ImportError:
+            return _rendering.as_page(self, None)
+        return _rendering.as_page(self, as_png(self))
+
     def to_json(self) -> str:
         """Return the report as versioned JSON text that holds every term."""
-        return _json.write_document("report", REPORT_FORMAT, _as_record(self))
+        record = {"passed": self.passed, **_as_record(self)}
+        return _json.write_document("report", REPORT_FORMAT, record)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Report":
@@ -119,58 +191,29 @@ class Report(Stored, Mapping[Any, Entry]):
         """
         return _json.read_document(text, "report", REPORT_FORMAT, _read_report)
 
-    def __getitem__(self, key: Any) -> Entry:
-        plain = tuple(map(as_plain, key)) if isinstance(key, tuple) else key
-        if plain not in self._by_key:
-            shown = ", ".join(map(repr, list(self)[:8])) + ", ..." * (len(self) > 8)
-            raise KeyError(f"The report has no entry {key!r}. It has {shown}.")
-        return self._by_key[plain]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._by_key)
-
-    def __len__(self) -> int:
-        return len(self.entries)
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Report) and _as_record(self) == _as_record(other)
 
     def __repr__(self) -> str:
-        return _rendering.as_text(self.heading, self.entries, self.notes)
+        return _rendering.as_text(self)
 
     def _repr_html_(self) -> str:
-        return _rendering.as_html(self.heading, self.entries, self.notes)
+        return _rendering.as_html(self)
 
-    @property
-    def heading(self) -> str:
-        """The sentence that the report proves."""
-        return _rendering.heading(self.entries, self.delta, self.grouped, self.versus)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"gaps": Entries(), **state})
 
     @cached_property
-    def _by_key(self) -> dict[Any, Entry]:
-        return {entry.key: entry for entry in self.entries}
-
-
-def as_plain(name: Any) -> Any:
-    """Return a label or a subgroup's name as JSON keeps it: a number, or else text."""
-    if isinstance(name, np.generic) and name.dtype.kind in "biufU":
-        name = name.item()
-    if isinstance(name, np.datetime64 | np.timedelta64):  # named as in pandas or Python
-        coarse = name.astype(f"{name.dtype.kind}8[us]")
-        name = (
-            coarse if isinstance(name.item(), int) and coarse == name else name
-        ).item()
-    if isinstance(name, timedelta):
-        return timedelta.__str__(name)
-    if isinstance(name, float):
-        return name if math.isfinite(name) else str(name)
-    return name if isinstance(name, str | int | None) else str(name)
+    def _by_key(self) -> dict[Any, Entry]:  # type: ignore[override]
+        return {e.key: e for e in (self.requirement, *self.entries) if e is not None}
 
 
 def _as_record(value: Any) -> Any:
     """JSON has no infinity and no NaN, so such numbers become text."""
     if isinstance(value, Report | Entry):
         return {f.name: _as_record(getattr(value, f.name)) for f in fields(value)}
+    if isinstance(value, Entries):
+        value = tuple(value.values())
     if isinstance(value, Terms):
         return value._asdict()
     if isinstance(value, Proof):
@@ -187,12 +230,19 @@ def _pairs(pairs: Any) -> tuple[tuple[Any, Any], ...]:
 def _read_report(record: dict[str, Any], version: int) -> Report:
     record = upgrade_report(record, version)
     record["entries"] = tuple(map(_read_entry, record["entries"]))
-    record["notes"] = tuple((str(a), str(b)) for a, b in record["notes"])
+    record["gaps"] = Entries(map(_read_entry, record["gaps"]))
+    record["requirement"] = record["requirement"] and _read_entry(record["requirement"])
+    for name in ("notes", "about"):
+        record[name] = tuple((str(a), str(b)) for a, b in record[name])
     record["payments"] = _pairs(record["payments"])
+    record["confusion"] = tuple(map(tuple, record["confusion"]))
+    passed = record.pop("passed", None)
     report = Report(**record)
     check_parameters(record, grouped=FLAG, versus=_json.TEXT)
-    if not report.entries or len(report._by_key) < len(report.entries):
+    if not report or len({entry.key for entry in report.entries}) < len(report.entries):
         raise ValueError("it has no entries, or one of them twice.")
+    if passed != report.passed:
+        raise ValueError("its verdict does not follow from its limits.")
     if not report.verify():
         raise ValueError("its limits do not follow from their terms.")
     return report
@@ -213,6 +263,7 @@ def _read_entry(record: dict[str, Any]) -> Entry:
     record |= {name: float(record[name]) for name in ("estimate", "lower", "upper")}
     if record["capped_estimate"] is not None:
         record["capped_estimate"] = float(record["capped_estimate"])
+    record["target"] = record["target"] and tuple(map(float, record["target"]))
     for name in ("lower_proofs", "upper_proofs"):
         record[name] = tuple(map(_read_proof, record[name]))
     record["natural_limits"] = floor, ceiling

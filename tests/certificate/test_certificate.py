@@ -213,7 +213,7 @@ def test_the_report_says_what_a_reader_needs():
         "at least 95%",
         "error rate of the fitted model",
         round_up(certificate.bound),
-        "(empirical risk) of 0.1",
+        "Observed 0.1, on the",
         "folds (delta / 5)",
         "independent draws",
         "beats always predicting the commonest class",

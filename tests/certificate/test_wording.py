@@ -64,7 +64,7 @@ def test_a_regressor_says_at_once_where_its_error_is_capped():
     assert "capped mean squared error" in first_sentence(certificate)
     assert "capped at 4 (its square at 16)" in first_sentence(certificate)
     assert certificate.capped_share == 0.2
-    assert "20% of the counted rows are at the cap" in text_of(certificate)
+    assert "20% of the rows used are at the cap" in text_of(certificate)
 
 
 def test_a_regressor_says_at_once_that_its_target_is_clipped():

@@ -400,7 +400,7 @@ def test_a_threshold_that_was_moved_is_withheld():
 
 def test_a_frozen_model_still_knows_its_rows():
     model = fitted(BAYES)
-    assert certify(FrozenEstimator(model), X, Y) == certify(model, X, Y)
+    assert certify(FrozenEstimator(model), X, Y).entries == certify(model, X, Y).entries
     with pytest.raises(ValueError, match="not new_rows"):
         certify(FrozenEstimator(model), X, Y, new_rows=True)
 

@@ -47,7 +47,7 @@ def test_counts_are_of_groups_where_there_are_groups():
     with pytest.warns(CertificateWarning, match=r"About [\d,]+ groups in all"):
         requiring(LogisticRegression()).fit(X, Y, groups=GROUPS)
     model = CertifiedRegressor(LinearRegression()).fit(X, Y * 1.0, groups=GROUPS)
-    with pytest.warns(CertificateWarning, match=r"at least \d+ groups that count"):
+    with pytest.warns(CertificateWarning, match=r"at least \d+ groups for the bound"):
         model.predict_interval(X[:1])
 
 
