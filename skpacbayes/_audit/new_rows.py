@@ -71,7 +71,8 @@ def as_in_fit(outer: Sequence[Any], estimator: Any, X: Matrix, y: Array) -> Samp
         labels, codes = np.unique(y, return_inverse=True)
         y = np.array([known.get(label, -1) for label in labels.tolist()])[codes]
     X = transform_through(outer, X, but_last=estimator._n_own_steps_)
-    return Sample(X if estimator._n_own_steps_ else estimator.validate_features(X), y)
+    is_raw = estimator._n_own_steps_ or estimator._text_columns_
+    return Sample(X if is_raw else estimator.validate_features(X), y)
 
 
 def unwrap_any(model: Any) -> list[Any]:

@@ -47,6 +47,7 @@ class Auditable:
     _steps_before_: StepRecord  # those that the audit inside fit saw
     # Our pipeline's steps, the last of those, and whether they saw no counted row.
     _n_own_steps_, _are_steps_held_out_ = 0, False
+    _text_columns_: tuple[int, ...] = ()  # those that it encodes itself
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         """Return those of AFFINE, INCREASING and ONE_HOT that leave the bound true.

@@ -172,11 +172,14 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
             paired = {"groups": groups, "sample_weight": sample_weight, **params}
             inputs.check_same_order(X=X, y=y, **paired)
             classes, targets = self._convert_targets(inputs.as_target(y))
-            X = X if steps else self._convert_features(X, reset=True)
+            raw, X = X, X if steps else self._convert_features(X, reset=True)
             inputs.check_lengths(X, targets)
             codes = inputs.encode_groups(groups, targets.size)
             weights = inputs.as_weights(sample_weight, targets.size)
-            sample = Sample(X, targets, codes, classes, params, weights=weights)
+            raw = raw if self._text_columns_ else None
+            sample = Sample(
+                X, targets, codes, classes, params, weights=weights, raw=raw
+            )
             budget, rng = (
                 Budget(self.delta),
                 make_stream(self.random_state, targets.size),

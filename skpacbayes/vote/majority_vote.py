@@ -54,13 +54,13 @@ from skpacbayes.vote._families import (
     guess_probabilities,
     mix,
 )
+from skpacbayes.vote._frames import FrameMixin
 from skpacbayes.vote._named import NamedVotersMixin
 from skpacbayes.vote._training_rows import Table
 from skpacbayes.vote.tree import (
     USUAL_TREE_PARAMETERS,
     RandomTreeClassifier,
     as_columns,
-    validate_features,
 )
 from skpacbayes.wrappers._model_checks import check_model, input_tags_of
 from skpacbayes.wrappers.relabelling import RelabelledClassifier
@@ -94,6 +94,7 @@ def _are_families(value: Any) -> bool:
 class PACBayesMajorityVote(
     SampleWeightMixin,
     NamedVotersMixin,
+    FrameMixin,
     LogProbaMixin,
     RandomisedPredictorMixin,
     BaseCertifiedClassifier,
@@ -274,8 +275,7 @@ class PACBayesMajorityVote(
             for voter, weight in zip(voters, self.weights_, strict=True)
             if weight and not isinstance(voter, DummyClassifier)
         )
-        total = total + np.zeros(self.n_features_in_)
-        return total / (total.sum() or 1.0)
+        return self._by_column(total)
 
     def predict(self, X: Matrix) -> Array:
         """Return the label of highest ``predict_proba``; the first one in a tie.
@@ -414,7 +414,7 @@ class PACBayesMajorityVote(
                 type(self._models()[0]) is RandomTreeClassifier
             )
         if self._own_trees_:
-            return validate_features(self, X, reset=reset)
+            return self._read_table(X, reset=reset)
         return check_raw_features(self, X, reset=reset)
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
