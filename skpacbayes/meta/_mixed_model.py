@@ -18,6 +18,10 @@ from skpacbayes.certificate import Sample
 _LEAST_NOISE = 1e-8
 # Eigenvalues of X'X below this share of the largest are rounding, as of twin columns.
 _RANK_TOLERANCE = 1e-11
+# EM ends once a step changes the variances by less than this share.
+_TOLERANCE = 2e-3
+# With this many tasks for each column, a prior predicts almost as well as with all.
+_TASKS_PER_COLUMN = 300
 
 
 class TaskPrior(NamedTuple):
@@ -78,34 +82,60 @@ class TaskPrior(NamedTuple):
         return self.y_scale * np.sqrt(squares / np.bincount(tasks))
 
 
+def enough_tasks(sample: Sample, rows: Indices) -> Indices:
+    """Return the rows of every so many of their tasks: enough for a rough prior."""
+    tasks = _tasks_of(sample, rows)
+    return rows[tasks % _stride(tasks.max() + 1, sample.X.shape[1] + 1) == 0]
+
+
 def fit_prior(sample: Sample, rows: Indices, n_steps: int) -> TaskPrior:
     """Fit pooled least squares on these rows, and then run EM if there are groups."""
     scaling, X, y = fit_scaling(sample.X, rows), sample.X[rows], sample.y[rows]
-    groups = np.zeros_like(rows) if sample.groups is None else sample.groups[rows]
     size, offset = scaling.columns.size + 1, float(y.mean())
     span = np.abs(y - offset).max()  # first, so that no square overflows
     scale = float(span * np.std((y - offset) / span)) if np.ptp(y) else 1.0
     prior = TaskPrior(scaling, offset, scale, np.zeros(size), np.eye(size), 1.0)
-    moments = _moments(prior, X, y, np.unique(groups, return_inverse=True)[1])
-    pooled, grams = moments.sum(axis=0), moments[:, :-1, :-1]
+    moments = _moments(prior, X, y, _tasks_of(sample, rows))
+    pooled = moments.sum(axis=0)
     mean = np.linalg.lstsq(pooled[:-1, :-1], pooled[:-1, -1], _RANK_TOLERANCE)[0]
     noise = max(_squared_errors(pooled[None], mean[None]) / y.size, _LEAST_NOISE)
     # At first the tasks differ by as much as the noise.
-    prior = prior._replace(
-        mean=mean, covariance=np.eye(size) * noise / size, noise=noise
-    )
-    for _ in range(0 if sample.groups is None else n_steps):
+    spread = np.eye(size) * noise / size
+    prior = prior._replace(mean=mean, covariance=spread, noise=noise)
+    if sample.groups is None:
+        return prior
+    # Some of the tasks bring EM most of the way, at a fraction of the cost.
+    if (stride := _stride(len(moments), size)) > 1:
+        prior = _run_em(prior, moments[::stride].copy(), n_steps)
+    return _run_em(prior, moments, n_steps)
+
+
+def _tasks_of(sample: Sample, rows: Indices) -> Indices:
+    groups = np.zeros_like(rows) if sample.groups is None else sample.groups[rows]
+    return np.cumsum(np.bincount(groups) > 0)[groups] - 1  # from 0, without a sort
+
+
+def _stride(n_tasks: int, n_columns: int) -> int:
+    return max(n_tasks // (_TASKS_PER_COLUMN * n_columns), 1)
+
+
+def _run_em(prior: TaskPrior, moments: Floats, n_steps: int) -> TaskPrior:
+    n_rows = moments[:, -2, -2].sum()
+    for _ in range(n_steps):
         means, covariances = _posteriors(prior, moments)
         mean = means.mean(axis=0)
-        spread = covariances.mean(axis=0) + (means - mean).T @ (means - mean) / len(
-            means
-        )
+        between = (means - mean).T @ (means - mean) / len(means)
+        spread = covariances.mean(axis=0) + between
         errors = _squared_errors(moments, means)
-        errors += np.einsum("tij,tij->", grams, covariances)
-        noise = max(errors / y.size, _LEAST_NOISE)
-        prior = prior._replace(
-            mean=mean, covariance=(spread + spread.T) / 2, noise=noise
-        )
+        errors += np.einsum("tij,tij->", moments[:, :-1, :-1], covariances)
+        noise, covariance = max(errors / n_rows, _LEAST_NOISE), (spread + spread.T) / 2
+        # Against each direction's own variance, or the noise's share if that is more.
+        scale = covariance + noise * np.eye(mean.size) / mean.size
+        moved = np.linalg.solve(scale, covariance - prior.covariance)
+        change = np.vdot(moved, moved.T) / mean.size + (prior.noise / noise - 1) ** 2
+        prior = prior._replace(mean=mean, covariance=covariance, noise=noise)
+        if change < _TOLERANCE**2:
+            break
     return prior
 
 

@@ -33,7 +33,7 @@ from skpacbayes.certificate._rows import Outputs, gather
 from skpacbayes.certificate.candidate import Claim, Fixed
 from skpacbayes.certificate.sample import easiest, split_rows
 from skpacbayes.certificate.theorems import NOTHING, Evidence, find_terms
-from skpacbayes.meta._mixed_model import TaskPrior, fit_prior
+from skpacbayes.meta._mixed_model import TaskPrior, enough_tasks, fit_prior
 
 # Enough to tie the error of the converged model. A cap need only be roughly right.
 _N_STEPS, _N_ROUGH_STEPS = 50, 15
@@ -216,7 +216,9 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
         folds = sample.folds(self.cv, rng)
         if len(folds) == 1:  # nothing can be held out
             folds = [Split(np.arange(sample.y.size), folds[0].prior)]
-        priors = [fit_prior(sample.on(fold), fold.prior, _N_STEPS) for fold in folds]
+        some = [enough_tasks(sample, fold.prior) for fold in folds]
+        pairs = zip(folds, some, strict=True)
+        priors = [fit_prior(sample.on(fold), rows, _N_STEPS) for fold, rows in pairs]
         orders = [rng.permutation(sample.rows_of_groups(f.counted)) for f in folds]
         losses = np.zeros(sample.y.size)
         n_known = self.n_support * (sample.n_units * self.n_support < sample.y.size)
@@ -224,22 +226,10 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
             errors = prior.errors(sample.on(fold), rows, n_known) / priors[0].y_scale
             losses[fold.counted] = np.mean(errors**2) if errors.size else np.inf
         best = folds.index(easiest(folds, losses)) if len(folds) > 1 else 0
-        return [
-            self._candidate(
-                sample, folds[best], priors[best], orders[best], budget, rng
-            )
-        ]
-
-    def _candidate(
-        self,
-        sample: Sample,
-        fold: Split,
-        prior: TaskPrior,
-        rows: Indices,
-        budget: Budget,
-        rng: np.random.Generator,
-    ) -> Candidate:
+        fold, prior, rows = folds[best], priors[best], orders[best]
         sample = sample.on(fold)
+        if some[best].size < fold.prior.size:  # only the winner learns from every task
+            prior = fit_prior(sample, fold.prior, _N_STEPS)
         loss, adapted_loss = self._find_losses(sample, fold.prior, rows, rng)
         coef, intercept = prior.in_user_units(prior.mean, sample.X.shape[1])
         model = {
@@ -249,10 +239,9 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
             "noise_variance_": float(prior.noise) * prior.y_scale * prior.y_scale,
             "_prior_": (tuple(prior.scaling), *prior[1:]),
         }
-        claims = {
-            "adapted_certificate_": self._claim(sample, fold, prior, rows, adapted_loss)
-        }
-        return Candidate(model, fold, fold.share_of(budget), metric=loss, claims=claims)
+        adapted = self._claim(sample, fold, prior, rows, adapted_loss)
+        claims, budget = {"adapted_certificate_": adapted}, fold.share_of(budget)
+        return [Candidate(model, fold, budget, metric=loss, claims=claims)]
 
     def _claim(
         self, sample: Sample, fold: Split, prior: TaskPrior, rows: Indices, loss: Metric
@@ -291,7 +280,8 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
         fallback = stated_loss(self.clip, None) or CappedSquaredLoss(math.inf)
         if self.clip != "auto" or rough_rows.size == 0:
             return [fallback, fallback]
-        rough = fit_prior(sample, training[rough_rows], _N_ROUGH_STEPS)
+        some = enough_tasks(sample, training[rough_rows])
+        rough = fit_prior(sample, some, _N_ROUGH_STEPS)
         others = rng.permutation(np.delete(training, rough_rows))
         sizes = np.bincount(tasks[held])
         return [

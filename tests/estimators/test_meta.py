@@ -93,6 +93,16 @@ def test_the_held_out_tasks_shape_neither_the_prior_nor_the_caps():
         assert new.bound != old.bound
 
 
+def test_a_prior_learns_from_all_of_many_tasks_but_the_held_out_ones():
+    X, y, tasks = make_tasks(3000)
+    model = fitted(X, y, tasks)
+    assert_allclose(model.prior_covariance_, COVARIANCE, atol=0.2)
+    training = np.delete(np.arange(y.size), model.held_out_rows_)
+    for rows in model.held_out_rows_, training[0], training[8]:
+        again = fitted(X, y + 1e-4 * np.isin(np.arange(y.size), rows), tasks)
+        assert np.array_equal(again.coef_, model.coef_) is (rows.size > 1)
+
+
 def test_the_adapted_certificate_says_what_it_is_about():
     model = fitted()
     found = Certificate.from_json(model.adapted_certificate_.to_json())
