@@ -328,15 +328,13 @@ def kl_gaussian(
         prior_mean=prior_mean,
         prior_cov=prior_cov,
     )
-    root, prior_root = (
-        _root("posterior_cov", posterior_cov),
-        _root("prior_cov", prior_cov),
-    )
+    root = _root("posterior_cov", posterior_cov)
+    prior_root = _root("prior_cov", prior_cov)
     whitening = np.linalg.inv(prior_root)
     shift = (whitening @ (posterior_mean - prior_mean)[..., None])[..., 0]
     coupling = np.square(np.tril(whitening @ (root - prior_root), -1)).sum(axis=-1)
-    log_ratio = 2 * (_log_diagonal(root) - _log_diagonal(prior_root))
-    return kl_from_standard_normal(shift, log_ratio, coupling)
+    logs, prior_logs = (np.log(one.diagonal(0, -2, -1)) for one in (root, prior_root))
+    return kl_from_standard_normal(shift, 2 * (logs - prior_logs), coupling)
 
 
 @formula(
@@ -455,10 +453,6 @@ def _root(name: str, covariance: Floats) -> Numbers:
     asymmetry = np.abs(covariance - covariance.swapaxes(-1, -2))
     require(asymmetry <= 1e-6 * spread[..., None] * spread[..., None, :], message)
     return root
-
-
-def _log_diagonal(matrices: Floats) -> Floats:
-    return np.log(matrices.diagonal(axis1=-2, axis2=-1))
 
 
 def _log_gamma_gap(point: Numbers, other: Numbers) -> Numbers:

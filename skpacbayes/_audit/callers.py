@@ -1,7 +1,7 @@
 """What the call stack shows of the workflow around a fit."""
 
 import inspect
-from collections.abc import Iterator
+from traceback import walk_stack
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ def find_callers(estimator: Any) -> Callers:
     """Read the stack from inside ``estimator.fit``."""
     estimators, splitters, have_groups, raw_X = [estimator], [], False, None
     entry, is_cut_off = "fit", False
-    for frame in _frames():
+    for frame, _ in walk_stack(inspect.currentframe()):
         module, code = _module(frame), frame.f_code
         caller = _self_of(frame)
         if isinstance(caller, BaseEstimator) and caller is not estimators[-1]:
@@ -51,13 +51,6 @@ def find_callers(estimator: Any) -> Callers:
     # A docstring's example is no worker, though it runs under its module's name.
     is_cut_off |= not entry[0].isalpha() and entry != "<module>"
     return Callers(estimators[:0:-1], splitters, have_groups, raw_X, is_cut_off)
-
-
-def _frames() -> Iterator[FrameType]:
-    frame = inspect.currentframe()
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
 
 
 def _module(frame: FrameType) -> str:
@@ -84,11 +77,9 @@ def _self_of(frame: FrameType) -> Any:
 
 def _defines(cls: type, code: CodeType) -> bool:
     """Whether the code is a method of the class, or a decorator's stand-in for one."""
-    return getattr(
-        code, "co_qualname", ""
-    ) == f"{cls.__qualname__}.{code.co_name}" or any(
-        getattr(method, "__code__", None) is code for method in vars(cls).values()
-    )
+    if getattr(code, "co_qualname", "") == f"{cls.__qualname__}.{code.co_name}":
+        return True
+    return any(getattr(one, "__code__", None) is code for one in vars(cls).values())
 
 
 def _is_plumbing(module: str) -> bool:
@@ -108,8 +99,5 @@ def _serves_an_estimator(task: FrameType) -> bool:
 
 def _mentions(code: CodeType, task: CodeType) -> bool:
     nested = (const for const in code.co_consts if isinstance(const, CodeType))
-    return (
-        code == task
-        or task.co_name in code.co_names
-        or any(_mentions(inner, task) for inner in nested)
-    )
+    is_named = code == task or task.co_name in code.co_names
+    return is_named or any(_mentions(inner, task) for inner in nested)

@@ -41,9 +41,8 @@ def find_seen_rows(model: Any, X: Matrix, y: Array) -> Array:
     for outer, estimator in _own_fits(model):
         held_out, sample = estimator._held_out_, as_in_fit(outer, estimator, X, y)
         keys = [j for j in held_out.keys if j < sample.table.shape[1]]
-        hashes = [
-            hash_examples(sample.table, sample.y, keys) if keys else sample.hashes
-        ]
+        own = hash_examples(sample.table, sample.y, keys) if keys else sample.hashes
+        hashes = [own]
         if estimator._n_own_steps_:  # they may pick columns by name, or drop some
             features = estimator.validate_features(transform_through(outer, X))
             hashes.append(hash_features(features, sample.y))

@@ -85,8 +85,5 @@ def _trains_on_fewer_rows(cv: Any) -> bool:
             len(train) <= max(np.max(train, initial=0), np.max(test, initial=0))
             for train, test in cv
         )
-    return (
-        cv is None
-        or isinstance(cv, Integral)
-        or vars(model_selection).get(type(cv).__name__) is type(cv)
-    )
+    is_scikit_learns = vars(model_selection).get(type(cv).__name__) is type(cv)
+    return cv is None or isinstance(cv, Integral) or is_scikit_learns

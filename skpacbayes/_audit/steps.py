@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import preprocessing
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.feature_extraction import FeatureHasher
@@ -15,19 +16,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import AdditiveChi2Sampler
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import (
-    Binarizer,
-    FunctionTransformer,
-    MaxAbsScaler,
-    MinMaxScaler,
-    Normalizer,
-    OneHotEncoder,
-    OrdinalEncoder,
-    PolynomialFeatures,
-    PowerTransformer,
-    RobustScaler,
-    StandardScaler,
-)
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
 
 from skpacbayes.preprocessing import ImageFeatures
 
@@ -38,49 +27,45 @@ ONE_HOT = "one_hot"  # a column for each level that the rows hold
 # What a learner ignores if it standardises by its prior rows, and drops constants.
 SCALING_INVARIANCES = frozenset({AFFINE, ONE_HOT})
 
-_STATELESS = (
-    AdditiveChi2Sampler,
-    Binarizer,
-    FeatureHasher,
-    HashingVectorizer,
-    ImageFeatures,
-    Normalizer,
-    PolynomialFeatures,
-)
-_SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
-
 # The parameters whose every value has been thought through. A later scikit-learn may
 # add one that changes what is fitted, as MaxAbsScaler's clip did.
 _SEARCH = "estimator scoring n_jobs refit cv verbose pre_dispatch error_score "
-_KNOWN_PARAMETERS = {
+_STATELESS = {
     AdditiveChi2Sampler: "sample_steps sample_interval",
-    Binarizer: "threshold copy",
-    ColumnTransformer: "transformers remainder sparse_threshold n_jobs verbose "
-    "transformer_weights verbose_feature_names_out force_int_remainder_cols",
     FeatureHasher: "n_features input_type dtype alternate_sign",
-    FunctionTransformer: "func inverse_func validate accept_sparse check_inverse "
-    "feature_names_out kw_args inv_kw_args",
-    GridSearchCV: _SEARCH + "return_train_score param_grid",
     HashingVectorizer: "input encoding decode_error strip_accents lowercase dtype norm "
     "preprocessor tokenizer stop_words token_pattern ngram_range analyzer n_features "
     "binary alternate_sign",
     ImageFeatures: "image_shape n_cells align",
-    MaxAbsScaler: "copy clip",
-    MinMaxScaler: "feature_range copy clip",
-    Normalizer: "norm copy",
+    preprocessing.Binarizer: "threshold copy",
+    preprocessing.Normalizer: "norm copy",
+    preprocessing.PolynomialFeatures: "degree interaction_only include_bias order",
+}
+_SCALERS = {
+    preprocessing.MaxAbsScaler: "copy clip",
+    preprocessing.MinMaxScaler: "feature_range copy clip",
+    preprocessing.RobustScaler: "with_centering with_scaling quantile_range copy "
+    "unit_variance",
+    preprocessing.StandardScaler: "copy with_mean with_std",
+}
+_KNOWN_PARAMETERS = {
+    **_STATELESS,
+    **_SCALERS,
+    ColumnTransformer: "transformers remainder sparse_threshold n_jobs verbose "
+    "transformer_weights verbose_feature_names_out force_int_remainder_cols",
+    FunctionTransformer: "func inverse_func validate accept_sparse check_inverse "
+    "feature_names_out kw_args inv_kw_args",
+    GridSearchCV: _SEARCH + "return_train_score param_grid",
     OneHotEncoder: "categories drop sparse_output dtype handle_unknown min_frequency "
     "max_categories feature_name_combiner",
     OrdinalEncoder: "categories dtype handle_unknown unknown_value min_frequency "
     "encoded_missing_value max_categories",
     Pipeline: "steps transform_input memory verbose",
-    PolynomialFeatures: "degree interaction_only include_bias order",
-    PowerTransformer: "method standardize copy",
+    preprocessing.PowerTransformer: "method standardize copy",
     RandomizedSearchCV: _SEARCH + "return_train_score param_distributions n_iter "
     "random_state",
-    RobustScaler: "with_centering with_scaling quantile_range copy unit_variance",
     SimpleImputer: "missing_values strategy fill_value copy add_indicator "
     "keep_empty_features",
-    StandardScaler: "copy with_mean with_std",
 }
 
 _Effects = frozenset[str]
@@ -158,11 +143,8 @@ def _contents(value: Any) -> Any:
     if hasattr(type(value), "node_count"):
         return value.threshold, value.feature
     if isinstance(value, FunctionType) and "<" in value.__qualname__:
-        return (
-            value.__code__.co_code.hex(),
-            value.__code__.co_consts,
-            value.__defaults__,
-        )
+        code = value.__code__
+        return code.co_code.hex(), code.co_consts, value.__defaults__
     return value
 
 
@@ -172,7 +154,8 @@ def _trace_step(
     # Exact types only: a subclass can do anything.
     kind = type(step)
     require_known_parameters(step)
-    if step is None or isinstance(step, str) or _is_identity(step):
+    is_identity = kind is FunctionTransformer and step.func is None
+    if step is None or isinstance(step, str) or is_identity:
         return earlier
     if kind is Pipeline:
         return trace_steps(step.steps, harmless, earlier)
@@ -198,10 +181,6 @@ def _trace_step(
     return earlier | {effect}
 
 
-def _is_identity(step: Any) -> bool:
-    return type(step) is FunctionTransformer and step.func is None
-
-
 def _has_fixed_columns(step: ColumnTransformer) -> bool:
     """A column selector reads names and types, never values."""
     return all(
@@ -215,11 +194,8 @@ def _is_stateless(step: Any) -> bool:
     if kind is FunctionTransformer:
         return isinstance(step.func, np.ufunc) and step.func.signature is None
     if kind is SimpleImputer:
-        return (
-            step.strategy == "constant"
-            and step.keep_empty_features
-            and not step.add_indicator
-        )
+        is_constant = step.strategy == "constant" and step.keep_empty_features
+        return is_constant and not step.add_indicator
     if kind in (OneHotEncoder, OrdinalEncoder):
         return not isinstance(step.categories, str) and not _pools_levels(step)
     return kind in _STATELESS
@@ -229,7 +205,7 @@ def _effect(step: Any) -> str | None:
     kind = type(step)
     if kind in _SCALERS and not getattr(step, "clip", False):
         return AFFINE
-    if kind is PowerTransformer:
+    if kind is preprocessing.PowerTransformer:
         return INCREASING
     if kind is OneHotEncoder and step.drop is None and not _pools_levels(step):
         return ONE_HOT

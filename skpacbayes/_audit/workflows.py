@@ -284,10 +284,8 @@ def _fault_in_chain(
             fitted = trace_steps(steps, harmless, fitted)
         except HarmfulStep as cause:
             return f"{cause} {_cure_for_steps(chain, model, inner)}"
-        is_pipeline = leads_to_inner and (
-            type(model) is Pipeline or _is_ours(type(model))
-        )
-        if not (is_pipeline or type(model) in FIXED_SEARCHES):
+        is_known = type(model) is Pipeline or _is_ours(type(model))
+        if not ((leads_to_inner and is_known) or type(model) in FIXED_SEARCHES):
             return (
                 f"{type(model).__name__} may choose or alter the model or its input "
                 f"from the rows used for the bound. {_cure(chain)}"
@@ -296,9 +294,8 @@ def _fault_in_chain(
 
 
 def _cure_for_steps(chain: Sequence[Any], model: Any, inner: Any) -> str:
-    if not isinstance(model, Pipeline) or any(
-        isinstance(m, Auditable) for m in chain[:-1]
-    ):
+    is_wrapped = any(isinstance(outer, Auditable) for outer in chain[:-1])
+    if is_wrapped or not isinstance(model, Pipeline):
         return _cure(chain)
     if inner is not chain[-1]:
         return (

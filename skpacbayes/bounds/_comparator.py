@@ -120,8 +120,26 @@ def _evaluate(comparator: Comparator, q: Numbers, p: Numbers) -> Numbers:
 
 
 def _search(n: float, comparator: Comparator) -> float:
-    """Halve the interval of p with the highest ceiling until a value comes near it."""
-    enclose = _make_enclosure(n, comparator)
+    """Halve the interval of p with the highest ceiling until a value comes near it.
+
+    In p, a binomial log mass lies below its tangent, and D below its chord. With both
+    in place the log of the sum is convex, so it is largest at an end of the interval.
+    """
+    counts = np.arange(n + 1)
+    rates = counts / n
+    log_choices = gammaln(n + 1) - gammaln(counts + 1) - gammaln(n - counts + 1)
+
+    def enclose(low: float, high: float) -> tuple[float, float]:
+        """Return a ceiling on the log moment over an interval, and one value."""
+        p = (low + high) / 2
+        log_mass = log_choices + counts * math.log(p) + (n - counts) * math.log1p(-p)
+        slope = (counts - n * p) / (p * (1 - p))
+        left, value, right = (
+            _log_sum(log_mass + slope * (at - p) + n * _evaluate(comparator, rates, at))
+            for at in (low, p, high)
+        )
+        return max(left, right), value
+
     ceiling, reached = enclose(0.0, 1.0)
     heap = [(-ceiling, 0.0, 1.0)]
     for _ in range(min(_MAX_SPLITS, int(_MAX_TERMS / n))):
@@ -136,31 +154,6 @@ def _search(n: float, comparator: Comparator) -> float:
     # The exponents that matter are sums of terms of about this size.
     magnitude = n * (math.log(n) + 1) + abs(reached)
     return -heap[0][0] + 16 * EPSILON * magnitude
-
-
-def _make_enclosure(
-    n: float, comparator: Comparator
-) -> Callable[[float, float], tuple[float, float]]:
-    """Return a function of an interval: a ceiling on the log moment, and one value.
-
-    In p, a binomial log mass lies below its tangent, and D below its chord. With both
-    in place the log of the sum is convex, so it is largest at an end of the interval.
-    """
-    counts = np.arange(n + 1)
-    rates = counts / n
-    log_choices = gammaln(n + 1) - gammaln(counts + 1) - gammaln(n - counts + 1)
-
-    def enclose(low: float, high: float) -> tuple[float, float]:
-        p = (low + high) / 2
-        log_mass = log_choices + counts * math.log(p) + (n - counts) * math.log1p(-p)
-        slope = (counts - n * p) / (p * (1 - p))
-        left, value, right = (
-            _log_sum(log_mass + slope * (at - p) + n * _evaluate(comparator, rates, at))
-            for at in (low, p, high)
-        )
-        return max(left, right), value
-
-    return enclose
 
 
 def _log_sum(exponents: Floats) -> float:

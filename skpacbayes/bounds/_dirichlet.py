@@ -117,9 +117,8 @@ def quantile(values: Floats, counts: Array, delta: float, maximum: float) -> flo
     def excess(t: float) -> float:
         if size <= _MOST_FOR_RECURSION:
             return _log_tail_by_recursion(np.repeat(gaps - t, counts)) - level
-        return (
-            _log_tail_by_inversion(gaps - t, counts, level - _FAR_BELOW_DELTA) - level
-        )
+        far = level - _FAR_BELOW_DELTA
+        return _log_tail_by_inversion(gaps - t, counts, far) - level
 
     # Cantelli's inequality brackets the quantile.
     odds = math.sqrt(1 - delta) / math.sqrt(delta)

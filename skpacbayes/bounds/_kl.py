@@ -9,7 +9,6 @@ from skpacbayes._utils.bernoulli import MARGIN, lower_inverse, upper_inverse
 from skpacbayes._utils.constraints import (
     FINITE,
     NON_NEGATIVE,
-    USUAL_RANGES,
     Numbers,
     interval,
     require,
@@ -18,6 +17,7 @@ from skpacbayes._utils.constraints import (
 from skpacbayes._utils.formula import formula
 
 _GRID_RATIO = interval(1, math.inf)
+_TWO_ROWS = whole_from(2).of("Number of i.i.d. rows.")
 # From here on, the closed form is within a relative 2e-13 of the sum.
 _LONG_SUM = 10_000
 
@@ -153,7 +153,7 @@ def split_kl_bound(
 
 
 @formula(
-    n=whole_from(2).of(USUAL_RANGES["n"].meaning),
+    n=_TWO_ROWS,
     grid_index=whole_from(1).of("Position j of the chosen prior in the list."),
 )
 def dziugaite_roy_bound(
@@ -276,7 +276,7 @@ def thiemann_lambda(
     empirical_variance=interval(0, 0.5, "[]").of(
         "Posterior mean v of each predictor's own unbiased variance of the loss."
     ),
-    n=whole_from(2).of(USUAL_RANGES["n"].meaning),
+    n=_TWO_ROWS,
     c1=_GRID_RATIO.of("Ratio of the grid that the bound on the risk searches."),
     c2=_GRID_RATIO.of("Ratio of the grid that the bound on the variance searches."),
 )
@@ -379,14 +379,14 @@ def xi(n: Numbers) -> Numbers:
     return values
 
 
-def complexity_with_confidence(kl: Numbers, n: Numbers, delta: Numbers) -> Numbers:
-    """Return kl + log(2 sqrt(n) / delta), where the ratio itself could overflow."""
-    return kl + np.log(2 * n**0.5) - np.log(delta)
-
-
 def kl_budget(kl: Numbers, n: Numbers, delta: Numbers) -> Numbers:
     """Return the right side of the PAC-Bayes kl inequality, with 2 sqrt(n) for xi."""
-    return complexity_with_confidence(kl, n, delta) / n
+    return total_nats(kl, n, delta) / n
+
+
+def total_nats(kl: Numbers, n: Numbers, delta: Numbers) -> Numbers:
+    """Return kl + log(2 sqrt(n) / delta), where the ratio itself could overflow."""
+    return kl + np.log(2 * n**0.5) - np.log(delta)
 
 
 @cache

@@ -18,7 +18,7 @@ from skpacbayes._utils.constraints import (
 )
 from skpacbayes._utils.formula import formula
 from skpacbayes._utils.typing import Floats
-from skpacbayes.bounds._kl import complexity_with_confidence
+from skpacbayes.bounds._kl import total_nats
 
 _FINITE_CLASS = {
     "empirical_risks": FINITE.of("Each predictor's mean loss, along the last axis."),
@@ -48,7 +48,7 @@ def mcallester_bound(
     >>> round(mcallester_bound(0.1, 5.0, 1000), 4)
     0.1779
     """
-    return empirical_risk + np.sqrt(complexity_with_confidence(kl, n, delta) / (2 * n))
+    return empirical_risk + np.sqrt(total_nats(kl, n, delta) / (2 * n))
 
 
 @formula()
@@ -78,9 +78,7 @@ def mcallester_lambda_bound(
     >>> round(mcallester_lambda_bound(0.1, 5.0, 1000, lam=250), 4)
     0.1798
     """
-    return linear_bound(
-        empirical_risk, complexity_with_confidence(kl, n, delta), n, lam
-    )
+    return linear_bound(empirical_risk, total_nats(kl, n, delta), n, lam)
 
 
 @formula()
@@ -100,7 +98,7 @@ def mcallester_lambda(kl: Numbers, n: Numbers, delta: Numbers = 0.05) -> Numbers
     >>> round(mcallester_lambda(5.0, 1000), 1)
     311.7
     """
-    return np.sqrt(8 * n * complexity_with_confidence(kl, n, delta))
+    return np.sqrt(8 * n * total_nats(kl, n, delta))
 
 
 @formula(
@@ -130,9 +128,7 @@ def log_partition_bound(
     >>> round(log_partition_bound(-30.0, 1000, lam=250), 4)
     0.1798
     """
-    return linear_bound(
-        0.0, complexity_with_confidence(-log_partition, n, delta), n, lam
-    )
+    return linear_bound(0.0, total_nats(-log_partition, n, delta), n, lam)
 
 
 @formula()

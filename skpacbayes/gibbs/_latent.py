@@ -45,14 +45,13 @@ class Risk:
         return np.concatenate([self._batch(parameters[batch]) for batch in batches])
 
     def _batch(self, parameters: Floats) -> Floats:
-        function, data, size = self.function, self.data, len(parameters)
+        size = len(parameters)
         parameters = np.array(parameters, order="C")  # the function may write to it
         if self.vectorized:
-            values = np.asarray(function(parameters, *data), np.float64)
+            found = self.function(parameters, *self.data)
         else:
-            values = np.array(
-                [function(theta, *data) for theta in parameters], np.float64
-            )
+            found = [self.function(theta, *self.data) for theta in parameters]
+        values = np.asarray(found, np.float64)
         if values.shape not in [(size,), (size, self.n_rows)]:
             shape = values.shape if self.vectorized else values.shape[1:]
             raise ValueError(
@@ -126,61 +125,44 @@ class LatentModel(Model):
         tuning: Reference,
         n_moves: int,
     ) -> int:
+        risks, latent = particles
+
+        def accept(proposed: Floats, log_ratios: Floats) -> int:
+            new_risks = self.risk(self.parameters(proposed))
+            log_ratios = log_ratios - lam * (new_risks - risks)
+            kept = metropolis_accepts(log_ratios, rng.standard_exponential(risks.size))
+            risks[kept], latent[kept] = new_risks[kept], proposed[kept]
+            return int(np.count_nonzero(kept))
+
         n_accepted = 0
         for _ in range(n_moves):
             stop_if_cancelled()
-            n_accepted += self._move_jointly(rng, particles, lam, scale, tuning)
-            self._move_one_coordinate(rng, particles, lam)
+            n_accepted += accept(*_propose_jointly(rng, latent, scale, tuning))
+            accept(*_propose_one(rng, latent))
         return n_accepted
 
-    def _move_jointly(
-        self,
-        rng: np.random.Generator,
-        particles: Particles,
-        lam: float,
-        scale: float,
-        reference: Reference,
-    ) -> int:
-        """Propose a step that is reversible for the reference; at scale 1, a draw."""
-        latent = particles[1]
-        white = reference.whiten(latent)
-        # Random lengths serve regions that are narrower or wider than the average.
-        lengths = np.minimum(1.0, scale * np.exp(rng.uniform(-1, 1, (len(latent), 1))))
-        moved = _crank_nicolson(rng, white, lengths)
-        proposed = reference.colour(moved)
-        squares = latent**2 - proposed**2 + moved**2 - white**2
-        return self._accept(rng, particles, lam, proposed, squares.sum(axis=1) / 2)
 
-    def _move_one_coordinate(
-        self, rng: np.random.Generator, particles: Particles, lam: float
-    ) -> None:
-        """This is what switches a sparse coordinate or a mixture's component."""
-        proposed = particles[1].copy()
-        size, dimension = proposed.shape
-        chosen = np.arange(size), rng.integers(dimension, size=size)
-        # Three in seven are fresh draws; the rest go down to 2% of the prior's width.
-        lengths = np.minimum(1.0, np.exp(rng.uniform(-4, 3, size)))
-        old = proposed[chosen]
-        new = proposed[chosen] = _REACH * _crank_nicolson(rng, old / _REACH, lengths)
-        log_ratios = (old**2 - new**2) * (1 - _REACH**-2) / 2
-        self._accept(rng, particles, lam, proposed, log_ratios)
+def _propose_jointly(
+    rng: np.random.Generator, latent: Floats, scale: float, reference: Reference
+) -> tuple[Floats, Floats]:
+    """Propose a step that is reversible for the reference; at scale 1, a draw."""
+    white = reference.whiten(latent)
+    # Random lengths serve regions that are narrower or wider than the average.
+    lengths = np.minimum(1.0, scale * np.exp(rng.uniform(-1, 1, (len(latent), 1))))
+    moved = _crank_nicolson(rng, white, lengths)
+    proposed = reference.colour(moved)
+    return proposed, (latent**2 - proposed**2 + moved**2 - white**2).sum(axis=1) / 2
 
-    def _accept(
-        self,
-        rng: np.random.Generator,
-        particles: Particles,
-        lam: float,
-        proposed: Floats,
-        log_ratios: Floats,
-    ) -> int:
-        risks, latent = particles
-        proposed_risks = self.risk(self.parameters(proposed))
-        accepted = metropolis_accepts(
-            log_ratios - lam * (proposed_risks - risks),
-            rng.standard_exponential(risks.size),
-        )
-        risks[accepted], latent[accepted] = proposed_risks[accepted], proposed[accepted]
-        return int(np.count_nonzero(accepted))
+
+def _propose_one(rng: np.random.Generator, latent: Floats) -> tuple[Floats, Floats]:
+    """Move one number, which switches a sparse coordinate or a mixture's component."""
+    proposed, (size, dimension) = latent.copy(), latent.shape
+    chosen = np.arange(size), rng.integers(dimension, size=size)
+    # Three in seven are fresh draws; the rest go down to 2% of the prior's width.
+    lengths = np.minimum(1.0, np.exp(rng.uniform(-4, 3, size)))
+    old = latent[chosen]
+    new = proposed[chosen] = _REACH * _crank_nicolson(rng, old / _REACH, lengths)
+    return proposed, (old**2 - new**2) * (1 - _REACH**-2) / 2
 
 
 def _crank_nicolson(rng: np.random.Generator, values: Floats, lengths: Array) -> Floats:

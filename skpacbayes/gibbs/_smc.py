@@ -45,8 +45,6 @@ from skpacbayes._utils.typing import Floats
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.gibbs._particles import Model, Particles, ParticleSystem, Step
 
-__all__ = ["Draws", "Model", "Particles", "SmcSettings", "run_smc"]
-
 # Caps the ratio of successive temperatures, lest ties hide rare states of low risk.
 _MAX_GROWTH = 2.0
 # The pilot's bounds are noisy, so it goes on this far beyond the best lam so far.

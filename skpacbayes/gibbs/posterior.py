@@ -38,8 +38,9 @@ from skpacbayes.stored import Stored
 
 # A real-valued risk may be tiny, and the best lam / n grows like -log(risk).
 _MAX_LAM_PER_ROW = 30.0
+_MAX_LOSS = interval(1e-100, 1e100)
 # More than any cluster has cores. Each is a task, with a run's whole overhead.
-_MOST_ISLANDS = 10_000
+_ISLANDS = Range("a whole number from 1 to 10000", 1, 10_000, whole=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,13 +192,7 @@ def sample_posterior(
     True
     """
     check_parameters(
-        locals(),
-        max_loss=interval(1e-100, 1e100),
-        vectorized=FLAG,
-        n_moves=COUNT,
-        n_islands=Range(
-            f"a whole number from 1 to {_MOST_ISLANDS}", 1, _MOST_ISLANDS, True
-        ),
+        locals(), max_loss=_MAX_LOSS, vectorized=FLAG, n_moves=COUNT, n_islands=_ISLANDS
     )
     settings = SmcSettings(
         n_particles=int(n_particles),
@@ -259,9 +254,8 @@ def _conclude(found: Draws, model: LatentModel, objective: Objective) -> Posteri
     if copies is not None:
         firsts = np.sort(np.unique(copies.ids, return_index=True)[1])
         once = tuple(take_rows(part, firsts) for part in indexable(*risk.data))
-        scored.append(
-            (replace(risk, data=once, n_rows=firsts.size)(draws), firsts.size)
-        )
+        deduplicated = replace(risk, data=once, n_rows=firsts.size)
+        scored.append((deduplicated(draws), firsts.size))
 
     def certify(weights: Floats, complexity: float, predictor: str) -> Certificate:
         each = []

@@ -275,9 +275,8 @@ def as_prior(prior: Any) -> Prior:
     """Return a prior as it is, and translate a frozen SciPy distribution."""
     if isinstance(prior, Prior):
         return prior
-    if isinstance(
-        getattr(prior, "dist", None), stats.rv_continuous | stats.rv_discrete
-    ):
+    family = getattr(prior, "dist", None)
+    if isinstance(family, stats.rv_continuous | stats.rv_discrete):
         return _Quantiles(prior)
     # SciPy does not export the classes of its frozen distributions.
     if isinstance(prior, type(stats.multivariate_normal())):

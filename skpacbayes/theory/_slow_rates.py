@@ -93,9 +93,8 @@ def prior_mass_bound(
     >>> round(prior_mass_bound(1000, 200, dimension=5, scale=1, max_level=1), 4)
     0.1422
     """
-    return linear_bound(
-        localisation_cost(dimension / lam, scale, max_level), 0.0, n, lam
-    )
+    cost = localisation_cost(dimension / lam, scale, max_level)
+    return linear_bound(cost, 0.0, n, lam)
 
 
 @formula()

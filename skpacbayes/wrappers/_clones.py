@@ -43,8 +43,7 @@ def fit_on_rows(
 ) -> Any:
     """Return a clone fitted on ``rows``, with ``rng`` for any seed that was None."""
     model = seeded_clone(template, rng)
-    params = with_groups(model, groups, params)
-    return _fit(model, X, rows, y[rows], params)
+    return _fit(model, X, rows, y[rows], with_groups(model, groups, params))
 
 
 def fit_classifier_on_rows(

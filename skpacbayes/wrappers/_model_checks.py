@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from functools import partial
 from numbers import Number
@@ -103,21 +103,20 @@ def input_tags_of(models: list[Any]) -> InputTags:
 def parts_of(model: Any) -> Iterator[Any]:
     """Yield ``model`` and all that its parameters hold, short of a fitted part's."""
     yield model
+    children: Iterable[Any] = ()
     if isinstance(model, Mapping):
-        children = list(model.values())
+        children = model.values()
     elif isinstance(model, list | tuple):
-        children = list(model)
+        children = model
     elif isinstance(model, np.ndarray) and model.dtype == object:
-        children = list(model.flat)
+        children = model.flat
     elif isinstance(model, partial):
-        children = [model.func, model.args, model.keywords]
+        children = model.func, model.args, model.keywords
     elif inspect.ismethod(model):
         children = [model.__self__]
     elif hasattr(type(model), "get_params") and not is_fitted_part(model):
-        children = list(model.get_params(deep=False).values())
-    else:
-        children = []
-    for child in children:
+        children = model.get_params(deep=False).values()
+    for child in list(children):
         yield from parts_of(child)
 
 

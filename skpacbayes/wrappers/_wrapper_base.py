@@ -1,9 +1,10 @@
 """What both wrappers do: fit without each fold in turn, and propose every model."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -103,33 +104,19 @@ class Wrapper(BaseCertified):
         if self.prefit:
             model = self._finished_model(sample)
             return [self._scored(model, sample, folds[0], aside, budget)]
-        grouped = sample.groups is not None
-        params = check_fit_params(
-            self.estimator, sample.params, sample.X, grouped=grouped
-        )
+        grouped, given = sample.groups is not None, sample.params
+        params = check_fit_params(self.estimator, given, sample.X, grouped=grouped)
         if len(folds) == 1 or is_pairwise(self.estimator):  # no row can be held out
-            model = self._train(sample, np.arange(sample.y.size), params, rng)
+            model = self._trainer(sample)(np.arange(sample.y.size), rng, params)
             return [self._scored(model, sample, Split(none, none), none, budget)]
         streams = rng.spawn(len(folds))
-        return run_tasks(
-            self._propose_fold,
-            [
-                (
-                    k + 1,
-                    sample.on(fold),
-                    params,
-                    fold,
-                    aside,
-                    fold.share_of(budget),
-                    streams[k],
-                )
-                for k, fold in enumerate(folds)
-            ],
-            n_jobs=self.n_jobs,
-            label="folds",
-            verbose=self.verbose,
-            prefer=None,  # the model may hold the GIL
-        )
+        tasks = [
+            (k + 1, sample.on(fold), params, fold, aside, budget, streams[k])
+            for k, fold in enumerate(folds)
+        ]
+        # The model may hold the GIL, so threads are not preferred.
+        run = partial(run_tasks, n_jobs=self.n_jobs, verbose=self.verbose, prefer=None)
+        return run(self._propose_fold, tasks, label="folds")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -137,14 +124,8 @@ class Wrapper(BaseCertified):
         return tags
 
     @abstractmethod
-    def _train(
-        self,
-        sample: Sample,
-        rows: Indices,
-        params: Mapping[str, Any],
-        rng: np.random.Generator,
-    ) -> Any:
-        """Return a fresh model, fitted on ``rows``."""
+    def _trainer(self, sample: Sample) -> Callable[..., Any]:
+        """Return what fits a fresh model, given rows, a stream and fit parameters."""
 
     @abstractmethod
     def _candidate(
@@ -167,8 +148,8 @@ class Wrapper(BaseCertified):
         rng: np.random.Generator,
     ) -> Candidate:
         with naming_part(f"fold {number}", sample.X, _CURE):
-            model = self._train(sample, fold.prior, params, rng)
-            return self._scored(model, sample, fold, aside, budget)
+            model = self._trainer(sample)(fold.prior, rng, params)
+            return self._scored(model, sample, fold, aside, fold.share_of(budget))
 
     def _scored(
         self, model: Any, sample: Sample, split: Split, aside: Indices, budget: Budget
@@ -197,14 +178,11 @@ class Wrapper(BaseCertified):
     def _find_fault(self, sample: Sample, rows: Rows) -> str | None:
         """This follows the choice of fold, which would favour one that escaped it."""
         find = find_dependence if self.prefit else find_leak
-        if (
-            reason := find(self.estimator, sample.groups is not None)
-        ) or not rows.y.size:
+        reason = find(self.estimator, sample.groups is not None)
+        if reason or not rows.y.size:
             return reason
-        predict, predictions = (
-            self._trial({}).predict,
-            np.asarray(rows.ours.predictions),
-        )
+        predict = self._trial({}).predict
+        predictions = np.asarray(rows.ours.predictions)
         return find_batch_effect(predict, sample.X, rows.positions, predictions)
 
     def _check_parameters(self) -> None:

@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -186,9 +187,8 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
             return self._ask("predict", X)
         scores = class_scores(self, X, subtract=not self._is_cut_on_one_logit_)
         is_positive = scores[:, self._positive_] >= self.threshold_
-        return self.classes_[
-            np.where(is_positive, self._positive_, 1 - self._positive_)
-        ]
+        options = self.classes_[[1 - self._positive_, self._positive_]]
+        return options[is_positive.astype(np.intp)]
 
     @available_if(inner_has("predict_proba"))
     def predict_proba(self, X: Matrix) -> Floats:
@@ -299,17 +299,9 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
             return 0.0
         return _MOST_ASIDE_IF_PREFIT if self.prefit else _MOST_ASIDE
 
-    def _train(
-        self,
-        sample: Sample,
-        rows: Indices,
-        params: Mapping[str, Any],
-        rng: np.random.Generator,
-    ) -> Any:
-        X, y, groups = sample.X, sample.y, sample.groups
-        return fit_classifier_on_rows(
-            self.estimator, X, y, self.classes_, groups, rows, rng, params
-        )
+    def _trainer(self, sample: Sample) -> Callable[..., Any]:
+        data = sample.X, sample.y, self.classes_, sample.groups
+        return partial(fit_classifier_on_rows, self.estimator, *data)
 
     def _candidate(
         self, model: Any, sample: Sample, split: Split, aside: Indices, budget: Budget
@@ -532,15 +524,8 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         largest = _MOST_ASIDE_IF_PREFIT if self.prefit else _MOST_ASIDE
         return share_for_cap(n_units, largest)
 
-    def _train(
-        self,
-        sample: Sample,
-        rows: Indices,
-        params: Mapping[str, Any],
-        rng: np.random.Generator,
-    ) -> Any:
-        X, y, groups = sample.X, sample.y, sample.groups
-        return fit_on_rows(self.estimator, X, y, groups, rows, rng, params)
+    def _trainer(self, sample: Sample) -> Callable[..., Any]:
+        return partial(fit_on_rows, self.estimator, sample.X, sample.y, sample.groups)
 
     def _candidate(
         self, model: Any, sample: Sample, split: Split, aside: Indices, budget: Budget
