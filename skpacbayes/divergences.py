@@ -16,12 +16,10 @@ from skpacbayes._utils.constraints import (
     UNIT,
     Numbers,
     interval,
-    normalised,
     require,
-    require_same_length,
     whole_from,
 )
-from skpacbayes._utils.formula import formula
+from skpacbayes._utils.formula import formula, normalised, require_same_length
 from skpacbayes._utils.gaussian import kl_from_standard_normal
 from skpacbayes._utils.typing import Floats
 

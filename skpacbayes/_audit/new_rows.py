@@ -10,13 +10,8 @@ from sklearn.frozen import FrozenEstimator
 from skpacbayes._audit.user_models import find_leak
 from skpacbayes._audit.workflows import transform_through, unwrap
 from skpacbayes._utils.typing import Array, Matrix
+from skpacbayes.certificate import _sketch
 from skpacbayes.certificate._copies import hash_examples
-from skpacbayes.certificate._sketch import (
-    find_copied,
-    hash_features,
-    shares_rows,
-    shorten,
-)
 from skpacbayes.certificate.held_out import fingerprints_of
 from skpacbayes.certificate.sample import Sample
 
@@ -45,12 +40,12 @@ def find_seen_rows(model: Any, X: Matrix, y: Array) -> Array:
         hashes = [own]
         if estimator._n_own_steps_:  # they may pick columns by name, or drop some
             features = estimator.validate_features(transform_through(outer, X))
-            hashes.append(hash_features(features, sample.y))
-        pairs = list(zip(held_out.sketches, map(shorten, hashes), strict=False))
+            hashes.append(_sketch.hash_features(features, sample.y))
+        pairs = list(zip(held_out.sketches, map(_sketch.shorten, hashes), strict=False))
         is_same = y.size == held_out.n_rows and (
             fingerprints_of(sample)["any_order"] == held_out.fingerprints["any_order"]
         )
-        if is_same or any(shares_rows(a, held_out.n_rows, b) for a, b in pairs):
+        if is_same or any(_sketch.shares_rows(a, held_out.n_rows, b) for a, b in pairs):
             raise ValueError(
                 f"These include rows that the {type(estimator).__name__} was fitted "
                 "on, so they are not new_rows, nor fit for prefit=True. Give only rows "
@@ -59,7 +54,7 @@ def find_seen_rows(model: Any, X: Matrix, y: Array) -> Array:
         for sketch, short in pairs:
             # Where the fit's rows repeat by chance, so do these, and that is no fault.
             if held_out.copied_share or np.all(np.diff(sketch)):
-                is_seen |= find_copied(sketch, short)
+                is_seen |= _sketch.find_copied(sketch, short)
     return is_seen
 
 

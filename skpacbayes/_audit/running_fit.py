@@ -3,14 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from skpacbayes._audit import workflows
 from skpacbayes._audit.callers import find_callers
 from skpacbayes._audit.row_numbers import find_row_numbers, find_use_of_row_number
-from skpacbayes._audit.workflows import (
-    Verdict,
-    audit_running,
-    record_steps,
-    transform_through,
-)
 from skpacbayes._utils.columns import column_names
 from skpacbayes._utils.tables import as_table
 from skpacbayes._utils.typing import Array, Matrix
@@ -28,18 +23,18 @@ class RunningFit:
     ) -> None:
         self.estimator, self.trial, self.sample = estimator, trial, sample
         self.callers, self.fault = find_callers(estimator), fault
-        self.steps = record_steps(self.callers.estimators, estimator)
+        self.steps = workflows.record_steps(self.callers.estimators, estimator)
         self.numbered = find_row_numbers(
             sample.table if sample.raw is None else as_table(sample.X)
         )
 
-    def judge(self, gibbs: bool) -> tuple[Verdict, str | None]:
+    def judge(self, gibbs: bool) -> tuple[workflows.Verdict, str | None]:
         """Return the verdict on one predictor, and any row number that it uses."""
         grouped = self.sample.groups is not None
-        verdict = audit_running(self.callers, self.estimator, grouped, gibbs)
+        verdict = workflows.audit_running(self.callers, self.estimator, grouped, gibbs)
         row_number = self._find_row_number(self._draw if gibbs else self.trial.predict)
         reason = self.fault or verdict.reason or row_number
-        return Verdict(reason) if reason else verdict, row_number
+        return workflows.Verdict(reason) if reason else verdict, row_number
 
     def _draw(self, X: Matrix) -> Array:
         """Return some repeatable predictions of the randomised predictor."""
@@ -52,7 +47,7 @@ class RunningFit:
         if self.steps and (raw := self.callers.raw_X) is not None:
 
             def predict_raw(raw: Matrix) -> Array:
-                X = transform_through(self.callers.estimators, raw)
+                X = workflows.transform_through(self.callers.estimators, raw)
                 return predict(self.estimator._convert_features(X, reset=False))
 
             columns, names = find_row_numbers(as_table(raw)), column_names(raw)

@@ -21,9 +21,6 @@ _LARGEST = math.nextafter(math.inf, 0.0)
 # Far above real use; a larger request is refused before any work starts.
 MEMORY_LIMIT = 16 * 2**30
 
-# Loose enough for weights that were normalised in single precision.
-_MASS_TOLERANCE = 1e-6
-
 
 class Range(NamedTuple):
     """The floats from ``low`` to ``high``, both included, and what they stand for."""
@@ -158,20 +155,6 @@ def require(condition: Numbers, message: str) -> None:
     """Raise ``message`` unless a condition between arguments holds everywhere."""
     if condition is not True and not np.all(condition):
         raise ValueError(message)
-
-
-def require_same_length(**vectors: Numbers) -> None:
-    """Require arrays whose last axes match, since stretching one would be a mistake."""
-    lengths = {np.shape(vector)[-1:] for vector in vectors.values()}
-    if len(lengths) > 1 or () in lengths:
-        raise ValueError(f"{' and '.join(vectors)} must be vectors of the same length.")
-
-
-def normalised(name: str, masses: Floats, axis: int | tuple[int, int] = -1) -> Floats:
-    """Require masses that sum to 1 along ``axis``, and divide out their rounding."""
-    total = masses.sum(axis=axis, keepdims=True)
-    require(np.abs(total - 1) <= _MASS_TOLERANCE, f"{name} must sum to 1.")
-    return masses / total
 
 
 def _is_interval(value: Any) -> bool:

@@ -7,10 +7,13 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from skpacbayes._utils.constraints import USUAL_RANGES, Numbers, Range
+from skpacbayes._utils.constraints import USUAL_RANGES, Numbers, Range, require
+from skpacbayes._utils.typing import Floats
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _RETURNS = "\nReturns\n"
+# Loose enough for weights that were normalised in single precision.
+_MASS_TOLERANCE = 1e-6
 
 
 def formula(**ranges: Range | str) -> Callable[[_Function], _Function]:
@@ -48,6 +51,20 @@ def formula(**ranges: Range | str) -> Callable[[_Function], _Function]:
         return cast(_Function, checked)
 
     return decorate
+
+
+def require_same_length(**vectors: Numbers) -> None:
+    """Require arrays whose last axes match, since stretching one would be a mistake."""
+    lengths = {np.shape(vector)[-1:] for vector in vectors.values()}
+    if len(lengths) > 1 or () in lengths:
+        raise ValueError(f"{' and '.join(vectors)} must be vectors of the same length.")
+
+
+def normalised(name: str, masses: Floats, axis: int | tuple[int, int] = -1) -> Floats:
+    """Require masses that sum to 1 along ``axis``, and divide out their rounding."""
+    total = masses.sum(axis=axis, keepdims=True)
+    require(np.abs(total - 1) <= _MASS_TOLERANCE, f"{name} must sum to 1.")
+    return masses / total
 
 
 def _keep(name: str, value: Any) -> Any:

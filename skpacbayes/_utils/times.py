@@ -7,13 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skpacbayes._utils.columns import (
-    column_at,
-    column_types,
-    is_frame,
-    is_missing,
-    name_columns,
-)
+from skpacbayes._utils import columns
 from skpacbayes._utils.typing import Matrix
 
 _TIMES = datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64
@@ -35,14 +29,14 @@ def track_times(estimator: Any, X: Matrix, reset: bool) -> None:
     fitted = getattr(estimator, "_time_units_", units)
     for j in sorted({*units, *fitted}):
         now, then = units.get(j, ["no times"]), fitted.get(j, ["no times"])
-        if j in units and _has_missing(column_at(X, j)):
+        if j in units and _has_missing(columns.column_at(X, j)):
             raise ValueError(
-                f"X has NaT in {name_columns(X, [j])}, which a model may read as a "
-                "huge number. Fill or drop it, or make it NaN. " + TIMES_TO_NUMBERS
+                f"X has NaT in {columns.name_columns(X, [j])}, which a model may read "
+                "as a huge number. Fill or drop it, or make it NaN. " + TIMES_TO_NUMBERS
             )
         if not set(now) <= set(then):
             raise ValueError(
-                f"X has {', '.join(now)} in {name_columns(X, [j])}, but had "
+                f"X has {', '.join(now)} in {columns.name_columns(X, [j])}, but had "
                 f"{', '.join(then)} in fit. The model may misread another unit of "
                 "time: convert to the type that fit had, with astype or cast."
             )
@@ -50,11 +44,11 @@ def track_times(estimator: Any, X: Matrix, reset: bool) -> None:
 
 def time_units(X: Matrix) -> dict[int, list[str]]:
     """Map the position of each column of dates or durations to its types."""
-    if is_frame(X):
-        dtypes = column_types(X)
+    if columns.is_frame(X):
+        dtypes = columns.column_types(X)
         suspects = {dtype for dtype in set(dtypes) if _may_be_time(dtype)}
         places = (j for j, dtype in enumerate(dtypes) if suspects and dtype in suspects)
-        found = {j: _units(column_at(X, j)) for j in places}
+        found = {j: _units(columns.column_at(X, j)) for j in places}
     elif isinstance(X, list | tuple):
         is_table = all(isinstance(row, list | tuple | np.ndarray) for row in X)
         if is_table and not _may_hold_times(X):
@@ -62,7 +56,7 @@ def time_units(X: Matrix) -> dict[int, list[str]]:
         found = dict(enumerate(map(_units, zip_longest(*X) if is_table else [X])))
     elif hasattr(X, "dtype") and _may_be_time(X.dtype) and len(X.shape) > 0:
         width = X.shape[1] if len(X.shape) > 1 else 1
-        found = {j: _units(column_at(X, j)) for j in range(width)}
+        found = {j: _units(columns.column_at(X, j)) for j in range(width)}
     else:
         return {}
     return {j: units for j, units in found.items() if units}
@@ -110,4 +104,4 @@ def _has_missing(column: Any) -> bool:
     values = np.asarray(column)
     if values.dtype.kind in "mM":
         return bool(np.isnat(values).any())
-    return any(map(is_missing, values.flat))
+    return any(map(columns.is_missing, values.flat))

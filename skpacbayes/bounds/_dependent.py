@@ -11,11 +11,10 @@ from skpacbayes._utils.constraints import (
     USUAL_RANGES,
     Numbers,
     check,
-    normalised,
     require,
     whole_from,
 )
-from skpacbayes._utils.formula import formula
+from skpacbayes._utils.formula import formula, normalised
 from skpacbayes.divergences import kl_discrete
 
 # The best rate is about sqrt(10 / (n risk)): these suit up to some millions of errors.

@@ -8,15 +8,8 @@ import math
 import numpy as np
 
 from skpacbayes._utils.bernoulli import EPSILON
-from skpacbayes._utils.constraints import (
-    FINITE,
-    NON_NEGATIVE,
-    Numbers,
-    interval,
-    normalised,
-    require_same_length,
-)
-from skpacbayes._utils.formula import formula
+from skpacbayes._utils.constraints import FINITE, NON_NEGATIVE, Numbers, interval
+from skpacbayes._utils.formula import formula, normalised, require_same_length
 from skpacbayes._utils.typing import Floats
 from skpacbayes.bounds._kl import total_nats
 

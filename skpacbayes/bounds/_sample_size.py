@@ -9,14 +9,7 @@ import numpy as np
 from scipy.special import betaincc
 
 from skpacbayes._utils.bernoulli import EPSILON
-from skpacbayes._utils.constraints import (
-    UNIT,
-    Numbers,
-    check,
-    interval,
-    one_of,
-    require,
-)
+from skpacbayes._utils.constraints import Numbers, check, interval, one_of, require
 from skpacbayes._utils.formula import formula
 from skpacbayes.bounds._kl import maurer_bound
 from skpacbayes.bounds._single import binomial_tail_bound
@@ -29,7 +22,7 @@ _MAX_WORK = 10**7
 
 @formula(
     target=interval(0, 1).of("The bound to reach."),
-    empirical_risk=UNIT.of("The mean loss that you expect to observe."),
+    empirical_risk=interval(0, 1, "[]").of("The mean loss that you expect to observe."),
     method="""{"kl", "hold-out"}, default="kl"
     ``"kl"`` is :func:`maurer_bound`. ``"hold-out"`` is :func:`binomial_tail_bound`
     with ``ceil(empirical_risk * n)`` errors, and takes no ``kl``.""",

@@ -8,17 +8,9 @@ import numpy as np
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 from sklearn.utils import check_consistent_length, indexable
 
+from skpacbayes._utils import constraints
 from skpacbayes._utils.columns import count_rows
-from skpacbayes._utils.constraints import (
-    COUNT,
-    FLAG,
-    Range,
-    check,
-    check_memory,
-    check_parameters,
-    finite_lam,
-    interval,
-)
+from skpacbayes._utils.constraints import COUNT, FLAG, Range
 from skpacbayes._utils.inputs import check_same_order
 from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.tables import as_table
@@ -38,7 +30,7 @@ from skpacbayes.stored import Stored
 
 # A real-valued risk may be tiny, and the best lam / n grows like -log(risk).
 _MAX_LAM_PER_ROW = 30.0
-_MAX_LOSS = interval(1e-100, 1e100)
+_MAX_LOSS = constraints.interval(1e-100, 1e100)
 # More than any cluster has cores. Each is a task, with a run's whole overhead.
 _ISLANDS = Range("a whole number from 1 to 10000", 1, 10_000, whole=True)
 
@@ -191,7 +183,7 @@ def sample_posterior(
     >>> posterior.certificate.bound < 0.04
     True
     """
-    check_parameters(
+    constraints.check_parameters(
         locals(), max_loss=_MAX_LOSS, vectorized=FLAG, n_moves=COUNT, n_islands=_ISLANDS
     )
     settings = SmcSettings(
@@ -203,11 +195,11 @@ def sample_posterior(
     )
     checked = Risk(risk, data, _count_rows(data), float(max_loss), bool(vectorized))
     model = LatentModel(checked, as_prior(prior))
-    check("The prior's n_latent", model.prior.n_latent, COUNT)
+    constraints.check("The prior's n_latent", model.prior.n_latent, COUNT)
     size = 80.0 * (n_particles + 50) * (model.prior.n_latent + 1)
-    check_memory(size, "Lower n_particles.")
+    constraints.check_memory(size, "Lower n_particles.")
 
-    objective = Objective(checked.n_rows, delta, finite_lam(lam))
+    objective = Objective(checked.n_rows, delta, constraints.finite_lam(lam))
     rng = make_stream(random_state, checked.n_rows)
     found = run_smc(model, rng, objective, settings, n_jobs=n_jobs, verbose=verbose)
     return _conclude(found, model, objective)
@@ -223,7 +215,7 @@ def _count_rows(data: tuple[Any, ...]) -> int:
     check_consistent_length(*data)
     check_same_order(**{f"data[{k}]": part for k, part in enumerate(data)})
     n_rows = count_rows(data[0])
-    check("The number of rows of data", n_rows, COUNT)
+    constraints.check("The number of rows of data", n_rows, COUNT)
     return int(n_rows)
 
 

@@ -28,28 +28,13 @@ from skpacbayes.certificate import (
     Metric,
     Sample,
     Split,
-)
-from skpacbayes.certificate._caps import (
-    loss_from_residuals,
-    observed_moment_ratio,
-    range_of,
-    share_for_cap,
-    stated_loss,
-    widen_few,
+    _caps,
+    named_metrics,
 )
 from skpacbayes.certificate._requirement import check_requirement, choose_threshold
 from skpacbayes.certificate._rows import Outputs, Rows, rows_of
 from skpacbayes.certificate.candidate import MomentRatio
 from skpacbayes.certificate.metrics import ZERO_ONE
-from skpacbayes.certificate.named_metrics import (
-    CLASSIFICATION,
-    PER_CLASS,
-    check_metric,
-    classification_metric,
-    log_loss_cap,
-    positive_label,
-    regression_metric,
-)
 from skpacbayes.wrappers._clones import fit_classifier_on_rows, fit_on_rows
 from skpacbayes.wrappers._wrapper_base import Wrapper
 from skpacbayes.wrappers.relabelling import inner_has
@@ -249,7 +234,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
         if tags_of(self.estimator).estimator_type == "regressor":
             raise ValueError("estimator is a regressor: use CertifiedRegressor.")
         if self.metric is not None:
-            check_metric(self.metric, CLASSIFICATION)
+            named_metrics.check_metric(self.metric, named_metrics.CLASSIFICATION)
             if self.costs is not None:
                 raise ValueError("costs and metric each fix the loss: give only one.")
         if self.require is not None:
@@ -263,7 +248,7 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
                 self.classes_ = unique_labels(own, known)
             codes = np.searchsorted(self.classes_, own)[codes]
         # Refuse bad costs, labels and models before any training.
-        positive_label(tuple(self.classes_.tolist()), self.pos_label)
+        named_metrics.positive_label(tuple(self.classes_.tolist()), self.pos_label)
         needs_scores = self._loss().uses_scores or self._required() is not None
         methods = "predict_proba", "decision_function"
         if needs_scores and not any(will_have(self.estimator, m) for m in methods):
@@ -289,10 +274,12 @@ class CertifiedClassifier(Wrapper, BaseCertifiedClassifier):
 
     def _named(self, name: str, n_counted: int = 0) -> Metric:
         labels = tuple(self.classes_.tolist())
-        label = positive_label(labels, self.pos_label)
-        if label is None and name in PER_CLASS:
+        label = named_metrics.positive_label(labels, self.pos_label)
+        if label is None and name in named_metrics.PER_CLASS:
             raise ValueError(f"With {len(labels)} classes, {name} needs a pos_label.")
-        return classification_metric(name, labels, label, log_loss_cap(n_counted))
+        return named_metrics.classification_metric(
+            name, labels, label, named_metrics.log_loss_cap(n_counted)
+        )
 
     def _share_aside(self, n_units: int) -> float:
         if "precision" not in (self.require or ()):
@@ -482,7 +469,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         errors = np.concatenate(
             [sample.y[one.split.counted] - one.predictions for one in candidates]
         )
-        observed = observed_moment_ratio(errors, 1 if self.metric == "mae" else 2)
+        observed = _caps.observed_moment_ratio(errors, 1 if self.metric == "mae" else 2)
         ratio = MomentRatio(float(self.moment_ratio), observed)
         return [replace(candidate, moment_ratio=ratio) for candidate in candidates]
 
@@ -501,7 +488,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
                 "R2 is no mean of losses. Keep metric='mse', which picks the same "
                 "model, and bound R2 by certify(model, X, y, metrics=['r2'])."
             )
-        check_metric(self.metric, ("mse", "rmse", "mae"))
+        named_metrics.check_metric(self.metric, ("mse", "rmse", "mae"))
         if self._stated_loss() and isinstance(self.metric, Metric):
             raise ValueError(
                 "Your own metric has its own cap: drop clip, target_range and "
@@ -511,7 +498,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
             raise ValueError("estimator is a classifier: use CertifiedClassifier.")
 
     def _stated_loss(self) -> Metric | None:
-        loss = stated_loss(self.clip, self.target_range)
+        loss = _caps.stated_loss(self.clip, self.target_range)
         if self.moment_ratio is None:
             return loss
         if loss is not None:
@@ -522,7 +509,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         if isinstance(self.metric, Metric) or self._stated_loss():
             return 0.0
         largest = _MOST_ASIDE_IF_PREFIT if self.prefit else _MOST_ASIDE
-        return share_for_cap(n_units, largest)
+        return _caps.share_for_cap(n_units, largest)
 
     def _trainer(self, sample: Sample) -> Callable[..., Any]:
         return partial(fit_on_rows, self.estimator, sample.X, sample.y, sample.groups)
@@ -535,9 +522,9 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
             return Candidate(fitted, split, budget, metric=self.metric)
         residuals = sample.y[aside] - self._predict_rows(fitted, sample.X, aside)
         squared = self._stated_loss()
-        squared = squared or loss_from_residuals(
-            widen_few(residuals), split.counted.size
+        squared = squared or _caps.loss_from_residuals(
+            _caps.widen_few(residuals), split.counted.size
         )
-        metric = squared and regression_metric(self.metric, squared)
-        fitted["_target_range_"] = range_of(squared)
+        metric = squared and named_metrics.regression_metric(self.metric, squared)
+        fitted["_target_range_"] = _caps.range_of(squared)
         return Candidate(fitted, split, budget, metric=metric)
