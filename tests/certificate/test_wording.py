@@ -95,7 +95,7 @@ def test_the_assumptions_cover_other_choices_and_the_labels():
 
 @pytest.mark.parametrize("estimator", RANDOMISED, ids=name_of)
 def test_the_randomised_predictor_draws_afresh_for_each_row(estimator):
-    model = clone(estimator).set_params(lam=0.1).fit(X, Y)
+    model = clone(estimator).set_params(lam=0.1, hold_out=False).fit(X, Y)
     near = np.random.default_rng(0).normal(0, 0.3, (400, 4))
     doubt = np.abs(model.sample_predictions(near, 200, 0).mean(axis=0) - 0.5)
     one_row = np.tile(near[doubt.argmin()], (500, 1))

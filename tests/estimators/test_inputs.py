@@ -41,6 +41,7 @@ DATES = np.datetime64("2020-01-01", "us") + np.arange(60) * np.timedelta64(1, "D
 DURATIONS = DATES - DATES[0]
 VOTE = PACBayesMajorityVote(LogisticRegression(), n_estimators=2)
 EVERY = [*ESTIMATORS, VOTE, RandomTreeClassifier()]
+TAKE_TEXTS = (PACBayesMajorityVote,)
 
 every_model = pytest.mark.parametrize("model", EVERY, ids=name_of)
 every_numeric_model = pytest.mark.parametrize(
@@ -121,6 +122,10 @@ def test_texts_and_ragged_rows_have_no_columns(wrap):
         assert [model.predict([rows[i]])[0] for i in (y.argmin(), y.argmax())] == [0, 1]
 
 
+def is_text(column):
+    return column.dtype.name == "category" or column.dtype.kind == "U"
+
+
 @every_numeric_model
 @pytest.mark.parametrize(
     "column",
@@ -136,6 +141,8 @@ def test_texts_and_ragged_rows_have_no_columns(wrap):
     ],
 )
 def test_a_bad_column_is_named(model, column):
+    if isinstance(model, TAKE_TEXTS) and is_text(column):
+        pytest.skip("It encodes such a column.")
     with pytest.raises((TypeError, ValueError), match="column 'culprit'"):
         clone(model).fit(pd.DataFrame({"a": X[:, 0], "culprit": column}), y)
 
@@ -177,6 +184,8 @@ def test_nan_and_text_are_located(model):
 
 @every_numeric_model
 def test_text_is_located_in_polars(model):
+    if isinstance(model, TAKE_TEXTS):
+        pytest.skip("It encodes such a column.")
     with pytest.raises(ValueError, match="column 'b'"):
         clone(model).fit(pl.DataFrame({"a": X[:, 0], "b": ["u"] * 60}), y)
 

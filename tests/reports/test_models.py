@@ -216,7 +216,11 @@ def test_models_that_cannot_say_which_rows_count():
             call()
 
 
-@pytest.mark.parametrize("metric", [*CLASSIFICATION, FalseAlarmCost()], ids=str)
+# No fit certifies the first, and a report proves both ends of the second.
+ONE_SIDED = [m for m in CLASSIFICATION if m not in ("f1_macro", "selection_rate")]
+
+
+@pytest.mark.parametrize("metric", [*ONE_SIDED, FalseAlarmCost()], ids=str)
 def test_metric_sets_what_the_certificate_bounds(metric):
     model = fitted(BAYES, metric=metric)
     certificate, (entry,) = model.certificate_, certify(model, X, Y, metric).values()
