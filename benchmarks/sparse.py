@@ -266,7 +266,7 @@ def bounds_on_folds(data, name, seed, clip, is_wrapped):
         model = ours(5 * seed + k, clip=clip)
         if is_wrapped:
             model = CertifiedRegressor(
-                make_lasso(name), clip=clip, random_state=5 * seed + k
+                make_lasso(name), cv=5, clip=clip, random_state=5 * seed + k
             )
         error = fit_and_test(model, *fold)[0]
         figures.append((model.certificate_.bound, error))

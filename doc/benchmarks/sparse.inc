@@ -3,7 +3,7 @@ Sparse models
 
 ``python -m benchmarks.sparse --data FOLDER``, with the options given at each table. Every
 model has its default settings, and our times include the certificate. Compare times
-only within a line. These tables were measured on release 0.2.0.
+only within a line.
 
 The simulated features are Gaussian, with correlation ``rho`` between neighbours. ``s``
 coefficients have a size between 0.5 and 1.5, and ``snr`` is the variance of the signal
@@ -49,64 +49,61 @@ n3finemapping and wheat its path stops at ``eps=0.08``, which saves it most of i
 "Bound" is the median of our certificate over the capped error of predicting the mean: below
 1, it proves that the model beats the mean.
 
-============= ====== ======== ======= ======= ======== ======= ===== ======== =======
-Data          Ours   Non-zero Seconds LassoCV Non-zero Seconds Ratio Held out Bound
-============= ====== ======== ======= ======= ======== ======= ===== ======== =======
-gasoline      0.0207 32       0.08    0.0228  14       0.61    0.91  none     trivial
-riboflavin    0.290  32       0.27    0.343   41       1.2     0.85  none     trivial
-eyedata       0.386  48       0.19    0.396   29       0.86    0.98  none     trivial
-permeability  0.505  66       0.08    0.481   92       3.7     1.05  none     trivial
-glucose       0.158  49       0.21    0.155   59       2.3     1.02  1/10     0.71
-hitters       0.546  10       0.03    0.529   12       0.06    1.03  1/5      0.96
-aquatox       0.224  42       0.26    0.215   49       1.7     1.04  1/10     0.78
-n3finemapping 0.874  28       0.16    0.880   20       0.90    0.99  1/5      1.35
-wheat         0.799  182      0.25    0.801   111      0.84    1.00  1/5      1.35
-concrete      0.394  6        0.03    0.393   8        0.04    1.00  1/5      0.57
-solubility    0.112  158      0.19    0.110   134      0.48    1.02  1/5      0.21
-crime         0.350  34       0.10    0.345   65       0.14    1.02  1/5      0.49
-ames          0.131  139      0.18    0.134   128      0.55    0.97  1/5      0.16
-abalone       0.474  7        0.02    0.474   8        0.06    1.00  1/5      0.58
-wine_white    0.726  8        0.03    0.726   10       0.05    1.00  1/5      0.94
-============= ====== ======== ======= ======= ======== ======= ===== ======== =======
+.. csv-table::
+   :header: Data, Ours, Non-zero, Seconds, LassoCV, Non-zero, Seconds, Ratio, Bound
 
-The ratios have a geometric mean of 0.99, and we lose on six sets. On the seven with more
-columns than rows we keep 1.2 times the Lasso's features, and at worst 2.3 times. The first
-four sets, of 60 to 165 rows, get no bound unless you pass ``hold_out=True``.
+   gasoline, 0.0209, 32, 0.05, 0.0228, 14, 0.49, 0.92, trivial
+   riboflavin, 0.281, 32, 0.13, 0.343, 41, 1.02, 0.82, trivial
+   eyedata, 0.384, 48, 0.11, 0.396, 29, 0.72, 0.97, trivial
+   permeability, 0.508, 64, 0.05, 0.481, 90, 2.89, 1.06, trivial
+   glucose, 0.175, 51, 0.14, 0.155, 59, 1.80, 1.13, 0.43
+   hitters, 0.547, 10, 0.01, 0.529, 12, 0.04, 1.03, 0.94
+   aquatox, 0.229, 43, 0.09, 0.215, 49, 1.40, 1.07, 0.50
+   n3finemapping, 0.876, 30, 0.08, 0.88, 20, 0.58, 0.99, 1.34
+   wheat, 0.794, 192, 0.13, 0.801, 111, 0.52, 0.99, 1.30
+   concrete, 0.394, 6, 0.01, 0.393, 8, 0.03, 1.00, 0.56
+   solubility, 0.111, 161, 0.22, 0.11, 134, 0.34, 1.01, 0.21
+   crime, 0.351, 41, 0.05, 0.345, 65, 0.10, 1.02, 0.48
+   ames, 0.146, 123, 0.11, 0.134, 128, 0.42, 1.09, 0.17
+   abalone, 0.474, 7, 0.01, 0.474, 8, 0.04, 1.00, 0.58
+   wine_white, 0.726, 8, 0.01, 0.726, 10, 0.03, 1.00, 0.93
 
-The next table (``--parts bounds``) has the sets of over 500 rows, on the same 15 fits. It
-gives the median of the bound over the plain test MSE, and the share of fits where that is
-below 1, for our regressor and for ``CertifiedRegressor(LassoCV())``. The last column
-compares the two bounds at one ``clip``, as a geometric mean.
+The ratios have a geometric mean of 1.00. We lose most on glucose and aquatox, where a fifth of few
+rows is held out, and on ames, which has a few wild rows. On the seven sets with more columns than
+rows we keep 1.3 times the Lasso's features, and at worst 2.3 times. The first four sets, of 60 to
+165 rows, get no bound unless you pass ``hold_out=True``.
 
-============= ==== ======= =============== ======= ==============
-Data          Ours Below 1 Wrapped LassoCV Below 1 Ours / wrapped
-============= ==== ======= =============== ======= ==============
-n3finemapping 1.55 7%      1.64            0       0.97
-wheat         1.60 0       1.60            0       1.03
-concrete      1.47 0       1.51            0       1.03
-solubility    1.42 0       1.49            7%      1.02
-crime         1.42 0       1.40            0       1.04
-ames          1.21 33%     1.10            40%     0.98
-abalone       1.21 13%     1.20            13%     1.02
-wine_white    1.31 0       1.34            0       1.04
-all           1.45 7%      1.43            8%      1.02
-============= ==== ======= =============== ======= ==============
+The next table (``--parts bounds --n-seeds 2``) has the sets of over 500 rows. It gives the median
+of the bound over the plain test MSE, and the share of fits where that is below 1, for our
+regressor and for ``CertifiedRegressor(LassoCV(), cv=5)``. The last column compares the two bounds
+at one ``clip``, as a geometric mean.
 
-At one ``clip`` the wrapper's bound is a little tighter on six sets. On
-ames a few huge errors make up much of the test MSE, and the cap cuts them.
+.. csv-table::
+   :header: Data, Ours, Below 1, Wrapped LassoCV, Below 1, Ours / wrapped
 
-With five measurements beside one-hot levels that follow Zipf's law (``--parts
-rare_levels``), we are more accurate than the Lasso, in about three times its memory.
+   n3finemapping, 1.66, 10%, 1.74, 0, 0.98
+   wheat, 1.63, 0, 1.66, 0, 1.03
+   concrete, 1.42, 0, 1.47, 0, 1.01
+   solubility, 1.38, 0, 1.51, 10%, 0.98
+   crime, 1.30, 0, 1.44, 0, 1.01
+   ames, 1.00, 50%, 1.17, 40%, 1.16
+   abalone, 1.18, 10%, 1.23, 10%, 1.00
+   wine_white, 1.30, 0, 1.37, 0, 1.02
+   all, 1.38, 9%, 1.43, 8%, 1.02
 
-============ ======= ======= === ======= ======= === =====
-Rows, levels Our MSE Seconds MB  LassoCV Seconds MB  Ratio
-============ ======= ======= === ======= ======= === =====
-3000, 2100   0.749   0.30    11  0.835   2.4     3.7 0.90
-1500, 1300   0.944   0.20    7.7 1.04    0.81    2.1 0.91
-4000, 3000   0.721   0.30    12  0.854   4.2     4.9 0.85
-============ ======= ======= === ======= ======= === =====
+On ames a few huge errors make up much of the test MSE, and the cap cuts them.
+
+With five measurements beside one-hot levels that follow Zipf's law (``--parts rare_levels
+--n-seeds 2``), we are more accurate than the Lasso, in about three times its memory.
+
+.. csv-table::
+   :header: Rows, Levels, Our MSE, Seconds, MB, LassoCV, Seconds, MB, Ratio
+
+   3000, 2100, 0.736, 0.15, 11, 0.827, 1.4, 3.7, 0.89
+   1500, 1300, 0.937, 0.09, 7.5, 1.05, 0.48, 2.1, 0.90
+   4000, 3000, 0.714, 0.09, 12, 0.842, 2.5, 4.9, 0.85
 
 ``get_support(fdr=0.1)`` was tried on seven real designs, with normal effects on random
 columns and an ``snr`` of 2, twelve times each (``--parts selection --n-seeds 2``). On pure
-noise it never selected a feature. With 3 effects, 1% of its list was false and it found 61%
-of them. With 10, those figures were 6% (10% on the worst design) and 41%.
+noise it never selected a feature. With 3 effects, 2% of its list was false and it found 61%
+of them. With 10, those figures were 6% (10% on the worst design) and 39%.

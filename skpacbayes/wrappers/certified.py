@@ -360,7 +360,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         It receives rows of ``X`` in their own container, such as a DataFrame. Its
         certificate is withheld if it has a frozen or prefit part, takes pairwise
         input, or is seen not to predict deterministically, row by row.
-    cv : int, default=5
+    cv : int, default=4
         The number of random folds.
     prefit : bool, default=False
         State that ``estimator`` is fitted, and that the rows given to ``fit`` played no
@@ -421,7 +421,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
         self,
         estimator: Any,
         *,
-        cv: int = 5,
+        cv: int = 4,
         prefit: bool = False,
         metric: str | Metric = "mse",
         clip: float | str = "auto",

@@ -20,7 +20,9 @@ Y = X[:, 0] + rng.normal(size=1000)
 
 def fitted(y=Y, **params):
     params = {"moment_ratio": 10, "random_state": 0} | params
-    return CertifiedRegressor(LinearRegression(), **params).fit(X[: len(y)], y)
+    return CertifiedRegressor(LinearRegression(), **{"cv": 5, **params}).fit(
+        X[: len(y)], y
+    )
 
 
 def test_a_known_value():

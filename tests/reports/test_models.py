@@ -44,7 +44,7 @@ TARGET = X[:, 0] + rng.normal(size=1500) / 2
 Y = (TARGET > 0.7).astype(int)
 GROUPS = np.arange(1500) // 3
 BAYES = CertifiedClassifier(GaussianNB(), random_state=0)
-LINE = CertifiedRegressor(LinearRegression(), random_state=0)
+LINE = CertifiedRegressor(LinearRegression(), cv=5, random_state=0)
 
 
 def fitted(model, y=None, **params):
