@@ -37,6 +37,7 @@ _POSTERIOR = (
 )
 _SCORES = f"The model's scores were fitted to the rows used for the bound. {_WRAP}"
 _R2 = f"R2 has a proof only on rows that the model never saw. {_WRAP}"
+_R2_GAP = "A gap in R2 has no proof, however many the rows. Compare mse or mae."
 _NO_CAP = "The errors need a cap, and the rows gave no spread to set one. Pass clip."
 _SAYS_NOTHING = "At this estimate, so few rows prove nothing. Add more of them."
 
@@ -102,13 +103,12 @@ def make_entries(
     level: float,
     two_sided: bool,
     seed: int,
-    without: Metric | None = None,
+    on_all_rows: Sequence[Question],
 ) -> list[Entry]:
     """Answer each question on all rows, on each subgroup, and then for each gap.
 
     Subgroups are found in the rows, so each of these three kinds has a fixed share of
-    the level: then that of the entries on all rows does not depend on them. The metric
-    ``without`` has no entry on all rows.
+    the level: then that of the entries on all rows does not depend on them.
     """
     whole: list[_Place] = [({}, partial(rows.where, None))]
     subgroups, gaps = list[_Place](), list[_Place]()
@@ -126,7 +126,7 @@ def make_entries(
     usual = 1 / (1 + bool(breakdowns)) / (1 + has_gaps)
     entries = []
     for parts, share in [(whole, usual), (subgroups, usual), (gaps, 0.5)]:
-        asked = [q for q in questions if parts is not whole or q.metric != without]
+        asked = on_all_rows if parts is whole else questions
         is_plain = parts is whole and rows.theirs is None
         reasons = [provenance.why_not(one.metric, is_plain) for one in asked]
         share /= max(reasons.count(None) * len(parts), 1)
@@ -218,17 +218,22 @@ def _bound(
     )
     own, share = level * entry.share, 0.5 if two_sided else 1.0
     scale = 1.0 if isinstance(metric, RSquared) else metric.maximum
-    reading = (scale * is_alone, -scale) if metric.greater_is_better else (0.0, scale)
+    offset, scale = (
+        (scale * is_alone, -scale) if metric.greater_is_better else (0.0, scale)
+    )
     for flipped in (False, True)[: 1 + two_sided]:
         is_upper, found = flipped == metric.greater_is_better, []
         each: Any = [[Proof(terms, share)] for terms in prover.stored]
         if flipped or not (each and is_alone):
             each = (prover.prove(p, own, share, flipped) for p in rows.parts(metric))
         for proofs in each:
-            mapped = tuple(proof.mapped(*reading) for proof in proofs)
+            # Their values are added up, so they share the offset.
+            mapped = tuple(p.mapped(offset / len(proofs), scale) for p in proofs)
             found.append(entry.with_end(is_upper, mapped, level))
         entry = max(found, key=lambda e: e.upper if is_upper else -e.lower)
-    return replace(entry, reason=_SAYS_NOTHING) if entry.trivial else entry
+    is_r2_gap = isinstance(metric, RSquared) and entry.reference is not None
+    reason = _R2_GAP if is_r2_gap else _SAYS_NOTHING
+    return replace(entry, reason=reason) if entry.trivial else entry
 
 
 def _uncap(entry: Entry, metric: Metric, rows: Rows, level: float) -> Entry:

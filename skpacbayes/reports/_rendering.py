@@ -12,6 +12,7 @@ from skpacbayes.reports.entry import Entry
 _STYLE = (
     "font:14px/1.45 system-ui,sans-serif;max-width:64em;margin:2em auto;padding:0 1em"
 )
+_CAPPED = ", with the losses capped as below"
 _MARKS = {True: "proved", False: "NOT PROVED", None: ""}
 
 
@@ -24,8 +25,8 @@ def heading(report: Any) -> str:
     text = f"{chance.capitalize()}, all these limits hold together on {rows}."
     if report.requirement:
         text = (
-            f"The required {report.requirement.metric} holds {chance} on {rows}. "
-            f"Separately, {chance}, all the other limits hold together."
+            f"The limit on the required {report.requirement.metric} holds {chance} on "
+            f"{rows}. Separately, {chance}, all the other limits hold together."
         )
     if report.versus is not None:
         rival = printable(report.versus)
@@ -34,7 +35,8 @@ def heading(report: Any) -> str:
         return text
     marks = [entry.passed for entry in report.lines if entry.target]
     verdict = "PASSED" if report.passed else "NOT PASSED"
-    return f"{verdict}: {sum(marks)} of {len(marks)} targets are proved. {text}"
+    capped = _CAPPED * any(entry.cap and entry.passed for entry in report.lines)
+    return f"{verdict}: {sum(marks)} of {len(marks)} targets are proved{capped}. {text}"
 
 
 def name_subgroup(entry: Entry) -> str:

@@ -16,6 +16,7 @@ from skpacbayes._utils.constraints import (
     FINITE,
     FLAG,
     INTERVAL,
+    NON_NEGATIVE,
     Rule,
     check,
     check_parameters,
@@ -75,10 +76,13 @@ class Request:
         names += ("cost",) * isinstance(self.own, CostLoss)
         for metric in self.metrics or target_names(self.targets):
             named.check_metric(metric, names)
-        if self.labels is not None:
-            named.positive_label(self.labels, self.pos_label)
-        elif self.pos_label is not None:
+        if self.positive is None and self.pos_label is not None:
             raise ValueError("pos_label is for classes, and this target is a number.")
+
+    @property
+    def positive(self) -> Any:
+        """The positive class, if there is just one."""
+        return self.labels and named.positive_label(self.labels, self.pos_label)
 
     def questions(
         self, provenance: Provenance, has_scores: bool, squared: Any = None
@@ -110,6 +114,7 @@ class Request:
             is_least = question.metric.greater_is_better
             own = (own, math.inf) if is_least else (-math.inf, own)
         if isinstance(gap, Real):
+            check(f"The target for {question.name + _GAP!r}", gap, NON_NEGATIVE)
             gap = -gap, gap
         own, gap = (
             None if t is None else (float(t[0]), float(t[1])) for t in (own, gap)
@@ -135,7 +140,7 @@ class Request:
         if self.labels is None:
             return names
         names = ["accuracy", "balanced_accuracy"]
-        if named.positive_label(self.labels, self.pos_label) is not None:
+        if self.positive is not None:
             names = ["accuracy", "recall", "specificity", "precision"]
             names += ["roc_auc"] * has_scores
         elif len(self.labels) <= _MOST_CLASSES_LISTED:
@@ -155,10 +160,7 @@ class Request:
                 f"{metric} needs two classes, and the rows have one class only, "
                 f"{self.labels[0]!r}. Name them all in labels."
             )
-        labels, positive = (
-            self.labels,
-            named.positive_label(self.labels, self.pos_label),
-        )
+        labels, positive = self.labels, self.positive
         cap = self.clip or named.log_loss_cap(self.n_rows)
         if positive is None and metric in named.PER_CLASS:
             return [
@@ -211,16 +213,13 @@ def make_report(
         if all(on_codes):
             pairs = zip(questions, on_codes, strict=True)
             questions, rows = [q._replace(coded=own) for q, own in pairs], coded
-    requirement = without = None
+    requirement, on_all_rows = None, questions
     if found.required is not None and versus is None and not provenance.fault:
         metric, share, terms = found.required
-        asked = next((q for q in questions if q.metric == metric), None)
-        question = Question(metric.name, metric, target=asked and asked.target)
-        question = question._replace(target=question.target or (share, math.inf))
+        question, on_all_rows = _set_apart(metric, share, questions, request)
         requirement = required_entry(
             question, terms, found.rows, provenance, budget.level
         )
-        without = None if request.two_sided else metric
     seed = int(rng.integers(2**63))
     entries = make_entries(
         questions,
@@ -230,7 +229,7 @@ def make_report(
         budget.level,
         request.two_sided,
         seed,
-        without,
+        on_all_rows,
     )
     if requirement or any(entry.valid for entry in entries):
         notes += described
@@ -253,6 +252,24 @@ def make_report(
         (*found.about, *_stamp(coded, found.fingerprint)),
         _confusion(coded, request.labels),
     )
+
+
+def _set_apart(
+    metric: Any, share: float, questions: Sequence[Question], request: Request
+) -> tuple[Question, list[Question]]:
+    """Give a requirement's own line the lower end, and leave the table any upper."""
+    others = []
+    for question in questions:
+        if question.metric == metric:
+            share, high = question.target or (share, math.inf)
+            if high == math.inf and not request.two_sided:
+                continue
+            target = None if high == math.inf else (-math.inf, high)
+            question = question._replace(target=target)
+        others.append(question)
+    is_positive = metric.label == request.positive
+    label = None if is_positive else as_plain(metric.label)
+    return Question(metric.name, metric, label, target=(share, math.inf)), others
 
 
 def _check_size_and_gaps(

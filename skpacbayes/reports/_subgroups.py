@@ -71,7 +71,7 @@ def _encode(column: Any, n_rows: int) -> tuple[list[Any], Array]:
         )
     if values.dtype.kind in "OU":  # any others are in order already
         names.sort(key=lambda name: (isinstance(as_plain(name), str), as_plain(name)))
-    if hasattr(getattr(column, "dtype", None), "categories"):  # in their own order
+    if hasattr(getattr(column, "dtype", None), "ordered"):  # pandas' categories
         used = getattr(column, "cat", column).remove_unused_categories()
         names = list(np.asarray(used.dtype.categories))
     return list(map(as_plain, names)), inputs.positions_in(names, values)

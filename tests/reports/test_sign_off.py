@@ -221,3 +221,62 @@ def test_a_certificate_its_plot_and_its_monitor_use_one_scale():
 def test_the_picture_sets_gaps_apart():
     display = ReportDisplay.from_report(report_of(by=SEX, reference="male"))
     assert [len(panel.get_yticks()) for panel in display.panels_] == [3, 1]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_macro_f1_has_the_mean_of_the_limits_of_the_classes(n_classes):
+    y, guess = (np.digitize(v, [0, 1][: n_classes - 1]) for v in (X[:, 0], X.sum(1)))
+    options = {"two_sided": True, "metrics": "f1", "delta": 0.05 / n_classes}
+    each = [
+        certify_predictions(y, guess, pos_label=c, **options)["f1"]
+        for c in range(n_classes)
+    ]
+    macro = certify_predictions(y, guess, metrics="f1_macro", two_sided=True)
+    (entry,) = macro.values()
+    assert entry.lower == pytest.approx(np.mean([one.lower for one in each]))
+    assert entry.upper == pytest.approx(np.mean([one.upper for one in each]))
+
+
+@pytest.fixture(scope="module")
+def required():
+    model = CertifiedClassifier(GaussianNB(), require={"recall": 0.8}, random_state=0)
+    return model.fit(X, Y)
+
+
+@pytest.mark.parametrize(("target", "two_sided"), [(0.8, True), ((0.8, 0.99), False)])
+def test_a_requirement_proves_the_lower_end_of_its_target(required, target, two_sided):
+    targets = {"recall": target}
+    report = certify(required, X, Y, "recall", targets=targets, two_sided=two_sided)
+    assert report.passed
+    assert report["recall"].upper < 0.99
+    assert not certify(required, X, Y, targets={"recall": (0.8, 0.81)}).passed
+
+
+def test_a_requirement_is_not_claimed_at_a_level_that_it_misses(required):
+    report = certify(required, X, Y, delta=1e-6)
+    assert report.passed is False
+    assert "The required recall holds" not in report.heading
+
+
+def test_a_requirement_names_its_class_beside_another_positive_one(required):
+    report = certify(required, X, Y, "recall", pos_label=0)
+    assert report.requirement is report["recall", 1]
+
+
+def test_a_verdict_names_a_cap_and_a_gap_in_r2_asks_for_no_rows():
+    options = {"clip": 1, "by": SEX, "reference": "male", "targets": {"mae": 2}}
+    report = certify_predictions(X.sum(axis=1), X[:, 0], **options)
+    assert "proved, with the losses capped" in report.heading
+    assert "however many" in report.gaps["r2", "female"].reason
+
+
+def test_the_size_of_a_gap_is_not_negative():
+    with pytest.raises(ValueError, match="The target for 'recall_gap'"):
+        report_of(by=SEX, reference="male", targets={"recall_gap": -0.1})
+
+
+def test_the_categories_of_polars_are_subgroups():
+    pl = pytest.importorskip("polars")
+    for dtype in pl.Categorical, pl.Enum(["male", "female", "other"]):
+        by = pl.DataFrame({"sex": pl.Series(SEX, dtype=dtype)})
+        assert report_of(by=by).entries == report_of(by=SEX).entries
