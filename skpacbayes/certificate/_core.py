@@ -18,7 +18,7 @@ import numpy as np
 from skpacbayes._utils.typing import Array, Indices
 from skpacbayes.certificate._copies import Copies
 from skpacbayes.certificate._pac_bayes import best_comparator_rate, posterior_evidence
-from skpacbayes.certificate._rows import Outputs, Rows, rows_of
+from skpacbayes.certificate._rows import Outputs, Rows, rows_by_code, rows_of
 from skpacbayes.certificate._text import units
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.candidate import (
@@ -133,12 +133,9 @@ class Scored:
 
     def certify_claim(self, claim: Claim) -> list[Certificate]:
         """Issue a further statement, for each part of the rows."""
-        budget, details = self.candidate.budget, claim.details or {}
-        issued = (
-            self._issue(terms, claim.metric, budget, claim.reason, **details)
-            for terms in claim.terms
-        )
-        is_uncapped = math.isinf(claim.metric.maximum) and not claim.reason
+        metric, terms, reason, _, details = claim
+        issued = (self._issue(own, metric, reason, **details or {}) for own in terms)
+        is_uncapped = math.isinf(metric.maximum) and not reason
         return [one.withheld(_NO_CAP) if is_uncapped else one for one in issued]
 
     def _certify(self, rows: Rows) -> Certificate:
@@ -148,16 +145,15 @@ class Scored:
             nothing = certify_nothing(candidate.budget.delta, loss=metric)
             return nothing.withheld(_NO_CAP)
         if candidate.trivial_reason is not None or rows.y.size == 0:
-            return self._issue(NOTHING, metric, candidate.budget)
+            return self._issue(NOTHING, metric)
         capped_share, reason = None, None
         if isinstance(mass, Fixed | Drawn):
             if metric.is_conditional or metric._uses_blocks:
                 rows, reason = rows.one_of_each_group(), FEW_OF_KIND
             own = mass_for(metric, mass, candidate.score_complexity)
-            evidence = Evidence.of_losses(
-                rows.values(metric, rows.ours).values,
-                own or replace(mass, complexity=math.inf),
-            )
+            losses = rows.values(metric, rows.ours).values
+            own = own or replace(mass, complexity=math.inf)
+            evidence = Evidence.of_losses(losses, own)
             is_capped = metric.is_capped(rows.y, rows.ours.read_by(metric))
             if is_capped is not None and metric.maximum < math.inf:
                 capped_share = float(is_capped.mean())
@@ -169,9 +165,7 @@ class Scored:
             evidence = evidence._replace(known=tuple(zip(names, ratio, strict=True)))
         terms = find_terms(evidence._replace(comparator_rate=self._comparator_rate))
         reason = reason if terms == NOTHING else None
-        found = self._issue(
-            terms, metric, candidate.budget, reason, capped_share=capped_share
-        )
+        found = self._issue(terms, metric, reason, capped_share=capped_share)
         if ratio is None or ratio.observed <= ratio.stated:
             return found
         return found.withheld(
@@ -185,34 +179,28 @@ class Scored:
         assert self.sample.classes is not None
         mass, n_classes = self.candidate.mass, len(self.sample.classes)
         budget = self.candidate.budget.one_of("classes", n_classes)
+        paid = replace(self, candidate=replace(self.candidate, budget=budget))
         labels = self.sample.y[rows.positions].astype(np.min_scalar_type(n_classes))
-        ends = np.cumsum(np.bincount(labels, minlength=n_classes))
-        classes = np.split(np.argsort(labels, kind="stable"), ends[:-1])
+        classes = rows_by_code(labels, n_classes)
         if self.candidate.trivial_reason is not None or self.rows.y.size == 0:
-            return [self._issue(NOTHING, ZERO_ONE, budget)] * n_classes
+            return [paid._issue(NOTHING, ZERO_ONE)] * n_classes
         if isinstance(mass, Fixed | Drawn):
             errors = rows.values(ZERO_ONE, rows.ours).values
             each = [Evidence.of_losses(errors[own], mass) for own in classes]
         else:
-            each = [
-                self._posterior_evidence(ZERO_ONE, rows.positions[c]) for c in classes
-            ]
+            positions = (rows.positions[own] for own in classes)
+            each = [self._posterior_evidence(ZERO_ONE, own) for own in positions]
         return [
-            self._issue(terms, ZERO_ONE, budget, FEW_OF_KIND * (terms == NOTHING))
+            paid._issue(terms, ZERO_ONE, FEW_OF_KIND * (terms == NOTHING))
             for terms in map(find_terms, each)
         ]
 
     def _issue(
-        self,
-        terms: Terms,
-        metric: Metric,
-        budget: Budget,
-        reason: str | None = None,
-        **details: Any,
+        self, terms: Terms, metric: Metric, reason: str | None = None, **details: Any
     ) -> Certificate:
-        reason, grouped = self.candidate.trivial_reason or reason, self.sample.groups
-        details = {"grouped": grouped is not None, **details}
-        return issue(terms, budget, metric, self.candidate.predictor, reason, **details)
+        details.setdefault("grouped", self.sample.groups is not None)
+        own, reason = self.candidate, self.candidate.trivial_reason or reason
+        return issue(terms, own.budget, metric, own.predictor, reason, **details)
 
     def _posterior_evidence(self, metric: Metric, positions: Indices) -> Evidence:
         mass, counted = self.candidate.mass, self.candidate.split.counted

@@ -48,9 +48,14 @@ class Rows(NamedTuple):
     weights: Floats | None = None  # the inverse of the size of the row's group
     is_chosen: Array | None = None  # marks one random row of each group
     fresh: CopyFree | None = None
-    subgroups: Array | None = None  # a column for each breakdown
+    subgroups: Any = None  # a column for each breakdown
     is_reference: Array | None = None  # marks the side that a gap subtracts
     counts: Array | None = None  # false on the rows that were set aside for a cap
+
+    @property
+    def is_difference(self) -> bool:
+        """Whether a rival's metric, or a reference's, is subtracted."""
+        return self.theirs is not None or self.is_reference is not None
 
     def where(self, flags: Array | None) -> "Rows":
         """Return the rows that some flags mark; None marks all."""
@@ -62,19 +67,15 @@ class Rows(NamedTuple):
 
     def one_of_each_group(self) -> "Rows":
         """Return rows that are independent."""
-        return self.where(self.is_chosen)._replace(
-            groups=None, weights=None, is_chosen=None
-        )
+        rows = self.where(self.is_chosen)
+        return rows._replace(groups=None, weights=None, is_chosen=None)
 
     def parts(self, metric: Metric) -> list["Rows"]:
         """Return all the rows and then, if there are copies, those without one."""
         if self.fresh is None:
             return [self]
-        within_classes, overall = self.fresh
-        return [
-            self,
-            self.where(within_classes if metric._is_within_classes else overall),
-        ]
+        within, overall = self.fresh
+        return [self, self.where(within if metric._is_within_classes else overall)]
 
     def values(
         self, metric: Metric, outputs: Outputs, seed: int = 0, is_part: bool = False
@@ -128,20 +129,20 @@ def gather(
 
     ``fresh`` has flags for the counted rows.
     """
-    rows = counted
-    if groups is not None:
-        rows = np.flatnonzero(np.isin(groups, groups[counted]))
-    found = Rows(rows, y[rows], fresh=fresh)
     if groups is None:
-        return found
+        return Rows(counted, y[counted], fresh=fresh)
+    rows = np.flatnonzero(np.isin(groups, groups[counted]))
     own, places = groups[rows], np.zeros(groups.max() + 1, np.intp)
     places[groups[counted]] = np.arange(counted.size)
-    return found._replace(
-        groups=own,
-        weights=1 / np.bincount(own)[own],
-        is_chosen=counted[places[own]] == rows,
-        fresh=_take(fresh, places[own]),
-    )
+    weights, is_chosen = 1 / np.bincount(own)[own], counted[places[own]] == rows
+    found = Rows(rows, y[rows], groups=own, weights=weights, is_chosen=is_chosen)
+    return found._replace(fresh=_take(fresh, places[own]))
+
+
+def rows_by_code(codes: Indices, n_codes: int) -> list[Indices]:
+    """Return the places that hold 0, those that hold 1, and so on."""
+    ends = np.cumsum(np.bincount(codes, minlength=n_codes))
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
 
 
 def _take(part: Any, positions: Indices) -> Any:

@@ -42,9 +42,7 @@ class Evidence(NamedTuple):
     known: tuple[tuple[str, float], ...] = ()  # further terms, such as n_draws
 
     @classmethod
-    def of_losses(
-        cls, losses: Array, mass: Fixed | Drawn, comparator_rate: float | None = None
-    ) -> "Evidence":
+    def of_losses(cls, losses: Array, mass: Fixed | Drawn) -> "Evidence":
         """Describe one model's losses.
 
         A model that is named by a row is scored without it. The lowest loss is left
@@ -54,9 +52,7 @@ class Evidence(NamedTuple):
             losses = np.delete(losses, np.argmin(losses))
         total = np.count_nonzero(losses) if losses.dtype == bool else losses.sum()
         risk = float(total) / max(losses.size, 1)
-        return cls(
-            mass, mass.complexity, risk, losses.size, losses, False, comparator_rate
-        )
+        return cls(mass, mass.complexity, risk, losses.size, losses)
 
 
 class Terms(NamedTuple):
@@ -155,10 +151,8 @@ class Binomial(Theorem):
     method, title = "binomial", "exact binomial tail"
 
     def applies(self, evidence: Evidence) -> bool:
-        losses = evidence.losses
-        if not isinstance(evidence.mass, Fixed) or losses is None:
-            return False
-        return losses.dtype == bool
+        is_count = evidence.losses is not None and evidence.losses.dtype == bool
+        return is_count and isinstance(evidence.mass, Fixed)
 
     def bound(self, risk: float, complexity: float, n: int, level: float) -> float:
         own_level = level * math.exp(-complexity)
