@@ -14,12 +14,10 @@ from skpacbayes._utils.outputs import predicted
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.base.mixins import PairedScoreMixin
 from skpacbayes.base.shared_fit import BaseCertified
+from skpacbayes.certificate import CertificateWarning, Metric, Sample, ZeroOneLoss
 from skpacbayes.certificate._core import Scored
 from skpacbayes.certificate._intervals import MOST_SCALE_ROWS, make_bands
-from skpacbayes.certificate.losses import CappedSquaredLoss, CostLoss, RangeSquaredLoss
-from skpacbayes.certificate.metrics import Metric, ZeroOneLoss
-from skpacbayes.certificate.sample import Sample
-from skpacbayes.certificate.value import CertificateWarning
+from skpacbayes.certificate.losses import CostLoss, SquaredError
 
 
 class BaseCertifiedClassifier(PairedScoreMixin, ClassifierMixin, BaseCertified):
@@ -90,10 +88,8 @@ class BaseCertifiedRegressor(PairedScoreMixin, RegressorMixin, BaseCertified):
         return None, inputs.as_finite("y", y)
 
     def _baseline(self, loss: Metric, y: Array) -> float | None:
-        is_squared = isinstance(loss, CappedSquaredLoss | RangeSquaredLoss)
-        if is_squared and loss.maximum < math.inf:
-            return float(np.mean(loss(y, y.mean())))
-        return None
+        is_capped = isinstance(loss, SquaredError) and loss.maximum < math.inf
+        return float(np.mean(loss(y, y.mean()))) if is_capped else None
 
     def _clip_to_range(self, predictions: Array) -> Array:
         """Use the range of the fit, since set_params can change the parameter."""

@@ -7,27 +7,10 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, TypeVar
 
-from skpacbayes._utils.constraints import (
-    COUNT,
-    FINITE,
-    FLAG,
-    NON_NEGATIVE,
-    UNIT,
-    Rule,
-    check,
-    check_parameters,
-    interval,
-    one_of,
-    whole_from,
-)
+from skpacbayes._utils import constraints as rules
+from skpacbayes.certificate import losses
 from skpacbayes.certificate import named_metrics as named
 from skpacbayes.certificate._statement import Statement
-from skpacbayes.certificate.losses import (
-    CappedSquaredLoss,
-    CostLoss,
-    DeclaredLoss,
-    RangeSquaredLoss,
-)
 from skpacbayes.certificate.metrics import Metric, ZeroOneLoss
 from skpacbayes.certificate.theorems import THEOREMS
 from skpacbayes.stored import CERTIFICATE_FORMAT, upgrade_certificate
@@ -37,25 +20,20 @@ _Certificate = TypeVar("_Certificate", bound=Statement)
 
 _METRICS: dict[str, Any] = {
     "zero_one": ZeroOneLoss,
-    "cost": CostLoss,
-    "capped_squared": CappedSquaredLoss,
-    "range_squared": RangeSquaredLoss,
-    "declared": DeclaredLoss,
-    "accuracy": named.Accuracy,
-    "balanced_accuracy": named.BalancedAccuracy,
-    **named.RATES,
-    "roc_auc": named.RocAuc,
-    "brier": named.BrierLoss,
-    "log_loss": named.CappedLogLoss,
-    "mae": named.AbsoluteLoss,
-    "rmse": named.RootSquaredLoss,
+    "cost": losses.CostLoss,
+    "capped_squared": losses.CappedSquaredLoss,
+    "range_squared": losses.RangeSquaredLoss,
+    "declared": losses.DeclaredLoss,
+    # These two are no means, so no certificate is about them.
+    **{k: v for k, v in named.BY_NAME.items() if k not in ("f1_macro", "r2")},
 }
 _KINDS = {metric: kind for kind, metric in _METRICS.items()}
 # JSON has no infinity, so these are null when squared loss has no cap.
 _UNBOUNDED = ("bound", "nominal_bound", "empirical_risk", "clip")
 # A histogram's bin, which would otherwise take four lines.
 _BIN = re.compile(r"\[\n +([\d.e+-]+),\n +(\d+)\n +\]")
-TEXT = Rule("text or None", lambda value: isinstance(value, str | None))
+_DAMAGE = ArithmeticError, AttributeError, LookupError, TypeError, ValueError
+TEXT = rules.Rule("text or None", lambda value: isinstance(value, str | None))
 
 
 def write_document(kind: str, version: int, record: dict[str, Any]) -> str:
@@ -86,27 +64,18 @@ def read_document(
             f"reads version {newest}. Upgrade skpacbayes."
         )
     try:
-        check("version", version, COUNT)
+        rules.check("version", version, rules.COUNT)
         return build(record, version)
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except _DAMAGE as error:
         raise ValueError(f"The {kind} is damaged: {error}") from error
 
 
 def dumps(certificate: Statement) -> str:
     """Write every field."""
-    record = {
-        field.name: getattr(certificate, field.name) for field in fields(Statement)
-    }
+    record = {f.name: getattr(certificate, f.name) for f in fields(Statement)}
+    record = _swap(record, math.inf, None)
     record.update(loss=_write_metric(certificate.loss), terms=dict(certificate.terms))
-    return write_document(
-        "certificate", CERTIFICATE_FORMAT, _swap(record, math.inf, None)
-    )
+    return write_document("certificate", CERTIFICATE_FORMAT, record)
 
 
 def loads(text: str | bytes, cls: type[_Certificate]) -> _Certificate:
@@ -133,7 +102,7 @@ def loads(text: str | bytes, cls: type[_Certificate]) -> _Certificate:
 def _write_metric(metric: Any) -> dict[str, Any]:
     """A user's own metric is stored as its name and range, and never as code."""
     if type(metric) not in _KINDS:
-        metric = DeclaredLoss(metric.maximum, f"the loss of {metric.name}")
+        metric = losses.DeclaredLoss(metric.maximum, f"the loss of {metric.name}")
     record = {"kind": _KINDS[type(metric)], **vars(metric)}
     if "squared" in record:
         record["squared"] = _write_metric(metric.squared)
@@ -143,7 +112,7 @@ def _write_metric(metric: Any) -> dict[str, Any]:
 def _read_metric(record: dict[str, Any]) -> Metric:
     record = _swap(record, None, math.inf)
     kind = record.pop("kind", None)
-    check("The kind of loss", kind, one_of(*_METRICS))
+    rules.check("The kind of loss", kind, rules.one_of(*_METRICS))
     if "squared" in record:
         record["squared"] = _read_metric(record["squared"])
     if "labels" in record:
@@ -152,39 +121,34 @@ def _read_metric(record: dict[str, Any]) -> Metric:
 
 
 def _check(certificate: Statement) -> None:
-    loss = interval(0, certificate.loss.maximum, "[]")
-    check_parameters(
+    maximum, terms = certificate.loss.maximum, dict(certificate.terms)
+    loss = rules.interval(0, maximum, "[]")
+    rules.check_parameters(
         vars(certificate),
         bound=loss,
         nominal_bound=loss,
         empirical_risk=loss,
-        complexity=FINITE,
-        n=whole_from(int(certificate.method != "trivial")),
-        baseline=NON_NEGATIVE.or_one_of(None),
-        method=one_of(*THEOREMS),
-        predictor=one_of("single", "vote", "gibbs"),
-        valid=FLAG,
-        grouped=FLAG,
+        complexity=rules.FINITE,
+        n=rules.whole_from(int(certificate.method != "trivial")),
+        baseline=rules.NON_NEGATIVE.or_one_of(None),
+        method=rules.one_of(*THEOREMS),
+        predictor=rules.one_of("single", "vote", "gibbs"),
+        valid=rules.FLAG,
+        grouped=rules.FLAG,
         reason=TEXT,
         label=TEXT,
-        copied_share=UNIT,
-        capped_share=UNIT.or_one_of(None),
+        copied_share=rules.UNIT,
+        capped_share=rules.UNIT.or_one_of(None),
     )
     if certificate.method == "moment_ratio":
-        check("The observed ratio", dict(certificate.terms)["observed_ratio"], FINITE)
+        rules.check("The observed ratio", terms["observed_ratio"], rules.FINITE)
     for name, term in certificate.terms:
-        check(name, term, FINITE)
-    tilted_risk = dict(certificate.terms).get("tilted_risk", 0.0)
-    if tilted_risk * certificate.loss.maximum > certificate.empirical_risk * (1 + 1e-9):
+        rules.check(name, term, rules.FINITE)
+    if terms.get("tilted_risk", 0) * maximum > certificate.empirical_risk * (1 + 1e-9):
         raise ValueError("its empirical risk is below its tilted risk.")
     if not certificate.verify():
         raise ValueError("its bound does not follow from its terms.")
 
 
-def _swap(
-    record: dict[str, Any], old: float | None, new: float | None
-) -> dict[str, Any]:
-    return {
-        name: new if name in _UNBOUNDED and value == old else value
-        for name, value in record.items()
-    }
+def _swap(record: dict[str, Any], old: Any, new: Any) -> dict[str, Any]:
+    return {k: new if k in _UNBOUNDED and v == old else v for k, v in record.items()}

@@ -21,6 +21,7 @@ class CostLoss(Loss):
     the rows or the outer keys.
     """
 
+    name, _words = "cost", "mean cost"
     labels: tuple[Any, ...]
     costs: tuple[tuple[float, ...], ...]
 
@@ -46,13 +47,6 @@ class CostLoss(Loss):
         truths, predictions = map(self._positions, paired(y_true, y_pred))
         return np.array(self.costs)[truths, predictions]
 
-    @property
-    def name(self) -> str:
-        return "cost"
-
-    def in_words(self) -> tuple[str, str]:
-        return "mean cost", ""
-
     def __repr__(self) -> str:
         costs = [list(row) for row in self.costs]
         return f"cost[y, prediction], with cost = {costs} for {list(self.labels)}"
@@ -65,8 +59,17 @@ class CostLoss(Loss):
         return np.array(positions, dtype=np.intp)[codes].reshape(y.shape)
 
 
+class SquaredError(Loss):
+    """Squared error, in either of its bounded forms."""
+
+    name = "mse"
+
+    def _without_cap(self) -> Metric:
+        return PLAIN_SQUARED
+
+
 @dataclass(frozen=True, repr=False)
-class CappedSquaredLoss(Loss):
+class CappedSquaredLoss(SquaredError):
     """Squared error, capped at ``clip ** 2``. An infinite ``clip`` caps nothing."""
 
     clip: float
@@ -83,15 +86,8 @@ class CappedSquaredLoss(Loss):
         errors = np.asarray(np.subtract(*paired(y_true, y_pred, np.float64)))
         return np.square(np.clip(errors, -self.clip, self.clip, out=errors), out=errors)
 
-    @property
-    def name(self) -> str:
-        return "mse"
-
     def is_capped(self, y_true: Array, y_pred: Array) -> Array:
         return np.abs(np.subtract(*paired(y_true, y_pred, np.float64))) > self.clip
-
-    def _without_cap(self) -> Metric:
-        return PLAIN_SQUARED
 
     def in_words(self) -> tuple[str, str]:
         if math.isinf(self.clip):
@@ -106,7 +102,7 @@ class CappedSquaredLoss(Loss):
 
 
 @dataclass(frozen=True, repr=False)
-class RangeSquaredLoss(Loss):
+class RangeSquaredLoss(SquaredError):
     """Squared error, once target and prediction are clipped to ``[low, high]``."""
 
     low: float
@@ -127,15 +123,8 @@ class RangeSquaredLoss(Loss):
         )
         return (truths - predictions) ** 2
 
-    @property
-    def name(self) -> str:
-        return "mse"
-
     def is_capped(self, y_true: Array, y_pred: Array) -> Array:
         return (y_true < self.low) | (y_true > self.high)
-
-    def _without_cap(self) -> Metric:
-        return PLAIN_SQUARED
 
     def in_words(self) -> tuple[str, str]:
         ends = f"[{self.low:.6g}, {self.high:.6g}]"
@@ -149,6 +138,7 @@ class RangeSquaredLoss(Loss):
 class DeclaredLoss(Loss):
     """A user's own loss, of which only the name and the range are known."""
 
+    _words = "mean loss"
     largest: float = 1.0
     formula: str = "loss(model, row)"
 
@@ -162,9 +152,6 @@ class DeclaredLoss(Loss):
 
     def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
         raise TypeError("This loss lives in your own risk function; call that instead.")
-
-    def in_words(self) -> tuple[str, str]:
-        return "mean loss", ""
 
     def __repr__(self) -> str:
         return f"{self.formula}, in [0, {self.largest:.6g}]"

@@ -54,6 +54,7 @@ class Metric(Stored, ABC):
 
     greater_is_better: ClassVar[bool] = False
     uses_scores: ClassVar[bool] = False
+    _words: ClassVar[str] = ""  # what a sentence calls it, if not by its name
     _link: ClassVar[str] = "identity"
     # Whether the metric ignores how common each class is.
     _is_within_classes: ClassVar[bool] = False
@@ -88,7 +89,7 @@ class Metric(Stored, ABC):
 
     def in_words(self) -> tuple[str, str]:
         """Return what a sentence calls the risk, and any proviso that must follow."""
-        return self.name if self.greater_is_better else f"mean of {self.name}", ""
+        return self._words or "mean of " * (not self.greater_is_better) + self.name, ""
 
     @property
     def _unit(self) -> float:
@@ -168,22 +169,13 @@ class Loss(Metric):
 class ZeroOneLoss(Loss):
     """1 for a wrong label and 0 for the right one: its mean is the error rate."""
 
-    @property
-    def maximum(self) -> float:
-        return 1.0
+    name, maximum, _words = "error", 1.0, "error rate"
 
     def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
         return np.not_equal(*paired(y_true, y_pred)).astype(np.float64)
 
     def unit_losses(self, y_true: Array, y_pred: Array) -> Array:
         return np.not_equal(*paired(y_true, y_pred))
-
-    @property
-    def name(self) -> str:
-        return "error"
-
-    def in_words(self) -> tuple[str, str]:
-        return "error rate", ""
 
     def __repr__(self) -> str:
         return "1[y != prediction]"

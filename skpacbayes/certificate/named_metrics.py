@@ -3,8 +3,8 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,28 +14,14 @@ from skpacbayes._utils.constraints import POSITIVE, check
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.outputs import are_probabilities
 from skpacbayes._utils.typing import Array, Floats
-from skpacbayes.certificate.losses import (
-    PLAIN_SQUARED,
-    CappedSquaredLoss,
-    CostLoss,
-    RangeSquaredLoss,
-)
+from skpacbayes.certificate.losses import PLAIN_SQUARED, CostLoss, SquaredError
 from skpacbayes.certificate.metrics import Metric, ZeroOneLoss
 
 
 class _Score(Metric):
     """A share between 0 and 1, of which more is better."""
 
-    greater_is_better = True
-    key: ClassVar[str]
-
-    @property
-    def maximum(self) -> float:
-        return 1.0
-
-    @property
-    def name(self) -> str:
-        return self.key
+    greater_is_better, maximum = True, 1.0
 
     def __repr__(self) -> str:
         return "1 - " * self.greater_is_better + self.in_words()[0]
@@ -45,7 +31,7 @@ class _Score(Metric):
 class Accuracy(_Score):
     """The share of right labels."""
 
-    key = "accuracy"
+    name = "accuracy"
 
     def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Array:
         return np.not_equal(y_true, y_pred)
@@ -61,13 +47,13 @@ class _Rate(_Score):
         return (np.asarray(y_true) == self.label) != (np.asarray(y_pred) == self.label)
 
     def in_words(self) -> tuple[str, str]:
-        return f"{self.key.replace('_', ' ')} for class {self.label!r}", ""
+        return f"{self.name.replace('_', ' ')} for class {self.label!r}", ""
 
 
 class Recall(_Rate):
     """The share of true positives that are found."""
 
-    key, _is_within_classes = "recall", True
+    name, _is_within_classes = "recall", True
 
     def counts(self, y_true: Array, y_pred: Array) -> Array:
         return y_true == self.label
@@ -76,7 +62,7 @@ class Recall(_Rate):
 class Specificity(_Rate):
     """The share of true negatives that raise no alarm."""
 
-    key, _is_within_classes = "specificity", True
+    name, _is_within_classes = "specificity", True
 
     def counts(self, y_true: Array, y_pred: Array) -> Array:
         return y_true != self.label
@@ -85,13 +71,13 @@ class Specificity(_Rate):
 class FalsePositiveRate(Specificity):
     """The share of true negatives that raise an alarm."""
 
-    key, greater_is_better = "false_positive_rate", False
+    name, greater_is_better = "false_positive_rate", False
 
 
 class SelectionRate(_Rate):
     """The share of all rows that are called positive."""
 
-    key, greater_is_better = "selection_rate", False
+    name, greater_is_better = "selection_rate", False
 
     def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Array:
         return np.asarray(y_pred) == self.label
@@ -100,7 +86,7 @@ class SelectionRate(_Rate):
 class Precision(_Rate):
     """The share of alarms that are right."""
 
-    key = "precision"
+    name = "precision"
 
     def counts(self, y_true: Array, y_pred: Array) -> Array:
         return y_pred == self.label
@@ -109,7 +95,7 @@ class Precision(_Rate):
 class NegativePredictiveValue(_Rate):
     """The share of negative predictions that are right."""
 
-    key = "npv"
+    name = "npv"
 
     def counts(self, y_true: Array, y_pred: Array) -> Array:
         return y_pred != self.label
@@ -118,7 +104,7 @@ class NegativePredictiveValue(_Rate):
 class F1(_Rate):
     """``2 J / (1 + J)``, for the chance J that both are positive if either is."""
 
-    key, _link = "f1", "f1"
+    name, _link = "f1", "f1"
 
     def counts(self, y_true: Array, y_pred: Array) -> Array:
         return (y_true == self.label) | (y_pred == self.label)
@@ -128,7 +114,7 @@ class F1(_Rate):
 class MacroF1(Accuracy):
     """The mean of the classes' F1. A report bounds each of those, and adds them up."""
 
-    key = "f1_macro"
+    name = "f1_macro"
     labels: tuple[Any, ...]
 
 
@@ -138,7 +124,7 @@ class BlockMetric(_Score):
     _is_within_classes = _uses_blocks = True
 
     def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Array:
-        raise TypeError(f"{self.key} compares rows, so a single row has no such loss.")
+        raise TypeError(f"{self.name} compares rows, so a single row has no such loss.")
 
     @abstractmethod
     def estimate(self, y_true: Array, y_pred: Array, weights: Floats | None) -> float:
@@ -149,11 +135,11 @@ class BlockMetric(_Score):
 class BalancedAccuracy(BlockMetric):
     """The mean of the classes' recalls."""
 
-    key = "balanced_accuracy"
+    name = "balanced_accuracy"
     labels: tuple[Any, ...]
 
     def independent_losses(self, y_true: Array, y_pred: Array, seed: int = 0) -> Array:
-        errors = self._errors(y_true, y_pred)
+        errors = [y_pred[y_true == label] != label for label in self.labels]
         n_blocks, rng = min(map(len, errors)), np.random.default_rng(seed)
         total = np.zeros(n_blocks)
         for part in errors if n_blocks else ():
@@ -165,15 +151,12 @@ class BalancedAccuracy(BlockMetric):
         is_wrong, classes = y_true != y_pred, (y_true == c for c in self.labels)
         return float(np.mean([weighted_mean(is_wrong, weights, c) for c in classes]))
 
-    def _errors(self, y_true: Array, y_pred: Array) -> list[Array]:
-        return [y_pred[y_true == label] != label for label in self.labels]
-
 
 @dataclass(frozen=True, repr=False)
 class RocAuc(BlockMetric):
     """The chance that a row of ``label`` outscores another row; a tie counts half."""
 
-    key, uses_scores = "roc_auc", True
+    name, uses_scores = "roc_auc", True
     labels: tuple[Any, ...]
     label: Any
 
@@ -209,18 +192,15 @@ class RocAuc(BlockMetric):
 
     def _scores(self, y_true: Array, y_pred: Array) -> tuple[Floats, Floats]:
         """Return the rarer side's scores first, signed so that they should be high."""
-        scores, is_positive = (
-            _column(y_pred, self.labels, self.label),
-            y_true == self.label,
-        )
+        scores = _column(y_pred, self.labels, self.label)
+        is_positive = y_true == self.label
         if np.isnan(scores).any():
             raise ValueError("The scores contain NaN.")
         positives, negatives = scores[is_positive], scores[~is_positive]
         if positives.size <= negatives.size:
             return positives, negatives
-        return np.negative(negatives, out=negatives), np.negative(
-            positives, out=positives
-        )
+        few, many = (np.negative(side, out=side) for side in (negatives, positives))
+        return few, many
 
 
 @dataclass(frozen=True, repr=False)
@@ -255,13 +235,11 @@ class _OfProbabilities(Metric):
 class BrierLoss(_OfProbabilities):
     """The squared error of the probabilities; with two classes, of one of them."""
 
+    name, _words = "brier", "Brier score"
+
     @property
     def maximum(self) -> float:
         return 1.0 if len(self.labels) == 2 else 2.0
-
-    @property
-    def name(self) -> str:
-        return "brier"
 
     def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
         scores = self._checked(y_pred)
@@ -272,14 +250,12 @@ class BrierLoss(_OfProbabilities):
             losses = 1 - 2 * losses + np.einsum("ij,ij->i", scores, scores, dtype=float)
         return np.clip(losses, 0.0, self.maximum, out=losses)
 
-    def in_words(self) -> tuple[str, str]:
-        return "Brier score", ""
-
 
 @dataclass(frozen=True, repr=False)
 class CappedLogLoss(_OfProbabilities):
     """Minus the log of the true class's probability, capped at ``clip``."""
 
+    name = "log_loss"
     clip: float
 
     def __post_init__(self) -> None:
@@ -288,10 +264,6 @@ class CappedLogLoss(_OfProbabilities):
     @property
     def maximum(self) -> float:
         return self.clip
-
-    @property
-    def name(self) -> str:
-        return "log_loss"
 
     def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
         losses = self._of_truth(y_true, self._checked(y_pred))
@@ -314,22 +286,16 @@ class CappedLogLoss(_OfProbabilities):
 class _OfErrors(Metric):
     """A function of the errors, which ``squared`` caps."""
 
-    squared: CappedSquaredLoss | RangeSquaredLoss
-    key: ClassVar[str]
-    words: ClassVar[str]
+    squared: SquaredError
 
     @property
     def maximum(self) -> float:
         return math.sqrt(self.squared.maximum)
 
-    @property
-    def name(self) -> str:
-        return self.key
-
     def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> Floats:
         return np.sqrt(self.squared(y_true, y_pred))
 
-    def is_capped(self, y_true: Array, y_pred: Array) -> Array:
+    def is_capped(self, y_true: Array, y_pred: Array) -> Array | None:
         return self.squared.is_capped(y_true, y_pred)
 
     def _without_cap(self) -> Metric:
@@ -337,13 +303,13 @@ class _OfErrors(Metric):
 
     def in_words(self) -> tuple[str, str]:
         name, proviso = self.squared.in_words()
-        return "capped " * name.startswith("capped") + self.words, proviso
+        return "capped " * name.startswith("capped") + self._words, proviso
 
 
 class AbsoluteLoss(_OfErrors):
     """The size of the error, capped as ``squared`` caps it."""
 
-    key, words = "mae", "mean absolute error"
+    name, _words = "mae", "mean absolute error"
 
     def __repr__(self) -> str:
         return f"sqrt({self.squared!r})"
@@ -352,7 +318,7 @@ class AbsoluteLoss(_OfErrors):
 class RootSquaredLoss(_OfErrors):
     """The same, where the risk is the root mean square and not the mean."""
 
-    key, words, _link = "rmse", "root mean squared error", "root"
+    name, _words, _link = "rmse", "root mean squared error", "root"
 
     def __repr__(self) -> str:
         return f"sqrt(mean of {self.squared!r})"
@@ -361,21 +327,14 @@ class RootSquaredLoss(_OfErrors):
 class RSquared(_OfErrors):
     """One minus the ratio of the mean of ``squared`` to the target's variance."""
 
-    key, words, greater_is_better = "r2", "R2", True
+    name, _words, greater_is_better = "r2", "R2", True
 
 
-RATES = {
-    rate.key: rate
-    for rate in (
-        Recall,
-        Specificity,
-        Precision,
-        NegativePredictiveValue,
-        F1,
-        FalsePositiveRate,
-        SelectionRate,
-    )
-}
+_OF_A_CLASS = Recall, Specificity, Precision, NegativePredictiveValue, F1
+RATES = {rate.name: rate for rate in (*_OF_A_CLASS, FalsePositiveRate, SelectionRate)}
+_OF_ALL = Accuracy, BalancedAccuracy, MacroF1, RocAuc, BrierLoss, CappedLogLoss
+_OF_ERRORS = AbsoluteLoss, RootSquaredLoss, RSquared
+BY_NAME: dict[Any, Any] = RATES | {kind.name: kind for kind in _OF_ALL + _OF_ERRORS}
 PER_CLASS = (*RATES, "roc_auc")
 CLASSIFICATION = ("accuracy", "balanced_accuracy", *PER_CLASS, "brier", "log_loss")
 REPORTED = (*CLASSIFICATION, "f1_macro")  # which is no mean, so no fit certifies it
@@ -397,27 +356,19 @@ def classification_metric(
     name: str, labels: tuple[Any, ...], label: Any, clip: float
 ) -> Metric:
     """Return a metric by its name, for a positive class and a cap on log loss."""
-    if name in RATES:
-        return RATES[name](label)
-    if name == "log_loss":
-        return CappedLogLoss(labels, label, clip)
-    if name in ("roc_auc", "brier"):
-        return (RocAuc if name == "roc_auc" else BrierLoss)(labels, label)
-    if name == "accuracy":
-        return Accuracy()
-    return (MacroF1 if name == "f1_macro" else BalancedAccuracy)(labels)
+    known = {"labels": labels, "label": label, "clip": clip}
+    return BY_NAME[name](*(known[field.name] for field in fields(BY_NAME[name])))
 
 
 def on_codes(metric: Metric, codes: dict[Any, int]) -> Metric | None:
     """Return the metric for the classes' positions; None if it needs their names."""
     if not isinstance(metric, _Score | _OfProbabilities):
         return None
-    own: dict[str, Any] = {}
-    for name, value in vars(metric).items():
-        if name == "labels":
-            own[name] = tuple(codes.get(label, -1) for label in value)
-        elif name == "label":
-            own[name] = codes.get(value, -1)
+    own = dict(vars(metric))
+    if "labels" in own:
+        own["labels"] = tuple(codes.get(label, -1) for label in own["labels"])
+    if "label" in own:
+        own["label"] = codes.get(own["label"], -1)
     return replace(metric, **own)  # type: ignore[type-var]
 
 
@@ -428,8 +379,7 @@ def log_loss_cap(n: int) -> float:
 
 def regression_metric(name: str, squared: Any) -> Metric:
     """Return a metric by its name, under the cap of a squared loss."""
-    kinds = {"mae": AbsoluteLoss, "rmse": RootSquaredLoss, "r2": RSquared}
-    return kinds[name](squared) if name in kinds else squared
+    return squared if name == "mse" else BY_NAME[name](squared)
 
 
 def positive_label(labels: tuple[Any, ...], pos_label: Any) -> Any:
@@ -444,9 +394,7 @@ def positive_label(labels: tuple[Any, ...], pos_label: Any) -> Any:
 def cap_of(metric: Metric) -> Any:
     """Return the squared loss that caps a metric of errors, if there is one."""
     squared = getattr(metric, "squared", metric)
-    return (
-        squared if isinstance(squared, CappedSquaredLoss | RangeSquaredLoss) else None
-    )
+    return squared if isinstance(squared, SquaredError) else None
 
 
 def needs_labels(metric: Metric) -> bool:
