@@ -145,7 +145,7 @@ def _find_in_table(
     else:
         blocks.append(y)
     tie_rate = _tie_rate([block[firsts] for block in blocks])
-    counts = [np.unique(ids[part], return_counts=True)[1] for part in parts]
+    counts = [_counts(ids[part]) for part in parts]
     are_too_many = any(
         _are_too_many(own, [block[part] for block in blocks], tie_rate)
         for own, part in zip(counts, parts, strict=True)
@@ -159,6 +159,10 @@ def _find_in_table(
     return None
 
 
+def _counts(values: Array) -> Indices:
+    return np.unique(values, return_counts=True)[1]
+
+
 def _hash_targets(y: Array) -> Array:
     return hash_rows(as_numbers(y)[:, None])
 
@@ -166,16 +170,12 @@ def _hash_targets(y: Array) -> Array:
 def _are_separate_cases(hashes: Array, y: Array) -> bool:
     """Whether equal features often have differing targets, which copies do not."""
     features = hashes - GOLDEN * _hash_targets(y)
-    counts = np.unique(features, return_counts=True)[1]
     firsts = np.unique(hashes, return_index=True)[1]
-    n_conflicts = np.count_nonzero(
-        np.unique(features[firsts], return_counts=True)[1] > 1
-    )
-    agreement = _share_of_equal_pairs(np.unique(y, return_counts=True)[1])
-    if_shuffled = np.sum(1 - agreement ** (counts - 1.0))
-    return bool(
-        n_conflicts >= max(_LEAST_CONFLICT_RATIO * if_shuffled, _FEWEST_CONFLICTS)
-    )
+    n_conflicts = np.count_nonzero(_counts(features[firsts]) > 1)
+    agreement = _share_of_equal_pairs(_counts(y))
+    if_shuffled = np.sum(1 - agreement ** (_counts(features) - 1.0))
+    least = max(_LEAST_CONFLICT_RATIO * if_shuffled, _FEWEST_CONFLICTS)
+    return bool(n_conflicts >= least)
 
 
 def _are_distinct(values: Array) -> Array:
@@ -201,8 +201,7 @@ def _tie_rate(blocks: list[Array]) -> float:
     Unlike the rows as given, these are not made to look discrete by their copies. One
     varying block cannot show it, as its values are distinct by construction.
     """
-    counts = [np.unique(block, return_counts=True)[1] for block in blocks]
-    shares = [_share_of_equal_pairs(own) for own in counts if own.size > 1]
+    shares = [_share_of_equal_pairs(c) for c in map(_counts, blocks) if c.size > 1]
     return math.prod(shares) if len(shares) > 1 else 1.0
 
 
@@ -211,10 +210,7 @@ def _are_too_many(counts: Indices, blocks: list[Array], tie_rate: float) -> bool
     n_repeated = np.count_nonzero(counts > 1)
     if n_repeated == 0:
         return False
-    by_chance = math.prod(
-        _share_of_equal_pairs(np.unique(block, return_counts=True)[1])
-        for block in blocks
-    )
+    by_chance = math.prod(_share_of_equal_pairs(_counts(block)) for block in blocks)
     n_ties = tie_rate * math.comb(int(counts.sum()), 2)
     return bool(
         _share_of_equal_pairs(counts) > _LARGEST_CHANCE_RATIO * by_chance

@@ -24,8 +24,7 @@ from skpacbayes.stored import Stored
 
 # Enough training rows for the scale, which is their errors' usual quantile in bins.
 MOST_SCALE_ROWS, _MOST_BINS, _ROWS_PER_BIN, _QUANTILE = 4000, 8, 50, 0.9
-# Of the errors' own quantile. Where a model errs on no training row, it may on new
-# ones.
+# Of the errors' own quantile. A model may err on new rows and on no training row.
 _LEAST_SCALE = 0.1
 # A scale that varies less than this is not worth its half of the level.
 _LEAST_RATIO = 1.5
@@ -74,11 +73,12 @@ def make_bands(
     return tuple(_measure(parts, *scale, limits) for scale in scales)
 
 
-def error_sizes(rows: Rows) -> Floats:
-    """Return the most that each error could be in any batch."""
+def error_sizes(rows: Rows, limits: tuple[float, float]) -> Floats:
+    """Return the most that each error could be in any batch; outside, infinity."""
     predictions: Any = rows.ours.predictions
     sizes = np.abs(rows.y - predictions)
-    return sizes + batch_rounding(predictions) * (sizes + np.abs(predictions))
+    sizes = sizes + batch_rounding(predictions) * (sizes + np.abs(predictions))
+    return np.where(np.clip(rows.y, *limits) == rows.y, sizes, np.inf)
 
 
 def find_radius(
@@ -96,9 +96,8 @@ def find_radius(
         n = sizes.size - (isinstance(mass, Fixed) and mass.leave_one_out)
         allowed = bisect_left(range(n), True, key=partial(fails, n))
         if allowed == 0:
-            return math.inf, bisect_left(
-                range(2**53), True, key=lambda n: not fails(n, 0)
-            )
+            needed = bisect_left(range(2**53), True, key=lambda n: not fails(n, 0))
+            return math.inf, needed
         radii.append(float(sizes[-allowed]))
     return max(radii), 0
 
@@ -107,9 +106,6 @@ def _measure(
     parts: list[Rows], knots: Floats, scales: Floats, limits: tuple[float, float]
 ) -> Band:
     each = [np.interp(np.asarray(p.ours.predictions), knots, scales) for p in parts]
-    sizes = [
-        np.where(np.clip(rows.y, *limits) == rows.y, error_sizes(rows) / own, np.inf)
-        for rows, own in zip(parts, each, strict=True)
-    ]
+    sizes = [error_sizes(p, limits) / own for p, own in zip(parts, each, strict=True)]
     mean = float(each[0].mean()) if each[0].size else 1.0
     return Band(knots, scales, limits, tuple(map(np.sort, sizes)), mean)

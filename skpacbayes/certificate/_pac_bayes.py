@@ -49,13 +49,8 @@ class Catoni(Theorem):
         risk, level = pay_for_sampling(risk, level, terms.get("n_draws"))
         if complexity < 0:  # the same budget, floored at 0, as 'bounds' takes it
             level = min(math.exp(min(math.log(level) - complexity, 0.0)), 1 - 1e-12)
-        return bounds.catoni_2007_bound(
-            terms.get("tilted_risk", risk),
-            max(complexity, 0.0),
-            n,
-            level,
-            terms["comparator_lam"],
-        )
+        risk, lam = terms.get("tilted_risk", risk), terms["comparator_lam"]
+        return bounds.catoni_2007_bound(risk, max(complexity, 0.0), n, level, lam)
 
 
 class PacBayesKl(Theorem):

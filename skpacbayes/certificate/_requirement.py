@@ -128,12 +128,8 @@ def _take_order_statistic(
     is_recall = isinstance(metric, Recall)
     sign = 1 if is_recall else -1
     ordered = [p.positives if is_recall else -p.negatives[::-1] for p in parts]
-    ranks = [
-        np.count_nonzero(
-            bdtr(np.arange(s.size), s.size, limit) <= level * (1 - _MARGIN)
-        )
-        for s in ordered
-    ]
+    tails = (bdtr(np.arange(s.size), s.size, limit) for s in ordered)
+    ranks = [np.count_nonzero(tail <= level * (1 - _MARGIN)) for tail in tails]
     pairs = list(zip(ordered, ranks, strict=True))
     score = min(float(scores[k - 1]) if k else -math.inf for scores, k in pairs)
     # Given the labels, these scores are independent of the other class's rows. Copies

@@ -30,63 +30,34 @@ _SAME_ERROR = 1e-4
 class HeldOut(Stored):
     """Which rows count and what was paid; never the rows themselves.
 
-    Attributes
-    ----------
-    n_rows : int
-        The number of rows given to ``fit``.
-    bits : dict of ndarray
-        Packed flags on them: "counted", one row of each group; "shown", all rows of
-        those groups if the model never saw them; "prior"; for one classifier, the
-        counted rows that it got "wrong"; and if there are copies, "within_classes" and
-        "overall".
-    fingerprints : dict of str
-        Hashes of the "rows" in order, of the same in "any_order", and of any "groups".
-    mass : Fixed, Drawn or None
-        The model's mass; None for a whole posterior.
-    score_complexity : float
-        As in the candidate.
-    budget : Budget
-        The model's share of ``delta``, before any search.
-    n_candidates : int
-        The number of settings that a search around the fit must pay for.
-    fault : str or None
-        Why the audit withholds every bound.
-    trivial_reason : str or None
-        Why there is nothing to certify.
-    copied_share : float
-        As in the certificate.
-    bands : tuple of Band
-        For a regressor, the sizes of its errors on the counted rows.
-    known_terms : dict
-        The terms of bounds that only the fit could find, on all the counted rows and
-        then on those without a copy. A key is a class's position, or None for all rows.
-    sketches : list of ndarray
-        Short hashes of some of the rows, or of all if there are copies; and then the
-        same after the steps of our pipeline.
-    keys : tuple of int
-        The columns that those hashes leave out.
-    has_repeated_groups : bool
-        Whether any group had several rows.
-    row_number : str or None
-        The audit's finding, if the predictions depend on a row number.
+    ``bits`` holds packed flags on the rows given to ``fit``: "counted", one row of each
+    group; "shown", all rows of those groups if the model never saw them; "prior"; for
+    one classifier, the counted rows that it got "wrong"; and if there are copies,
+    "within_classes" and "overall".
+
+    ``known_terms`` are those of bounds that only the fit could find, on all the counted
+    rows and then on those without a copy. A key is a class's position, or None for all.
+
+    ``sketches`` are short hashes of some of the rows, or of all if there are copies;
+    and then the same after the steps of our pipeline.
     """
 
     n_rows: int
     bits: dict[str, Array]
-    fingerprints: dict[str, str]
-    mass: Fixed | Drawn | None
+    fingerprints: dict[str, str]  # of the "rows", in "any_order", and of any "groups"
+    mass: Fixed | Drawn | None  # None for a whole posterior
     score_complexity: float
-    budget: Budget
-    n_candidates: int
-    fault: str | None
+    budget: Budget  # the model's share of delta, before any search
+    n_candidates: int  # the settings that a search around the fit must pay for
+    fault: str | None  # why the audit withholds every bound
     trivial_reason: str | None
     copied_share: float
-    bands: tuple[Band, ...]
+    bands: tuple[Band, ...]  # the sizes of a regressor's errors on the counted rows
     known_terms: dict[int | None, list[tuple[Any, ...]]]
     sketches: list[Array]
-    keys: tuple[int, ...]
+    keys: tuple[int, ...]  # the columns that the sketches leave out
     has_repeated_groups: bool
-    row_number: str | None
+    row_number: str | None  # the audit's finding, if predictions depend on one
 
     @classmethod
     def of(
@@ -141,9 +112,8 @@ class HeldOut(Stored):
         counted, fresh = self.positions("counted"), None
         if "overall" in self.bits:
             fresh = CopyFree(*(self._flags(name)[counted] for name in CopyFree._fields))
-        return gather(
-            y, counted, groups if covers_whole_groups(self.mass) else None, fresh
-        )
+        groups = groups if covers_whole_groups(self.mass) else None
+        return gather(y, counted, groups, fresh)
 
     def _flags(self, name: str) -> Array:
         return np.unpackbits(self.bits[name], count=self.n_rows).view(bool)
@@ -157,8 +127,7 @@ class HeldOut(Stored):
         if not self.bands:
             return True
         even, tolerance = self.bands[0], _SAME_ERROR * np.abs(rows.y).max(initial=0.0)
-        is_inside = np.clip(rows.y, *even.limits) == rows.y
-        sizes = np.sort(np.where(is_inside, error_sizes(rows), np.inf))
+        sizes = np.sort(error_sizes(rows, even.limits))
         return np.allclose(sizes, even.sizes[0], _SAME_ERROR, tolerance)
 
     def paid(self, n_candidates: int = 1) -> Budget:
