@@ -12,14 +12,8 @@ from sklearn.utils import _safe_indexing as take_rows  # documented, despite its
 from sklearn.utils import indexable
 
 from skpacbayes._audit.user_models import tags_of
-from skpacbayes._utils import inputs
+from skpacbayes._utils import inputs, outputs
 from skpacbayes._utils.constraints import FLAG, check, check_parameters
-from skpacbayes._utils.outputs import (
-    checked_scores,
-    class_scores,
-    has_scores,
-    predicted,
-)
 from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.typing import Array, Matrix, Seed
 from skpacbayes.certificate import Budget, CertificateWarning, Metric
@@ -28,12 +22,7 @@ from skpacbayes.certificate._rows import Outputs, Rows, gather
 from skpacbayes.certificate.sample import split_rows
 from skpacbayes.reports import _fitted_rows as fitted
 from skpacbayes.reports._entries import Provenance
-from skpacbayes.reports._request import (
-    Request,
-    as_metrics,
-    make_report,
-    target_names,
-)
+from skpacbayes.reports._request import Request, as_metrics, make_report, target_names
 from skpacbayes.reports._subgroups import read_subgroups
 from skpacbayes.reports.report import Report
 
@@ -150,57 +139,36 @@ def certify(
         found = fitted.in_new_rows(model, versus, X, y, codes, has_labels, rng)
     else:
         found = fitted.in_fit(model, versus, X, y, codes)
-    budget = Budget(
-        found.budget.delta if delta is None else delta, found.budget.payments
-    )
+    budget = found.budget if delta is None else replace(found.budget, delta=delta)
     check_parameters(vars(budget))
     if versus is not None and not new_rows:
         found = fitted.with_rival(found, versus, X, y, codes, rng)
 
-    models = [model] if versus is None else [model, found.rival]
-    models = [one for one in models if one is not None]
-    X_counted = X if new_rows else take_rows(X, found.rows.positions)
-    is_empty = found.rows.y.size == 0
-    guesses: Any = [y[:0] if is_empty else predicted(one, X_counted) for one in models]
-    seen, guesses = zip(
-        *(_read("predict's output", g, has_labels) for g in guesses), strict=True
-    )
+    models = [model] if found.rival is None else [model, found.rival]
+    positions, is_empty = found.rows.positions, found.rows.y.size == 0
+    X_counted = X if new_rows else take_rows(X, positions)
+    each = [y[:0] if is_empty else outputs.predicted(one, X_counted) for one in models]
+    read = [_read("predict's output", guess, has_labels) for guess in each]
+    seen = [some for some, _ in read]
     known = [np.asarray(getattr(one, "classes_", [])) for one in models]
     pos_label = found.pos_label if pos_label is None else pos_label
     names = _classes(has_labels, labels, [classes, *known], seen, pos_label, metrics)
-    request = Request(
-        metrics,
-        pos_label,
-        clip,
-        two_sided,
-        names,
-        found.rows.y.size,
-        found.own,
-        targets,
-    )
-    are_scored = has_labels and all(map(has_scores, models))
-    wants_scores = has_labels and any(
-        question.metric.uses_scores
-        for question in request.questions(found.provenance, are_scored)
-    )
+    n, own = positions.size, found.own
+    request = Request(metrics, pos_label, clip, two_sided, names, n, own, targets)
+    are_scored = has_labels and all(map(outputs.has_scores, models))
+    questions = request.questions(found.provenance, are_scored) if has_labels else []
+    wants_scores = any(question.metric.uses_scores for question in questions)
     if wants_scores and not are_scored:
         raise ValueError(
             "These metrics need scores, and a model has neither predict_proba nor "
             "decision_function."
         )
-    outputs = [
-        Outputs(
-            guess, _scores(one, X_counted, names, is_empty) if wants_scores else None
-        )
-        for one, guess in zip(models, guesses, strict=True)
+    given = [
+        Outputs(guess, _scores(one, X_counted, names, n) if wants_scores else None)
+        for one, (_, guess) in zip(models, read, strict=True)
     ]
-    rows = found.rows._replace(
-        ours=outputs[0],
-        theirs=outputs[-1] if versus is not None else None,
-        subgroups=None
-        if subgroup_codes is None
-        else subgroup_codes[found.rows.positions],
-    )
+    theirs, parts = None if versus is None else given[-1], subgroup_codes[positions]
+    rows = found.rows._replace(ours=given[0], theirs=theirs, subgroups=parts)
     provenance = fitted.checked_predictions(found, models, X_counted, rows)
     if provenance.fault:
         message = f"The report is withheld. {provenance.fault}"
@@ -241,36 +209,21 @@ def certify_predictions(
     y_true : array-like of shape (n_samples,)
         The targets. Whole numbers that repeat are classes, unless ``metrics`` says no.
     y_pred : array-like of shape (n_samples,) or None
-        The predicted labels or numbers; None if every metric reads scores.
+        The outputs.predicted labels or numbers; None if every metric reads scores.
     y_score : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
         The probability of the positive class, or of each class in sorted order or
         by name. "roc_auc" takes any scores that rise with it, or two columns of logits.
     metrics : list of str or Metric, default=None
         As in :func:`certify`. For costs, give a
         :class:`~skpacbayes.certificate.CostLoss`.
-    by, reference, targets : default=None
-        Subgroups, gaps between them and targets, as in :func:`certify`.
+    by, reference, targets, groups, labels, two_sided, random_state
+        As in :func:`certify`.
     versus : array-like of shape (n_samples,), default=None
         A rival's predictions; each entry is then the model's metric minus the rival's.
     versus_score : array-like, default=None
         The rival's scores, for the metrics that read scores.
-    groups : array-like of shape (n_samples,), default=None
-        The subject of each row, where subjects are independent and rows are not.
-    labels : array-like of shape (n_classes,), default=None
-        All the classes, for rows that may lack some.
-    pos_label : label, default=None
-        The positive class. Of two it is the later by default, and of more each in turn.
-    clip : float, default=None
-        The cap on the size of an error, or on a row's log loss. None is a cap on errors
-        that a few random rows set; for log loss it is
-        ``log(max(n / 5, 100))`` on n rows.
-    delta : float, default=0.05
-        The largest chance that any limit is false.
-    two_sided : bool, default=False
-        Also prove the end that flatters the model, at half the level for each end.
-    random_state : int, RandomState instance or None, default=0
-        Seeds the blocks of "roc_auc" and "balanced_accuracy", and the rows that set a
-        cap. Fix it beforehand.
+    pos_label, clip, delta
+        As in :func:`certify`, for a model that has none of its own.
 
     Returns
     -------
@@ -296,50 +249,43 @@ def certify_predictions(
         if values is not None
     }
     has_classes = y_score is not None or labels is not None
-    has_labels = _are_labels(
-        metrics or target_names(targets), has_classes, y, *guesses.values()
-    )
+    asked = metrics or target_names(targets)
+    has_labels = _are_labels(asked, has_classes, y, *guesses.values())
     classes, y = _read("y_true", y, has_labels)
     read = {name: _read(name, values, has_labels) for name, values in guesses.items()}
     seen = [some for some, _ in read.values()]
     names = _classes(has_labels, labels, [classes], seen, pos_label, metrics)
     request = Request(metrics, pos_label, clip, two_sided, names, y.size, None, targets)
-    positive = names and named.positive_label(names, pos_label)
     ours, theirs = (
         Outputs(
             read[name][1] if name in read else None,
-            checked_scores(key, scores[key], y.size, names, positive),
+            outputs.checked_scores(key, scores[key], y.size, names, request.positive),
         )
         for name, key in zip(given, scores, strict=True)
     )
-    is_unsorted = labels is not None and tuple(np.ravel(labels)) != names
-    if is_unsorted and any(
-        getattr(one.scores, "ndim", 0) > 1 for one in (ours, theirs)
-    ):
+    has_columns = any(getattr(one.scores, "ndim", 0) > 1 for one in (ours, theirs))
+    if has_columns and labels is not None and tuple(np.ravel(labels)) != names:
         raise ValueError("Sort labels, and any unnamed columns of scores with them.")
     has_rival = versus is not None or versus_score is not None
     if has_rival and theirs.scores is None and metrics is None:
         ours = ours._replace(scores=None)
     for question in request.questions(Provenance(), ours.scores is not None):
         keys = scores if question.metric.uses_scores else given
-        for name, outputs in zip(keys, (ours, theirs)[: 1 + has_rival], strict=False):
-            if outputs.read_by(question.metric) is None:
+        for name, own in zip(keys, (ours, theirs)[: 1 + has_rival], strict=False):
+            if own.read_by(question.metric) is None:
                 raise ValueError(f"{question.name} needs {name}.")
             if isinstance(question.metric, named.RocAuc):
-                _check_columns_rank(name, outputs.scores)
+                _check_columns_rank(name, own.scores)
     rng = make_stream(random_state, y.size)
     breakdowns, subgroup_codes = read_subgroups(by, reference, y.size)
     rows = Rows(None, y)
     if (codes := inputs.encode_groups(groups, y.size)) is not None:
         rows = gather(y, split_rows(y.size, 0.0, codes, rng)[1], codes)
-    rows = rows._replace(
-        ours=ours, theirs=theirs if has_rival else None, subgroups=subgroup_codes
-    )
+    rival, rivals = ("the rival", theirs) if has_rival else (None, None)
+    rows = rows._replace(ours=ours, theirs=rivals, subgroups=subgroup_codes)
     source, grouped = fitted.stated_as_new(y.size), groups is not None
     found = fitted.Counted(rows, Provenance(), Budget(delta), source, grouped)
-    return make_report(
-        request, found, breakdowns, rng, "the rival" if has_rival else None
-    )
+    return make_report(request, found, breakdowns, rng, rival)
 
 
 def _predicts_labels(model: Any, metrics: Any, y: Array) -> bool:
@@ -350,7 +296,8 @@ def _predicts_labels(model: Any, metrics: Any, y: Array) -> bool:
         )
     if (kind := tags_of(model).estimator_type) in ("classifier", "regressor"):
         return kind == "classifier"
-    return _are_labels(metrics, hasattr(model, "classes_") or has_scores(model), y)
+    has_classes = hasattr(model, "classes_") or outputs.has_scores(model)
+    return _are_labels(metrics, has_classes, y)
 
 
 def _are_labels(metrics: Any, is_scored: bool, *vectors: Array) -> bool:
@@ -386,10 +333,8 @@ def _classes(
         known = [*known, inputs.as_labels("labels", listed)[0]]
     if not has_labels:
         return None
-    declared, found = (
-        inputs.common_labels(*known),
-        inputs.common_labels(*known, *guessed),
-    )
+    declared = inputs.common_labels(*known)
+    found = inputs.common_labels(*known, *guessed)
     if len(declared) == 1 and pos_label is not None:  # beside two, it is a misspelling
         found = inputs.common_labels(*known, *guessed, np.ravel(pos_label))
     if found in ((0,), (1,)):
@@ -422,14 +367,14 @@ def _check_columns_rank(name: str, scores: Any) -> None:
         )
 
 
-def _scores(model: Any, X: Matrix, labels: Any, is_empty: bool) -> Array:
+def _scores(model: Any, X: Matrix, labels: Any, n_rows: int) -> Array:
     """Return a column for each label, with 0 for those that the model never saw."""
-    if is_empty:
+    if n_rows == 0:
         return np.empty((0, len(labels)))
-    scores = class_scores(model, X)
+    scores = outputs.class_scores(model, X)
     known = np.asarray(getattr(model, "classes_", labels)).tolist()
     if scores.ndim == 2 and known != list(labels) and scores.shape[1] == len(known):
         aligned = np.zeros((len(scores), len(labels)))
         aligned[:, [labels.index(label) for label in known]] = scores
         scores = aligned
-    return checked_scores("The model's scores", scores, len(scores), labels)
+    return outputs.checked_scores("The model's scores", scores, len(scores), labels)

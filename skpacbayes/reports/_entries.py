@@ -6,24 +6,17 @@ the same model, with the same mass.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skpacbayes._utils.typing import Indices
+from skpacbayes.certificate import Drawn, Fixed, Metric
+from skpacbayes.certificate import named_metrics as named
 from skpacbayes.certificate._core import FEW_OF_KIND
-from skpacbayes.certificate._rows import Rows
-from skpacbayes.certificate.candidate import Drawn, Fixed, covers_whole_groups, mass_for
-from skpacbayes.certificate.metrics import Metric
-from skpacbayes.certificate.named_metrics import (
-    FalsePositiveRate,
-    RSquared,
-    SelectionRate,
-    Specificity,
-)
+from skpacbayes.certificate._rows import Rows, rows_by_code
+from skpacbayes.certificate.candidate import covers_whole_groups, mass_for
 from skpacbayes.certificate.theorems import Terms
 from skpacbayes.reports._prover import Prover, estimate
 from skpacbayes.reports._subgroups import Breakdown
@@ -43,8 +36,6 @@ _SAYS_NOTHING = "At this estimate, so few rows prove nothing. Add more of them."
 
 # The terms of a bound on all the counted rows, and then on those without a copy.
 StoredTerms = tuple[Terms, ...]
-# The fields that place an entry, and what gathers its rows.
-_Place = tuple[dict[str, Any], Callable[[], Rows]]
 _ANY = -math.inf, math.inf
 
 
@@ -73,110 +64,125 @@ class Provenance:
     fault: str | None = None
     trivial_reason: str | None = None
 
-    def why_not(self, metric: Metric, is_plain: bool = True) -> str | None:
-        """Say why a metric has no proof; a plain entry has no subgroup and no rival."""
-        if self.fault:
-            return self.fault
-        if math.isinf(metric.maximum):
-            return _NO_CAP
-        if self.mass is None:
-            return (
-                None
-                if is_plain and _find(self.stored, _proved_as(metric))
-                else _POSTERIOR
-            )
+    def prover(self, question: Question, seed: int, is_part: bool) -> Prover:
+        """Return the mass, and any stored terms, of the metric or of its twin."""
+        metric = question.metric
+        if isinstance(metric, named.FalsePositiveRate):  # it has the same losses
+            metric = named.Specificity(metric.label)
         mass = mass_for(metric, self.mass, self.score_complexity)
-        if mass is None:
+        # A user's metric need not be hashable.
+        found = (terms for known, terms in self.stored.items() if known == metric)
+        stored = () if is_part else next(found, ())
+        return Prover(question.coded or question.metric, mass, seed, is_part, stored)
+
+    def why_not(self, question: Question, is_plain: bool = True) -> str | None:
+        """Say why a metric has no proof; a plain entry has no subgroup and no rival."""
+        metric, prover = question.metric, self.prover(question, 0, not is_plain)
+        if self.fault or math.isinf(metric.maximum):
+            return self.fault or _NO_CAP
+        if self.mass is None:
+            return None if prover.stored else _POSTERIOR
+        if prover.mass is None:
             return _SCORES
-        return (
-            _R2
-            if isinstance(metric, RSquared) and not covers_whole_groups(mass)
-            else None
+        is_r2 = isinstance(metric, named.RSquared)
+        return _R2 if is_r2 and not covers_whole_groups(prover.mass) else None
+
+
+class Answerer(NamedTuple):
+    """What all the entries of one report share."""
+
+    provenance: Provenance
+    level: float
+    two_sided: bool = False
+    seed: int = 0
+
+    def entries(
+        self,
+        on_all_rows: Sequence[Question],
+        on_parts: Sequence[Question],
+        rows: Rows,
+        breakdowns: Sequence[Breakdown],
+    ) -> Iterator[Entry]:
+        """Answer the questions on all rows, on each subgroup, and then for each gap.
+
+        Subgroups are found in the rows, so each of these three kinds has a fixed share
+        of the level: then that of the entries on all rows does not depend on them.
+        """
+        subgroups, gaps = list[Any](), list[Any]()
+        for j, (column, names, reference) in enumerate(breakdowns):
+            members = rows_by_code(rows.subgroups[:, j], len(names))
+            for k, name in enumerate(names):
+                place = {"column": column, "subgroup": name}
+                subgroups.append((place, members[k], None))
+                if reference is not None and reference != k:
+                    place = {**place, "reference": names[reference]}
+                    gaps.append((place, members[k], members[reference]))
+        has_gaps = any(one.reference is not None for one in breakdowns)
+        usual = 1 / (1 + bool(breakdowns)) / (1 + has_gaps)
+        yield from self._answer(on_all_rows, rows, {}, usual)
+        for parts, share in [(subgroups, usual), (gaps, 0.5)]:
+            for place, own, others in parts:
+                part = rows.take(own if others is None else np.append(own, others))
+                if others is not None:
+                    flags = np.repeat([False, True], [own.size, others.size])
+                    part = part._replace(is_reference=flags)
+                yield from self._answer(on_parts, part, place, share, len(parts))
+
+    def required(self, question: Question, terms: StoredTerms, rows: Rows) -> Entry:
+        """Restate a fit's requirement at the whole level, as a statement of its own."""
+        prover = Prover(question.metric, None, 0, False, terms)
+        entry = replace(_describe(question, prover, rows, rows), share=1.0)
+        return self._bound(entry, prover, rows)
+
+    def _answer(
+        self,
+        questions: Sequence[Question],
+        rows: Rows,
+        place: Mapping[str, Any],
+        share: float,
+        n_parts: int = 1,
+    ) -> Iterator[Entry]:
+        """Give each question that has a proof an equal share, in each of the parts."""
+        is_plain, counted = not place and rows.theirs is None, rows.where(rows.counts)
+        reasons = [self.provenance.why_not(one, is_plain) for one in questions]
+        share /= max(reasons.count(None) * n_parts, 1)
+        for question, reason in zip(questions, reasons, strict=True):
+            prover = self.provenance.prover(question, self.seed, bool(place))
+            entry = replace(_describe(question, prover, rows, counted), **place)
+            if reason is None:
+                entry = self._bound(replace(entry, share=share), prover, counted)
+            else:
+                entry = replace(entry, valid=False, reason=reason)
+            yield _uncap(entry, prover.metric, rows, self.level)
+
+    def _bound(self, entry: Entry, prover: Prover, rows: Rows) -> Entry:
+        """Prove the end that does not flatter the model, or both ends."""
+        metric, reason = prover.metric, self.provenance.trivial_reason
+        if reason or entry.n == 0 or math.isnan(entry.estimate):
+            return replace(entry, reason=reason or FEW_OF_KIND)
+        is_gap, is_r2 = entry.reference is not None, isinstance(metric, named.RSquared)
+        two_sided = (
+            self.two_sided
+            or is_gap
+            or isinstance(metric, named.SelectionRate)  # neither end flatters
+            or math.isfinite((entry.target or _ANY)[metric.greater_is_better])
         )
-
-
-def make_entries(
-    questions: Sequence[Question],
-    rows: Rows,
-    breakdowns: Sequence[Breakdown],
-    provenance: Provenance,
-    level: float,
-    two_sided: bool,
-    seed: int,
-    on_all_rows: Sequence[Question],
-) -> list[Entry]:
-    """Answer each question on all rows, on each subgroup, and then for each gap.
-
-    Subgroups are found in the rows, so each of these three kinds has a fixed share of
-    the level: then that of the entries on all rows does not depend on them.
-    """
-    whole: list[_Place] = [({}, partial(rows.where, None))]
-    subgroups, gaps = list[_Place](), list[_Place]()
-    for j, (column, names, reference) in enumerate(breakdowns):
-        codes = np.asarray(rows.subgroups)[:, j]
-        ends = np.cumsum(np.bincount(codes, minlength=len(names)))
-        members = np.split(np.argsort(codes, kind="stable"), ends[:-1])
-        for k, name in enumerate(names):
-            place = {"column": column, "subgroup": name}
-            subgroups.append((place, partial(rows.take, members[k])))
-            if reference is not None and reference != k:
-                pair = partial(_both_sides, rows, members[k], members[reference])
-                gaps.append(({**place, "reference": names[reference]}, pair))
-    has_gaps = any(one.reference is not None for one in breakdowns)
-    usual = 1 / (1 + bool(breakdowns)) / (1 + has_gaps)
-    entries = []
-    for parts, share in [(whole, usual), (subgroups, usual), (gaps, 0.5)]:
-        asked = on_all_rows if parts is whole else questions
-        is_plain = parts is whole and rows.theirs is None
-        reasons = [provenance.why_not(one.metric, is_plain) for one in asked]
-        share /= max(reasons.count(None) * len(parts), 1)
-        for place, find_rows in parts:
-            part = find_rows()
-            counted = part.where(part.counts)
-            for question, reason in zip(asked, reasons, strict=True):
-                prover = _prover(question, provenance, seed, parts is not whole)
-                entry = replace(_describe(question, prover, part, counted), **place)
-                if reason is not None:
-                    entry = replace(entry, valid=False, reason=reason)
-                else:
-                    entry = replace(entry, share=share)
-                    entry = _bound(entry, prover, counted, provenance, level, two_sided)
-                entries.append(_uncap(entry, prover.metric, part, level))
-    return entries
-
-
-def required_entry(
-    question: Question,
-    parts: StoredTerms,
-    rows: Rows,
-    provenance: Provenance,
-    level: float,
-) -> Entry:
-    """Restate a fit's requirement at the whole level, as a statement of its own."""
-    prover = Prover(question.coded or question.metric, None, 0, False, parts)
-    entry = replace(_describe(question, prover, rows, rows), share=1.0)
-    return _bound(entry, prover, rows, provenance, level, False)
-
-
-def _both_sides(rows: Rows, own: Indices, reference: Indices) -> Rows:
-    flags = np.repeat([False, True], [own.size, reference.size])
-    return rows.take(np.append(own, reference))._replace(is_reference=flags)
-
-
-def _proved_as(metric: Metric) -> Metric:
-    """Return the metric with the same losses that a fit may have a bound for."""
-    return (
-        Specificity(metric.label) if isinstance(metric, FalsePositiveRate) else metric
-    )
-
-
-def _prover(
-    question: Question, provenance: Provenance, seed: int, is_part: bool
-) -> Prover:
-    metric = _proved_as(question.metric)
-    mass = mass_for(metric, provenance.mass, provenance.score_complexity)
-    stored = () if is_part else _find(provenance.stored, metric)
-    return Prover(question.coded or question.metric, mass, seed, is_part, stored)
+        own, share = self.level * entry.share, 0.5 if two_sided else 1.0
+        offset, scale = 0.0, 1.0 if is_r2 else metric.maximum
+        if metric.greater_is_better:
+            offset, scale = scale * (not rows.is_difference), -scale
+        for flipped in (False, True)[: 1 + two_sided]:
+            is_upper, found = flipped == metric.greater_is_better, []
+            each: Any = [[Proof(terms, share)] for terms in prover.stored]
+            if flipped or not each or rows.is_difference:
+                parts = rows.parts(metric)
+                each = (prover.prove(part, own, share, flipped) for part in parts)
+            for proofs in each:  # their values are added up, so they share the offset
+                mapped = tuple(p.mapped(offset / len(proofs), scale) for p in proofs)
+                found.append(entry.with_end(is_upper, mapped, self.level))
+            entry = max(found, key=lambda e: e.upper if is_upper else -e.lower)
+        reason = _R2_GAP if is_r2 and is_gap else _SAYS_NOTHING
+        return replace(entry, reason=reason) if entry.trivial else entry
 
 
 def _describe(question: Question, prover: Prover, rows: Rows, counted: Rows) -> Entry:
@@ -198,44 +204,6 @@ def _describe(question: Question, prover: Prover, rows: Rows, counted: Rows) -> 
     )
 
 
-def _bound(
-    entry: Entry,
-    prover: Prover,
-    rows: Rows,
-    provenance: Provenance,
-    level: float,
-    two_sided: bool,
-) -> Entry:
-    """Prove the end that does not flatter the model, or both ends."""
-    if provenance.trivial_reason or entry.n == 0 or math.isnan(entry.estimate):
-        return replace(entry, reason=provenance.trivial_reason or FEW_OF_KIND)
-    metric, is_alone = prover.metric, rows.theirs is None and rows.is_reference is None
-    two_sided = (
-        two_sided
-        or entry.reference is not None
-        or isinstance(metric, SelectionRate)  # neither end flatters
-        or math.isfinite((entry.target or _ANY)[metric.greater_is_better])
-    )
-    own, share = level * entry.share, 0.5 if two_sided else 1.0
-    scale = 1.0 if isinstance(metric, RSquared) else metric.maximum
-    offset, scale = (
-        (scale * is_alone, -scale) if metric.greater_is_better else (0.0, scale)
-    )
-    for flipped in (False, True)[: 1 + two_sided]:
-        is_upper, found = flipped == metric.greater_is_better, []
-        each: Any = [[Proof(terms, share)] for terms in prover.stored]
-        if flipped or not (each and is_alone):
-            each = (prover.prove(p, own, share, flipped) for p in rows.parts(metric))
-        for proofs in each:
-            # Their values are added up, so they share the offset.
-            mapped = tuple(p.mapped(offset / len(proofs), scale) for p in proofs)
-            found.append(entry.with_end(is_upper, mapped, level))
-        entry = max(found, key=lambda e: e.upper if is_upper else -e.lower)
-    is_r2_gap = isinstance(metric, RSquared) and entry.reference is not None
-    reason = _R2_GAP if is_r2_gap else _SAYS_NOTHING
-    return replace(entry, reason=reason) if entry.trivial else entry
-
-
 def _uncap(entry: Entry, metric: Metric, rows: Rows, level: float) -> Entry:
     """Restate an entry for the metric without its cap, if it has one.
 
@@ -245,28 +213,15 @@ def _uncap(entry: Entry, metric: Metric, rows: Rows, level: float) -> Entry:
     plain = metric._without_cap()
     if plain is metric:
         return entry
-    floor, ceiling = entry.natural_limits
-    restated = replace(
-        entry,
-        estimate=estimate(plain, rows),
-        capped_estimate=entry.estimate,
-        natural_limits=_natural_limits(plain, math.inf, rows),
-    )
-    restated = restated.with_end(
-        False, entry.lower_proofs * (entry.lower > floor), level
-    )
-    return restated.with_end(True, entry.upper_proofs * (entry.upper < ceiling), level)
+    lower = entry.lower_proofs * (entry.lower > entry.natural_limits[0])
+    upper = entry.upper_proofs * (entry.upper < entry.natural_limits[1])
+    limits = _natural_limits(plain, math.inf, rows)
+    entry = replace(entry, capped_estimate=entry.estimate, natural_limits=limits)
+    entry = replace(entry, estimate=estimate(plain, rows))
+    return entry.with_end(False, lower, level).with_end(True, upper, level)
 
 
 def _natural_limits(metric: Metric, maximum: float, rows: Rows) -> tuple[float, float]:
-    floor, ceiling = (
-        (-math.inf, 1.0) if isinstance(metric, RSquared) else (0.0, maximum)
-    )
-    if rows.theirs is None and rows.is_reference is None:
-        return floor, ceiling
-    return floor - ceiling, ceiling - floor
-
-
-def _find(stored: Mapping[Metric, StoredTerms], metric: Metric) -> StoredTerms:
-    """A user's metric need not be hashable."""
-    return next((terms for known, terms in stored.items() if known == metric), ())
+    is_r2 = isinstance(metric, named.RSquared)
+    low, high = (-math.inf, 1.0) if is_r2 else (0.0, maximum)
+    return (low - high, high - low) if rows.is_difference else (low, high)

@@ -8,20 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from skpacbayes._audit.new_rows import (
-    as_in_fit,
-    find_dependence,
-    find_seen_rows,
-    unwrap_any,
-)
+from skpacbayes._audit import new_rows, user_models
 from skpacbayes._audit.row_numbers import find_row_numbers, find_use_of_row_number
-from skpacbayes._audit.user_models import (
-    find_batch_effect,
-    find_leak,
-    is_fitted,
-    tags_of,
-    will_have,
-)
 from skpacbayes._audit.workflows import audit_fitted
 from skpacbayes._utils.columns import column_names
 from skpacbayes._utils.outputs import predicted
@@ -48,11 +36,12 @@ _CHANGED = (
     "The model does not predict as it did when it was certified: a part of it was "
     "refitted or changed since. Fit it again, or pass new rows with new_rows=True."
 )
+_Notes = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
 class Counted:
-    """The rows of a report, and any rows to train a rival on."""
+    """The rows of a report, and what is known of them and of the model."""
 
     rows: Rows
     provenance: Provenance
@@ -61,13 +50,12 @@ class Counted:
     grouped: bool
     own: Metric | None = None
     copied_share: float = 0.0
-    prior: Indices | None = None  # None if the rows are new
     rival: Any = None
     pos_label: Any = None
-    notes: tuple[tuple[str, str], ...] = ()
-    held_out: HeldOut | None = None
+    notes: _Notes = ()
+    held_out: HeldOut | None = None  # None if the rows are new
     required: tuple[Metric, float, StoredTerms] | None = None
-    about: tuple[tuple[str, str], ...] = ()
+    about: _Notes = ()
     fingerprint: str | None = None
 
 
@@ -75,7 +63,7 @@ def in_fit(
     model: Any, rival: Any, X: Matrix, y: Array, groups: Indices | None
 ) -> Counted:
     """Find the rows that count in the data that ``model`` was fitted on."""
-    *outer, estimator = unwrap_any(model)
+    *outer, estimator = new_rows.unwrap_any(model)
     if not isinstance(estimator, BaseCertified):
         raise ValueError(
             f"{type(estimator).__name__} does not say which rows it has seen. Give "
@@ -88,21 +76,15 @@ def in_fit(
     verdict = audit_fitted(outer, estimator, False)
     fault, stored = held_out.fault or verdict.reason, held_out.fingerprints
     if fault is None:  # a step that voids the bound may not transform rows as it fitted
-        found = fingerprints_of(
-            replace(as_in_fit(outer, estimator, X, y), groups=groups)
-        )
+        sample = new_rows.as_in_fit(outer, estimator, X, y)
+        found = fingerprints_of(replace(sample, groups=groups))
         if found["rows"] != stored["rows"]:
             raise ValueError(f"These are not the rows of the fit. {_OTHER_DATA}")
         if groups is not None and found["groups"] != stored.get("groups"):
             raise ValueError("These are not the groups that fit had. Refit with them.")
     rows = held_out.rows(y, groups)
-    provenance = Provenance(
-        held_out.mass,
-        held_out.score_complexity,
-        _stored_terms(estimator, held_out),
-        fault,
-        held_out.trivial_reason,
-    )
+    masses, terms = (held_out.mass, held_out.score_complexity), _stored_terms(estimator)
+    provenance = Provenance(*masses, terms, fault, held_out.trivial_reason)
     budget = held_out.paid(verdict.n_candidates)
     source = f"{rows.y.size:,} of the {y.size:,} given to fit were used"
     if is_picked := held_out.mass != Fixed() or bool(budget.payments):
@@ -115,7 +97,6 @@ def in_fit(
         "groups" in stored,
         estimator.certificate_.loss,
         held_out.copied_share,
-        held_out.positions("prior"),
         pos_label=getattr(estimator, "pos_label", None),
         notes=_note_rival(estimator, rival, is_picked),
         held_out=held_out,
@@ -135,21 +116,18 @@ def in_new_rows(
     rng: np.random.Generator,
 ) -> Counted:
     """Count every row, unless the model's own fit shows that they are not new."""
-    estimator = unwrap_any(model)[-1]
+    estimator = new_rows.unwrap_any(model)[-1]
     own, delta = None, 0.05
     if isinstance(estimator, BaseCertified):
         own, delta = estimator.certificate_.loss, estimator.certificate_.delta
     models = [model] if rival is None else [model, rival]
-    is_seen = np.any([find_seen_rows(one, X, y) for one in models], axis=0)
+    is_seen = np.any([new_rows.find_seen_rows(one, X, y) for one in models], axis=0)
     classes, targets = np.unique(y, return_inverse=True) if has_labels else (None, y)
     sample = Sample(X, targets, groups, classes, {}, is_seen)
-    numbered, fault = find_row_numbers(sample.table), None
+    numbered, names, fault = find_row_numbers(sample.table), column_names(X), None
     for one in models:
-        fault = (
-            fault
-            or find_dependence(one, groups is not None)
-            or find_use_of_row_number(one.predict, X, numbered, column_names(X))
-        )
+        fault = fault or new_rows.find_dependence(one, groups is not None)
+        fault = fault or find_use_of_row_number(one.predict, X, numbered, names)
     return Counted(
         rows_of(sample, sample.all_rows(rng)),
         Provenance(fault=fault),
@@ -166,16 +144,16 @@ def in_new_rows(
     )
 
 
-def check_rival(rival: Any, new_rows: bool) -> None:
+def check_rival(rival: Any, are_new: bool) -> None:
     """Require a rival that is fitted if, and only if, the rows are new."""
-    if not will_have(rival, "predict"):
+    if not user_models.will_have(rival, "predict"):
         raise TypeError(
             "versus must be a model with predict. To compare arrays of predictions, "
             "use certify_predictions."
         )
-    if new_rows and not is_fitted(rival):
+    if are_new and not user_models.is_fitted(rival):
         raise NotFittedError("With new_rows=True, versus must be fitted already.")
-    if not new_rows and is_fitted(rival):
+    if not are_new and user_models.is_fitted(rival):
         raise ValueError(
             "versus is fitted, so it may have seen the rows used for the bound. Pass "
             "sklearn.base.clone(versus), or compare both on new rows."
@@ -196,12 +174,17 @@ def with_rival(
     rng: np.random.Generator,
 ) -> Counted:
     """Add a model that never saw the rows that count, or say why there is none."""
-    assert found.prior is not None
-    fault = find_leak(rival, groups is not None) if found.prior.size else _NO_RIVAL
+    assert found.held_out is not None
+    prior, grouped = found.held_out.positions("prior"), groups is not None
+    fault = user_models.find_leak(rival, grouped) if prior.size else _NO_RIVAL
     if fault := found.provenance.fault or fault:
         return replace(found, provenance=replace(found.provenance, fault=fault))
-    trained = _train(rival, X, y, groups, found.prior, rng)
-    source = f"{found.source}. The rival was trained on {found.prior.size:,} others"
+    if user_models.tags_of(rival).estimator_type == "classifier":
+        classes, codes = np.unique(y, return_inverse=True)
+        trained = fit_classifier_on_rows(rival, X, codes, classes, groups, prior, rng)
+    else:
+        trained = fit_on_rows(rival, X, y, groups, prior, rng)
+    source = f"{found.source}. The rival was trained on {prior.size:,} others"
     return replace(found, rival=trained, source=source)
 
 
@@ -214,28 +197,12 @@ def checked_predictions(
         fault = _CHANGED
     pairs: Any = list(zip(models, (rows.ours, rows.theirs), strict=False))
     for model, (guess, _) in pairs[found.held_out is not None :] * bool(rows.y.size):
-        places = np.arange(guess.size)
-        fault = fault or find_batch_effect(partial(predicted, model), X, places, guess)
+        predict, places = partial(predicted, model), np.arange(guess.size)
+        fault = fault or user_models.find_batch_effect(predict, X, places, guess)
     return replace(found.provenance, fault=fault)
 
 
-def _train(
-    rival: Any,
-    X: Matrix,
-    y: Array,
-    groups: Indices | None,
-    rows: Indices,
-    rng: np.random.Generator,
-) -> Any:
-    if tags_of(rival).estimator_type != "classifier":
-        return fit_on_rows(rival, X, y, groups, rows, rng)
-    classes, positions = np.unique(y, return_inverse=True)
-    return fit_classifier_on_rows(rival, X, positions, classes, groups, rows, rng)
-
-
-def _note_rival(
-    estimator: Any, rival: Any, is_picked: bool
-) -> tuple[tuple[str, str], ...]:
+def _note_rival(estimator: Any, rival: Any, is_picked: bool) -> _Notes:
     """Name each advantage that the model had over its rival."""
     if rival is None:
         return ()
@@ -254,7 +221,7 @@ def _note_rival(
     return (("Rival", " ".join(texts)),) if texts else ()
 
 
-def _describe_model(model: Any, estimator: Any) -> tuple[tuple[str, str], ...]:
+def _describe_model(model: Any, estimator: Any) -> _Notes:
     about = [("Model", " ".join(repr(model).split()))]
     if hasattr(estimator, "requirement_"):
         label, cut = estimator.requirement_.loss.label, estimator.threshold_
@@ -271,11 +238,11 @@ def _requirement(estimator: Any, provenance: Provenance) -> Any:
     return met.loss, float(*estimator.require.values()), terms
 
 
-def _stored_terms(estimator: Any, held_out: HeldOut) -> dict[Metric, tuple[Terms, ...]]:
+def _stored_terms(estimator: Any) -> dict[Metric, StoredTerms]:
     """Return what the fit's certificates can say again at another level."""
-    found: dict[Metric, tuple[Terms, ...]] = {}
+    found: dict[Metric, StoredTerms] = {}
     labels = np.asarray(getattr(estimator, "classes_", [])).tolist()
-    for position, parts in held_out.known_terms.items():
+    for position, parts in estimator._held_out().known_terms.items():
         terms = tuple(Terms(*part) for part in parts)
         if position is not None:
             found[Recall(labels[position])] = terms

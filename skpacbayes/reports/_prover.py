@@ -5,32 +5,20 @@ subgroup's less another's.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from skpacbayes._utils.typing import Array, Floats
+from skpacbayes.certificate import Drawn, Fixed, Metric
+from skpacbayes.certificate import named_metrics as named
 from skpacbayes.certificate._caps import range_of
 from skpacbayes.certificate._rows import Outputs, Rows, Values
-from skpacbayes.certificate.candidate import Drawn, Fixed
-from skpacbayes.certificate.metrics import Metric
-from skpacbayes.certificate.named_metrics import (
-    F1,
-    BlockMetric,
-    MacroF1,
-    RSquared,
-    block_means,
-    weighted_mean,
-)
+from skpacbayes.certificate.named_metrics import RSquared, weighted_mean
 from skpacbayes.certificate.theorems import Terms
-from skpacbayes.reports.limits import (
-    Proof,
-    difference,
-    prove_mean,
-    prove_share_of_variance,
-    reach_of_mean,
-)
+from skpacbayes.reports import limits
+from skpacbayes.reports.limits import Proof, prove_mean
 
 
 @dataclass
@@ -42,7 +30,7 @@ class Prover:
     seed: int
     is_part: bool  # whether a group may have rows outside these
     stored: tuple[Terms, ...] = ()
-    _observed: dict[tuple[int, int], tuple[Rows, Values]] = field(default_factory=dict)
+    _observed: dict[Any, tuple[Rows, Values]] = field(default_factory=dict, init=False)
 
     def prove(
         self, rows: Rows, level: float, share: float, flipped: bool
@@ -51,11 +39,9 @@ class Prover:
         metric, mass = self.metric, self.mass
         if mass is None:
             return []
-        if isinstance(metric, MacroF1):
+        if isinstance(metric, named.MacroF1):
             n = len(metric.labels)
-            provers = (
-                Prover(F1(c), mass, self.seed, self.is_part) for c in metric.labels
-            )
+            provers = (replace(self, metric=named.F1(c)) for c in metric.labels)
             each = (one.prove(rows, level, share / n, flipped) for one in provers)
             return [proof.mapped(0, 1 / n) for proofs in each for proof in proofs]
         if isinstance(metric, RSquared):
@@ -66,17 +52,13 @@ class Prover:
         found = [self._observe(*side) for side in _sides(rows)]
         is_mean = metric._link == "identity" and all(one.values.size for one in found)
         if is_mean and rows.is_reference is not None:
-            rng, size = (
-                np.random.default_rng(self.seed),
-                min(v.values.size for v in found),
-            )
-            found = [
-                Values(block_means(rng.permutation(v.values), size)) for v in found
-            ]
+            rng, size = np.random.default_rng(self.seed), min(len(v) for v, _ in found)
+            dealt = (rng.permutation(values) for values, _ in found)
+            found = [Values(named.block_means(values, size)) for values in dealt]
         elif metric.is_conditional and not metric._is_within_classes:
             is_mean = False  # each model has its own rows
         if is_mean and len(found) == 2:
-            proof = prove_mean(difference(*found), mass, level, share, flipped)
+            proof = prove_mean(limits.difference(*found), mass, level, share, flipped)
             return [proof.mapped(-1, 2)]
         return [
             prove_mean(values, mass, level, share / len(found), flipped != bool(k))
@@ -113,7 +95,7 @@ class Prover:
             errors -= _squared_errors(self.metric, rows, rows.theirs)
             errors *= -1 if flipped else 1
         lowest = 0.0 if rows.theirs is None else -1.0
-        proof = prove_share_of_variance(
+        proof = limits.prove_share_of_variance(
             _by_group(rows, errors), lowest, spreads, self.mass, level, share
         )
         return [] if proof is None else [proof.mapped(0, -1 if flipped else 1)]
@@ -121,7 +103,7 @@ class Prover:
     def _spreads(self, rows: Rows, mass: Fixed, level: float) -> Floats:
         """Return each unit's squared deviation, lowered for not knowing the mean."""
         deviations = _deviations(self.metric, rows)
-        shift = reach_of_mean(_by_group(rows, deviations), mass, level) ** 2
+        shift = limits.reach_of_mean(_by_group(rows, deviations), mass, level) ** 2
         if rows.groups is not None:  # a subgroup may hold only a part of a group
             shift /= _by_group(rows, np.ones(deviations.size)).min()
         return _by_group(rows, np.square(deviations, out=deviations)) - shift
@@ -145,12 +127,11 @@ def _estimate(metric: Metric, rows: Rows, outputs: Outputs) -> float:
     y, read, weights = rows.y, outputs.read_by(metric), rows.weights
     if y.size == 0:
         return math.nan
-    if isinstance(metric, BlockMetric):
+    if isinstance(metric, named.BlockMetric):
         return 1 - metric.estimate(y, read, weights)
-    if isinstance(metric, MacroF1):
-        return float(
-            np.nanmean([_estimate(F1(c), rows, outputs) for c in metric.labels])
-        )
+    if isinstance(metric, named.MacroF1):
+        each = [_estimate(named.F1(c), rows, outputs) for c in metric.labels]
+        return float(np.nanmean(each))
     if isinstance(metric, RSquared):
         errors = weighted_mean(_squared_errors(metric, rows, outputs), weights, None)
         variance = weighted_mean(_deviations(metric, rows) ** 2, weights, None)
@@ -174,8 +155,8 @@ def _squared_errors(metric: Any, rows: Rows, outputs: Outputs) -> Floats:
 
 def _deviations(metric: Any, rows: Rows) -> Floats:
     """Return the target about its mean, in units of any cap."""
-    limits = range_of(metric.squared) or (-math.inf, math.inf)
-    y = np.clip(rows.y, *limits, dtype=np.float64)
+    ends = range_of(metric.squared) or (-math.inf, math.inf)
+    y = np.clip(rows.y, *ends, dtype=np.float64)
     y -= np.average(y, weights=rows.weights)
     y /= metric._unit
     return y

@@ -4,38 +4,22 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from skpacbayes._utils import constraints as rules
 from skpacbayes._utils import inputs
 from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.constraints import (
-    CLIP,
-    FINITE,
-    FLAG,
-    INTERVAL,
-    NON_NEGATIVE,
-    Rule,
-    check,
-    check_parameters,
-)
 from skpacbayes._utils.tables import digest
-from skpacbayes.certificate import _text
+from skpacbayes.certificate import CappedSquaredLoss, CostLoss, Fixed, Metric, _text
 from skpacbayes.certificate import named_metrics as named
 from skpacbayes.certificate._caps import loss_from_residuals, share_for_cap
 from skpacbayes.certificate._rows import Rows
-from skpacbayes.certificate.candidate import Fixed
-from skpacbayes.certificate.losses import CappedSquaredLoss, CostLoss
-from skpacbayes.certificate.metrics import Metric
 from skpacbayes.certificate.sample import split_rows
-from skpacbayes.reports._entries import (
-    Provenance,
-    Question,
-    make_entries,
-    required_entry,
-)
+from skpacbayes.reports._entries import Answerer, Provenance, Question
 from skpacbayes.reports._fitted_rows import Counted
 from skpacbayes.reports._subgroups import Breakdown
 from skpacbayes.reports.entry import as_plain
@@ -48,9 +32,10 @@ _MOST_ENTRIES = 20_000
 _MOST_CLASSES_LISTED = 20
 _MOST_ASIDE = 0.1
 _GAP = "_gap"
-_TARGET = Rule(
+_UNCAPPED = " The estimates have no cap, and each limit is widened by the difference."
+_TARGET = rules.Rule(
     "a number, or a pair (low, high)",
-    lambda v: v is not None and (FINITE.accepts(v) or INTERVAL.accepts(v)),
+    lambda v: rules.FINITE.accepts(v) or (v is not None and rules.INTERVAL.accepts(v)),
 )
 
 
@@ -71,7 +56,8 @@ class Request:
     targets: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
-        check_parameters(vars(self), clip=CLIP.or_one_of(None), two_sided=FLAG)
+        rules.check("clip", self.clip, rules.CLIP.or_one_of(None))
+        rules.check("two_sided", self.two_sided, rules.FLAG)
         names = named.REGRESSION if self.labels is None else named.REPORTED
         names += ("cost",) * isinstance(self.own, CostLoss)
         for metric in self.metrics or target_names(self.targets):
@@ -98,28 +84,23 @@ class Request:
         keys = [(question.name, question.label) for question in found]
         if len(set(keys)) < len(keys):
             raise ValueError("metrics names one metric twice. Give each its own name.")
-        if self.metrics is None:
-            wanted = (
-                q
-                for q in found
-                if q.name in targeted or not provenance.why_not(q.metric)
-            )
-            return list(wanted) or found
-        return found
+        if self.metrics is not None:
+            return found
+        wanted = [q for q in found if q.name in targeted or not provenance.why_not(q)]
+        return wanted or found
 
     def _with_targets(self, question: Question) -> Question:
         """One number is the worst that will do, and for a gap the largest size."""
-        own, gap = ((self.targets or {}).get(question.name + end) for end in ("", _GAP))
+        targets, gap_name = self.targets or {}, question.name + _GAP
+        own, gap = targets.get(question.name), targets.get(gap_name)
         if isinstance(own, Real):
             is_least = question.metric.greater_is_better
             own = (own, math.inf) if is_least else (-math.inf, own)
         if isinstance(gap, Real):
-            check(f"The target for {question.name + _GAP!r}", gap, NON_NEGATIVE)
+            rules.check(f"The target for {gap_name!r}", gap, rules.NON_NEGATIVE)
             gap = -gap, gap
-        own, gap = (
-            None if t is None else (float(t[0]), float(t[1])) for t in (own, gap)
-        )
-        return question._replace(target=own, gap_target=gap)
+        pairs = [t if t is None else (float(t[0]), float(t[1])) for t in (own, gap)]
+        return question._replace(target=pairs[0], gap_target=pairs[1])
 
     @property
     def needs_cap(self) -> bool:
@@ -162,13 +143,10 @@ class Request:
             )
         labels, positive = self.labels, self.positive
         cap = self.clip or named.log_loss_cap(self.n_rows)
+        make = partial(named.classification_metric, metric, labels, clip=cap)
         if positive is None and metric in named.PER_CLASS:
-            return [
-                Question(metric, named.classification_metric(metric, labels, c, cap), c)
-                for c in labels
-            ]
-        found = named.classification_metric(metric, labels, positive, cap)
-        return [Question(metric, found)]
+            return [Question(metric, make(label), label) for label in labels]
+        return [Question(metric, make(positive))]
 
 
 def as_metrics(metrics: Any) -> list[str | Metric] | None:
@@ -187,7 +165,7 @@ def target_names(targets: Any) -> list[str]:
     if not isinstance(targets, Mapping | None):
         raise ValueError("targets must be a dict, such as {'recall': 0.7}.")
     for name, target in (targets or {}).items():
-        check(f"The target for {name!r}", target, _TARGET)
+        rules.check(f"The target for {name!r}", target, _TARGET)
     return [str(name).removesuffix(_GAP) for name in targets or ()]
 
 
@@ -217,20 +195,11 @@ def make_report(
     if found.required is not None and versus is None and not provenance.fault:
         metric, share, terms = found.required
         question, on_all_rows = _set_apart(metric, share, questions, request)
-        requirement = required_entry(
-            question, terms, found.rows, provenance, budget.level
-        )
+        answerer = Answerer(provenance, budget.level)
+        requirement = answerer.required(question, terms, found.rows)
     seed = int(rng.integers(2**63))
-    entries = make_entries(
-        questions,
-        rows,
-        breakdowns,
-        provenance,
-        budget.level,
-        request.two_sided,
-        seed,
-        on_all_rows,
-    )
+    answerer = Answerer(provenance, budget.level, request.two_sided, seed)
+    entries = list(answerer.entries(on_all_rows, questions, rows, breakdowns))
     if requirement or any(entry.valid for entry in entries):
         notes += described
         if found.copied_share:
@@ -292,12 +261,10 @@ def _encode(rows: Rows, labels: tuple[Any, ...] | None) -> Rows:
     if labels is None:
         return rows
 
-    def encode(outputs: Any) -> Any:
-        if outputs is None or outputs.predictions is None:
-            return outputs
-        return outputs._replace(
-            predictions=inputs.positions_in(labels, outputs.predictions)
-        )
+    def encode(own: Any) -> Any:
+        if own is None or own.predictions is None:
+            return own
+        return own._replace(predictions=inputs.positions_in(labels, own.predictions))
 
     y = inputs.positions_in(labels, rows.y)
     return rows._replace(y=y, ours=encode(rows.ours), theirs=encode(rows.theirs))
@@ -346,13 +313,9 @@ def _set_cap(rows: Rows, rng: np.random.Generator) -> tuple[Rows, Any]:
 
 def _describe(questions: Sequence[Question], rows: Rows) -> Iterable[tuple[str, str]]:
     """Name the positive class, and each cap with the share of rows at it."""
-    positives = {
-        repr(q.metric.label)  # type: ignore[attr-defined]
-        for q in questions
-        if q.name in named.PER_CLASS
-        and q.label is None
-        and named.needs_labels(q.metric)
-    }
+    of_one = (q for q in questions if q.name in named.PER_CLASS and q.label is None)
+    metrics: Any = filter(named.needs_labels, (q.metric for q in of_one))
+    positives = {repr(metric.label) for metric in metrics}
     yield from (("Positive", f"the class {label}") for label in sorted(positives))
     capped: dict[str, list[Question]] = {}
     for question in questions:
@@ -363,9 +326,7 @@ def _describe(questions: Sequence[Question], rows: Rows) -> Iterable[tuple[str, 
         flags = first.metric.is_capped(rows.y, rows.ours.read_by(first.metric))
         if flags is not None and flags.size:
             text += " " + _text.at_cap(float(flags.mean()))
-        text += (
-            " The estimates have no cap, and each limit is widened by the difference."
-        )
+        text += _UNCAPPED
         if rows.counts is not None:
             n_spent = np.count_nonzero(~rows.counts)
             text += f" {n_spent:,} rows set the cap, and enter the estimates only."

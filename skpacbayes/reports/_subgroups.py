@@ -24,16 +24,14 @@ class Breakdown(NamedTuple):
 
 def read_subgroups(
     by: Any, reference: Any, n_rows: int
-) -> tuple[list[Breakdown], Array | None]:
+) -> tuple[list[Breakdown], Array]:
     """Return the breakdowns, and each row's position in each."""
     if by is None:
         if reference is not None:
             raise ValueError("reference names one of the subgroups, so it needs by.")
-        return [], None
+        return [], np.empty((n_rows, 0), np.intp)
     titles: Any = column_names(by) or [None]
-    columns = (
-        [by] if titles == [None] else [column_at(by, j) for j in range(len(titles))]
-    )
+    columns = [by if t is None else column_at(by, j) for j, t in enumerate(titles)]
     if len(set(titles)) < len(titles):
         raise ValueError("by has two columns of the same name.")
     names, codes = zip(*(_encode(column, n_rows) for column in columns), strict=True)
@@ -50,12 +48,9 @@ def read_subgroups(
             "reference must be a subgroup that occurs, or for a frame a dict of them "
             f"by column; got {reference!r}. They are {known.get(None, known)}."
         )
+    places = {title: options[title].index(name) for title, name in chosen.items()}
     breakdowns = [
-        Breakdown(
-            title if len(titles) > 1 else None,
-            own,
-            own.index(chosen[title]) if title in chosen else None,
-        )
+        Breakdown(title if len(titles) > 1 else None, own, places.get(title))
         for title, own in options.items()
     ]
     return breakdowns, np.column_stack(codes)
