@@ -104,9 +104,8 @@ class Pipeline(pipeline.Pipeline):
             self.steps = [*fitted.steps[:-1], (name, last)]
 
         fit_on = partial(_fit_steps, head, X, y, for_head)
-        last.fit(
-            Steps(X, head, fit_on, keep, _are_harmless(earlier, last)), y, **for_last
-        )
+        deferred = Steps(X, head, fit_on, keep, _are_harmless(earlier, last))
+        last.fit(deferred, y, **for_last)
         return self
 
     @property
@@ -218,6 +217,6 @@ def _stack(first: Matrix, second: Matrix) -> Matrix:
         return sparse.vstack([first, second], format="csr")
     if is_frame(first):
         return nw.concat([nw.from_native(first), nw.from_native(second)]).to_native()
-    return (
-        first + second if isinstance(first, list) else np.concatenate([first, second])
-    )
+    if isinstance(first, list):
+        return first + second
+    return np.concatenate([first, second])

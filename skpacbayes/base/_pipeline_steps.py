@@ -75,7 +75,7 @@ class Steps:
     def install(self, split: Split, rows: Rows, grouped: bool) -> str | None:
         """Give the pipeline the winner's steps, and say if they void the bound."""
         estimator, key = self._estimator, self._key(split)
-        head, features, *_ = self._fitted[key]
+        head, features, X, _ = self._fitted[key]
         self.keep(head)
         estimator._convert_features(features, reset=True)
         estimator._n_own_steps_ = len(head) - 1
@@ -87,14 +87,11 @@ class Steps:
         trial, predictions = estimator._trial({}), rows.ours.predictions
 
         def predict(raw: Matrix) -> Any:
-            return trial.predict(
-                estimator._convert_features(transform_through([head], raw), reset=False)
-            )
+            features = transform_through([head], raw)
+            return trial.predict(estimator._convert_features(features, reset=False))
 
         if predictions is None:
-            predictions = estimator._predict_rows(
-                {}, self._fitted[key][2], rows.positions
-            )
+            predictions = estimator._predict_rows({}, X, rows.positions)
         return find_leak(self.template, grouped) or find_batch_effect(
             predict, self.raw, rows.positions, predictions
         )

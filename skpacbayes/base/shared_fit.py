@@ -38,6 +38,7 @@ from skpacbayes.stored import Versioned
 _Self = TypeVar("_Self", bound="BaseCertified")
 # Numbers of X that are copied at a time to be scored: 32 MB.
 _SCORED_BLOCK = 2**22
+_OTHER_SPLIT = "The posterior and the model are on different splits."
 
 
 class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
@@ -176,14 +177,10 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
             inputs.check_lengths(X, targets)
             codes = inputs.encode_groups(groups, targets.size)
             weights = inputs.as_weights(sample_weight, targets.size)
-            raw = raw if self._text_columns_ else None
-            sample = Sample(
-                X, targets, codes, classes, params, weights=weights, raw=raw
-            )
-            budget, rng = (
-                Budget(self.delta),
-                make_stream(self.random_state, targets.size),
-            )
+            sample = Sample(X, targets, codes, classes, params, weights=weights)
+            sample = replace(sample, raw=raw) if self._text_columns_ else sample
+            budget = Budget(self.delta)
+            rng = make_stream(self.random_state, targets.size)
             sample = steps.attach(self, sample, rng) if steps else sample
             sample = self._recall(replace(sample, names=self._column_names_))
             candidates = list((steps or self).propose(sample, budget, rng))
@@ -224,13 +221,9 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
             scored = self._lowest(beside or paid, sample)
             verdict = audit.judge(gibbs=True)[0]
             if steps and not beside:  # it was trained behind other steps
-                verdict = Verdict(
-                    "The posterior and the model are on different splits."
-                )
-            baseline = self._baseline(scored.metric, sample.y)
-            self.gibbs_certificate_ = finish(
-                scored.certify(), verdict, baseline=baseline
-            )
+                verdict = Verdict(_OTHER_SPLIT)
+            baseline, found = self._baseline(scored.metric, sample.y), scored.certify()
+            self.gibbs_certificate_ = finish(found, verdict, baseline=baseline)
         verdict, row_number = audit.judge(gibbs=False)
         parts: dict[int | None, Sequence[Certificate]] = {None: best.certify()}
         if labels:
@@ -246,9 +239,8 @@ class BaseCertified(Versioned, Auditable, BaseEstimator, metaclass=ABCMeta):
             setattr(self, name, finish(claimed, verdict))
             if claim.on_class is not None:
                 known[claim.on_class] = claimed
-        self._held_out_ = HeldOut.of(
-            best, known, self._bands(best, local), row_number, *verdict
-        )
+        bands = self._bands(best, local)
+        self._held_out_ = HeldOut.of(best, known, bands, row_number, *verdict)
         baseline = self._baseline(best.metric, sample.y)
         self.certificate_ = finish(parts[None], verdict, baseline=baseline)
 

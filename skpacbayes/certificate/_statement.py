@@ -48,12 +48,9 @@ class Statement(Stored):
     @property
     def unit_terms(self) -> Terms:
         """The arguments of the theorem, for the loss scaled to [0, 1]."""
-        risk = (
-            1.0 if self.method == "trivial" else self.loss.to_unit(self.empirical_risk)
-        )
-        return Terms(
-            self.method, risk, self.complexity, self.n, self.terms, self.histogram
-        )
+        is_trivial, rest = self.method == "trivial", (self.terms, self.histogram)
+        risk = 1.0 if is_trivial else self.loss.to_unit(self.empirical_risk)
+        return Terms(self.method, risk, self.complexity, self.n, *rest)
 
     def verify(self) -> bool:
         """Recompute the bound from the terms, and return whether it agrees.
@@ -64,10 +61,8 @@ class Statement(Stored):
             return False
         nominal = self._evaluate(self.complexity, self.level)
         bound = nominal if self.valid else self.loss.maximum
-        return all(
-            math.isclose(stated, computed, rel_tol=1e-9)
-            for stated, computed in [(self.bound, bound), (self.nominal_bound, nominal)]
-        )
+        is_bound = math.isclose(self.bound, bound, rel_tol=1e-9)
+        return is_bound and math.isclose(self.nominal_bound, nominal, rel_tol=1e-9)
 
     def breakdown(self) -> dict[str, float]:
         """Return named terms that add up to ``nominal_bound``.

@@ -13,7 +13,7 @@ from skpacbayes.certificate.named_metrics import needs_labels
 from skpacbayes.certificate.theorems import THEOREMS
 
 WIDTH = 88
-GREEN, GREY, RED = "#2a7f62", "#777", "#c0392b"
+GREY = "#777"
 CELL = 'style="text-align:left;vertical-align:top;padding:2px 12px 2px 0"'
 _PANEL = "margin:8px 0;padding:2px 12px;max-width:64em"
 _UPWARD = Context(prec=4, rounding=ROUND_CEILING)
@@ -36,6 +36,7 @@ _OBSERVED_ON = {
 }
 # These payments make several bounds hold together, and pick no lucky model.
 _NO_SELECTION = {"classes", "comparators"}
+_Rows = Iterable[tuple[str, str]]
 
 
 def figure(value: float, rounding: str = ROUND_HALF_EVEN) -> str:
@@ -89,48 +90,28 @@ def percentage(share: float) -> str:
     return f"{100 * share:.{3 if share >= 0.1 else 2}g}%"
 
 
-def as_line(certificate: Statement) -> str:
-    """Return the short form that lists and dictionaries show."""
-    trivial = ", trivial=True" if certificate.valid and certificate.trivial else ""
-    cap = f" on {certificate.loss!r}" if certificate.loss.in_words()[1] else ""
-    return (
-        f"Certificate(bound={round_up(certificate.bound)}{cap}, "
-        f"delta={certificate.delta}, n={certificate.n}, "
-        f"method={certificate.method!r}, valid={certificate.valid}{trivial})"
-    )
-
-
-def as_text(certificate: Statement) -> str:
-    """Return the statement, then a line for each detail."""
-    return "\n".join(
-        [fill(statement(certificate), WIDTH), *indented(_details(certificate))]
-    )
-
-
-def as_html(certificate: Statement) -> str:
-    """Return the same report for a notebook."""
-    colour = RED if not certificate.valid else GREY if certificate.trivial else GREEN
-    return html_panel(statement(certificate), _details(certificate), colour)
-
-
-def indented(details: Iterable[tuple[str, str]]) -> list[str]:
-    """Return each text as a paragraph beside its name."""
-    return [
+def text_panel(heading: str, rows: _Rows, between: Iterable[str] = ()) -> str:
+    """Return a heading, and then each text as a paragraph beside its name."""
+    paragraphs = (
         fill(text, WIDTH, initial_indent=f"  {name:<11}", subsequent_indent=" " * 13)
-        for name, text in details
-    ]
+        for name, text in rows
+    )
+    return "\n".join([fill(heading, WIDTH), *between, *paragraphs])
 
 
-def html_panel(
-    heading: str, rows: Iterable[tuple[str, str]], colour: str, between: str = ""
-) -> str:
+def colour(is_sound: bool, is_trivial: bool) -> str:
+    """Return red, grey or green for the edge of a panel."""
+    return "#c0392b" if not is_sound else GREY if is_trivial else "#2a7f62"
+
+
+def html_panel(heading: str, rows: _Rows, edge: str = GREY, between: str = "") -> str:
     """Return a heading above a table of two columns, with all their text escaped."""
     body = "".join(
         f"<tr><th {CELL}>{escape(name)}</th><td {CELL}>{escape(text)}</td></tr>"
         for name, text in rows
     )
     return (
-        f'<div style="border-left:4px solid {colour};{_PANEL}">'
+        f'<div style="border-left:4px solid {edge};{_PANEL}">'
         f"<p><strong>{escape(heading)}</strong></p>{between}<table>{body}</table></div>"
     )
 
@@ -181,11 +162,8 @@ def assumptions(grouped: bool, has_labels: bool) -> str:
 
 def new_rows(grouped: bool) -> str:
     """Name what a risk is a mean over."""
-    if grouped:
-        return (
-            "a random row of a new group (each group weighs the same, large or small)"
-        )
-    return "new rows"
+    text = "a random row of a new group (each group weighs the same, large or small)"
+    return text if grouped else "new rows"
 
 
 def paid_for(payments: Iterable[tuple[str, float]]) -> str:
@@ -210,40 +188,32 @@ def _subject(certificate: Statement) -> str:
     return f"{subject}, {proviso}," if proviso else subject
 
 
-def _details(certificate: Statement) -> list[tuple[str, str]]:
-    reason = certificate.reason
+def details_of(certificate: Statement) -> list[tuple[str, str]]:
+    """Return the named lines that follow the statement."""
+    reason, loss, grouped = certificate.reason, certificate.loss, certificate.grouped
     if certificate.trivial and not reason:
         reason = why_trivial(certificate)
     details = [("Reason", reason)] if reason else []
-    if not certificate.loss.greater_is_better:
-        details.append(("Loss", repr(certificate.loss)))
+    if not loss.greater_is_better:
+        details.append(("Loss", repr(loss)))
     if certificate.copied_share:
-        details.append(
-            ("Copies", copies(certificate.copied_share, certificate.grouped))
-        )
+        details.append(("Copies", copies(certificate.copied_share, grouped)))
     if certificate.method == "trivial":
         return details
     if not certificate.valid:
-        return [
-            *details,
-            (
-                "Unproved",
-                figure(on_own_scale(certificate.loss, certificate.nominal_bound)),
-            ),
-        ]
+        nominal = on_own_scale(loss, certificate.nominal_bound)
+        return [*details, ("Unproved", figure(nominal))]
     details.append(("Observed", _observed(certificate)))
     if certificate.capped_share is not None:
         details.append(("Cap", at_cap(certificate.capped_share)))
     if certificate.trivial:
         return details
-    details += [("Bound", _terms(certificate)), ("Method", _method(certificate))]
+    parts = (f"{figure(v)} {name}" for name, v in scaled_terms(certificate).items())
+    total = " + ".join(parts).replace("+ -", "- ")
+    details += [("Bound", total), ("Method", _method(certificate))]
     if certificate.payments:
         details.append(("Paid for", paid_for(certificate.payments)))
-    has_labels = needs_labels(certificate.loss)
-    assumed, terms = (
-        assumptions(certificate.grouped, has_labels),
-        dict(certificate.terms),
-    )
+    assumed, terms = assumptions(grouped, needs_labels(loss)), dict(certificate.terms)
     if certificate.method == "moment_ratio":
         assumed += (
             "; and, as stated by the user, the model's loss has a mean square of at "
@@ -257,21 +227,17 @@ def _details(certificate: Statement) -> list[tuple[str, str]]:
 
 
 def copies(share: float, grouped: bool) -> str:
-    """Say how copied rows were allowed for."""
+    """Say how copied rows were allowed for. Dropping them could change the law."""
+    cure = "If equal rows are one case recorded twice, put them in one group."
+    if not grouped:
+        cure = (
+            "If equal rows are separate cases, say so by groups=np.arange(len(y)). If "
+            "they are one case recorded twice, pass groups that name each case."
+        )
     return (
         f"{percentage(share)} of the rows are copies of others, too many for chance. "
         "The bound is no lower than that of the rows without a copy in training, each "
-        f"counted once. {cure_for_copies(grouped)}"
-    )
-
-
-def cure_for_copies(grouped: bool) -> str:
-    """Dropping equal rows that are real cases would change the law, so never say to."""
-    if grouped:
-        return "If equal rows are one case recorded twice, put them in one group."
-    return (
-        "If equal rows are separate cases, say so by groups=np.arange(len(y)). If they "
-        "are one case recorded twice, pass groups that name each case."
+        f"counted once. {cure}"
     )
 
 
@@ -301,13 +267,6 @@ def _observed(certificate: Statement) -> str:
             "quote the bound"
         )
     return text
-
-
-def _terms(certificate: Statement) -> str:
-    terms = scaled_terms(certificate).items()
-    return " + ".join(f"{figure(term)} {name}" for name, term in terms).replace(
-        "+ -", "- "
-    )
 
 
 def _method(certificate: Statement) -> str:

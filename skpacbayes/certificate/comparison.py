@@ -19,7 +19,7 @@ class Comparison(dict[str, float]):
 
     def _repr_html_(self) -> str:
         rows = [(name, round_up(bound)) for name, bound in self.items()]
-        return html_panel(self.heading, rows, "#777")
+        return html_panel(self.heading, rows)
 
 
 def compare(certificate: Statement) -> Comparison:
@@ -39,11 +39,8 @@ def compare(certificate: Statement) -> Comparison:
 def _classical_bounds(certificate: Statement) -> dict[str, float]:
     if certificate.method in ("trivial", "c_bound", "fixed_sequence", "moment_ratio"):
         return {}
-    risk, delta = pay_for_sampling(
-        certificate.loss.to_unit(certificate.empirical_risk),
-        certificate.level,
-        dict(certificate.terms).get("n_draws"),
-    )
+    own, n_draws = certificate.unit_terms, dict(certificate.terms).get("n_draws")
+    risk, delta = pay_for_sampling(own.risk, certificate.level, n_draws)
     # The tandem risk is that of a pair of voters, each with its own complexity.
     kl = max(certificate.complexity, 0.0) * (2 if certificate.method == "tandem" else 1)
     terms = (risk, kl, certificate.n, delta)

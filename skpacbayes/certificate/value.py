@@ -136,13 +136,19 @@ class Certificate(Statement):
         return _json.loads(text, cls)
 
     def __repr__(self) -> str:
-        return _text.as_line(self)
+        trivial = ", trivial=True" if self.valid and self.trivial else ""
+        cap = f" on {self.loss!r}" if self.loss.in_words()[1] else ""
+        return (
+            f"Certificate(bound={_text.round_up(self.bound)}{cap}, delta={self.delta}, "
+            f"n={self.n}, method={self.method!r}, valid={self.valid}{trivial})"
+        )
 
     def __str__(self) -> str:
-        return _text.as_text(self)
+        return _text.text_panel(_text.statement(self), _text.details_of(self))
 
     def _repr_html_(self) -> str:
-        return _text.as_html(self)
+        colour = _text.colour(self.valid, self.trivial)
+        return _text.html_panel(_text.statement(self), _text.details_of(self), colour)
 
 
 def _read_bound(certificate: Certificate) -> float:

@@ -7,15 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from skpacbayes._audit.workflows import certificate_of
-from skpacbayes.certificate import Certificate
-from skpacbayes.certificate._text import (
-    figure,
-    limit,
-    on_own_scale,
-    scaled_terms,
-    statement,
-    why_trivial,
-)
+from skpacbayes.certificate import Certificate, _text
 from skpacbayes.plotting._display import Display
 
 
@@ -44,7 +36,7 @@ class CertificateDisplay(Display):
         label : object, default=None
             Draw the certificate of this class instead.
         ax : matplotlib Axes, default=None
-            Where to draw. None opens a new figure.
+            Where to draw. None opens a new _text.figure.
 
         Returns
         -------
@@ -54,20 +46,21 @@ class CertificateDisplay(Display):
         return cls(certificate_of(estimator, label=label)).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
-        certificate = self.certificate
+        certificate, title = self.certificate, _text.statement(self.certificate)
         # Labels and step names are the user's text, never mathematics.
-        ax.set_title(fill(statement(certificate), 56), fontsize=10, parse_math=False)
+        ax.set_title(fill(title, 56), fontsize=10, parse_math=False)
         if certificate.trivial:
-            reason = fill(certificate.reason or why_trivial(certificate), 56)
+            reason = fill(certificate.reason or _text.why_trivial(certificate), 56)
             ax.text(0.5, 0.5, reason, ha="center", va="center", parse_math=False)
             ax.set_axis_off()
             return
-        terms, loss = scaled_terms(certificate), certificate.loss
+        terms, loss = _text.scaled_terms(certificate), certificate.loss
         sizes = np.array(list(terms.values()))
         bars = ax.barh(list(terms), sizes, left=np.cumsum(sizes) - sizes, color="C0")
-        ax.bar_label(bars, [figure(size) for size in sizes], padding=3)
-        total = ax.barh("bound", on_own_scale(loss, certificate.bound), color="C2")
-        ax.bar_label(total, [limit(certificate)], padding=3)
+        ax.bar_label(bars, [_text.figure(size) for size in sizes], padding=3)
+        bound = _text.on_own_scale(loss, certificate.bound)
+        total = ax.barh("bound", bound, color="C2")
+        ax.bar_label(total, [_text.limit(certificate)], padding=3)
         if certificate.baseline is not None:
             name = "constant prediction"
             ax.axvline(certificate.baseline, color="grey", ls="--", label=name)

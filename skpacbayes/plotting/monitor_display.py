@@ -60,14 +60,12 @@ class MonitorDisplay(Display):
         if not isinstance(monitor, CertificateMonitor):
             raise TypeError(f"Give a CertificateMonitor; got {type(monitor).__name__}.")
         last = monitor.alarm_at_ or monitor.n_seen_, monitor.log_evidence_
-        history = np.vstack([monitor.history_, last])
-        display = cls(
-            history=history,
+        return cls(
+            history=np.vstack([monitor.history_, last]),
             delta=monitor.delta,
             alarm_at=monitor.alarm_at_,
             summary=monitor._summary(),
-        )
-        return display.plot(ax)
+        ).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         ax.plot(*np.transpose(self.history), label="evidence")

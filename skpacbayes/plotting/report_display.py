@@ -80,9 +80,8 @@ class ReportDisplay(Display):
 
     def _draw_panel(self, ax: Axes, entries: list[Entry]) -> None:
         for line, entry in enumerate(entries):
-            colour = (
-                "C3" if entry.passed is False else "grey" if entry.trivial else "C0"
-            )
+            usual = "grey" if entry.trivial else "C0"
+            colour = "C3" if entry.passed is False else usual
             ax.plot(entry.estimate, line, "o", color=colour, clip_on=False)
             ends = (entry.lower, entry.lower_proofs), (entry.upper, entry.upper_proofs)
             for end, proofs in ends:

@@ -1,9 +1,8 @@
 """A report in words, as text and as HTML."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from html import escape
-from textwrap import fill
 from typing import Any
 
 from skpacbayes.certificate import _text
@@ -13,7 +12,6 @@ _STYLE = (
     "font:14px/1.45 system-ui,sans-serif;max-width:64em;margin:2em auto;padding:0 1em"
 )
 _CAPPED = ", with the losses capped as below"
-_MARKS = {True: "proved", False: "NOT PROVED", None: ""}
 
 
 def heading(report: Any) -> str:
@@ -59,16 +57,14 @@ def as_text(report: Any) -> str:
     table, notes = _tabulate(report)
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-    title = fill(report.heading, _text.WIDTH)
-    return "\n".join([title, "", *lines, "", *_text.indented(notes)])
+    return _text.text_panel(report.heading, notes, ["", *lines, ""])
 
 
 def as_html(report: Any, picture: str = "") -> str:
     """Return the same for a notebook."""
     table, notes = _tabulate(report)
-    colour = _text.GREY if any(entry.trivial for entry in report.lines) else _text.GREEN
-    if report.passed is False or not any(entry.valid for entry in report.lines):
-        colour = _text.RED
+    is_sound = report.passed is not False and any(e.valid for e in report.lines)
+    colour = _text.colour(is_sound, any(e.trivial for e in report.lines))
     return _text.html_panel(report.heading, notes, colour, _html_table(table) + picture)
 
 
@@ -82,23 +78,13 @@ def as_page(report: Any, png: bytes | None) -> str:
     if report.confusion:
         titles = ["true class", *(f"predicted {row[0]}" for row in report.confusion)]
         parts += "<h2>Confusion counts</h2>", _html_table([titles, *report.confusion])
-    parts.append(
-        _text.html_panel("What this report is about", report.about, _text.GREY)
-    )
+    parts.append(_text.html_panel("What this report is about", report.about))
     page = (
         '<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><title>Model report'
         f'</title><body style="{_STYLE}">{"".join(parts)}</body></html>\n'
     )
     # ASCII, so that it survives a file of any encoding.
     return page.encode("ascii", "xmlcharrefreplace").decode()
-
-
-def in_order(entries: Iterable[Entry]) -> list[Entry]:
-    """Put each metric's subgroups right after its entry on all rows."""
-    ranks: dict[Any, list[Entry]] = {}
-    for entry in entries:
-        ranks.setdefault((entry.metric, entry.label), []).append(entry)
-    return [entry for alike in ranks.values() for entry in alike]
 
 
 def _html_table(table: Sequence[Sequence[Any]]) -> str:
@@ -115,18 +101,17 @@ def _target(entry: Entry) -> str:
         return ""
     low, high = (f"{end:g}" for end in entry.target)
     wanted = f"at least {low}" if high == "inf" else f"{low} to {high}"
-    return f"{f'at most {high}' if low == '-inf' else wanted}: {_MARKS[entry.passed]}"
+    wanted = f"at most {high}" if low == "-inf" else wanted
+    return f"{wanted}: {'proved' if entry.passed else 'NOT PROVED'}"
 
 
 def _tabulate(report: Any) -> tuple[list[list[str]], list[tuple[str, str]]]:
     lines = report.lines
     reasons = dict.fromkeys(entry.reason for entry in lines if entry.reason)
     marks = {reason: f"({number})" for number, reason in enumerate(reasons, 1)}
+    own = report.requirement
     columns = {
-        "metric": [
-            printable(e.metric) + " (required)" * (e is report.requirement)
-            for e in lines
-        ],
+        "metric": [printable(e.metric) + " (required)" * (e is own) for e in lines],
         "class": ["" if e.label is None else printable(e.label) for e in lines],
         "subgroup": [name_subgroup(entry) for entry in lines],
         "estimate": [_text.figure(entry.estimate) for entry in lines],

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -80,11 +81,7 @@ class Entry(Stored):
     @property
     def key(self) -> Any:
         """Its key in the report: the metric, then any class, column and subgroup."""
-        rest = [
-            part
-            for part in (self.label, self.column, self.subgroup)
-            if part is not None
-        ]
+        rest = [p for p in (self.label, self.column, self.subgroup) if p is not None]
         return (self.metric, *rest) if rest else self.metric
 
     @property
@@ -138,10 +135,8 @@ class Entry(Stored):
         lower = self.with_end(False, self.lower_proofs, level).lower
         upper = self.with_end(True, self.upper_proofs, level).upper
         scale = 1e-12 * max((abs(proof.scale) for proof in proofs), default=0.0)
-        return all(
-            math.isclose(stated, computed, rel_tol=1e-9, abs_tol=scale)
-            for stated, computed in [(self.lower, lower), (self.upper, upper)]
-        )
+        agrees = partial(math.isclose, rel_tol=1e-9, abs_tol=scale)
+        return agrees(self.lower, lower) and agrees(self.upper, upper)
 
     def in_words(self) -> str:
         """Return the limits that are proved, rounded outward."""
@@ -163,9 +158,8 @@ def as_plain(name: Any) -> Any:
         name = name.item()
     if isinstance(name, np.datetime64 | np.timedelta64):  # named as in pandas or Python
         coarse = name.astype(f"{name.dtype.kind}8[us]")
-        name = (
-            coarse if isinstance(name.item(), int) and coarse == name else name
-        ).item()
+        is_too_fine = isinstance(name.item(), int) and coarse == name
+        name = (coarse if is_too_fine else name).item()
     if isinstance(name, timedelta):
         return timedelta.__str__(name)
     if isinstance(name, float):

@@ -13,13 +13,8 @@ from skpacbayes._utils.constraints import check_parameters
 from skpacbayes._utils.outputs import checked_scores, spelling
 from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.certificate import Certificate, DeclaredLoss, ZeroOneLoss
+from skpacbayes.certificate import named_metrics as named
 from skpacbayes.certificate._text import figure, limit, on_own_scale
-from skpacbayes.certificate.named_metrics import (
-    Accuracy,
-    RSquared,
-    cap_of,
-    needs_labels,
-)
 from skpacbayes.reports._betting import N_ACCOUNTS, bet
 from skpacbayes.stored import Versioned
 
@@ -96,9 +91,8 @@ class CertificateMonitor(Versioned):
     def observed_(self) -> float:
         """The metric on the counted rows so far."""
         loss, mean = self.certificate.loss, self._total / (self.n_counted_ or math.nan)
-        return on_own_scale(
-            loss, loss.from_unit(mean * loss.to_unit(self.certificate.bound))
-        )
+        mean *= loss.to_unit(self.certificate.bound)
+        return on_own_scale(loss, loss.from_unit(mean))
 
     def update(self, y_true: ArrayLike, y_pred: ArrayLike) -> "CertificateMonitor":
         """Take the next rows. How they are cut into batches changes nothing.
@@ -133,9 +127,8 @@ class CertificateMonitor(Versioned):
             state = {} if self.alarm_ else self._after(ratios[counts], rows)
             n_seen, n_counted = self.n_seen_ + n_rows, self.n_counted_ + rows.size
             # One after another, so that batches change no digit.
-            state["_total"] = float(
-                np.cumsum(np.append(self._total, ratios[counts]))[-1]
-            )
+            total = np.cumsum(np.append(self._total, ratios[counts]))[-1]
+            state["_total"] = float(total)
             vars(self).update(state, n_seen_=n_seen, n_counted_=n_counted)
         return self
 
@@ -185,7 +178,7 @@ def _check_certificate(certificate: Certificate) -> None:
         raise ValueError(
             f"A {kind} certificate has no bound to watch. {certificate.reason}"
         )
-    if certificate.loss._uses_blocks or isinstance(certificate.loss, RSquared):
+    if certificate.loss._uses_blocks or isinstance(certificate.loss, named.RSquared):
         raise ValueError(
             f"{certificate.loss.name} is no mean of single rows' losses, so it cannot "
             "be watched row by row. Watch each class's certificate, or the mean error."
@@ -214,7 +207,7 @@ def _score(
 def _read(certificate: Certificate, truths: Array, y_pred: Any) -> tuple[Array, Array]:
     """Refuse what the loss would silently take for errors, or for rows to skip."""
     loss = certificate.loss
-    own = loss if needs_labels(loss) else None  # a user's metric may hold anything
+    own = loss if named.needs_labels(loss) else None  # a user's may hold anything
     labels = getattr(own, "labels", ()) or certificate.classes
     positive = getattr(own, "label", None)
     if not loss.uses_scores:
@@ -225,7 +218,7 @@ def _read(certificate: Certificate, truths: Array, y_pred: Any) -> tuple[Array, 
     else:
         outputs = inputs.as_finite("y_pred", y_pred)
         check_consistent_length(truths, outputs)
-    if cap_of(loss):
+    if named.cap_of(loss):
         return inputs.as_finite("y_true", truths), inputs.as_finite("y_pred", outputs)
     if own is None and not labels:
         inputs.distinct("y_true", truths)
@@ -242,7 +235,7 @@ def _read(certificate: Certificate, truths: Array, y_pred: Any) -> tuple[Array, 
     if not labels:  # a stored certificate may know its own class only
         strangers = {c for c in strangers if spelling(c) == spelling(positive)}
     # To the error of all rows, a new class is a change like any other.
-    is_plain_error = positive is None and isinstance(loss, Accuracy | ZeroOneLoss)
+    is_plain_error = positive is None and isinstance(loss, named.Accuracy | ZeroOneLoss)
     if strangers and not is_plain_error:
         raise ValueError(
             f"The rows hold the labels {sorted(strangers)[:10]}, but the certificate "

@@ -6,14 +6,8 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
-from skpacbayes._utils.constraints import (
-    FLAG,
-    NON_NEGATIVE,
-    UNIT,
-    check_parameters,
-    one_of,
-    whole_from,
-)
+from skpacbayes._utils import constraints as rules
+from skpacbayes._utils.constraints import check_parameters
 from skpacbayes.certificate import _json
 from skpacbayes.certificate.budget import Budget
 from skpacbayes.certificate.metrics import LINKS
@@ -23,20 +17,10 @@ from skpacbayes.reports.entry import Entry, as_plain
 from skpacbayes.reports.limits import Proof
 from skpacbayes.stored import REPORT_FORMAT, Stored, upgrade_report
 
+_COUNT = rules.whole_from(0)
 _COLUMNS = (
-    "metric",
-    "label",
-    "subgroup",
-    "estimate",
-    "lower",
-    "upper",
-    "n",
-    "valid",
-    "reason",
-    "cap",
-    "column",
-    "reference",
-    "passed",
+    "metric label subgroup estimate lower upper n valid reason cap column reference "
+    "passed"
 )
 
 
@@ -50,11 +34,8 @@ class Entries(Stored, Mapping[Any, Entry]):
         plain = tuple(map(as_plain, key)) if isinstance(key, tuple) else key
         if plain in self._by_key:
             return self._by_key[plain]
-        found = [
-            e
-            for e in self.values()
-            if e.column and replace(e, column=None).key == plain
-        ]
+        named = (entry for entry in self.values() if entry.column)
+        found = [entry for entry in named if replace(entry, column=None).key == plain]
         if len(found) != 1:
             shown = ", ".join(map(repr, list(self)[:8])) + ", ..." * (len(self) > 8)
             raise KeyError(f"There is no single entry {key!r}. The keys are {shown}.")
@@ -140,8 +121,14 @@ class Report(Entries):
     @property
     def lines(self) -> list[Entry]:
         """Any requirement, the entries and then the gaps, as the table shows them."""
-        own = filter(None, [self.requirement, *self.entries])
-        return _rendering.in_order(own) + _rendering.in_order(self.gaps.values())
+        alike: dict[Any, list[Entry]] = {}  # a metric's subgroups follow its own line
+        for entry in self._listed():
+            kind = entry.metric, entry.label, entry.reference is None
+            alike.setdefault(kind, []).append(entry)
+        return [entry for some in alike.values() for entry in some]
+
+    def _listed(self) -> list[Entry]:
+        return [*filter(None, [self.requirement]), *self.entries, *self.gaps.values()]
 
     @property
     def heading(self) -> str:
@@ -161,8 +148,7 @@ class Report(Entries):
         """Return a pandas DataFrame with a row for each entry, and then each gap."""
         import pandas as pd
 
-        lines = [*filter(None, [self.requirement]), *self.entries, *self.gaps.values()]
-        columns = {c: [getattr(entry, c) for entry in lines] for c in _COLUMNS}
+        columns = {c: [getattr(e, c) for e in self._listed()] for c in _COLUMNS.split()}
         for name in ("label", "subgroup", "reference"):  # None would make them floats
             columns[name] = pd.Series(columns[name], dtype=object)
         return pd.DataFrame(columns)
@@ -214,10 +200,10 @@ def _as_record(value: Any) -> Any:
         return {f.name: _as_record(getattr(value, f.name)) for f in fields(value)}
     if isinstance(value, Entries):
         value = tuple(value.values())
-    if isinstance(value, Terms):
-        return value._asdict()
     if isinstance(value, Proof):
         return {name: _as_record(part) for name, part in value._asdict().items()}
+    if isinstance(value, Terms):
+        return value._asdict()
     if isinstance(value, tuple):
         return [_as_record(part) for part in value]
     return as_plain(value)
@@ -238,7 +224,7 @@ def _read_report(record: dict[str, Any], version: int) -> Report:
     record["confusion"] = tuple(map(tuple, record["confusion"]))
     passed = record.pop("passed", None)
     report = Report(**record)
-    check_parameters(record, grouped=FLAG, versus=_json.TEXT)
+    check_parameters(record, grouped=rules.FLAG, versus=_json.TEXT)
     if not report or len({entry.key for entry in report.entries}) < len(report.entries):
         raise ValueError("it has no entries, or one of them twice.")
     if passed != report.passed:
@@ -249,32 +235,25 @@ def _read_report(record: dict[str, Any], version: int) -> Report:
 
 
 def _read_entry(record: dict[str, Any]) -> Entry:
-    check_parameters(
-        record,
-        n=whole_from(0),
-        share=UNIT,
-        valid=FLAG,
-        greater_is_better=FLAG,
-        reason=_json.TEXT,
-        metric=_json.TEXT,
-        cap=_json.TEXT,
-    )
+    texts = dict.fromkeys(["reason", "metric", "cap"], _json.TEXT)
+    flags = dict.fromkeys(["valid", "greater_is_better"], rules.FLAG)
+    check_parameters(record, n=_COUNT, share=rules.UNIT, **flags, **texts)
     floor, ceiling = map(float, record["natural_limits"])
+    record["natural_limits"] = floor, ceiling
     record |= {name: float(record[name]) for name in ("estimate", "lower", "upper")}
     if record["capped_estimate"] is not None:
         record["capped_estimate"] = float(record["capped_estimate"])
     record["target"] = record["target"] and tuple(map(float, record["target"]))
     for name in ("lower_proofs", "upper_proofs"):
         record[name] = tuple(map(_read_proof, record[name]))
-    record["natural_limits"] = floor, ceiling
     return Entry(**record)
 
 
 def _read_proof(record: dict[str, Any]) -> Proof:
     terms = record["terms"]
-    check_parameters(terms, method=one_of(*THEOREMS), risk=UNIT, n=whole_from(0))
-    ratio = NON_NEGATIVE.or_one_of(None)
-    check_parameters(record, link=one_of(*LINKS), flipped=FLAG, ratio=ratio)
+    check_parameters(terms, method=rules.one_of(*THEOREMS), risk=rules.UNIT, n=_COUNT)
+    ratio = rules.NON_NEGATIVE.or_one_of(None)
+    check_parameters(record, link=rules.one_of(*LINKS), flipped=rules.FLAG, ratio=ratio)
     terms |= {name: _pairs(terms[name]) for name in ("further", "histogram")}
     record["terms"] = Terms(**terms)
     return Proof(**record)
