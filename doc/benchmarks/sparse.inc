@@ -11,37 +11,36 @@ over that of the noise. Cells give the excess risk over the noise variance, and 
 in brackets, as means of three seeds (``--parts simulated --seed 300 --peers abess``). abess
 tries up to 40 features.
 
-============================ ============= ============= =============
-Case (n, d, s, rho, snr)     Ours          LassoCV       abess
-============================ ============= ============= =============
-A (200, 1000, 5, 0, 5)       0.047 (0.050) 0.192 (0.24)  0.027 (0.024)
-B (200, 1000, 10, 0.5, 3)    0.160 (0.039) 0.494 (0.32)  0.277 (0.023)
-C (1000, 5000, 20, 0.5, 3)   0.033 (0.43)  0.188 (19)    0.031 (0.29)
-D (500, 2000, 10, 0.9, 3)    0.034 (0.18)  0.172 (5.9)   0.085 (0.057)
-E (20000, 200, 15, 0.5, 1)   0.0009 (0.13) 0.0028 (0.38) 0.0006 (1.0)
-F (200, 1000, 10, 0.35, 0.7) 0.431 (0.11)  0.401 (0.45)  0.564 (0.022)
-Over LassoCV, geometric mean 0.31 (0.106)  1 (1)         0.36 (0.072)
-============================ ============= ============= =============
+.. csv-table::
+   :header: "Case (n, d, s, rho, snr)", Ours, LassoCV, abess
 
-abess is faster on five cases and more accurate on three, and the Lasso beats us on the weak
-signal of F. On A, C, D and E we hold out a fifth of the rows, which adds about a quarter to
-the excess risk. On B and F we keep them all, and the certificate is trivial.
+   "A (200, 1000, 5, 0, 5)", 0.047 (0.029), 0.192 (0.20), 0.027 (0.019)
+   "B (200, 1000, 10, 0.5, 3)", 0.195 (0.031), 0.494 (0.29), 0.277 (0.016)
+   "C (1000, 5000, 20, 0.5, 3)", 0.037 (0.23), 0.188 (11), 0.031 (0.30)
+   "D (500, 2000, 10, 0.9, 3)", 0.024 (0.067), 0.172 (4.9), 0.085 (0.032)
+   "E (20000, 200, 15, 0.5, 1)", 0.0009 (0.081), 0.0028 (0.31), 0.0006 (0.63)
+   "F (200, 1000, 10, 0.35, 0.7)", 0.392 (0.071), 0.401 (0.38), 0.564 (0.014)
+   "Over LassoCV, geometric mean", 0.31 (0.077), 1 (1), 0.36 (0.063)
+
+abess is faster on four cases and more accurate on three. Where we hold out a fifth of the rows,
+that adds about a quarter to the excess risk.
 
 The classifier has the same features and signal, under logistic noise. Cells give the exact
 error rate, beside ``LogisticRegressionCV`` with an L1 penalty and liblinear
 (``--parts classifier --seed 300``).
 
-===================== ============= ============
-Case                  Ours          Logistic
-===================== ============= ============
-A                     0.141 (0.23)  0.189 (0.38)
-B                     0.231 (0.15)  0.264 (0.31)
-C                     0.196 (1.8)   0.194 (17)
-D                     0.197 (0.59)  0.209 (2.3)
-E                     0.237 (2.0)   0.237 (15)
-F                     0.379 (0.073) 0.417 (0.33)
-Ratio, geometric mean 0.91 (0.25)   1 (1)
-===================== ============= ============
+.. csv-table::
+   :header: Case, Ours, Logistic
+
+   A, 0.152 (0.12), 0.189 (0.18)
+   B, 0.238 (0.15), 0.264 (0.18)
+   C, 0.196 (0.87), 0.194 (12)
+   D, 0.191 (0.20), 0.209 (1.2)
+   E, 0.237 (1.2), 0.237 (10)
+   F, 0.463 (0.051), 0.417 (0.20)
+   "Ratio, geometric mean", 0.95 (0.24), 1 (1)
+
+We lose on the weak signal of F, where the held-out fifth of the rows is missed most.
 
 On real data (``--parts real``) the error is MSE / Var(y), over three shuffles of five folds;
 the first two helped to choose our defaults. ``LassoCV`` trains on every row. On
