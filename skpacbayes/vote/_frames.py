@@ -40,10 +40,10 @@ class FrameMixin:
         zeros = frame.with_columns(nw.lit(0.0).alias(text.name) for text in texts)
         numbers = validate_features(self, zeros.to_native(), reset=reset)
         levels = np.column_stack([_as_levels(text.to_list()) for text in texts])
-        if reset:
-            encoder = OneHotEncoder(handle_unknown="ignore")
-            self._encoder_ = encoder.set_output(transform="default").fit(levels)
-        indicators = self._encoder_.transform(levels)
+        if reset:  # plain arrays, so that no pickle is tied to scikit-learn's version
+            self._levels_ = [np.array(sorted(set(own)), object) for own in levels.T]
+        encoder = OneHotEncoder(categories=self._levels_, handle_unknown="ignore")
+        indicators = encoder.set_output(transform="default").fit_transform(levels)
         if indicators.shape[1] > _MOST_DENSE_LEVELS:
             return sparse.hstack([numbers, indicators], "csr")
         return np.hstack([numbers, indicators.toarray()])
@@ -52,7 +52,7 @@ class FrameMixin:
         """Add each level's importance to its column's, and scale them all to 1."""
         owners = np.arange(self.n_features_in_)
         if self._text_columns_:
-            sizes = list(map(len, self._encoder_.categories_))
+            sizes = list(map(len, self._levels_))
             owners = np.append(owners, np.repeat(self._text_columns_, sizes))
         total = np.bincount(owners, np.broadcast_to(importances, owners.shape))
         return total / (total.sum() or 1.0)
