@@ -27,7 +27,7 @@ from skpacbayes.sparse import (
     SparseExponentialWeightsRegressor,
 )
 from skpacbayes.threshold import GibbsThresholdClassifier
-from skpacbayes.vote import PACBayesMajorityVote
+from skpacbayes.vote import ExponentialWeightsRegressor, PACBayesMajorityVote
 from skpacbayes.wrappers import CertifiedClassifier, CertifiedRegressor
 
 stored.link_old_paths()
@@ -40,6 +40,7 @@ __all__ = [
     "CertificateWarning",
     "CertifiedClassifier",
     "CertifiedRegressor",
+    "ExponentialWeightsRegressor",
     "GibbsLinearClassifier",
     "GibbsThresholdClassifier",
     "MetaLinearRegressor",

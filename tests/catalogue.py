@@ -8,6 +8,7 @@ from sklearn.utils import get_tags
 from skpacbayes import (
     CertifiedClassifier,
     CertifiedRegressor,
+    ExponentialWeightsRegressor,
     GibbsLinearClassifier,
     GibbsThresholdClassifier,
     PACBayesMajorityVote,
@@ -22,6 +23,7 @@ OWN_MODELS = [
     SparseExponentialWeightsRegressor(random_state=0),
     SparseExponentialWeightsClassifier(random_state=0),
     PACBayesMajorityVote(random_state=0),
+    ExponentialWeightsRegressor(random_state=0),
     GibbsLinearClassifier(random_state=0),
     VariationalLinearClassifier(random_state=0),
     PACBayesMLPClassifier(random_state=0),

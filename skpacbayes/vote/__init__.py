@@ -15,8 +15,10 @@ first-order bound) or four times a random pair's (the tandem bound; Masegosa et 
 """
 
 from skpacbayes.vote.majority_vote import PACBayesMajorityVote
+from skpacbayes.vote.regressor import ExponentialWeightsRegressor
 from skpacbayes.vote.tree import RandomTreeClassifier
 from skpacbayes.vote.voters import (
+    AveragedTrees,
     BoostedTrees,
     Forest,
     KernelVoter,
@@ -26,7 +28,9 @@ from skpacbayes.vote.voters import (
 )
 
 __all__ = [
+    "AveragedTrees",
     "BoostedTrees",
+    "ExponentialWeightsRegressor",
     "Forest",
     "KernelVoter",
     "LinearVoter",

@@ -15,8 +15,9 @@ from skpacbayes._utils.class_weights import ClassWeight, row_weights, to_mean_on
 from skpacbayes._utils.columns import naming_columns
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
+from skpacbayes.certificate import Sample
 from skpacbayes.vote._tree_kernels import Columns, add_votes
-from skpacbayes.vote.tree import RandomTreeClassifier, prediction_blocks
+from skpacbayes.vote.tree import RandomTreeClassifier, as_columns, prediction_blocks
 from skpacbayes.wrappers._clones import fit_classifier_on_rows, naming_part
 
 # Larger bags leave too few rows outside to judge their voters by.
@@ -42,14 +43,26 @@ class Trainer:
     """The training data. It has ``columns`` if the voters are the library's trees."""
 
     X: Matrix
-    labels: Array  # positions in classes
-    classes: Array
+    labels: Array  # positions in classes, or else numbers
+    classes: Any
     groups: Indices | None
     columns: Columns | None
     n_jobs: int | None
     verbose: bool | int
     class_weight: ClassWeight
     weights: Floats
+
+    @classmethod
+    def of(cls, sample: Sample, estimator: Any, own_trees: bool) -> "Trainer":
+        """Return the trainer of a sample, with an estimator's options."""
+        y = sample.y if sample.classes is None else sample.y.astype(np.uint32)
+        data = sample.X, y, sample.classes, sample.groups
+        columns = as_columns(sample.X) if own_trees else None
+        by_class = getattr(estimator, "class_weight", None)
+        weights = np.ones(y.size) if sample.weights is None else sample.weights
+        return cls(
+            *data, columns, estimator.n_jobs, estimator.verbose, by_class, weights
+        )
 
     def fit(
         self,
@@ -94,7 +107,7 @@ class Trainer:
         shape = len(numbers), voted.size
         votes = np.full(shape, abstention, np.min_scalar_type(abstention))
         for number, own in zip(numbers, votes, strict=True):
-            bag = self._draw_bag(rows, recipe.bag_fraction, rng)
+            bag = self.draw_bag(rows, recipe.bag_fraction, rng)
             is_outside = np.ones(self.labels.size, bool)
             is_outside[bag] = False
             outside = np.flatnonzero(is_outside[voted])
@@ -109,18 +122,19 @@ class Trainer:
                     own[outside[block]] = found[0]
         return voters, votes
 
-    def _thin(self, bag: Indices, weights: Floats, rng: np.random.Generator) -> Indices:
+    def thin(self, bag: Indices, weights: Floats, rng: np.random.Generator) -> Indices:
         """Keep each row with a chance in proportion to its weight and its class's.
 
         This works for any voter, and unlike weights it also moves a fully grown tree.
         """
         if self.class_weight is None and not np.ptp(weights):
             return bag
-        weights = np.minimum(to_mean_one(weights), _HEAVIEST_ROW)
-        odds = row_weights(self.class_weight, self.classes, self.labels[bag], weights)
+        odds = np.minimum(to_mean_one(weights), _HEAVIEST_ROW)
+        if self.class_weight is not None:
+            odds = row_weights(self.class_weight, self.classes, self.labels[bag], odds)
         return bag[rng.random(bag.size) * odds.max() < odds]
 
-    def _draw_bag(
+    def draw_bag(
         self, rows: Indices, fraction: float, rng: np.random.Generator
     ) -> Indices:
         """Draw a fixed number of rows, or of whole groups, blind to the data."""
@@ -139,7 +153,7 @@ class Trainer:
             params["sample_weight"] = np.zeros(self.labels.size)
             params["sample_weight"][bag] = to_mean_one(weights)
             weights = np.sign(weights)
-        bag = self._thin(bag, weights, rng)
+        bag = self.thin(bag, weights, rng)
         if self.columns is not None:  # far quicker than clone
             tree: Any = object.__new__(RandomTreeClassifier)
             vars(tree).update({name: vars(template)[name] for name in _TREE_PARAMETERS})

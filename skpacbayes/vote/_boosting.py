@@ -1,4 +1,4 @@
-"""The boosted family: Newton boosting of the log loss, on binned columns.
+"""The boosted family: Newton boosting of the log or squared loss, on binned columns.
 
 One tree serves all classes. It is grown for a random division of the classes in two,
 and then each leaf takes a Newton step for every class. So a round costs about the same
@@ -14,27 +14,78 @@ import numpy as np
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices
-from skpacbayes.vote._boosting_kernels import add_tree, grow_leaves, list_entries
+from skpacbayes.vote._boosting_kernels import (
+    add_tree,
+    fill_slopes,
+    grow_leaves,
+    list_entries,
+)
 from skpacbayes.vote._training_rows import Family, Table, variances
 from skpacbayes.vote._tree_kernels import NODE
 from skpacbayes.vote.tree import to_dense
 from skpacbayes.vote.voters import BoostedTrees, take_columns
 
-# The steps are large, so few rounds are needed.
-_MAX_ROUNDS, _PATIENCE = 80, 8
-# Room for interactions of several columns, in leaves that no single row decides.
-_MAX_LEAVES, _LEAST_LEAF = 24, 4
-# Each booster learns two thirds of the rows. More folds gain less than they cost.
-_N_FOLDS = 3
+# Room for interactions of several columns.
+_MAX_LEAVES = 24
 # A node reads every column, and a forest's only their root. So wide data is screened.
 _MAX_COLUMNS = 128
 # With fewer rows for each bin, scanning the bins would cost more than filling them.
-_ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 64, 16, 255
+_ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 64, 24, 255
 # A cut lies this far between two values: not midway, where a new value often is.
 _CUT = 0.4876543
 
 # A tree's splits, its leaves' values, and each column's gain.
 _Round = tuple[Array, Floats, Floats]
+
+
+class _LogLoss:
+    """A booster's probabilities. The training rows come first."""
+
+    # The steps are large, so few rounds are needed. No single row decides a leaf.
+    max_rounds, patience, least_leaf, open_share = 80, 8, 4, 1.0
+    # Each booster learns two thirds of the rows. More folds gain less than they cost.
+    n_folds = 3
+
+    def __init__(self, table: Table, order: Indices, n_training: int) -> None:
+        self.rows = labels, weights = table.labels[order], table.weights[order]
+        counts = np.bincount(labels[:n_training], weights[:n_training], table.n_classes)
+        shares = (counts + 0.5) / (counts + 0.5).sum()
+        self.start, self.estimates = np.log(shares), np.tile(shares, (order.size, 1))
+        self.slopes = np.empty((n_training, 2))
+
+    def aim(self, rng: np.random.Generator) -> None:
+        """Set the slopes that the next tree is grown for."""
+        sides = (rng.permutation(self.start.size) % 2).astype(np.float64)
+        fill_slopes(*self.rows, self.estimates, sides, self.slopes)
+
+    def step(self, leaves: Array, values: Floats) -> float:
+        """Fill a tree's ``values``, and apply them; return the held-out loss."""
+        return add_tree(leaves, *self.rows, len(self.slopes), self.estimates, values)
+
+
+class _SquaredLoss:
+    """Likewise, its estimates of the standardised numbers."""
+
+    max_rounds, patience, least_leaf, n_folds = 200, 12, 8, 5
+    # A tree may use this share of the cuts, at random, which smooths the sum.
+    open_share, rate, ridge = 0.2, 0.12, 3.0
+
+    def __init__(self, table: Table, order: Indices, n_training: int) -> None:
+        self.residuals, self.weights = table.targets()[order, 0], table.weights[order]
+        self.start, self.estimates = np.zeros(1), np.zeros((order.size, 1))
+        self.slopes = np.column_stack([self.weights[:n_training]] * 2)
+
+    def aim(self, rng: np.random.Generator) -> None:
+        self.slopes[:, 0] = self.slopes[:, 1] * self.residuals[: len(self.slopes)]
+
+    def step(self, leaves: Array, values: Floats) -> float:
+        size = len(self.slopes)
+        sums, weights = (np.bincount(leaves[:size], part) for part in self.slopes.T)
+        values[:, 0] = self.rate * sums / (weights + self.ridge)
+        steps = values.take(leaves, axis=0)
+        self.estimates += steps
+        self.residuals -= steps[:, 0]
+        return float(self.weights[size:] @ self.residuals[size:] ** 2)
 
 
 def fit_boosting(
@@ -45,21 +96,21 @@ def fit_boosting(
     rng: np.random.Generator,
 ) -> Family:
     """Return one voter, the mean of a booster for each inner fold."""
-    n_folds = min(_N_FOLDS, table.n_units)
+    kind = _LogLoss if table.has_classes else _SquaredLoss
+    n_folds = min(kind.n_folds, table.n_units)
     folds = table.inner_folds(n_folds, rng)
     screened = [_screen(table, folds != fold) for fold in range(n_folds)]
     columns = np.unique(np.concatenate(screened))
     codes, cuts = _bin_columns(table, columns)
-    limits = max_depth, min_split, max(min_leaf, _LEAST_LEAF)
-    held_out = np.empty((table.rows.size, table.n_classes))
-    intercept, gains = np.zeros(table.n_classes), np.zeros(columns.size)
+    held_out = table.targets()
+    intercept, gains = np.zeros(held_out.shape[1]), np.zeros(columns.size)
     trees, values, n_leaves = [], [], 0
     read = [np.searchsorted(columns, own) for own in screened]
     tasks = [
-        (codes[read[fold]], table.labels, table.weights, folds == fold, stream)
+        (codes[read[fold]], folds == fold, stream)
         for fold, stream in enumerate(rng.spawn(n_folds))
     ]
-    boost = partial(_boost, table.n_classes, limits)
+    boost = partial(_boost, table, (max_depth, min_split, min_leaf))
     boosters = run_tasks(boost, tasks, n_jobs=table.trainer.n_jobs, label="Boosters")
     for fold, (start, rounds, shares) in enumerate(boosters):
         places, held_out[folds == fold] = read[fold], shares
@@ -69,19 +120,20 @@ def fit_boosting(
             values.append(leaf_values / n_folds)
             n_leaves += len(leaf_values)
             gains[places] += tree_gains
+    factor, shift = (1.0, 0.0) if table.has_classes else table.scaling
     voter = BoostedTrees(
         *table.header(columns),
         gains,
-        intercept,
+        factor * intercept + shift,
         np.concatenate(trees),
         np.cumsum([0, *map(len, trees)]),
-        np.concatenate(values),
+        factor * np.concatenate(values),
     )
     return Family(voter, held_out)
 
 
 def _screen(table: Table, is_training: Array) -> Indices:
-    """Return the columns most correlated with the classes on the training rows."""
+    """Return the columns most correlated with the targets on the training rows."""
     if table.features.size <= _MAX_COLUMNS:
         return table.features
     X, targets = table.design[1], table.targets()
@@ -109,21 +161,17 @@ def _bin_columns(table: Table, columns: Indices) -> tuple[Array, Floats]:
 
 
 def _boost(
-    n_classes: int,
+    table: Table,
     limits: tuple[int, int, int],
     codes: Array,
-    labels: Indices,
-    weights: Floats,
     is_held: Array,
     rng: np.random.Generator,
 ) -> tuple[Floats, list[_Round], Floats]:
-    """Return the first scores, the best rounds, and their held-out probabilities."""
+    """Return the first scores, the best rounds, and their held-out estimates."""
     order = np.argsort(is_held, kind="stable")
-    codes, labels, weights = codes.take(order, axis=1), labels[order], weights[order]
-    n_training = int(np.count_nonzero(~is_held))
-    start = np.bincount(labels[:n_training], weights[:n_training], n_classes) + 0.5
-    start /= start.sum()
-    shares = np.tile(start, (labels.size, 1))
+    codes, n_training = codes.take(order, axis=1), int(np.count_nonzero(~is_held))
+    loss = (_LogLoss if table.has_classes else _SquaredLoss)(table, order, n_training)
+    limits = *limits[:2], max(limits[2], loss.least_leaf)
     counts = [np.bincount(column[:n_training]) for column in codes]
     offsets = np.cumsum([0, *map(len, counts)])
     commonest = np.array([count.argmax() for count in counts])
@@ -131,20 +179,22 @@ def _boost(
     entries = list_entries(codes, offsets, commonest, starts)
     bins = codes, offsets, commonest, entries, starts
     histograms = np.empty((_MAX_LEAVES, offsets[-1], 3))
-    leaves, rounds = np.empty(labels.size, np.uint32), list[_Round]()
-    lowest, n_kept, held_out = math.inf, 0, shares[n_training:]
-    while len(rounds) < min(_MAX_ROUNDS, n_kept + _PATIENCE):
-        sides = (rng.permutation(n_classes) % 2).astype(np.float64)
+    leaves, rounds = np.empty(order.size, np.uint32), list[_Round]()
+    estimates = loss.estimates[n_training:]
+    lowest, n_kept, held_out = math.inf, 0, estimates
+    while len(rounds) < min(loss.max_rounds, n_kept + loss.patience):
+        loss.aim(rng)
         gains = np.zeros(len(codes))
+        is_open = rng.random(offsets[-1]) < loss.open_share
         splits = grow_leaves(
-            bins, labels, weights, shares, sides, limits, histograms, leaves, gains
+            bins, loss.slopes, is_open, limits, histograms, leaves, gains
         )
-        values = np.zeros(((len(splits) + 1) // 2, n_classes))
-        loss = add_tree(leaves, labels, weights, n_training, shares, values)
+        values = np.zeros(((len(splits) + 1) // 2, loss.start.size))
+        found = loss.step(leaves, values)
         rounds.append((splits, values, gains))
-        if loss < lowest * (1 - 1e-3) - 0.01:  # a smaller gain is not worth the time
-            lowest, n_kept, held_out = loss, len(rounds), shares[n_training:].copy()
-    return np.log(start), rounds[:n_kept], held_out
+        if found < lowest * (1 - 1e-3) - 0.01:  # a smaller gain is not worth the time
+            lowest, n_kept, held_out = found, len(rounds), estimates.copy()
+    return loss.start, rounds[:n_kept], held_out
 
 
 def _as_nodes(splits: Array, places: Indices, cuts: Floats, first_leaf: int) -> Array:

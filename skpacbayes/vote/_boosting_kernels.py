@@ -42,39 +42,44 @@ def list_entries(
 
 
 @kernel
-def grow_leaves(
-    bins: Bins,
-    labels: Indices,
-    weights: Floats,
-    shares: Floats,
-    sides: Floats,
-    limits: tuple[int, int, int],
-    histograms: Floats,
-    leaves: Array,
-    gains: Floats,
-) -> Array:
-    """Split the best leaf, again and again, to tell the classes of two ``sides`` apart.
-
-    Return each node's column, last code on the left, and left child. A leaf has its
-    number, 0 and 0 instead. Write each row's leaf, and add to each column's gains.
-    """
-    codes, offsets, _, _, starts = bins
-    max_depth, min_split, min_leaf = limits
-    n_training, max_leaves = starts.size - 1, len(histograms)
-    slopes = np.empty((n_training, 2))
-    for row in range(n_training):
+def fill_slopes(
+    labels: Indices, weights: Floats, shares: Floats, sides: Floats, slopes: Floats
+) -> None:
+    """Write the log loss's slopes, for telling the classes of two ``sides`` apart."""
+    for row in range(len(slopes)):
         chance = 0.0
         for label in range(sides.size):
             chance += sides[label] * shares[row, label]
         slopes[row, 0] = weights[row] * (sides[labels[row]] - chance)
         slopes[row, 1] = weights[row] * chance * (1 - chance)
-    rows, spare = np.arange(labels.size).astype(np.uint32), np.empty_like(leaves)
+
+
+@kernel
+def grow_leaves(
+    bins: Bins,
+    slopes: Floats,
+    is_open: Array,
+    limits: tuple[int, int, int],
+    histograms: Floats,
+    leaves: Array,
+    gains: Floats,
+) -> Array:
+    """Split the best leaf, again and again, by the rows' gradients and Hessians.
+
+    Return each node's column, last code on the left, and left child. A leaf has its
+    number, 0 and 0 instead. Write each row's leaf, and add to each column's gains. A
+    cut may follow only a bin that ``is_open``.
+    """
+    codes, offsets, _, _, starts = bins
+    max_depth, min_split, min_leaf = limits
+    n_training, max_leaves = starts.size - 1, len(histograms)
+    rows, spare = np.arange(leaves.size).astype(np.uint32), np.empty_like(leaves)
     splits = np.zeros((2 * max_leaves - 1, 3), np.intp)
     # For each leaf: its node, its span of rows, how many of them train, and its depth.
     node, start, stop, size, depth = np.zeros((5, max_leaves), np.intp)
     best_gain, best_split = np.zeros(max_leaves), np.zeros((max_leaves, 3), np.intp)
     totals = np.zeros((max_leaves, 3))
-    stop[0], size[0], n_leaves, old, new = labels.size, n_training, 1, 0, 0
+    stop[0], size[0], n_leaves, old, new = leaves.size, n_training, 1, 0, 0
     while n_leaves < max_leaves:
         own = rows[start[new] : start[new] + size[new]]
         _fill_histogram(bins, own, slopes, histograms[new], totals[new])
@@ -84,9 +89,8 @@ def grow_leaves(
         for leaf in old, new:
             best_gain[leaf] = 0.0
             if size[leaf] >= min_split and depth[leaf] < max_depth:
-                best_gain[leaf] = _best_split(
-                    histograms[leaf], totals[leaf], offsets, min_leaf, best_split[leaf]
-                )
+                sums, found = (histograms[leaf], totals[leaf]), best_split[leaf]
+                best_gain[leaf] = _best_split(*sums, offsets, is_open, min_leaf, found)
         old, new = 0, n_leaves
         for leaf in range(n_leaves):
             old = leaf if best_gain[leaf] > best_gain[old] * _MARGIN else old
@@ -186,7 +190,12 @@ def _subtract(whole: Floats, part: Floats) -> None:
 
 @part_of_kernel
 def _best_split(
-    histogram: Floats, total: Floats, offsets: Indices, min_leaf: int, found: Indices
+    histogram: Floats,
+    total: Floats,
+    offsets: Indices,
+    is_open: Array,
+    min_leaf: int,
+    found: Indices,
 ) -> float:
     """Return the largest gain, or 0; write its column, code, and rows on the left."""
     unsplit = total[0] ** 2 / (total[1] + _RIDGE)
@@ -200,7 +209,7 @@ def _best_split(
             others = total[1] + 2 * _RIDGE - hessian
             score = gradient**2 * others + (total[0] - gradient) ** 2 * hessian
             if score > needed * hessian * others and (
-                min_leaf <= count <= total[2] - min_leaf
+                is_open[cell] and min_leaf <= count <= total[2] - min_leaf
             ):
                 best = score / (hessian * others)
                 needed = best * _MARGIN

@@ -1,23 +1,23 @@
-"""The linear and the kernel family: ridge regression of the class indicators.
+"""The linear and the kernel family: ridge regression of a table's targets.
 
-Least squares makes held-out scores cheap, and a softmax makes them probabilities.
+Least squares makes held-out scores cheap. For classes, a softmax calibrates them.
 """
 
 import math
 from itertools import pairwise
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import cholesky
 from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dtrtri
 
 from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.calibration import fit_softmax, softmax_rows
 from skpacbayes._utils.kernel import stop_if_cancelled
 from skpacbayes._utils.typing import Floats, Indices, Matrix
 from skpacbayes.vote._training_rows import Family, Table, variances
 from skpacbayes.vote.tree import to_dense
-from skpacbayes.vote.voters import KernelVoter, LinearVoter, bumps
+from skpacbayes.vote.voters import KernelVoter, LinearVoter, Ramps, bumps
 
 # The softmax starts where a score of 1 against 0 gives odds of about 150.
 _FIRST_FACTOR = 5.0
@@ -37,6 +37,9 @@ _GAMMAS = (0.4, 1.5, 5.0)
 _RIDGES = (0.003, 0.05, 1.0)
 # Easy rows get some centres too, or regions of one class would have none.
 _EASY_SHARE = 0.3
+# Importances are noisy, so they stretch a column gently, and remove none. Nor is a rare
+# level blown up.
+_RELEVANCE_POWER, _IDLE_SHARE, _LEAST_VARIANCE = 0.2, 0.05, 0.01
 # Keeps the centres' own kernel invertible when two of them are the same.
 _JITTER = 1e-6
 # Rows at which the slopes of the kernel's scores are measured.
@@ -54,8 +57,9 @@ def fit_linear(table: Table, rng: np.random.Generator) -> Family:
     weights = table.weights
     in_training = (weights * (folds != np.arange(n_folds)[:, None])).T[..., None]
     mean, base = weights @ X / n_rows, weights @ targets / n_rows
-    # Of shape (n_rows, n_folds, n_classes - 1): the first class's are implied.
-    residuals = np.repeat((targets - base)[:, None, 1:], n_folds, axis=1)
+    # Of shape (n_rows, n_folds, n_targets), but the first class's are implied.
+    free = (targets - base)[:, None, int(table.has_classes) :]
+    residuals = np.repeat(free, n_folds, axis=1)
     shape = residuals.shape[1:]
     coef, direction = np.zeros((2, mean.size, *shape))
     lowest, best = math.inf, (0, coef, residuals[rows, folds])
@@ -79,8 +83,10 @@ def fit_linear(table: Table, rng: np.random.Generator) -> Family:
             lowest, best = loss, (step, coef, held_out)
         elif step - best[0] >= _PATIENCE:
             break
-    coef, scores = _with_first(best[1].mean(axis=1)), targets - _with_first(best[2])
-    factor, shifts = _calibrate(scores, table)
+    coef, errors = best[1].mean(axis=1), best[2]
+    if table.has_classes:
+        coef, errors = _with_first(coef), _with_first(errors)
+    factor, shifts, held_out = table.calibrate(targets - errors, _FIRST_FACTOR, True)
     voter = LinearVoter(
         *table.header(table.features),
         np.sqrt(variances(X) * np.sum(coef**2, axis=1)),
@@ -88,16 +94,17 @@ def fit_linear(table: Table, rng: np.random.Generator) -> Family:
         ramps,
         factor * coef,
     )
-    return Family(voter, softmax_rows(factor * scores + shifts))
+    return Family(voter, held_out)
 
 
 def fit_kernel(
-    table: Table, hardness: Floats, rng: np.random.Generator
+    table: Table, hardness: Floats, relevance: Floats | None, rng: np.random.Generator
 ) -> Family | None:
     """Fit on Nystroem's features, whose leave-one-out scores have a closed form.
 
-    Centres favour the rows of great ``hardness``, as support vectors do. Return None if
-    the table is too wide for enough of them.
+    Centres favour the rows of great ``hardness``, as support vectors do, and distances
+    the columns of great ``relevance``. Return None if the table is too wide for enough
+    centres.
     """
     n_centres = min(
         round(_CENTRES_PER_ROOT * math.sqrt(table.rows.size)),
@@ -108,6 +115,12 @@ def fit_kernel(
     if affordable < min(n_centres, _FEWEST_CENTRES):
         return None
     (ramps, X), targets = table.design, table.targets()
+    if relevance is not None:
+        stretch = (relevance + _IDLE_SHARE / relevance.size) ** _RELEVANCE_POWER
+        stretch /= np.sqrt(variances(X) + _LEAST_VARIANCE)
+        parts = ramps.slopes, ramps.starts, ramps.fills
+        ramps = Ramps(ramps.knots, *(stretch * part for part in parts))
+        X = X @ sparse.diags_array(stretch)
     base, spreads = table.weights @ targets / len(targets), variances(X)
     roots = np.sqrt(table.weights)[:, None]
     order = np.argsort(rng.permutation(table.n_units)[table.units], kind="stable")
@@ -139,7 +152,7 @@ def fit_kernel(
     scores[fitted] -= residuals / roots[fitted]
     for block in row_blocks(others.size, len(centres)):
         scores[others[block]] = base + bumps(X[others[block]], centres, gamma) @ coef
-    factor, shifts = _calibrate(scores, table)
+    factor, shifts, held_out = table.calibrate(scores, _FIRST_FACTOR, True)
     slopes = _mean_squared_slopes(X[order[:_N_SLOPE_ROWS]], centres, gamma, coef)
     voter = KernelVoter(
         *table.header(table.features),
@@ -150,7 +163,7 @@ def fit_kernel(
         gamma,
         factor * coef,
     )
-    return Family(voter, softmax_rows(factor * scores + shifts))
+    return Family(voter, held_out)
 
 
 class _KernelRidge:
@@ -200,11 +213,6 @@ class _KernelRidge:
                 inner = np.linalg.solve(rest, white @ residuals[rows])
                 residuals[rows] += white.T @ inner
         return coef, residuals
-
-
-def _calibrate(scores: Floats, table: Table) -> tuple[float, Floats]:
-    labels, weights = table.labels, table.weights
-    return fit_softmax(scores, labels, _FIRST_FACTOR, shifts=True, weights=weights)
 
 
 def _with_first(others: Floats) -> Floats:

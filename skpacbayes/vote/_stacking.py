@@ -1,10 +1,10 @@
-"""The Gibbs posterior of the voters' weights, given their held-out probabilities.
+"""The Gibbs posterior of the voters' weights, given their held-out estimates.
 
 The weights are the shares of independent masses, each with the prior density
 ``2 / (1 + u)**3``. Most such masses are alike, so thin evidence leaves the weights near
 equal. But the tail is long, so a few voters among a thousand can take over.
 
-The risk is the Brier score of the mixture. That is a quadratic form in the weights, so
+The risk is the mixture's squared error, a quadratic form in the weights, so
 a Metropolis move reads no rows. The chain only learns: the vote is certified on other
 rows, however well the chain has mixed.
 """
@@ -27,7 +27,7 @@ _MOST_SWEEPS, _MOST_READS = 200, 10**8
 def gibbs_weights(
     held_out: Array, table: Table, lam: float | None, rng: np.random.Generator
 ) -> tuple[Floats, float]:
-    """Return the posterior's mean and ``lam``, for (n_voters, n_rows, n_classes)."""
+    """Return the posterior's mean and ``lam``, for (n_voters, n_rows, n_targets)."""
     residuals = held_out - table.targets().astype(held_out.dtype)
     residuals *= np.sqrt(table.weights)[:, None]
     flat = residuals.reshape(len(held_out), -1)

@@ -1,13 +1,15 @@
 """The training rows of one fold, which are all that its vote may learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import norm
 
 from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.calibration import fit_softmax, softmax_rows
 from skpacbayes._utils.class_weights import to_mean_one
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.vote._bagging import Trainer
@@ -26,7 +28,7 @@ _NARROWEST = 1e-290
 
 
 class Family(NamedTuple):
-    """A voter, and each training row's probabilities when that row is held out."""
+    """A voter, and its estimates of the training rows' targets when each is held out."""
 
     voter: ScoringVoter
     held_out: Floats
@@ -38,6 +40,7 @@ class Table:
 
     trainer: Trainer
     rows: Indices
+    has_classes: ClassVar[bool] = True
 
     @property
     def n_classes(self) -> int:
@@ -91,6 +94,10 @@ class Table:
         X = take_columns(self.trainer.X[self.rows], self.features)
         return ramps, ramps._apply(X)
 
+    def weighted_rows(self) -> "Table":
+        """Return the table without its rows of weight 0."""
+        return replace(self, rows=self.rows[self.weights > 0])
+
     def header(self, columns: Indices) -> tuple[Array, int, Indices]:
         """Return the first arguments of a voter that reads some columns."""
         return self.trainer.classes, self.trainer.X.shape[1], columns
@@ -112,6 +119,39 @@ class Table:
     def targets(self) -> Floats:
         """Return an indicator of each row's class."""
         return (self.labels[:, None] == np.arange(self.n_classes)).astype(np.float64)
+
+    def calibrate(
+        self, scores: Floats, start: float, shifts: bool
+    ) -> tuple[float, Floats, Floats]:
+        """Return a voter's factor and shifts, and its held-out estimates of targets."""
+        factor, found = fit_softmax(
+            scores, self.labels, start, shifts=shifts, weights=self.weights
+        )
+        return factor, found, softmax_rows(factor * scores + found)
+
+
+class NumberTable(Table):
+    """A table whose one target is a number. Its voters predict in the user's units."""
+
+    has_classes = False
+
+    @cached_property
+    def scaling(self) -> tuple[float, float]:
+        """The standard deviation of the numbers, or 0, and their mean."""
+        y = self.trainer.labels[self.rows]
+        mean = y[0] + self.weights / y.size @ (y - y[0])  # exact if they are all equal
+        return norm(np.sqrt(self.weights / y.size) * (y - mean)), mean
+
+    def targets(self) -> Floats:
+        """Return the standardised numbers, as a column."""
+        scale, mean = self.scaling
+        return (self.trainer.labels[self.rows, None] - mean) / (scale or 1.0)
+
+    def calibrate(
+        self, scores: Floats, start: float, shifts: bool
+    ) -> tuple[float, Floats, Floats]:
+        """Return the way back to the user's units, and the scores as they are."""
+        return self.scaling[0], np.array(self.scaling[1:]), scores
 
 
 def variances(X: Matrix) -> Floats:

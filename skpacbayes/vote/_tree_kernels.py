@@ -43,6 +43,7 @@ _MAX_GRIDS, _LEAST_CROWD = 3, 8
 def grow_nodes(
     columns: Columns,
     labels: Array,
+    targets: Floats,
     n_classes: int,
     rows: Array,
     features: Indices,
@@ -61,6 +62,9 @@ def grow_nodes(
     reordered, how many of the first ``features`` are known to be constant in it, and
     its depth. Other rows and other features have no effect at all. ``gains`` adds up
     each feature's decrease of Gini impurity.
+
+    If there are standardised ``targets``, each node overwrites its rows' ``labels``
+    with their side of its mean, which a leaf keeps in ``threshold``.
     """
     values, places, codes, spare, place_of = scratch
     n_cuts, n_tries, min_rows, min_leaf, max_depth = limits
@@ -70,6 +74,9 @@ def grow_nodes(
     while len(pending) > 0 and budget > 0:
         node, start, stop, n_constant, depth = pending.pop()
         inside, size = rows[start:stop], stop - start
+        variance = 1.0
+        if targets.size:
+            nodes[node].threshold, variance = _label_by_side(targets, inside, labels)
         present = counts[: _count_classes(labels, inside, code_of, codes, counts)]
         may_split = present.size > 1 and size >= min_rows and depth < max_depth
         for i in range(size if columns[1].size else 0):
@@ -113,7 +120,7 @@ def grow_nodes(
         feature = np.int64(nodes[node].feature >> 1)
         for count in present:
             best -= count * count / size
-        gains[feature] += max(best, 0.0)
+        gains[feature] += variance * max(best, 0.0)
         n_stored = _gather(columns, feature, inside, place_of, values, places)
         middle = start + _partition(
             nodes[node], values[:n_stored], places, inside, spare
@@ -290,6 +297,18 @@ def _extent_of_bin(
         low = min(low, value if inside else np.inf)
         high = max(high, value if inside else -np.inf)
     return low, high
+
+
+@kernel
+def _label_by_side(targets: Floats, rows: Array, labels: Array) -> tuple[float, float]:
+    """Label the rows above their mean with 1; return the mean and the variance."""
+    mean = variance = 0.0
+    for row in rows:
+        mean += targets[row] / rows.size
+    for row in rows:
+        labels[row] = targets[row] > mean + 1e-9  # lest rounding decide at the mean
+        variance += (targets[row] - mean) ** 2 / rows.size
+    return mean, variance
 
 
 @kernel

@@ -24,7 +24,6 @@ from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._utils.constraints import (
     COUNT,
     Constraint,
-    Rule,
     check,
     check_memory,
     finite_lam,
@@ -42,25 +41,26 @@ from skpacbayes.base import (
 )
 from skpacbayes.certificate import Averaged, Budget, Candidate, Fixed, Sample
 from skpacbayes.certificate._rows import Rows
-from skpacbayes.certificate.sample import easiest
 from skpacbayes.vote._bag_weights import fit_out_of_bag
 from skpacbayes.vote._bagging import Recipe, Trainer, collect_votes, tally_blocks
 from skpacbayes.vote._ballots import fit_weighted_voters, guess_shares
 from skpacbayes.vote._families import (
-    FAMILIES,
+    SOME_FAMILIES,
     USUAL_FAMILIES,
     FamilySettings,
-    fit_mixture,
-    guess_probabilities,
+    calibrate_mixture,
+    fit_families,
+    guess_targets,
     mix,
+    weigh_families,
 )
+from skpacbayes.vote._folds import GUESS_SHARE, pick_fold
 from skpacbayes.vote._frames import FrameMixin
 from skpacbayes.vote._named import NamedVotersMixin
 from skpacbayes.vote._training_rows import Table
 from skpacbayes.vote.tree import (
     USUAL_TREE_PARAMETERS,
     RandomTreeClassifier,
-    as_columns,
 )
 from skpacbayes.wrappers._model_checks import check_model, input_tags_of
 from skpacbayes.wrappers.relabelling import RelabelledClassifier
@@ -75,20 +75,10 @@ _FOREST_OF_BOUND: dict[str, tuple[dict[str, Any], float]] = {
 }
 # A bootstrap's share of distinct rows; out of bag, pairs need rows left in common.
 _DIRECT_BAG, _OUT_OF_BAG_BAG = 0.63, 0.5
-# The share of a bagged vote's size that guesses which fold is the easiest.
-_GUESS_SHARE = 0.25
-# The most rows in their bags. Among many more, one fold is about as easy as another.
-_GUESS_ROWS = 4000
 # A guessed lead of 0.2 in probability is lost about one time in four.
 _GUESS_SHARPNESS = 6.0
 # Enough to see a voter that is random or reads other rows, at little cost.
 _N_CHECKED_ROWS = 400
-
-
-def _are_families(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return len(value) > 0 and all(map(one_of(*FAMILIES).accepts, value))
-    return one_of("auto").accepts(value)
 
 
 class PACBayesMajorityVote(
@@ -209,7 +199,7 @@ class PACBayesMajorityVote(
     _constraints: ClassVar[dict[str, Constraint]] = {
         "n_estimators": COUNT,
         "bound": one_of("auto", *_FOREST_OF_BOUND),
-        "families": Rule(f"'auto' or a list of some of {FAMILIES}", _are_families),
+        "families": SOME_FAMILIES,
         "class_weight": CLASS_WEIGHT,
         **USUAL_TREE_PARAMETERS,
         "max_samples": interval(0, 1, "(]").or_one_of("auto"),
@@ -455,16 +445,13 @@ class PACBayesMajorityVote(
         self, sample: Sample, recipe: Recipe, budget: Budget, rng: np.random.Generator
     ) -> list[Candidate]:
         """Pick a fold, and learn the whole vote from the other rows."""
-        folds, trainer = sample.folds(self.cv, rng), self._trainer(sample)
-        guess_rng, *streams = rng.spawn(1 + len(folds))
-        fold = easiest(folds, self._guess_losses(trainer, recipe, guess_rng))
-        # Only the choice passes on: each fold's vote has a stream of its own.
-        local, rng = sample.on(fold), streams[[f is fold for f in folds].index(True)]
-        trainer = trainer if local is sample else self._trainer(local)
-        table, lam = Table(trainer, np.sort(fold.prior)), finite_lam(self.lam)
-        table = Table(trainer, table.rows[table.weights > 0])
+        fold, rng = pick_fold(sample, self.cv, self._guess_losses, rng)
+        local, lam = sample.on(fold), finite_lam(self.lam)
+        table = Table(self._trainer(local), np.sort(fold.prior)).weighted_rows()
         if self._has_families():
-            model = fit_mixture(table, self._family_settings(), lam, rng)
+            families = fit_families(table, self._family_settings(), rng)
+            model, held_out = weigh_families(table, families, lam, rng)
+            model |= calibrate_mixture(table, held_out)
         else:
             model = fit_weighted_voters(table, recipe, lam, rng)
         X, budget = take_rows(local.X, fold.counted), fold.share_of(budget)
@@ -478,16 +465,16 @@ class PACBayesMajorityVote(
         ]
 
     def _guess_losses(
-        self, trainer: Trainer, recipe: Recipe, rng: np.random.Generator
+        self, sample: Sample, bag: float, rng: np.random.Generator
     ) -> Floats:
         """Guess each row's chance of an error, by a small vote on all the rows."""
-        rows, models = np.arange(trainer.labels.size), list(recipe.templates)
+        trainer, models = self._trainer(sample), list(self._recipe().templates)
+        rows = np.arange(sample.y.size)
         is_forest = self._own_trees_ and not self._has_families()  # which is quick
-        size = len(models) if is_forest else math.ceil(_GUESS_SHARE * len(models))
-        bag = min(0.5, _GUESS_ROWS / rows.size)
+        size = len(models) if is_forest else math.ceil(GUESS_SHARE * len(models))
         if self._has_families():
             settings = self._family_settings()._replace(n_trees=size, bag_fraction=bag)
-            shares = guess_probabilities(Table(trainer, rows), settings, rng)
+            shares = guess_targets(Table(trainer, rows), settings, rng)
         else:
             models = models[:size] if self.estimators is None else 2 * models
             shares = guess_shares(trainer, Recipe(models, bag), rng)
@@ -500,11 +487,7 @@ class PACBayesMajorityVote(
         return FamilySettings(given(self.families) or USUAL_FAMILIES, *trees)
 
     def _trainer(self, sample: Sample) -> Trainer:
-        columns = as_columns(sample.X) if self._own_trees_ else None
-        weights = np.ones(sample.y.size) if sample.weights is None else sample.weights
-        data = sample.X, sample.y.astype(np.uint32), self.classes_, sample.groups
-        options = self.n_jobs, self.verbose, self.class_weight
-        return Trainer(*data, columns, *options, weights)
+        return Trainer.of(sample, self, self._own_trees_)
 
     def _recipe(self) -> Recipe:
         """Return the voters of a vote without families."""

@@ -53,6 +53,7 @@ _SPARSE_SAVING = 16
 _BLOCK_ROWS, _BLOCK_CELLS = 2048, 2**19
 # Ctrl-C waits for a kernel, so each call reads about this many values.
 _VALUES_PER_CALL = 2**23
+_NO_TARGETS = np.empty(0)
 
 
 def _count_or_share(counts: Range, *words: str | None) -> Rule:
@@ -206,14 +207,24 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
         labels: Array,
         rows: Array,
         rng: np.random.Generator,
+        targets: Floats = _NO_TARGETS,
     ) -> "RandomTreeClassifier":
-        """Fit on some sorted rows of validated data."""
+        """Fit on some sorted rows of validated data, as ``grow_nodes`` does."""
         own = {"n_cuts": COUNT, "feature_power": UNIT}
         check_parameters(vars(self), **own, **USUAL_TREE_PARAMETERS)
         check_memory(8 * (self.n_cuts + 2) * len(classes), "Lower n_cuts.")
         rows, features, scratch = prepare_rows(columns, rows, labels.size)
         limits = self._limits(rows.size, features.size)
-        problem = columns, labels, len(classes), rows, features, scratch, limits
+        problem = (
+            columns,
+            labels,
+            targets,
+            len(classes),
+            rows,
+            features,
+            scratch,
+            limits,
+        )
         nodes, n_nodes = np.zeros(2 * rows.size, NODE), np.ones(1, np.intp)
         gains = np.zeros(columns[2].size - 1)
         left = np.array([[0, 0, rows.size, 0, 0]], np.intp)

@@ -1,15 +1,18 @@
 """The fitted voters of the default vote, one for each family.
 
-``PACBayesMajorityVote`` builds them, and lists them in ``estimators_``. Each gives
-every class a score, whose softmax is its probabilities. All take NaN and sparse input.
+``PACBayesMajorityVote`` and ``ExponentialWeightsRegressor`` list them in
+``estimators_``. Each gives every class a score, whose softmax is its probabilities. A
+regressor's has one score, which it predicts. All take NaN and sparse input.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
+from sklearn.utils.metaestimators import available_if
 
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.calibration import softmax_rows
@@ -63,8 +66,8 @@ class ScoringVoter(Stored, ABC):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels.
+    classes_ : ndarray of shape (n_classes,) or None
+        The labels. For a number there are none, and ``n_classes`` below is 1.
     n_features_in_ : int
         The number of columns of ``X``.
     columns : ndarray of shape (n_columns,)
@@ -75,7 +78,7 @@ class ScoringVoter(Stored, ABC):
         A part of every row's scores.
     """
 
-    classes_: Array
+    classes_: Any
     n_features_in_: int
     columns: Indices
     gains: Floats
@@ -87,7 +90,7 @@ class ScoringVoter(Stored, ABC):
         return spread_importances(self.columns, self.gains, self.n_features_in_)
 
     def predict(self, X: Matrix) -> Array:
-        """Return the likeliest label of each row.
+        """Return the likeliest label of each row, or its number.
 
         Parameters
         ----------
@@ -97,10 +100,12 @@ class ScoringVoter(Stored, ABC):
         Returns
         -------
         ndarray of shape (n_samples,)
-            A label for each row.
+            A prediction for each row.
         """
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        found = self._shares(self._validate(X))
+        return found[:, 0] if self.classes_ is None else self.classes_[found.argmax(1)]
 
+    @available_if(lambda self: self.classes_ is not None)
     def predict_proba(self, X: Matrix) -> Floats:
         """Return the probability of each class.
 
@@ -114,24 +119,28 @@ class ScoringVoter(Stored, ABC):
         ndarray of shape (n_samples, n_classes)
             In the order of ``classes_``.
         """
+        return self._shares(self._validate(X))
+
+    def _validate(self, X: Matrix) -> Matrix:
         X = check_array(X, accept_sparse="csr", ensure_all_finite="allow-nan")
         if X.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return self._shares(X)
+        return X
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} on {self.columns.size} columns>"
 
     def _shares(self, X: Matrix) -> Floats:
-        """Return the probabilities of validated rows."""
+        """Return the probabilities of validated rows, or their numbers as a column."""
         width = X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1]
         scores = np.empty((X.shape[0], self.intercept.size))
         for rows in row_blocks(X.shape[0], max(width, self._width()), _BLOCK):
             scores[rows] = self._scores(X[rows])
-        return softmax_rows(scores + self.intercept)
+        scores += self.intercept
+        return scores if self.classes_ is None else softmax_rows(scores)
 
     def _width(self) -> int:
         """Return how many numbers the scoring of one row holds, even a sparse one."""
@@ -191,6 +200,10 @@ class BoostedTrees(ScoringVoter):
         scores = np.zeros((len(X), self.intercept.size))
         _add_leaves(self.nodes, self.starts, self.values, X, scores)
         return scores
+
+
+class AveragedTrees(BoostedTrees):
+    """A forest for a number, stored as a sum of trees like its base class."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -22,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from skpacbayes import PACBayesMajorityVote, certificate_of
-from skpacbayes.vote import majority_vote
+from skpacbayes.vote import _folds, majority_vote
 from skpacbayes.vote._families import FAMILIES, USUAL_FAMILIES
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
@@ -48,7 +48,7 @@ MODES = [
 
 @pytest.fixture
 def first_fold(monkeypatch):
-    monkeypatch.setattr(majority_vote, "easiest", lambda folds, _: folds[0])
+    monkeypatch.setattr(_folds, "easiest", lambda folds, _: folds[0])
 
 
 def test_the_bound_counts_the_errors_of_predict_at_its_folds_share():
@@ -88,7 +88,7 @@ def test_the_guess_finds_the_easiest_fold(monkeypatch):
         return sum(model.certificate_.bound for model in fits)
 
     guessed = total()
-    monkeypatch.setattr(majority_vote, "easiest", lambda folds, _: folds[0])
+    monkeypatch.setattr(_folds, "easiest", lambda folds, _: folds[0])
     assert guessed < 0.95 * total()
 
 

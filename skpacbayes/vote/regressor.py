@@ -1,0 +1,222 @@
+"""A weighted mean of several kinds of regressor, with a bound on its error."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skpacbayes._audit.steps import AFFINE, ONE_HOT
+from skpacbayes._utils.constraints import (
+    COUNT,
+    Constraint,
+    check_memory,
+    finite_lam,
+    given,
+)
+from skpacbayes._utils.typing import Floats, Matrix, Seed
+from skpacbayes.base import BaseCertifiedRegressor, SampleWeightMixin
+from skpacbayes.certificate import Budget, Candidate, Sample
+from skpacbayes.certificate._caps import (
+    loss_from_residuals,
+    range_of,
+    stated_loss,
+    widen_few,
+)
+from skpacbayes.vote._bagging import Trainer
+from skpacbayes.vote._families import (
+    SOME_FAMILIES,
+    FamilySettings,
+    fit_families,
+    guess_targets,
+    weigh_families,
+)
+from skpacbayes.vote._folds import GUESS_SHARE, pick_fold
+from skpacbayes.vote._training_rows import NumberTable
+from skpacbayes.vote.tree import validate_features
+from skpacbayes.vote.voters import ScoringVoter
+
+_USUAL_FAMILIES = ("extra_trees", "boosting", "linear", "kernel")
+# A mean gains more from trying many features than a vote does.
+_TREES = {"feature_power": 0.7, "min_samples_split": 3}
+# In root mean squares: a usual cap, beyond which no residual makes a fold harder.
+_GUESS_CAP = 3.0
+
+
+class ExponentialWeightsRegressor(SampleWeightMixin, BaseCertifiedRegressor):
+    """A weighted mean of several kinds of regressor, with a bound on its error.
+
+    With probability ``1 - delta`` over i.i.d. rows and the fit's own randomness, the
+    mean of ``min((y - prediction)^2, clip^2)`` on new data is at most
+    ``certificate_.bound``.
+
+    Extra trees, boosted trees, a linear model and a kernel machine learn from all folds
+    but one. Their weights are the mean of the Gibbs posterior of their held-out squared
+    error on those rows. The remaining fold bounds the finished model.
+
+    Parameters
+    ----------
+    families : "auto" or list of str, default="auto"
+        Some of "forest", "extra_trees", "boosting", "linear" and "kernel". "auto" is
+        all but "forest". One that cannot use the data is left out, and if all are, a
+        forest predicts.
+    n_estimators : int, default=50
+        The number of trees in the forests together.
+    lam : float or "auto", default="auto"
+        The inverse temperature, which multiplies the held-out mean squared error over
+        the variance of ``y``; 0 gives equal weights. "auto" is the number of training
+        rows over twice the best family's. A search is paid for. Try
+        ``[10, 100, 1000, 10_000]``.
+    clip : float or "auto", default="auto"
+        The cap on the size of a residual. "auto" is ``max(2, 1.2 n^(1/4))`` times the
+        root mean square of the best family's held-out residuals on the training rows,
+        raised by a standard error, for n rows that count. Compare models at one value.
+    target_range : (float, float), default=None
+        Instead of a cap: clip predictions to this range, and bound their mean squared
+        error against the target clipped likewise.
+    cv : int, default=4
+        The number of random folds, of which one counts.
+    delta : float, default=0.05
+        The largest chance that the certificate is false.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the folds, the families and the sampler.
+    n_jobs : int, default=None
+        The number of trees or boosters to fit at once.
+    verbose : bool, default=False
+        Show progress bars.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The bound on the mean of ``certificate_.loss`` for ``predict``.
+    estimators_ : list of ScoringVoter
+        The fitted model of each family, which predicts in the units of ``y``.
+    weights_ : ndarray of shape (n_families,)
+        Their weights, which sum to 1.
+    families_ : tuple of str
+        Their families. Those with less than 0.04 of the weight are dropped.
+    lam_ : float
+        The inverse temperature.
+    feature_importances_ : ndarray of shape (n_features,)
+        The families' own importances, averaged by their weights.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if they are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skpacbayes import ExponentialWeightsRegressor
+    >>> model = ExponentialWeightsRegressor(clip=100, random_state=0)
+    >>> model.fit(*load_diabetes(return_X_y=True)).certificate_.bound < 4000
+    True
+    """
+
+    _constraints: ClassVar[dict[str, Constraint]] = {
+        "families": SOME_FAMILIES,
+        "n_estimators": COUNT,
+    }
+
+    estimators_: list[ScoringVoter]
+    weights_: Floats
+
+    def __init__(
+        self,
+        *,
+        families: Sequence[str] | str = "auto",
+        n_estimators: int = 50,
+        lam: float | str = "auto",
+        clip: float | str = "auto",
+        target_range: tuple[float, float] | None = None,
+        cv: int = 4,
+        delta: float = 0.05,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.families = families
+        self.n_estimators = n_estimators
+        self.lam = lam
+        self.clip = clip
+        self.target_range = target_range
+        self.cv = cv
+        self.delta = delta
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """The families' own importances, averaged by their weights."""
+        check_is_fitted(self)
+        total = self.weights_ @ [one.feature_importances_ for one in self.estimators_]
+        return total / (total.sum() or 1.0)
+
+    def predict(self, X: Matrix) -> Floats:
+        """Return the weighted mean of the families, within any ``target_range``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features, which may hold NaN.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A number for each row.
+        """
+        X = self.validate_features(X)
+        numbers = [one._shares(X)[:, 0] for one in self.estimators_]
+        return self._clip_to_range(np.einsum("i,ij", self.weights_, numbers))
+
+    def propose(
+        self, sample: Sample, budget: Budget, rng: np.random.Generator
+    ) -> Iterable[Candidate]:
+        """Pick a fold, and learn the model and its cap from the other rows."""
+        loss: Any = stated_loss(self.clip, self.target_range)
+        check_memory(1000.0 * self.n_estimators, "Lower n_estimators.")
+        fold, rng = pick_fold(sample, self.cv, self._guess_losses, rng)
+        rows = np.sort(fold.prior) if fold.prior.size else np.arange(sample.y.size)
+        table = NumberTable(
+            Trainer.of(sample.on(fold), self, True), rows
+        ).weighted_rows()
+        families = fit_families(table, self._settings(), rng)
+        model = weigh_families(table, families, finite_lam(self.lam), rng)[0]
+        # The best family's, so that lam does not change the loss.
+        errors = (table.targets() - one.held_out for one in families.values())
+        residuals = table.scaling[0] * min(errors, key=np.linalg.norm)[:, 0]
+        loss = loss or loss_from_residuals(widen_few(residuals), fold.counted.size)
+        model["_target_range_"] = range_of(loss)
+        reason = (
+            None if fold.prior.size else "One row or group leaves none to hold out."
+        )
+        budget = fold.share_of(budget)
+        return [Candidate(model, fold, budget, metric=loss, trivial_reason=reason)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _convert_features(self, X: Matrix, *, reset: bool) -> Matrix:
+        return validate_features(self, X, reset=reset)
+
+    def _invariances(self, gibbs: bool) -> frozenset[str]:
+        return frozenset({AFFINE, ONE_HOT})
+
+    def _settings(self) -> FamilySettings:
+        names = given(self.families) or _USUAL_FAMILIES
+        return FamilySettings(names, self.n_estimators, _TREES, None)
+
+    def _guess_losses(
+        self, sample: Sample, bag: float, rng: np.random.Generator
+    ) -> Floats:
+        """Guess each row's loss, by a small mixture on all the rows."""
+        table = NumberTable(Trainer.of(sample, self, True), np.arange(sample.y.size))
+        size = math.ceil(GUESS_SHARE * self.n_estimators)
+        settings = self._settings()._replace(n_trees=size, bag_fraction=bag)
+        squares = (table.targets() - guess_targets(table, settings, rng))[:, 0] ** 2
+        return np.minimum(squares, _GUESS_CAP**2 * squares.mean())
