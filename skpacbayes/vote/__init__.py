@@ -23,6 +23,7 @@ from skpacbayes.vote.voters import (
     Forest,
     KernelVoter,
     LinearVoter,
+    NetworkVoter,
     Ramps,
     ScoringVoter,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "Forest",
     "KernelVoter",
     "LinearVoter",
+    "NetworkVoter",
     "PACBayesMajorityVote",
     "Ramps",
     "RandomTreeClassifier",

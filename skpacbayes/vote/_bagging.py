@@ -53,11 +53,11 @@ class Trainer:
     weights: Floats
 
     @classmethod
-    def of(cls, sample: Sample, estimator: Any, own_trees: bool) -> "Trainer":
+    def of(cls, sample: Sample, estimator: Any, has_columns: bool) -> "Trainer":
         """Return the trainer of a sample, with an estimator's options."""
         y = sample.y if sample.classes is None else sample.y.astype(np.uint32)
         data = sample.X, y, sample.classes, sample.groups
-        columns = as_columns(sample.X) if own_trees else None
+        columns = as_columns(sample.X) if has_columns else None
         by_class = getattr(estimator, "class_weight", None)
         weights = np.ones(y.size) if sample.weights is None else sample.weights
         return cls(

@@ -34,6 +34,10 @@ _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 64, 24, 255
 # A cut lies this far between two values: not midway, where a new value often is.
 _CUT = 0.4876543
 
+# The greatest depth, and the fewest rows to split and to leave in a leaf.
+_Limits = tuple[int, int, int]
+# The most rounds, and the most in a row without a gain.
+_Run = tuple[int, int]
 # A tree's splits, its leaves' values, and each column's gain.
 _Round = tuple[Array, Floats, Floats]
 
@@ -42,7 +46,7 @@ class _LogLoss:
     """A booster's probabilities. The training rows come first."""
 
     # The steps are large, so few rounds are needed. No single row decides a leaf.
-    max_rounds, patience, least_leaf, open_share = 80, 8, 4, 1.0
+    run, least_leaf, open_share = (80, 8), 4, 1.0
     # Each booster learns two thirds of the rows. More folds gain less than they cost.
     n_folds = 3
 
@@ -66,7 +70,7 @@ class _LogLoss:
 class _SquaredLoss:
     """Likewise, its estimates of the standardised numbers."""
 
-    max_rounds, patience, least_leaf, n_folds = 200, 12, 8, 5
+    run, least_leaf, n_folds = (200, 12), 8, 5
     # A tree may use this share of the cuts, at random, which smooths the sum.
     open_share, rate, ridge = 0.2, 0.12, 3.0
 
@@ -88,39 +92,47 @@ class _SquaredLoss:
         return float(self.weights[size:] @ self.residuals[size:] ** 2)
 
 
-def fit_boosting(
-    table: Table,
-    min_split: int,
-    min_leaf: int,
-    max_depth: int,
-    rng: np.random.Generator,
-) -> Family:
+def fit_boosting(table: Table, limits: _Limits, rng: np.random.Generator) -> Family:
     """Return one voter, the mean of a booster for each inner fold."""
     kind = _LogLoss if table.has_classes else _SquaredLoss
-    n_folds = min(kind.n_folds, table.n_units)
-    folds = table.inner_folds(n_folds, rng)
-    screened = [_screen(table, folds != fold) for fold in range(n_folds)]
-    columns = np.unique(np.concatenate(screened))
-    codes, cuts = _bin_columns(table, columns)
-    held_out = table.targets()
-    intercept, gains = np.zeros(held_out.shape[1]), np.zeros(columns.size)
+    folds = table.inner_folds(min(kind.n_folds, table.n_units), rng)
+    held = [folds == fold for fold in range(folds.max() + 1)]
+    screened = [screen(table, ~is_held) for is_held in held]
+    voter, estimates = boost(table, table, held, screened, limits, kind.run, rng)
+    held_out = np.empty((folds.size, voter.intercept.size))
+    held_out[np.argsort(folds, kind="stable")] = np.concatenate(estimates)
+    return Family(voter, held_out)
+
+
+def boost(
+    table: Table,
+    sketch: Table,
+    held: list[Array],
+    screened: list[Indices],
+    limits: _Limits,
+    run: _Run,
+    rng: np.random.Generator,
+) -> tuple[BoostedTrees, list[Floats]]:
+    """Return the mean of some boosters, and each one's estimates of its ``held`` rows.
+
+    Each reads its ``screened`` columns, in bins that are cut by the ``sketch``.
+    """
+    columns, n_folds = np.unique(np.concatenate(screened)), len(held)
+    codes, cuts = _bin_columns(table, sketch, columns)
+    intercept, gains = np.zeros(1), np.zeros(columns.size)
     trees, values, n_leaves = [], [], 0
     read = [np.searchsorted(columns, own) for own in screened]
-    tasks = [
-        (codes[read[fold]], folds == fold, stream)
-        for fold, stream in enumerate(rng.spawn(n_folds))
-    ]
-    boost = partial(_boost, table, (max_depth, min_split, min_leaf))
-    boosters = run_tasks(boost, tasks, n_jobs=table.trainer.n_jobs, label="Boosters")
-    for fold, (start, rounds, shares) in enumerate(boosters):
-        places, held_out[folds == fold] = read[fold], shares
-        intercept += start / n_folds
+    tasks = list(zip(read, held, rng.spawn(n_folds), strict=True))
+    one = partial(_boost, table, codes, limits, run)
+    boosters = run_tasks(one, tasks, n_jobs=table.trainer.n_jobs, label="Boosters")
+    for places, (start, rounds, _) in zip(read, boosters, strict=True):
+        intercept = intercept + start / n_folds
         for splits, leaf_values, tree_gains in rounds:
             trees.append(_as_nodes(splits, places, cuts, n_leaves))
             values.append(leaf_values / n_folds)
             n_leaves += len(leaf_values)
             gains[places] += tree_gains
-    factor, shift = (1.0, 0.0) if table.has_classes else table.scaling
+    factor, shift = table.scaling
     voter = BoostedTrees(
         *table.header(columns),
         gains,
@@ -129,10 +141,10 @@ def fit_boosting(
         np.cumsum([0, *map(len, trees)]),
         factor * np.concatenate(values),
     )
-    return Family(voter, held_out)
+    return voter, [estimates for *_, estimates in boosters]
 
 
-def _screen(table: Table, is_training: Array) -> Indices:
+def screen(table: Table, is_training: Array) -> Indices:
     """Return the columns most correlated with the targets on the training rows."""
     if table.features.size <= _MAX_COLUMNS:
         return table.features
@@ -145,10 +157,10 @@ def _screen(table: Table, is_training: Array) -> Indices:
     return table.features[np.sort(best)]
 
 
-def _bin_columns(table: Table, columns: Indices) -> tuple[Array, Floats]:
+def _bin_columns(table: Table, sketch: Table, columns: Indices) -> tuple[Array, Floats]:
     """Return how many cuts each value exceeds, and the cuts. NaN exceeds none."""
     n_bins = min(max(table.rows.size // _ROWS_PER_BIN, _FEWEST_BINS), _MOST_BINS)
-    knots = table.quantiles(columns, n_bins)
+    knots = sketch.quantiles(columns, n_bins)
     below, above = knots[:, :-1], knots[:, 1:]
     cuts = np.where(below < above, (1 - _CUT) * below + _CUT * above, np.inf)
     cuts = np.column_stack([np.full(columns.size, -np.inf), cuts])
@@ -162,14 +174,16 @@ def _bin_columns(table: Table, columns: Indices) -> tuple[Array, Floats]:
 
 def _boost(
     table: Table,
-    limits: tuple[int, int, int],
     codes: Array,
+    limits: _Limits,
+    run: _Run,
+    read: Indices,
     is_held: Array,
     rng: np.random.Generator,
 ) -> tuple[Floats, list[_Round], Floats]:
     """Return the first scores, the best rounds, and their held-out estimates."""
     order = np.argsort(is_held, kind="stable")
-    codes, n_training = codes.take(order, axis=1), int(np.count_nonzero(~is_held))
+    codes, n_training = codes[read].take(order, axis=1), int(np.count_nonzero(~is_held))
     loss = (_LogLoss if table.has_classes else _SquaredLoss)(table, order, n_training)
     limits = *limits[:2], max(limits[2], loss.least_leaf)
     counts = [np.bincount(column[:n_training]) for column in codes]
@@ -182,7 +196,7 @@ def _boost(
     leaves, rounds = np.empty(order.size, np.uint32), list[_Round]()
     estimates = loss.estimates[n_training:]
     lowest, n_kept, held_out = math.inf, 0, estimates
-    while len(rounds) < min(loss.max_rounds, n_kept + loss.patience):
+    while len(rounds) < min(run[0], n_kept + run[1]):
         loss.aim(rng)
         gains = np.zeros(len(codes))
         is_open = rng.random(offsets[-1]) < loss.open_share

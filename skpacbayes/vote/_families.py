@@ -27,7 +27,7 @@ USUAL_FAMILIES = ("forest", "boosting", "linear", "kernel")
 # boundaries, and many suit noisy labels and idle columns.
 _FORESTS = {"forest": (16, 0.7), "extra_trees": (2, 0.8)}
 # A lighter family changes almost no prediction, and is not worth its time in predict.
-_LEAST_WEIGHT = 0.04
+LEAST_WEIGHT = 0.04
 # Shared among the classes, so that no probability is 0.
 _FLOOR = 1e-3
 
@@ -48,6 +48,12 @@ class FamilySettings(NamedTuple):
     n_trees: int
     tree_parameters: dict[str, Any]
     bag_fraction: float | None
+    has_network: bool = False
+
+    def limits(self, table: Table) -> tuple[int, int, int]:
+        """Return the greatest depth, and the fewest rows to split and in a leaf."""
+        found = RandomTreeClassifier(**self.tree_parameters)._limits(table.rows.size, 1)
+        return found[4], found[2], found[3]
 
 
 def weigh_families(
@@ -59,7 +65,7 @@ def weigh_families(
     """Return the attributes of the families' mixture, and its held-out estimates."""
     held_out = np.array([family.held_out for family in families.values()])
     weights, lam = gibbs_weights(held_out, table, lam, rng)
-    kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
+    kept = np.flatnonzero(weights >= LEAST_WEIGHT)
     names = tuple(list(families)[k] for k in kept)
     weights = weights[kept] / weights[kept].sum()
     voters = [families[name].voter for name in names]
@@ -85,7 +91,7 @@ def guess_targets(
 ) -> Floats:
     """Return the held-out estimates of the two cheapest families."""
     cheap = settings._replace(names={"forest"} | ({"linear"} & {*settings.names}))
-    families = fit_families(table, cheap, rng).values()
+    families = fit_families(table.part(table.rows.size, rng), cheap, rng).values()
     held_out = np.array([family.held_out for family in families])
     return np.tensordot(gibbs_weights(held_out, table, None, rng)[0], held_out, 1)
 
@@ -119,9 +125,7 @@ def fit_families(
         if name in _FORESTS:
             family = _fit_forest(table, name, settings, stream)
         elif name == "boosting":
-            tree = RandomTreeClassifier(**settings.tree_parameters)
-            limits = tree._limits(table.rows.size, table.features.size)
-            family = fit_boosting(table, *limits[2:], stream)
+            family = fit_boosting(table, settings.limits(table), stream)
         elif name == "linear":
             family = fit_linear(table, stream)
         elif name == "kernel":

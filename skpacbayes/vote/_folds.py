@@ -1,22 +1,28 @@
 """The choice of the fold that counts, which alone may read every row."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
+from skpacbayes._utils.constraints import given, whole_from
 from skpacbayes._utils.typing import Floats
 from skpacbayes.certificate import Sample, Split
 from skpacbayes.certificate.sample import easiest
 
 # The share of a bagged vote's size that guesses which fold is the easiest.
 GUESS_SHARE = 0.25
-# The most rows in their bags. Among many more, one fold is about as easy as another.
+# The most rows in their bags.
 _GUESS_ROWS = 4000
+# Among this many rows or groups, a choice of fold gains less than it costs.
+_MANY_UNITS, _USUAL_FOLDS = 60_000, 4
+
+FOLDS = whole_from(2).or_one_of("auto")
 
 
 def pick_fold(
     sample: Sample,
-    cv: int,
+    cv: int | str,
     guess_losses: Callable[[Sample, float, np.random.Generator], Floats],
     rng: np.random.Generator,
 ) -> tuple[Split, np.random.Generator]:
@@ -24,7 +30,13 @@ def pick_fold(
 
     The guess is given the share of the rows for a bag.
     """
-    folds = sample.folds(cv, rng)
+    if sample.n_units >= _MANY_UNITS and cv == "auto":
+        # The counted rows grow as the root of all rows.
+        share = math.sqrt(_MANY_UNITS / sample.n_units) / _USUAL_FOLDS
+        return sample.split(1 - share, rng), rng
+    folds = sample.folds(given(cv) or _USUAL_FOLDS, rng)
+    if sample.n_units >= _MANY_UNITS:
+        return folds[0], rng
     guess_rng, *streams = rng.spawn(1 + len(folds))
     bag = min(0.5, _GUESS_ROWS / sample.y.size)
     fold = easiest(folds, guess_losses(sample, bag, guess_rng))

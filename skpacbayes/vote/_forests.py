@@ -40,6 +40,7 @@ def average_trees(table: Table, recipe: Recipe, rng: np.random.Generator) -> Fam
     def grow(template: RandomTreeClassifier, rng: np.random.Generator) -> tuple:
         bag = trainer.draw_bag(table.rows, recipe.bag_fraction, rng)
         bag = trainer.thin(bag, trainer.weights[bag], rng)
+        assert trainer.columns is not None
         sides = np.arange(2), np.empty(targets.size, np.uint32)
         tree = copy(template)._grow(trainer.columns, *sides, bag, rng, targets)
         is_leaf = tree.nodes_["left"] == 0
@@ -63,5 +64,6 @@ def average_trees(table: Table, recipe: Recipe, rng: np.random.Generator) -> Fam
     gains = np.sum([tree.feature_importances_[columns] for tree in trees], axis=0)
     starts = np.cumsum([0, *(tree.nodes_.size for tree in trees)])
     factor, shift, held_out = table.calibrate(scores[:, None], 1.0, False)
-    parts = gains, shift, nodes, starts, factor * means / n_trees
-    return Family(AveragedTrees(*table.header(columns), *parts), held_out)
+    means *= factor / n_trees
+    voter = AveragedTrees(*table.header(columns), gains, shift, nodes, starts, means)
+    return Family(voter, held_out)

@@ -182,7 +182,7 @@ class _KernelRidge:
         gamma: float,
     ) -> None:
         self.targets = targets = roots * targets
-        self.blocks = list(row_blocks(len(targets), len(centres), 2**20))
+        self.blocks = list(row_blocks(len(targets), len(centres)))
         self.features = np.empty((len(targets), len(centres)))
         self.gram = np.zeros((len(centres),) * 2)
         for rows in self.blocks:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,10 +11,10 @@ from scipy.linalg import norm
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.calibration import fit_softmax, softmax_rows
 from skpacbayes._utils.class_weights import to_mean_one
-from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
+from skpacbayes._utils.typing import Floats, Indices, Matrix
 from skpacbayes.vote._bagging import Trainer
 from skpacbayes.vote._tree_kernels import fill_quantiles
-from skpacbayes.vote.tree import prepare_rows
+from skpacbayes.vote.tree import as_columns, prepare_rows
 from skpacbayes.vote.voters import Ramps, ScoringVoter, take_columns
 
 # Enough to follow a long tail, and cheap to apply.
@@ -28,7 +28,7 @@ _NARROWEST = 1e-290
 
 
 class Family(NamedTuple):
-    """A voter, and its estimates of the training rows' targets when each is held out."""
+    """A voter, and its estimate of each training row's targets, were that held out."""
 
     voter: ScoringVoter
     held_out: Floats
@@ -45,6 +45,11 @@ class Table:
     @property
     def n_classes(self) -> int:
         return len(self.trainer.classes)
+
+    @cached_property
+    def scaling(self) -> tuple[float, float]:
+        """The factor and the shift from targets to the user's units."""
+        return 1.0, 0.0
 
     @cached_property
     def labels(self) -> Indices:
@@ -98,7 +103,23 @@ class Table:
         """Return the table without its rows of weight 0."""
         return replace(self, rows=self.rows[self.weights > 0])
 
-    def header(self, columns: Indices) -> tuple[Array, int, Indices]:
+    def part(self, n_rows: int, rng: np.random.Generator) -> "Table":
+        """Copy out at most so many random rows, with the columns that families need."""
+        rows, whole = self.rows, self.trainer
+        if n_rows < rows.size:
+            rows = np.sort(rng.choice(rows, n_rows, replace=False))
+        names = "X", "labels", "groups", "weights"
+        own = {
+            k: v[rows] for k, v in vars(whole).items() if k in names and v is not None
+        }
+        trainer = replace(whole, **own, columns=as_columns(own["X"]))
+        return type(self)(trainer, np.arange(rows.size))
+
+    def estimates(self, voter: ScoringVoter) -> Floats:
+        """Return a voter's estimates of the targets."""
+        return voter._shares(self.trainer.X[self.rows])
+
+    def header(self, columns: Indices) -> tuple[Any, int, Indices]:
         """Return the first arguments of a voter that reads some columns."""
         return self.trainer.classes, self.trainer.X.shape[1], columns
 
@@ -144,14 +165,20 @@ class NumberTable(Table):
 
     def targets(self) -> Floats:
         """Return the standardised numbers, as a column."""
-        scale, mean = self.scaling
-        return (self.trainer.labels[self.rows, None] - mean) / (scale or 1.0)
+        return self._standardise(self.trainer.labels[self.rows, None])
+
+    def estimates(self, voter: ScoringVoter) -> Floats:
+        """Return a voter's numbers, standardised likewise."""
+        return self._standardise(super().estimates(voter))
 
     def calibrate(
         self, scores: Floats, start: float, shifts: bool
     ) -> tuple[float, Floats, Floats]:
         """Return the way back to the user's units, and the scores as they are."""
         return self.scaling[0], np.array(self.scaling[1:]), scores
+
+    def _standardise(self, numbers: Floats) -> Floats:
+        return (numbers - self.scaling[1]) / (self.scaling[0] or 1.0)
 
 
 def variances(X: Matrix) -> Floats:

@@ -49,13 +49,13 @@ from skpacbayes.vote._families import (
     USUAL_FAMILIES,
     FamilySettings,
     calibrate_mixture,
-    fit_families,
     guess_targets,
     mix,
     weigh_families,
 )
-from skpacbayes.vote._folds import GUESS_SHARE, pick_fold
+from skpacbayes.vote._folds import FOLDS, GUESS_SHARE, pick_fold
 from skpacbayes.vote._frames import FrameMixin
+from skpacbayes.vote._large_tables import LARGE, fit_for_size
 from skpacbayes.vote._named import NamedVotersMixin
 from skpacbayes.vote._training_rows import Table
 from skpacbayes.vote.tree import (
@@ -110,8 +110,8 @@ class PACBayesMajorityVote(
         parameters are ``name__parameter``.
     families : "auto" or list of str, default="auto"
         Some of "forest", "extra_trees", "boosting", "linear" and "kernel". "auto" is
-        all but "extra_trees". One that cannot use the data is left out, and if all are,
-        a forest votes.
+        all but "extra_trees", and on large tables a network too. One that cannot use
+        the data is left out, and if all are, a forest votes.
     n_estimators : int, default=100
         The number of copies of ``estimator``, or of trees in the forests together.
     bound : {"auto", "direct", "first_order", "tandem", "c_bound"}, default="auto"
@@ -146,8 +146,9 @@ class PACBayesMajorityVote(
         Favour some classes. It multiplies the families' probabilities; any other
         voter's bag keeps each row with a chance in proportion to it. Certificates stay
         unweighted: read ``class_certificates_``.
-    cv : int, default=4
-        The number of random folds of the direct bound.
+    cv : int or "auto", default="auto"
+        The number of random folds of the direct bound. "auto" is 4, but from 60,000
+        rows or groups one split, whose share of counted rows falls from a quarter.
     delta : float, default=0.05
         The largest chance that the certificate is false.
     random_state : int, RandomState instance or None, default=None
@@ -198,6 +199,7 @@ class PACBayesMajorityVote(
 
     _constraints: ClassVar[dict[str, Constraint]] = {
         "n_estimators": COUNT,
+        "cv": FOLDS,
         "bound": one_of("auto", *_FOREST_OF_BOUND),
         "families": SOME_FAMILIES,
         "class_weight": CLASS_WEIGHT,
@@ -227,7 +229,7 @@ class PACBayesMajorityVote(
         min_samples_leaf: float = 1,
         max_features: float | str | None = "auto",
         class_weight: ClassWeight = None,
-        cv: int = 4,
+        cv: int | str = "auto",
         delta: float = 0.05,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -315,9 +317,9 @@ class PACBayesMajorityVote(
         if method == "direct":
             return self._propose_direct(sample, recipe, budget, rng)
         split = sample.all_rows(rng)
-        trainer, level = self._trainer(sample.on(split)), budget.level
+        trainer = Trainer.of(sample.on(split), self, self._own_trees_)
         self.estimators_, mass, self.lam_ = fit_out_of_bag(
-            trainer, recipe, split.counted, method, lam, level, rng
+            trainer, recipe, split.counted, method, lam, budget.level, rng
         )
         self.weights_ = mass.weights
         return [Candidate({}, split, budget, mass, kind) for kind in ("vote", "gibbs")]
@@ -436,8 +438,9 @@ class PACBayesMajorityVote(
         if self._method() != "first_order" and not self._has_families():
             n_bytes += 64 * n_voters**2
         check_memory(n_bytes, "Lower n_estimators.")
-        if self._has_families():  # about twenty arrays of probabilities at a time
-            check_memory(160 * n_rows * len(self.classes_), 'Set estimator="forest".')
+        if self._has_families():  # arrays of probabilities: twenty, or 3 if large
+            n_bytes = max(160 * min(n_rows, LARGE), 24 * n_rows)
+            check_memory(n_bytes * len(self.classes_), 'Set estimator="forest".')
         elif self._method() == "direct":  # each class's votes
             check_memory(8 * n_rows * len(self.classes_), "Use fewer classes or rows.")
 
@@ -449,7 +452,7 @@ class PACBayesMajorityVote(
         local, lam = sample.on(fold), finite_lam(self.lam)
         table = Table(self._trainer(local), np.sort(fold.prior)).weighted_rows()
         if self._has_families():
-            families = fit_families(table, self._family_settings(), rng)
+            table, families = fit_for_size(table, self._family_settings(), rng)
             model, held_out = weigh_families(table, families, lam, rng)
             model |= calibrate_mixture(table, held_out)
         else:
@@ -484,10 +487,12 @@ class PACBayesMajorityVote(
 
     def _family_settings(self) -> FamilySettings:
         trees = self.n_estimators, self._tree_parameters(), given(self.max_samples)
-        return FamilySettings(given(self.families) or USUAL_FAMILIES, *trees)
+        names = given(self.families)
+        return FamilySettings(names or USUAL_FAMILIES, *trees, has_network=not names)
 
     def _trainer(self, sample: Sample) -> Trainer:
-        return Trainer.of(sample, self, self._own_trees_)
+        """Return the direct bound's trainer. Families lay out their own columns."""
+        return Trainer.of(sample, self, self._own_trees_ and not self._has_families())
 
     def _recipe(self) -> Recipe:
         """Return the voters of a vote without families."""

@@ -29,11 +29,11 @@ from skpacbayes.vote._bagging import Trainer
 from skpacbayes.vote._families import (
     SOME_FAMILIES,
     FamilySettings,
-    fit_families,
     guess_targets,
     weigh_families,
 )
-from skpacbayes.vote._folds import GUESS_SHARE, pick_fold
+from skpacbayes.vote._folds import FOLDS, GUESS_SHARE, pick_fold
+from skpacbayes.vote._large_tables import fit_for_size
 from skpacbayes.vote._training_rows import NumberTable
 from skpacbayes.vote.tree import validate_features
 from skpacbayes.vote.voters import ScoringVoter
@@ -76,8 +76,9 @@ class ExponentialWeightsRegressor(SampleWeightMixin, BaseCertifiedRegressor):
     target_range : (float, float), default=None
         Instead of a cap: clip predictions to this range, and bound their mean squared
         error against the target clipped likewise.
-    cv : int, default=4
-        The number of random folds, of which one counts.
+    cv : int or "auto", default="auto"
+        The number of random folds, of which one counts. "auto" is 4, but from 60,000
+        rows or groups one split, whose share of counted rows falls from a quarter.
     delta : float, default=0.05
         The largest chance that the certificate is false.
     random_state : int, RandomState instance or None, default=None
@@ -118,6 +119,7 @@ class ExponentialWeightsRegressor(SampleWeightMixin, BaseCertifiedRegressor):
     _constraints: ClassVar[dict[str, Constraint]] = {
         "families": SOME_FAMILIES,
         "n_estimators": COUNT,
+        "cv": FOLDS,
     }
 
     estimators_: list[ScoringVoter]
@@ -131,7 +133,7 @@ class ExponentialWeightsRegressor(SampleWeightMixin, BaseCertifiedRegressor):
         lam: float | str = "auto",
         clip: float | str = "auto",
         target_range: tuple[float, float] | None = None,
-        cv: int = 4,
+        cv: int | str = "auto",
         delta: float = 0.05,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -181,9 +183,9 @@ class ExponentialWeightsRegressor(SampleWeightMixin, BaseCertifiedRegressor):
         fold, rng = pick_fold(sample, self.cv, self._guess_losses, rng)
         rows = np.sort(fold.prior) if fold.prior.size else np.arange(sample.y.size)
         table = NumberTable(
-            Trainer.of(sample.on(fold), self, True), rows
+            Trainer.of(sample.on(fold), self, False), rows
         ).weighted_rows()
-        families = fit_families(table, self._settings(), rng)
+        table, families = fit_for_size(table, self._settings(), rng)
         model = weigh_families(table, families, finite_lam(self.lam), rng)[0]
         # The best family's, so that lam does not change the loss.
         errors = (table.targets() - one.held_out for one in families.values())
@@ -215,7 +217,7 @@ class ExponentialWeightsRegressor(SampleWeightMixin, BaseCertifiedRegressor):
         self, sample: Sample, bag: float, rng: np.random.Generator
     ) -> Floats:
         """Guess each row's loss, by a small mixture on all the rows."""
-        table = NumberTable(Trainer.of(sample, self, True), np.arange(sample.y.size))
+        table = NumberTable(Trainer.of(sample, self, False), np.arange(sample.y.size))
         size = math.ceil(GUESS_SHARE * self.n_estimators)
         settings = self._settings()._replace(n_trees=size, bag_fraction=bag)
         squares = (table.targets() - guess_targets(table, settings, rng))[:, 0] ** 2

@@ -19,6 +19,7 @@ from skpacbayes._utils.calibration import softmax_rows
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.rbf import rbf
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
+from skpacbayes.neural_network._network import Network
 from skpacbayes.stored import Stored
 from skpacbayes.vote._bagging import tally_blocks
 from skpacbayes.vote._tree_kernels import fill_votes
@@ -252,6 +253,28 @@ class KernelVoter(ScoringVoter):
     def _scores(self, X: Matrix) -> Floats:
         X = self.ramps._apply(take_columns(X, self.columns))
         return bumps(X, self.centres, self.gamma) @ self.coef
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NetworkVoter(ScoringVoter):
+    """The scores of a ReLU network on the ramps of the columns, for large tables.
+
+    Attributes
+    ----------
+    ramps : Ramps
+        The map of each column.
+    coefs, intercepts : list of ndarray
+        Each layer's weights and biases.
+    """
+
+    ramps: Ramps
+    coefs: list[Floats]
+    intercepts: list[Floats]
+
+    def _scores(self, X: Matrix) -> Floats:
+        X = self.ramps._apply(take_columns(X, self.columns))
+        scores = Network(self.coefs, self.intercepts).scores(X)
+        return scores * [0, 1] if scores.shape[1] == 1 else scores
 
 
 def take_columns(X: Matrix, columns: Indices) -> Matrix:

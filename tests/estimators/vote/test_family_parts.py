@@ -64,14 +64,15 @@ def test_the_boosted_voter_on_values_is_the_mean_of_its_boosters_on_bins(monkeyp
     labels = ((X[:, 0] > 0) + (X[:, 1] * X[:, 2] > 0.5)).astype(np.uint32)
     X[rng.random(X.shape) < 0.1] = np.nan
 
-    def same_booster(table, limits, codes, is_held, rng):
+    def same_booster(*arguments):
+        is_held = arguments[-2]
         seen.append(is_held)
         if len(seen) == 1:
-            same_booster.found = boost(table, limits, codes, is_held, rng)
+            same_booster.found = boost(*arguments)
         start, rounds, shares = same_booster.found
-        return start, rounds, np.resize(shares, (is_held.sum(), table.n_classes))
+        return start, rounds, np.resize(shares, (is_held.sum(), start.size))
 
     monkeypatch.setattr(boosting, "_boost", same_booster)
-    voter, held_out = boosting.fit_boosting(table_of(X, labels), 2, 1, 9, rng)
+    voter, held_out = boosting.fit_boosting(table_of(X, labels), (9, 2, 1), rng)
     assert_allclose(voter.predict_proba(X[seen[0]]), held_out[seen[0]])
     assert np.mean(held_out[seen[0]].argmax(axis=1) != labels[seen[0]]) < 0.25
