@@ -1,9 +1,15 @@
-"""The majority vote beside a random forest, its hold-out bound, and a peer's bounds."""
+"""The vote and its regressor beside forests, boosters, and a peer's bounds."""
+
+import pickle
 
 import numpy as np
 from scipy import sparse
 from sklearn.datasets import make_classification
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+)
 from sklearn.model_selection import GridSearchCV, ShuffleSplit, train_test_split
 from threadpoolctl import threadpool_limits
 
@@ -14,9 +20,15 @@ from benchmarks.common import (
     hold_out,
     load,
     make_parser,
+    peak_bytes,
     print_row,
 )
-from skpacbayes import PACBayesMajorityVote, certificate_of
+from skpacbayes import (
+    CertifiedRegressor,
+    ExponentialWeightsRegressor,
+    PACBayesMajorityVote,
+    certificate_of,
+)
 
 # MajorityVoteBounds (Masegosa, Lorenzen, Igel, Seldin and Wu) is not on PyPI. These are
 # its optimised first-order and tandem bounds in percent, for 100 trees on one split.
@@ -134,6 +146,59 @@ def wide_row(X, y, options):
     return {key: ours / theirs for key, (ours, theirs) in totals.items()}
 
 
+def regression_row(X, y, options):
+    """Compare with boosting, and with its wrapped bound at three times its RMSE."""
+    runs = []
+    for seed in range(options.seed, options.seed + options.splits):
+        X_fit, X_test, y_fit, y_test = train_test_split(X, y, random_state=seed)
+        booster = HistGradientBoostingRegressor(random_state=seed)
+        their_time = cpu_seconds(booster.fit, X_fit, y_fit)[1]
+        theirs = np.mean((booster.predict(X_test) - y_test) ** 2)
+        shared = {"clip": 3 * np.sqrt(theirs), "random_state": seed}
+        wrapped = CertifiedRegressor(booster, **shared).fit(X_fit, y_fit)
+        model, time = cpu_seconds(
+            ExponentialWeightsRegressor(**shared).fit, X_fit, y_fit
+        )
+        ours = np.mean((model.predict(X_test) - y_test) ** 2)
+        bound = model.certificate_.bound / wrapped.certificate_.bound
+        runs.append([ours / theirs, bound, time / their_time])
+    return dict(
+        zip(
+            ["MSE", "bound", "fit"],
+            map(geometric_mean, np.transpose(runs)),
+            strict=True,
+        )
+    )
+
+
+def clusters(n_rows, seed):
+    shape = {"n_informative": 12, "n_redundant": 5, "n_clusters_per_class": 6}
+    return make_classification(n_rows, 30, flip_y=0.06, random_state=seed, **shape)
+
+
+def steps(n_rows, seed):
+    """Simulate thresholds and interactions among normal and six-level columns."""
+    rng = np.random.default_rng(seed)
+    Z, L = rng.normal(size=(10, n_rows)), rng.integers(6, size=(10, n_rows))
+    score = 3 * (Z[0] > 0.3) * (L[0] % 2) - 3 * (Z[1] < -0.5) - 2
+    score = score + 2.5 * ((Z[2] > 0) ^ (L[1] > 2)) + 3 * (abs(Z[3]) > 1) * (L[2] == 1)
+    score += 2 * np.isin(L[3], [0, 4]) - 2 * (Z[4] > 1) * (Z[5] > 0)
+    return np.column_stack([*Z, *L]), 1.5 * score + rng.logistic(size=n_rows) > 0
+
+
+def large_row(simulate, options):
+    X, y = simulate(options.rows + 100_000, options.seed)
+    split = train_test_split(X, y, test_size=100_000, shuffle=False)
+    vote = PACBayesMajorityVote(random_state=options.seed)
+    booster = HistGradientBoostingClassifier(random_state=options.seed)
+    ours, theirs = (
+        measure(model, *split) | {"memory": peak_bytes(model.fit, *split[::2])}
+        for model in (vote, booster)
+    )
+    ratios = {key: ours[key] / theirs[key] for key in ours}
+    return ratios | {"pickle MB": len(pickle.dumps(vote)) / 1e6}
+
+
 def print_table(named_rows):
     rows = []
     for name, row in named_rows:
@@ -147,10 +212,26 @@ def print_table(named_rows):
 def main():
     parser = make_parser(__doc__)
     parser.add_argument("--splits", type=int, default=2, help="5 times more if small")
+    parser.add_argument("--rows", type=int, default=100_000, help="of large tables")
+    parser.add_argument(
+        "--part", choices=["votes", "regression", "large"], default="votes"
+    )
     options = parser.parse_args()
     for X, y in make_classification(random_state=0), texts(0, 200):  # to compile
         PACBayesMajorityVote(lam=0).fit(X, y).predict(X)
         PACBayesMajorityVote().fit(X, y)
+        ExponentialWeightsRegressor().fit(X, 1.0 * y)
+    if options.part == "regression":
+        names = sorted(path.stem for path in options.data.glob("regression/*.npz"))
+        sets = ((name, load(options.data, "regression", name)) for name in names)
+        return print_table(
+            (name, regression_row(*data, options)) for name, data in sets
+        )
+    if options.part == "large":
+        PACBayesMajorityVote().fit(*clusters(70_000, 0))
+        return print_table(
+            (f.__name__, large_row(f, options)) for f in (clusters, steps)
+        )
     print_table(
         (name, table_row(name, *load(options.data, "classification", name), options))
         for name in CLASSIFICATION_SETS

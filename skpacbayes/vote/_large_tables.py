@@ -34,7 +34,7 @@ _SKETCH_ROWS = 20_000
 # The booster and the network learn from all rows. The others hold several copies of
 # theirs, and of their targets; the kernel is limited by its centres long before.
 _MOST_ROWS, _MOST_TARGETS, _KERNEL_ROWS = 250_000, 2**22, 12_000
-# The booster's most rounds, and its patience. Behind the network it only assists.
+# The booster's most rounds, and its patience. Beside the network it gains little.
 _LONG_RUN, _SHORT_RUN = (400, 20), (80, 8)
 # A forest has a few deep trees, whose bags hold at most this many smallest leaves.
 _FOREST_TREES, _MOST_LEAVES = 0.16, 500_000
@@ -67,14 +67,18 @@ def fit_for_size(
     )
     # A trial understates the two that can learn from all rows. So the booster always
     # goes on, and the network if it beats the booster.
-    network_leads = weights.get("network", 0.0) > weights.get("boosting", 0.0)
-    favoured = {"boosting", "network"} if network_leads else {"boosting"}
+    earned = {name for name in voters if weights[name] >= _EARNED_WEIGHT} | {"boosting"}
+    if weights.get("network", 0.0) > weights.get("boosting", 0.0):
+        earned.add("network")
     families: dict[str, Family] = {}
-    for name in (k for k in voters if k in favoured or weights[k] >= _EARNED_WEIGHT):
+    for name in filter(earned.__contains__, voters):
         voter: ScoringVoter
         if name == "boosting":
             columns = screen(sketch, np.ones(sketch.rows.size, bool))
-            limits = settings.limits(table), _SHORT_RUN if network_leads else _LONG_RUN
+            limits = (
+                settings.limits(table),
+                _SHORT_RUN if "network" in earned else _LONG_RUN,
+            )
             voter = boost(table, sketch, [is_held], [columns], *limits, rng)[0]
         elif name == "network":
             voter = _fit_network(rest, sketch, _PASSES, rng)
