@@ -1,11 +1,13 @@
 """A weighted vote of classifiers, and two ways to keep rows that test it.
 
-The direct bound picks a fold, by a small vote's guess of every row's loss. It learns
+The direct bound picks a fold by a guess of every row's loss (``_folds``). It learns
 everything from the other rows (``_training_rows``): the voters, their probabilities for
 rows that they did not learn, and from those the Gibbs posterior of their weights
 (``_stacking``). The fold then tests one fixed model. The voters are one of each family
-(``_families``, ``_boosting``, ``_ridge``), or any classifiers (``_ballots``), each on a
-bag of rows that is drawn blindly (``_bagging``).
+(``_families``, ``_forests``, ``_boosting``, ``_ridge``), or any classifiers
+(``_ballots``), each on a bag of rows that is drawn blindly (``_bagging``). On many rows
+the families first compete on a few (``_large_tables``). ``regressor`` takes the same
+route for a number.
 
 ``_bag_weights`` holds out nothing. It counts each voter's errors outside its own bag,
 and each pair's outside both. A wrong vote has at least half of the weight on wrong

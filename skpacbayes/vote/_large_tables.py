@@ -40,8 +40,8 @@ _LONG_RUN, _SHORT_RUN = (400, 20), (80, 8)
 _FOREST_TREES, _MOST_LEAVES = 0.16, 500_000
 # The network's layers, and its passes over the rows of the trial and over all.
 _WIDTHS, _TRIAL_PASSES, _PASSES = (96, 96), 20, 8
-# Its inputs are dense.
-_MOST_INPUTS = 256
+# Its inputs are dense, and at most this many: in a row, and in all.
+_MOST_INPUTS, _MOST_CELLS = 1024, 2**28
 
 
 def fit_for_size(
@@ -57,8 +57,10 @@ def fit_for_size(
     trial = sketch.part(_TRIAL_ROWS, rng)
     few = settings._replace(n_trees=math.ceil(_TRIAL_TREES * settings.n_trees))
     voters = {k: one.voter for k, one in fit_families(trial, few, rng).items()}
-    fits_network = 0 < sketch.features.size <= _MOST_INPUTS
-    if settings.has_network and fits_network and table.n_classes > 1:
+    affordable = (
+        0 < sketch.features.size <= min(_MOST_INPUTS, _MOST_CELLS / is_held.size)
+    )
+    if settings.has_network and affordable and table.n_classes > 1:
         voters["network"] = _fit_network(trial, sketch, _TRIAL_PASSES, rng)
     first = judges.part(_TRIAL_ROWS, rng)
     estimates = np.array([first.estimates(voter) for voter in voters.values()])
@@ -117,7 +119,7 @@ def _fit_network(
         inputs[block] = scaling.transform(ramps._apply(X))
     rows = TrainingRows(inputs, table.labels, table.weights)
     settings = TrainingSettings(_WIDTHS, table.n_classes, n_passes, None, None, False)
-    layers = train_network(rows, size, 0.0, settings, rng)
+    layers = train_network(rows, size, 1.0, settings, rng)
     gains, intercept = np.zeros(columns.size), np.zeros(table.n_classes)
     gains[scaling.columns] = np.sum(layers[0][:-1] ** 2, axis=1)
     network = to_network(layers, scaling, columns.size)
