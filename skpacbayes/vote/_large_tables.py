@@ -36,6 +36,8 @@ _SKETCH_ROWS = 20_000
 _MOST_ROWS, _MOST_TARGETS, _KERNEL_ROWS = 250_000, 2**22, 12_000
 # The booster's most rounds, and its patience. Beside the network it gains little.
 _LONG_RUN, _SHORT_RUN = (400, 20), (80, 8)
+# Beyond a short run, its rounds read at most this many rows in all.
+_MOST_READS = 15 * 10**7
 # A forest has a few deep trees, whose bags hold at most this many smallest leaves.
 _FOREST_TREES, _MOST_LEAVES = 0.16, 500_000
 # The network's layers, and its passes over the rows of the trial and over all.
@@ -77,11 +79,10 @@ def fit_for_size(
         voter: ScoringVoter
         if name == "boosting":
             columns = screen(sketch, np.ones(sketch.rows.size, bool))
-            limits = (
-                settings.limits(table),
-                _SHORT_RUN if "network" in earned else _LONG_RUN,
-            )
-            voter = boost(table, sketch, [is_held], [columns], *limits, rng)[0]
+            most, patience = _SHORT_RUN if "network" in earned else _LONG_RUN
+            run = min(most, max(_SHORT_RUN[0], _MOST_READS // is_held.size)), patience
+            limits = settings.limits(table)
+            voter = boost(table, sketch, [is_held], [columns], limits, run, rng)[0]
         elif name == "network":
             voter = _fit_network(rest, sketch, _PASSES, rng)
         else:
