@@ -25,6 +25,7 @@ from sklearn.tree import DecisionTreeClassifier
 from skpacbayes import (
     CertifiedClassifier,
     CertifiedRegressor,
+    ExponentialWeightsRegressor,
     GibbsLinearClassifier,
     GibbsThresholdClassifier,
     PACBayesMajorityVote,
@@ -173,6 +174,7 @@ MODES = {
         n_estimators=10, bound="tandem", class_weight="balanced"
     ),
     "vote, C-bound": Vote(n_estimators=10, bound="c_bound"),
+    "vote for numbers": ExponentialWeightsRegressor(n_estimators=10),
     "variational": Variational(),
     "variational, weighted, rbf": Variational(
         class_weight="balanced", kernel="rbf", n_components=8, lam=1e4

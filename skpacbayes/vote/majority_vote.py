@@ -97,7 +97,8 @@ class PACBayesMajorityVote(
     By default a forest, boosted trees, a linear model and a kernel machine learn
     from all folds but one. Metropolis moves sample the Gibbs posterior of their
     weights, from held-out probabilities for those rows. The bound counts the errors of
-    the finished vote on the remaining fold.
+    the finished vote on the remaining fold. A frame may hold texts, categories and
+    gaps.
 
     Parameters
     ----------

@@ -33,9 +33,9 @@ from skpacbayes.vote._families import (
     weigh_families,
 )
 from skpacbayes.vote._folds import FOLDS, GUESS_SHARE, pick_fold
+from skpacbayes.vote._frames import FrameMixin
 from skpacbayes.vote._large_tables import fit_for_size
 from skpacbayes.vote._training_rows import NumberTable
-from skpacbayes.vote.tree import validate_features
 from skpacbayes.vote.voters import ScoringVoter
 
 _USUAL_FAMILIES = ("extra_trees", "boosting", "linear", "kernel")
@@ -45,7 +45,9 @@ _TREES = {"feature_power": 0.7, "min_samples_split": 3}
 _GUESS_CAP = 3.0
 
 
-class ExponentialWeightsRegressor(SampleWeightMixin, BaseCertifiedRegressor):
+class ExponentialWeightsRegressor(
+    SampleWeightMixin, FrameMixin, BaseCertifiedRegressor
+):
     """A weighted mean of several kinds of regressor, with a bound on its error.
 
     With probability ``1 - delta`` over i.i.d. rows and the fit's own randomness, the
@@ -54,7 +56,8 @@ class ExponentialWeightsRegressor(SampleWeightMixin, BaseCertifiedRegressor):
 
     Extra trees, boosted trees, a linear model and a kernel machine learn from all folds
     but one. Their weights are the mean of the Gibbs posterior of their held-out squared
-    error on those rows. The remaining fold bounds the finished model.
+    error on those rows. The remaining fold bounds the finished model. A frame may hold
+    texts, categories and gaps.
 
     Parameters
     ----------
@@ -155,7 +158,7 @@ class ExponentialWeightsRegressor(SampleWeightMixin, BaseCertifiedRegressor):
         """The families' own importances, averaged by their weights."""
         check_is_fitted(self)
         total = self.weights_ @ [one.feature_importances_ for one in self.estimators_]
-        return total / (total.sum() or 1.0)
+        return self._by_column(total)
 
     def predict(self, X: Matrix) -> Floats:
         """Return the weighted mean of the families, within any ``target_range``.
@@ -163,7 +166,7 @@ class ExponentialWeightsRegressor(SampleWeightMixin, BaseCertifiedRegressor):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features, which may hold NaN.
+            The features, which may hold NaN, and in a frame also texts.
 
         Returns
         -------
@@ -204,7 +207,7 @@ class ExponentialWeightsRegressor(SampleWeightMixin, BaseCertifiedRegressor):
         return tags
 
     def _convert_features(self, X: Matrix, *, reset: bool) -> Matrix:
-        return validate_features(self, X, reset=reset)
+        return self._read_table(X, reset=reset)
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         return frozenset({AFFINE, ONE_HOT})

@@ -20,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from skpacbayes import (
     CertifiedClassifier,
     CertifiedRegressor,
+    ExponentialWeightsRegressor,
     GibbsLinearClassifier,
     GibbsThresholdClassifier,
     MetaLinearRegressor,
@@ -41,7 +42,7 @@ DATES = np.datetime64("2020-01-01", "us") + np.arange(60) * np.timedelta64(1, "D
 DURATIONS = DATES - DATES[0]
 VOTE = PACBayesMajorityVote(LogisticRegression(), n_estimators=2)
 EVERY = [*ESTIMATORS, VOTE, RandomTreeClassifier()]
-TAKE_TEXTS = (PACBayesMajorityVote,)
+TAKE_TEXTS = PACBayesMajorityVote, ExponentialWeightsRegressor
 
 every_model = pytest.mark.parametrize("model", EVERY, ids=name_of)
 every_numeric_model = pytest.mark.parametrize(

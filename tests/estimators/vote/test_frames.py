@@ -10,12 +10,15 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone, is_classifier
 from sklearn.impute import SimpleImputer
 
-from skpacbayes import PACBayesMajorityVote, certify
+from skpacbayes import ExponentialWeightsRegressor, PACBayesMajorityVote, certify
 from skpacbayes.pipeline import make_pipeline
 
 every_model = pytest.mark.parametrize(
     "model",
-    [PACBayesMajorityVote(n_estimators=20, random_state=0)],
+    [
+        PACBayesMajorityVote(n_estimators=20, random_state=0),
+        ExponentialWeightsRegressor(n_estimators=10, random_state=0),
+    ],
     ids=lambda model: type(model).__name__,
 )
 
