@@ -77,12 +77,14 @@ class BaseCertifiedRegressor(PairedScoreMixin, RegressorMixin, BaseCertified):
     def _bands(self, best: Scored, sample: Sample) -> tuple[Any, ...]:
         if best.rows.ours.predictions is None:
             return ()
-        rows, predictions = best.candidate.left_out or (None, None)
-        if rows is None or predictions is None:
-            rows = best.candidate.split.prior[:MOST_SCALE_ROWS]
-            predictions = self._predict_rows({}, sample.X, rows)
+        rows = best.candidate.split.prior[:MOST_SCALE_ROWS]
+        pair = best.candidate.left_out
+        y, predictions = pair or (
+            sample.y[rows],
+            self._predict_rows({}, sample.X, rows),
+        )
         parts = best.rows.one_of_each_group().parts(best.metric)
-        return make_bands(parts, sample.y[rows], predictions, self._target_range_)
+        return make_bands(parts, y, predictions, self._target_range_)
 
     def _convert_targets(self, y: Array) -> tuple[None, Floats]:
         return None, inputs.as_finite("y", y)

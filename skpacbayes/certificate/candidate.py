@@ -180,8 +180,8 @@ class Candidate:
     moment_ratio : MomentRatio or None
         What lets a held-out model's loss go without a cap.
     left_out : (ndarray, ndarray) or None
-        Some rows that do not count, and a regressor's predictions for them were they
-        left out of its training. They shape its intervals better than its own do.
+        A regressor's targets on prior rows, and its predictions were each held out.
+        They shape its intervals; without them, its own predictions there do.
     claims : mapping
         Further statements, by the name of the attribute that is to hold each.
     """
@@ -197,7 +197,7 @@ class Candidate:
     trivial_reason: str | None = None
     score_complexity: float = 0.0
     moment_ratio: MomentRatio | None = None
-    left_out: tuple[Array, Floats] | None = None
+    left_out: tuple[Floats, Floats] | None = None
     claims: Mapping[str, Claim] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

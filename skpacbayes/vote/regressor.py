@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -43,6 +44,7 @@ _USUAL_FAMILIES = ("extra_trees", "boosting", "linear", "kernel")
 _TREES = {"feature_power": 0.7, "min_samples_split": 3}
 # In root mean squares: a usual cap, beyond which no residual makes a fold harder.
 _GUESS_CAP = 3.0
+_ONE_UNIT = "One row or group leaves none to hold out."
 
 
 class ExponentialWeightsRegressor(
@@ -189,17 +191,17 @@ class ExponentialWeightsRegressor(
             Trainer.of(sample.on(fold), self, False), rows
         ).weighted_rows()
         table, families = fit_for_size(table, self._settings(), rng)
-        model = weigh_families(table, families, finite_lam(self.lam), rng)[0]
+        model, held_out = weigh_families(table, families, finite_lam(self.lam), rng)
+        (scale, mean), y = table.scaling, table.trainer.labels[table.rows]
         # The best family's, so that lam does not change the loss.
         errors = (table.targets() - one.held_out for one in families.values())
-        residuals = table.scaling[0] * min(errors, key=np.linalg.norm)[:, 0]
+        residuals = scale * min(errors, key=np.linalg.norm)[:, 0]
         loss = loss or loss_from_residuals(widen_few(residuals), fold.counted.size)
         model["_target_range_"] = range_of(loss)
-        reason = (
-            None if fold.prior.size else "One row or group leaves none to hold out."
-        )
-        budget = fold.share_of(budget)
-        return [Candidate(model, fold, budget, metric=loss, trivial_reason=reason)]
+        found = Candidate(model, fold, fold.share_of(budget), metric=loss)
+        if fold.prior.size == 0:
+            return [replace(found, trivial_reason=_ONE_UNIT)]
+        return [replace(found, left_out=(y, mean + scale * held_out[:, 0]))]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,7 +5,11 @@ import pytest
 from scipy.stats import norm
 from sklearn.linear_model import LinearRegression
 
-from skpacbayes import CertifiedRegressor, SparseExponentialWeightsRegressor
+from skpacbayes import (
+    CertifiedRegressor,
+    ExponentialWeightsRegressor,
+    SparseExponentialWeightsRegressor,
+)
 from tests.worlds import allowed_violations
 
 GRID = np.linspace(1, 10, 2000)[:, None]
@@ -25,7 +29,11 @@ def covered(model, coverage):
 
 @pytest.mark.parametrize(
     "model",
-    [CertifiedRegressor(LinearRegression()), SparseExponentialWeightsRegressor()],
+    [
+        CertifiedRegressor(LinearRegression()),
+        SparseExponentialWeightsRegressor(),
+        ExponentialWeightsRegressor(),
+    ],
 )
 def test_the_dearest_fifth_is_covered_too(model):
     chances = covered(model.set_params(random_state=0).fit(*prices(5000, 0)), 0.9)
