@@ -4,10 +4,11 @@ Noise is read from a table, from a random start for each row: drawing it afresh 
 cost more than the products do. No certificate depends on the quality of this noise.
 """
 
+from typing import Any
+
 import numpy as np
 
-from skpacbayes._utils.adam import adam_update, unbiased_rates
-from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.kernel import kernel, part_of_kernel
 from skpacbayes._utils.typing import Array, Indices
 
 # Plain literals would turn the arithmetic into float64.
@@ -79,7 +80,18 @@ def cross_entropy(scores: Array, y: Indices, weights: Array) -> float:
 
 def square_rates(n_done: int, n_steps: int) -> Array:
     """Return the weight of each next squared gradient in Adam's running mean."""
-    return unbiased_rates(_SQUARE_RATE, n_done, n_steps).astype(np.float32)
+    plain = 1 / np.arange(n_done + 1, n_done + n_steps + 1)  # a start without bias
+    return np.maximum(_SQUARE_RATE, plain).astype(np.float32)
+
+
+@part_of_kernel
+def _adam(
+    slope: Any, mean: Any, square: Any, mean_rate: Any, rate: Any, eps: Any
+) -> tuple[float, float, float]:
+    """Return the ascent of Adam (Kingma and Ba, 2015), and its two running means."""
+    mean = mean + mean_rate * (slope - mean)
+    square = square + rate * (slope * slope - square)
+    return mean / (np.sqrt(square) + eps), mean, square
 
 
 @kernel(reorder=True)
@@ -90,7 +102,7 @@ def adam_step(
     means, squares = state[0], state[1]
     for i in range(weights.size):
         slope = slopes[i] + decay * weights[i] + _TINY
-        ascent, means[i], squares[i] = adam_update(
+        ascent, means[i], squares[i] = _adam(
             slope, means[i], squares[i], _MEAN_RATE, rate, _EPS
         )
         weights[i] -= step * ascent
@@ -184,7 +196,7 @@ def posterior_step(
     means, squares, scale_squares = moments[0], moments[1], moments[2]
     for i in range(shifts.size):
         slope = (spreads[i] * by_mean[i] + shifts[i]) * scales[i] + _TINY
-        ascent, means[i], squares[i] = adam_update(
+        ascent, means[i], squares[i] = _adam(
             slope, means[i], squares[i], _MEAN_RATE, square_rate, _POSTERIOR_EPS
         )
         shifts[i] -= step * scales[i] * ascent
@@ -192,7 +204,7 @@ def posterior_step(
     for i in range(shifts.size):
         curvature = _TWO * spreads[i] * spreads[i] * by_variance[i] + _ONE
         slope = curvature * scales[i] * scales[i] - _ONE + _TINY  # by the log scale
-        ascent, _, scale_squares[i] = adam_update(
+        ascent, _, scale_squares[i] = _adam(
             slope, _ZERO, scale_squares[i], _ONE, square_rate, _POSTERIOR_EPS
         )
         scales[i] = min(scales[i] * max(_ONE - _HALF * step * ascent, _HALF), _TWO)

@@ -4,7 +4,7 @@ A layer is one matrix, with the biases as its last row. Two classes share one ou
 """
 
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -81,15 +81,6 @@ class GaussianNetwork(NamedTuple):
     means: list[Floats]
     deviations: list[Floats]
     tail_deviation: float
-
-    def as_dict(self) -> dict[str, Any]:
-        """Return plain containers and arrays, which any later version can unpickle."""
-        return self._asdict() | {"scaling": self.scaling._asdict()}
-
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "GaussianNetwork":
-        """Undo ``as_dict``."""
-        return cls(**fields)._replace(scaling=Scaling(**fields["scaling"]))
 
     def draw(self, rng: np.random.Generator) -> list[Floats]:
         """Return the layers of one network."""

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit
 
-from skpacbayes._audit.steps import SCALING_INVARIANCES
 from skpacbayes._utils.calibration import pick_factor, softmax_rows
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight, row_weights
 from skpacbayes._utils.constraints import (
@@ -20,13 +19,9 @@ from skpacbayes._utils.constraints import (
     finite_lam,
     given,
 )
+from skpacbayes._utils.scaling import Scaling
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
-from skpacbayes.base import (
-    BaseCertifiedClassifier,
-    LogProbaMixin,
-    RandomisedPredictorMixin,
-    SampleWeightMixin,
-)
+from skpacbayes.base._prior_rows import PriorRowsClassifier
 from skpacbayes.certificate import Averaged, Budget, Candidate, Drawn, Sample, Split
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.neural_network._bound_descent import MOST_DIRECTIONS, PosteriorTrainer
@@ -56,9 +51,7 @@ _AUTO_EPOCHS, _AUTO_ROW_VISITS = (10, 100), 3e6
 _ONE_CLASS = "The network was trained on fewer than two classes. Fit on more rows."
 
 
-class PACBayesMLPClassifier(
-    SampleWeightMixin, LogProbaMixin, RandomisedPredictorMixin, BaseCertifiedClassifier
-):
+class PACBayesMLPClassifier(PriorRowsClassifier):
     r"""A ReLU network, with a bound on the error of the very network that predicts.
 
     By default the network is trained on the prior rows, and has the exact binomial
@@ -251,7 +244,8 @@ class PACBayesMLPClassifier(
         trainer = PosteriorTrainer(rows, prior, settings, objective, training_rng)
         trainer.train(settings.n_epochs, not is_learnt, self.verbose)
         posterior, n_classes = trainer.posterior(), settings.n_classes
-        self.posterior_ = posterior.as_dict()
+        # Plain containers and arrays, which any later version can unpickle.
+        self.posterior_ = posterior._asdict() | {"scaling": prior.scaling._asdict()}
         classes = posterior.draw_classes(X, counted, n_classes, _PASSES, gibbs_rng)
         errors = np.mean(classes != rows.y, axis=0)
         mass = Averaged.of(errors, trainer.kl() + prior.code_length, n_passes=_PASSES)
@@ -274,14 +268,11 @@ class PACBayesMLPClassifier(
         own = None if sample.weights is None else sample.weights[rows]
         return row_weights(self.class_weight, self.classes_, sample.y[rows], own)
 
-    def _holds_out(self) -> bool:
-        is_auto = isinstance(self.hold_out, str)
-        return bool(self.prior_fraction if is_auto else self.hold_out)
-
     def _draw_classes(
         self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
     ) -> Array:
-        posterior = GaussianNetwork.from_dict(self.posterior_)
+        scaling = Scaling(**self.posterior_["scaling"])
+        posterior = GaussianNetwork(**self.posterior_ | {"scaling": scaling})
         n_draws, n_models = shape
         if n_models == 1:
             scores = (posterior.draw_scores(X, rng) for _ in range(n_draws))
@@ -289,18 +280,8 @@ class PACBayesMLPClassifier(
         rows = np.arange(X.shape[0])
         return posterior.draw_classes(X, rows, len(self.classes_), n_draws, rng)
 
-    def _is_lam_free(self) -> bool:
-        return not self._holds_out()
-
-    def _invariances(self, gibbs: bool) -> frozenset[str]:
-        return SCALING_INVARIANCES if self.prior_fraction > 0 else frozenset()
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if self._holds_out() and self.prior_fraction == 0:
-            raise ValueError(
-                "hold_out=True needs rows to train on. Raise prior_fraction above 0."
-            )
         for width in self._widths():
             check("Each of hidden_layer_sizes", width, COUNT)
 
