@@ -5,7 +5,6 @@ as they go, and then run on as Markov chains: far cheaper than a certifying run 
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,12 +21,6 @@ _MEMORY = 0.85
 _WIDENING = 1.3  # few chains understate the spread
 
 
-class Annealed(NamedTuple):
-    draws: Floats
-    snapshots: Floats  # the chains at each lam of the path
-    path: dict[str, Floats]
-
-
 def anneal(
     model: LinearGibbsModel,
     rng: np.random.Generator,
@@ -35,8 +28,8 @@ def anneal(
     n_draws: int,
     n_moves: int,
     verbose: bool | int,
-) -> Annealed:
-    """Temper from the prior to ``lam``, then keep a draw after each ``n_moves``."""
+) -> tuple[Floats, Floats, dict[str, Floats]]:
+    """Return draws ``n_moves`` apart, the chains at each temperature, and the path."""
     system = ParticleSystem(model, rng, min(_N_CHAINS, n_draws))
     z = system.particles[1]  # moved in place
     first = _FIRST_LAM_PER_ROW * min(lam, max(model.labels.size, 1))
@@ -71,4 +64,4 @@ def anneal(
         "effective_sample_size": sizes,
         "acceptance_rate": rates,
     }
-    return Annealed(np.concatenate(draws)[:n_draws], np.array(snapshots), path)
+    return np.concatenate(draws)[:n_draws], np.array(snapshots), path

@@ -49,9 +49,8 @@ class LinearGibbsModel(Model):
         z = rng.standard_normal((n_particles, *self.shape))
         risks = np.empty(n_particles)
         for block in self._blocks(n_particles):
-            risks[block] = (
-                decide(self._scores(z[block])) != self.labels
-            ) @ self.weights
+            is_wrong = decide(self._scores(z[block])) != self.labels
+            risks[block] = is_wrong @ self.weights
         return risks / self.n_rows, z
 
     def tune(self, particles: Particles, lam: float) -> tuple[Floats, Floats]:
@@ -84,7 +83,8 @@ class LinearGibbsModel(Model):
                 np.empty(shape, np.intp),
             )
             if self.shape[0] > 1:
-                _fill_runners_up(scores, self.edges, runners_up)
+                for label in range(self.shape[0]):
+                    _enter_runner_up(scores, label, self.edges, runners_up)
             for start, stop, span in self._systematic_scan(rng, n_moves):
                 columns = np.ascontiguousarray(self.design.take_columns(span).dense().T)
                 n_accepted += _scan(
@@ -151,13 +151,6 @@ def _enter_runner_up(
             for i in range(own.size):
                 runner_up[i] = label if own[i] > top[i] else runner_up[i]
                 top[i] = max(top[i], own[i])
-
-
-@kernel
-def _fill_runners_up(scores: Floats, edges: Indices, runners_up: _RunnersUp) -> None:
-    """Find each row's runner-up, the wrong class with the best score, and its score."""
-    for label in range(scores.shape[1]):
-        _enter_runner_up(scores, label, edges, runners_up)
 
 
 @kernel

@@ -54,12 +54,6 @@ class WhitenedGaussian(NamedTuple):
         return z, squares / 2 + log_volume - math.log(n_draws)
 
 
-class GaussianFit(NamedTuple):
-    gaussian: WhitenedGaussian
-    tangent: Tangent
-    n_iter: int
-
-
 def search_scales(
     choice: PriorChoice, objective: Objective, rng: np.random.Generator
 ) -> tuple[LinearPrior, WhitenedGaussian]:
@@ -116,8 +110,8 @@ class _Diagonal:
 
     def descend(
         self, start: WhitenedGaussian, max_iter: int, verbose: bool | int = False
-    ) -> GaussianFit:
-        """Minimise the objective by L-BFGS, from an isotropic ``start``."""
+    ) -> tuple[WhitenedGaussian, Tangent, int]:
+        """Minimise the objective from an isotropic ``start``, and count the steps."""
 
         def value_and_gradient(vector: Floats) -> tuple[float, Floats]:
             tangent, gradient = self.evaluate(vector)
@@ -136,8 +130,7 @@ class _Diagonal:
                 "ftol": self.tolerance,
             },
         )
-        tangent = self.evaluate(found.x)[0]
-        return GaussianFit(self.unpack(found.x), tangent, max(found.nit, 1))
+        return self.unpack(found.x), self.evaluate(found.x)[0], max(found.nit, 1)
 
     def pack(self, isotropic: WhitenedGaussian) -> Floats:
         logs = np.log(isotropic.root[: self.n_spreads])

@@ -5,12 +5,11 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from scipy.special import log_softmax
 
-from skpacbayes._audit.steps import SCALING_INVARIANCES
 from skpacbayes._utils.calibration import LOWEST_EXPONENT, softmax
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._utils.constraints import (
@@ -21,12 +20,7 @@ from skpacbayes._utils.constraints import (
     one_of,
 )
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
-from skpacbayes.base import (
-    BaseCertifiedClassifier,
-    LogProbaMixin,
-    RandomisedPredictorMixin,
-    SampleWeightMixin,
-)
+from skpacbayes.base._prior_rows import PriorRowsClassifier
 from skpacbayes.certificate import (
     Averaged,
     Budget,
@@ -57,7 +51,7 @@ from skpacbayes.linear._scores import (
     map_rows,
 )
 from skpacbayes.linear._split_choice import pick_split
-from skpacbayes.linear._stored_draws import Particles, vote_shares
+from skpacbayes.linear._stored_draws import Particles
 
 _MAX_AUTO_SPLITS = 10  # each one costs a logistic fit, and a share of delta
 # A learnt prior leaves the posterior little to add, in nats.
@@ -66,18 +60,12 @@ _SCALE_COST = math.log(LOGIT_SCALES.size)  # of calibrating on the rows that cou
 _ONE_CLASS = "The training rows have one class. Fit on rows of every class."
 
 
-class PosteriorDraws(NamedTuple):
-    """A posterior that learnt from the rows that count, as its certificates need it."""
-
-    mean: Floats
-    draws: Particles
-    log_masses: Floats
-    exact_mass: Averaged | None = None  # without it, the draws stand for the posterior
+# Draws that share the mean, their log masses, and the posterior's own mass if that is
+# known. Without it, the draws stand for the posterior.
+PosteriorDraws: TypeAlias = tuple[Particles, Floats, Averaged | None]
 
 
-class BaseLinearClassifier(
-    SampleWeightMixin, LogProbaMixin, RandomisedPredictorMixin, BaseCertifiedClassifier
-):
+class BaseLinearClassifier(PriorRowsClassifier):
     """Splits the rows, builds the prior, and picks and certifies the predictor."""
 
     _constraints: ClassVar[dict[str, Constraint]] = {
@@ -94,8 +82,6 @@ class BaseLinearClassifier(
     _draws_name: ClassVar[str]  # the parameter that says how many draws to make
 
     lam: float | str
-    hold_out: bool | str
-    prior_fraction: float
     n_splits: int | str
     predictor: str
     kernel: str
@@ -198,7 +184,7 @@ class BaseLinearClassifier(
             choice = data_free_prior(task, split.counted, prior_rng)
             return self._learn_on_counted_rows(common, task, choice, posterior_rng)
         centre = centre or fit_centre(task, split.prior)
-        if self._is_lam_free():  # that is, unless the result is held out
+        if not self._holds_out():
             choice = learnt_prior(task, centre, split.counted)
             return self._learn_on_counted_rows(common, task, choice, posterior_rng)
         sharpness = find_sharpness(task, centre, split.prior, sample.groups)
@@ -274,7 +260,7 @@ class BaseLinearClassifier(
         counted = self._prepare(task, choice.prior, rows)
         objective = Objective(rows.size, level, finite_lam(self.lam))
         prior, start = search_scales(choice, objective, search_rng)
-        mean, draws, log_masses, mass = self._fit_posterior(
+        draws, log_masses, mass = self._fit_posterior(
             prior, start, counted, objective, posterior_rng
         )
         errors = draws.errors(counted)
@@ -283,7 +269,7 @@ class BaseLinearClassifier(
             complexity = draws_complexity(draws.weights, log_masses)
             mass = Averaged.of(np.einsum("i,ij->j", draws.weights, errors), complexity)
         if self.predictor == "vote":
-            model = as_model(counted.calibrate(mean))
+            model = as_model(counted.calibrate(draws.shared))
             model["_counts_votes_"] = hasattr(self, "_particles_")
             own = replace(common, model=model, mass=mass, predictor="vote")
         else:
@@ -338,21 +324,6 @@ class BaseLinearClassifier(
             parts.append(np.take_along_axis(choose(inputs), places[:, block], axis=0))
         return np.hstack(parts)
 
-    def _is_lam_free(self) -> bool:
-        auto = isinstance(self.hold_out, str)
-        return bool(self.prior_fraction == 0 if auto else not self.hold_out)
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        if self.prior_fraction == 0 and not self._is_lam_free():
-            raise ValueError(
-                "hold_out=True trains on the prior rows, and prior_fraction=0 leaves "
-                "none. Raise prior_fraction, or pass hold_out=False."
-            )
-
-    def _invariances(self, gibbs: bool) -> frozenset[str]:
-        return SCALING_INVARIANCES if self.prior_fraction > 0 else frozenset()
-
     def _split(self, sample: Sample, rng: np.random.Generator) -> list[Split]:
         """Let disjoint folds count in turn, if their number and size allow it."""
         n_folds = round(1 / (1 - self.prior_fraction), 6)
@@ -374,20 +345,13 @@ class BaseLinearClassifier(
         """Return linear scores or shares of the vote, with rows on the last axis."""
         X = self.validate_features(X)
         if self._counts_votes_:
-            return self._count_votes(X)
+            particles = self._particles()
+            shares = particles.voter(max(len(self.classes_), 2))
+            return map_rows(shares, X, self.expansion_, particles.weights.size)
         score = partial(linear_scores, coef=self.coef_, intercept=self.intercept_)
         if self.expansion_ or X.dtype == np.float32:
             return map_rows(score, X, self.expansion_, self.coef_.shape[1])
         return score(X)
-
-    def _count_votes(self, X: Matrix) -> Floats:
-        particles, n_classes = self._particles(), max(len(self.classes_), 2)
-        choose, weights = particles.chooser(), particles.weights
-
-        def shares(inputs: Matrix) -> Floats:
-            return vote_shares(choose(inputs), weights, n_classes)
-
-        return map_rows(shares, X, self.expansion_, weights.size)
 
 
 def as_model(weights: Floats) -> dict[str, Any]:

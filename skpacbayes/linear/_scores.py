@@ -41,8 +41,15 @@ def score_models(inputs: Matrix, weights: Floats) -> Floats:
     return linear_scores(inputs, weights[..., :-1], weights[..., -1])
 
 
-def score_spreads(inputs: Matrix, root: Matrix) -> Floats:
+def score_spreads(
+    root: Matrix, X: Matrix, expansion: Expansion, rows: Indices | None = None
+) -> Floats:
     """Return each score's standard deviation, for weights of covariance root root'."""
+    width = 0 if sparse.issparse(X) and sparse.issparse(root) else root.shape[1]
+    return map_rows(partial(_spreads, root), X, expansion, width, rows)
+
+
+def _spreads(root: Matrix, inputs: Matrix) -> Floats:
     products = inputs @ root[:-1]
     offset = root[[-1]].toarray()[0] if sparse.issparse(root) else root[-1]
     if not sparse.issparse(products):
@@ -53,11 +60,6 @@ def score_spreads(inputs: Matrix, root: Matrix) -> Floats:
     full = Design.of(products[:, is_full].toarray() + offset[is_full])
     rest = Design(products[:, ~is_full], -offset[~is_full])
     return np.sqrt(full.squared_norms() + np.maximum(rest.squared_norms(), 0))
-
-
-def spreads_width(X: Matrix, root: Matrix) -> int:
-    """Return how many dense numbers :func:`score_spreads` holds for each row."""
-    return 0 if sparse.issparse(X) and sparse.issparse(root) else root.shape[1]
 
 
 def input_blocks(
@@ -105,8 +107,7 @@ class CountedRows(NamedTuple):
 
     def gaussian_errors(self, mean: Floats, root: Matrix) -> Floats:
         """Return each row's chance of error, for a Gaussian over two classes."""
-        width = spreads_width(self.X, root)
-        spreads = self.map_rows(partial(score_spreads, root=root), width)
+        spreads = score_spreads(root, self.X, self.expansion, self.rows)
         return ndtr((1 - 2 * self.labels) * self.scores(mean)[0] / spreads)
 
     def calibrate(self, weights: Floats) -> Floats:

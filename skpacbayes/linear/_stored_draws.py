@@ -56,12 +56,16 @@ class Particles(NamedTuple):
         choices = counted.map_rows(lambda X: choose(X).astype(kind), len(self.values))
         return choices != counted.labels.astype(kind)
 
+    def voter(self, n_classes: int) -> Callable[[Matrix], Floats]:
+        """Return the function that gives the weight of the models behind each class."""
+        choose, weights = self.chooser(), np.array(self.weights)
 
-def vote_shares(choices: Indices, weights: Floats, n_classes: int) -> Floats:
-    """Return the weight of the voters behind each class, shape (n_classes, n_rows)."""
-    shares = np.zeros((choices.shape[1], n_classes))
-    _add_votes(np.ascontiguousarray(choices.T), np.array(weights), shares)
-    return shares.T
+        def vote(inputs: Matrix) -> Floats:
+            shares = np.zeros((inputs.shape[0], n_classes))
+            _add_votes(np.ascontiguousarray(choose(inputs).T), weights, shares)
+            return shares.T
+
+        return vote
 
 
 @kernel

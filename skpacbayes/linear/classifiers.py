@@ -22,7 +22,6 @@ from skpacbayes.linear._scores import (
     map_rows,
     score_models,
     score_spreads,
-    spreads_width,
 )
 from skpacbayes.linear._stored_draws import Particles
 
@@ -220,13 +219,12 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         self.posterior_root_ = prior.weights_root(gaussian.root)
         z, log_masses = gaussian.draw(rng, self.n_draws)
         weights = np.full(self.n_draws, 1 / self.n_draws)
-        draws = Particles(mean, prior.moving, prior.weights(z), weights)
+        values = prior.weights(z)
+        draws = Particles(mean, prior.moving, values, weights)
         if len(mean) > 1:
-            return PosteriorDraws(draws.values.mean(axis=0), draws, log_masses)
+            return draws._replace(shared=values.mean(axis=0)), log_masses, None
         errors = counted.gaussian_errors(mean, self.posterior_root_)
-        return PosteriorDraws(
-            mean, draws, log_masses, Averaged.of(errors, gaussian.kl())
-        )
+        return draws, log_masses, Averaged.of(errors, gaussian.kl())
 
     def _draw_classes(
         self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
@@ -241,9 +239,8 @@ class VariationalLinearClassifier(BaseLinearClassifier):
             models = mean + (noise @ root.T)[:, None]
             return apply(lambda X: decide(score_models(X, models)), n_scores=shape[0])
         # A row's score is normal, so it is drawn in place of all the weights.
-        width = spreads_width(X, root)
-        spreads = apply(partial(score_spreads, root=root), n_scores=width)
-        means = apply(partial(score_models, weights=mean), n_scores=width)
+        spreads = score_spreads(root, X, self.expansion_)
+        means = apply(partial(score_models, weights=mean), n_scores=1)
         return (means + spreads * rng.standard_normal(shape) > 0).astype(np.intp)
 
 
@@ -432,8 +429,7 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         self.lam_, self.path_ = run.lam, run.path
         values = prior.weights(run.particles[1])
         mean = np.tensordot(run.weights, values, 1)
-        draws = Particles(mean, prior.moving, values, run.weights)
-        return PosteriorDraws(mean, draws, run.log_masses)
+        return Particles(mean, prior.moving, values, run.weights), run.log_masses, None
 
     def _n_moves(self, model: LinearGibbsModel) -> int:
         auto, n_weights = isinstance(self.n_moves, str), math.prod(model.shape)
