@@ -8,7 +8,7 @@ against the residual, and stepwise least squares keeps the columns that pay.
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf, dtrtri
@@ -36,6 +36,10 @@ _CHANCE_REMAINDER = 0.6  # about what the best of many unrelated columns leaves
 _CELL = 2048  # columns that are compared in all pairs
 _CHILD_SHARE = 0.55  # the overlap parts a correlation of 0.99 once in 50 splits
 _STRIP = 64  # columns whose correlations are held at once, to stay in the cache
+
+# Combinations of a few columns, one to a row: the columns, their weights and the rough
+# sums of squares. A short one repeats its last column, with a weight of 0.
+_Combinations: TypeAlias = tuple[Array, ...]
 
 
 def find_contrasts(
@@ -67,17 +71,6 @@ def find_contrasts(
     return found, fit.residual
 
 
-class Combinations(NamedTuple):
-    """Combinations of a few columns, one to a row, and their rough sums of squares.
-
-    A short one repeats its last column, with a weight of 0.
-    """
-
-    columns: Indices
-    weights: Floats
-    squares: Floats
-
-
 class LeastSquares:
     """The fit to those of some columns that are linearly independent."""
 
@@ -101,29 +94,19 @@ class LeastSquares:
         self.residual = design.target - part.combine(self.coef)
         self.squares = self.residual @ self.residual + design.n_rows * NOISE_FLOOR
         self.variances = np.sum(self.root**2, axis=0)  # of coef, over the noise's
+        # The rise in the sum of squares if each column alone were dropped.
+        self.losses = self.coef**2 / self.variances
+        # The risk inflation criterion (Foster and George, 1994), in nats.
+        self.penalty = math.log(max(design.n_columns, 2)) + 1  # for each column
+        fitting = design.n_rows / temperature * math.log(self.squares) / 2
+        self.criterion = fitting + self.penalty * columns.size
 
     def on(self, columns: Indices) -> "LeastSquares":
         """Return the fit to other columns."""
         return LeastSquares(self.design, columns, self.temperature)
 
-    @property
-    def criterion(self) -> float:
-        """The risk inflation criterion (Foster and George, 1994), in nats."""
-        fitting = self.design.n_rows / self.temperature * math.log(self.squares) / 2
-        return fitting + self.penalty * self.columns.size
-
-    @property
-    def penalty(self) -> float:
-        """What that criterion charges for a column."""
-        return math.log(max(self.design.n_columns, 2)) + 1
-
-    @property
-    def losses(self) -> Floats:
-        """The rise in the sum of squares if each column alone were dropped."""
-        return self.coef**2 / self.variances
-
     def gains(self) -> Floats:
-        """Return the fall in it if each column of the design alone were added."""
+        """Return the fall in the sum of squares if each column alone were added."""
         design = self.design
         explained = np.sum((self.root @ design.gram(self.columns)) ** 2, axis=0)
         left = design.squares - explained
@@ -157,7 +140,7 @@ def _make_screens(
     return screens
 
 
-def _screen_combinations(combinations: Combinations, fit: LeastSquares) -> Indices:
+def _screen_combinations(combinations: _Combinations, fit: LeastSquares) -> Indices:
     """Return the columns of the combinations that best explain a fit's residual."""
     columns, weights, squares = combinations
     slopes = (fit.design.stored @ fit.residual)[columns]
@@ -202,7 +185,7 @@ def _eliminate_backward(fit: LeastSquares) -> LeastSquares:
     return fit if kept.all() else fit.on(fit.columns[kept])
 
 
-def _find_near_dependences(design: SparseDesign) -> Combinations | None:
+def _find_near_dependences(design: SparseDesign) -> _Combinations:
     """Return combinations of a few columns that nearly cancel, if any.
 
     This is orthogonal matching pursuit on a sketch of the rows: a column is regressed
@@ -240,8 +223,7 @@ def _find_near_dependences(design: SparseDesign) -> Combinations | None:
         )
         chosen = np.column_stack([chosen[best], further])
         before = shares[best]
-    parts = map(np.concatenate, zip(*found, strict=True))
-    return Combinations(*parts) if found else None
+    return tuple(map(np.concatenate, zip(*found, strict=True)))
 
 
 def _sketch(design: SparseDesign) -> Floats:
@@ -259,10 +241,8 @@ def _nearest_neighbours(sketch: Array) -> tuple[Indices, Array]:
         part = sketch[cell]
         others, sizes = _most_alike(part, part, np.arange(cell.size)[:, None])
         better = sizes > cosines[cell]
-        nearest[cell[better]], cosines[cell[better]] = (
-            cell[others[better]],
-            sizes[better],
-        )
+        nearest[cell[better]] = cell[others[better]]
+        cosines[cell[better]] = sizes[better]
     return nearest, cosines
 
 

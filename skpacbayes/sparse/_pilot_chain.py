@@ -86,9 +86,7 @@ class Pilot:
         settings, learner = self.settings, self.learner
         if lam is not None:
             precision = 2 * max(lam, _LEAST_LAM) / self.design.n_rows
-            if (
-                learner.classes is not None
-            ):  # less latent noise is the same as a wider slab
+            if learner.classes is not None:  # less latent noise is a wider slab
                 signal = min(precision, _LARGEST_SIGNAL)
                 half_width = settings.half_width * math.sqrt(signal)
                 half_width = half_width and max(half_width, _LEAST_HALF_WIDTH)
@@ -141,9 +139,8 @@ class Pilot:
         level, noise = float(summary.levels.mean()), float(summary.noises.mean())
         fitted, root = design.combine(summary.mean), math.sqrt(noise)
         margins = design.signs * (fitted + level) / root
-        hazards = math.sqrt(2 / math.pi) / erfcx(
-            np.minimum(margins, 30) / -math.sqrt(2)
-        )
+        tails = erfcx(np.minimum(margins, 30) / -math.sqrt(2))
+        hazards = math.sqrt(2 / math.pi) / tails
         target = fitted + root * design.signs * hazards
         scale = (noise + summary.prediction_variance) ** -0.5
         summary.design = replace(

@@ -92,10 +92,8 @@ def draw_near(
         tolerance *= max(1 - support.size / prior.n_rows, 0.1) ** 2
     # Solve ``of_pull * width**2 + of_noise * width = tolerance``.
     of_pull, of_noise = distortion(pull), distortion(noises[1:])
-    width = (
-        2 * tolerance / (of_noise + math.sqrt(of_noise**2 + 4 * of_pull * tolerance))
-    )
-    width = min(max(width, _NARROWEST), _WIDEST)
+    root = math.sqrt(of_noise**2 + 4 * of_pull * tolerance)
+    width = min(max(2 * tolerance / (of_noise + root), _NARROWEST), _WIDEST)
     step = math.sqrt(width) * noises[0]
     point = centre + width * pull + step
     log_prior = np.logaddexp.reduce(mixture.log_terms(point))

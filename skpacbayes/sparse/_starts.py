@@ -68,9 +68,8 @@ def _description_length(problem: Problem, chain: Chain) -> float:
     The empty model takes 0. Only a model that is sharply determined takes far fewer.
     """
     size, energy = int(np.count_nonzero(chain.coef)), _energy(problem, chain)
-    support = -betaln(size + 1, chain.coef.size - size + 1) - math.log1p(
-        chain.coef.size
-    )
+    n_columns = chain.coef.size
+    support = -betaln(size + 1, n_columns - size + 1) - math.log1p(n_columns)
     n_rows = problem.n_rows / problem.temperature
     signal = n_rows * (chain.coef @ chain.coef) / max(size, 1)
     values = size * math.log1p(signal / energy) / 2
