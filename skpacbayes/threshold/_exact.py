@@ -47,14 +47,6 @@ class ErrorHistogram(NamedTuple):
     fewest: int
 
 
-class FirstSweep(NamedTuple):
-    """What the first sweep keeps of some consecutive columns."""
-
-    blocks: list[Floats | Knots]
-    fewest: list[Indices]  # the errors of each column's best rule, block by block
-    histogram: ErrorHistogram
-
-
 def solve_exactly(
     columns: Matrix,
     borders: Indices,
@@ -71,15 +63,15 @@ def solve_exactly(
     groups = [blocks[start : start + size] for start in range(0, len(blocks), size)]
     tasks: list[Any] = [(group, borders, prior) for group in groups]
     sweeps = run(_count_errors, tasks, label="Counting")
-    histogram = _pool([sweep.histogram for sweep in sweeps])
+    histogram = _pool([part for _, _, part in sweeps])
     lam, path = _trace_path(histogram, prior, objective)
     factors, rates = _inclusion_rates(histogram, prior, lam)
 
     phases = rng.random(prior.n_features)
     tasks, first = [], 0
-    for sweep in sweeps:
+    for sorted_blocks, least_errors, _ in sweeps:
         wanted = []
-        for block, fewest in zip(sweep.blocks, sweep.fewest, strict=True):
+        for block, fewest in zip(sorted_blocks, least_errors, strict=True):
             if rates[fewest].any():
                 wanted.append((block, first, phases[first : first + fewest.size]))
             first += fewest.size
@@ -104,7 +96,8 @@ def solve_exactly(
 
 def _count_errors(
     blocks: list[Matrix], borders: Indices, prior: RulePrior
-) -> FirstSweep:
+) -> tuple[list[Floats | Knots], list[Indices], ErrorHistogram]:
+    """Return the sorted blocks, their columns' fewest errors, and the histogram."""
     tally = np.zeros((prior.n_rows + 1, 2))
     blocks = [sort_block(block, borders) for block in progress(blocks)]
     each = (read_knots(block, borders) for block in progress(blocks))
@@ -113,9 +106,8 @@ def _count_errors(
     stop = len(tally) - np.argmax(tally[::-1, 1] > 0)
     masses, sizes = tally[start:stop].T
     # Sizes are only compared with MAX_RULES, below which float32 counts exactly.
-    return FirstSweep(
-        blocks, fewest, ErrorHistogram(masses.copy(), sizes.astype(np.float32), start)
-    )
+    histogram = ErrorHistogram(masses.copy(), sizes.astype(np.float32), start)
+    return blocks, fewest, histogram
 
 
 def _pool(parts: list[ErrorHistogram]) -> ErrorHistogram:

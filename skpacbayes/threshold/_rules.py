@@ -91,18 +91,9 @@ def make_rules(
     }
 
 
-class SingleRule(NamedTuple):
-    """One rule, with a prior mass ``exp(-code_length)`` that ignores the rows."""
-
-    feature: int
-    threshold: float
-    left: int
-    right: int
-    code_length: float
-
-
-def median_rule(rules: Rules, prior: RulePrior) -> SingleRule:
-    """Return the median threshold of the likeliest feature's likeliest classes."""
+def median_rule(rules: Rules, prior: RulePrior) -> tuple[int, float, int, int, float]:
+    """Return the likeliest feature, the median threshold of its likeliest classes,
+    those two, and minus the log of a prior mass that ignores the rows."""
     feature = int(np.argmax(np.bincount(rules["feature"], rules["weight"])))
     own = np.flatnonzero(rules["feature"] == feature)
     codes = rules["left"][own].astype(np.intp) * prior.n_classes + rules["right"][own]
@@ -115,14 +106,12 @@ def median_rule(rules: Rules, prior: RulePrior) -> SingleRule:
     if prior.at_rows:
         # The constant rules count too: see the proof for one-hot columns.
         n_rules = prior.n_rows * prior.n_families + prior.n_classes
-        return SingleRule(
-            feature, _quantile(*cells, 0.5), left, right, math.log(n_rules)
-        )
+        return feature, _quantile(*cells, 0.5), left, right, math.log(n_rules)
     start, stop = (_quantile(*cells, level) for level in _ROUNDING)
     threshold, depth = _bisect(prior.low, prior.high, start, stop)
     # Depth k has 2^(k - 1) points, which share the mass 1 / (k (k + 1)).
     n_rules = prior.n_families * 2 ** (depth - 1) * depth * (depth + 1)
-    return SingleRule(feature, threshold, left, right, math.log(n_rules))
+    return feature, threshold, left, right, math.log(n_rules)
 
 
 def _quantile(low: Floats, high: Floats, weights: Floats, level: float) -> float:

@@ -61,7 +61,11 @@ def split_blocks(columns: Matrix, n_classes: int) -> list[Matrix]:
 def sort_block(block: Matrix, borders: Indices) -> Floats | Knots:
     """Sort a dense block within each class, and a sparse one into its knots."""
     if sparse.issparse(block):
-        return _sparse_knots(block, borders)
+        n_columns = block.shape[0]
+        knots = _allocate(block.nnz + n_columns * (borders.size - 1), n_columns)
+        rows, pointers = block.indices.astype(np.intp), block.indptr.astype(np.intp)
+        _fill_sparse_knots(block.data, rows, pointers, borders, knots)
+        return knots
     block = np.require(block, requirements=["C", "W"])  # a worker's may be read-only
     for start, stop in pairwise(borders):
         block[:, start:stop].sort()
@@ -74,14 +78,6 @@ def read_knots(block: Floats | Knots, borders: Indices) -> Knots:
         return block
     knots = _allocate(block.size, len(block))
     _fill_dense_knots(block, borders, knots)
-    return knots
-
-
-def _sparse_knots(block: Matrix, borders: Indices) -> Knots:
-    n_columns = block.shape[0]
-    knots = _allocate(block.nnz + n_columns * (borders.size - 1), n_columns)
-    rows, pointers = block.indices.astype(np.intp), block.indptr.astype(np.intp)
-    _fill_sparse_knots(block.data, rows, pointers, borders, knots)
     return knots
 
 

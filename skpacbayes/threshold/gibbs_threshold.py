@@ -325,14 +325,14 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         """Set the rule's attributes, and return its mass in the union bound."""
         prior = self._prior(X)
         rule = median_rule(self.posterior_, prior)
-        self.feature_, self.threshold_ = rule.feature, rule.threshold
+        self.feature_, self.threshold_, left, right, code_length = rule
         sides = self._sides(X)
         # With no row above it, a one-hot column's level may be one that does not count.
         is_constant = prior.at_rows and not sides.any()
-        labels = np.array([rule.left, rule.left if is_constant else rule.right])
+        labels = np.array([left, left if is_constant else right])
         self.labels_ = self.classes_[labels]
         self._frequencies_ = _side_frequencies(sides, y, labels, prior.n_classes)
-        return Fixed(rule.code_length, leave_one_out=prior.at_rows)
+        return Fixed(code_length, leave_one_out=prior.at_rows)
 
     def _propose_one_class(self, split: Split, budget: Budget) -> list[Candidate]:
         zero = np.zeros(1)
