@@ -8,17 +8,12 @@ from functools import partial
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import log_softmax
 
+from skpacbayes._utils import constraints
 from skpacbayes._utils.calibration import LOWEST_EXPONENT, softmax
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight
-from skpacbayes._utils.constraints import (
-    COUNT,
-    Constraint,
-    check_memory,
-    finite_lam,
-    one_of,
-)
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.base._prior_rows import PriorRowsClassifier
 from skpacbayes.certificate import (
@@ -31,32 +26,21 @@ from skpacbayes.certificate import (
     Split,
 )
 from skpacbayes.certificate.objective import Objective, draws_complexity
+from skpacbayes.linear import _linear_prior as priors
+from skpacbayes.linear import _scores as scoring
 from skpacbayes.linear._gaussian_fit import COVARIANCES, WhitenedGaussian, search_scales
-from skpacbayes.linear._linear_prior import (
-    Centre,
-    LinearPrior,
-    LinearTask,
-    PriorChoice,
-    data_free_prior,
-    fit_centre,
-    learnt_prior,
-)
-from skpacbayes.linear._local import find_sharpness, local_prior, shrinkage
-from skpacbayes.linear._scores import (
-    LOGIT_SCALES,
-    CountedRows,
-    decide,
-    input_blocks,
-    linear_scores,
-    map_rows,
-)
+from skpacbayes.linear._linear_prior import Centre, LinearPrior, LinearTask, PriorChoice
+from skpacbayes.linear._local import local_prior, shrinkage
+from skpacbayes.linear._scores import CountedRows, decide, map_rows
 from skpacbayes.linear._split_choice import pick_split
 from skpacbayes.linear._stored_draws import Particles
 
 _MAX_AUTO_SPLITS = 10  # each one costs a logistic fit, and a share of delta
 # A learnt prior leaves the posterior little to add, in nats.
 _EXPECTED_COMPLEXITY = 1.0
-_SCALE_COST = math.log(LOGIT_SCALES.size)  # of calibrating on the rows that count
+_SCALE_COST = math.log(
+    scoring.LOGIT_SCALES.size
+)  # of calibrating on the rows that count
 _ONE_CLASS = "The training rows have one class. Fit on rows of every class."
 
 
@@ -68,14 +52,14 @@ PosteriorDraws: TypeAlias = tuple[Particles, Floats, Averaged | None]
 class BaseLinearClassifier(PriorRowsClassifier):
     """Splits the rows, builds the prior, and picks and certifies the predictor."""
 
-    _constraints: ClassVar[dict[str, Constraint]] = {
-        "n_splits": COUNT.or_one_of("auto"),
-        "kernel": one_of("linear", "rbf"),
-        "n_components": COUNT,
-        "n_moves": COUNT.or_one_of("auto"),
-        "covariance": one_of(*COVARIANCES),
-        "n_draws": COUNT,
-        "max_iter": COUNT,
+    _constraints: ClassVar[dict[str, constraints.Constraint]] = {
+        "n_splits": constraints.COUNT.or_one_of("auto"),
+        "kernel": constraints.one_of("linear", "rbf"),
+        "n_components": constraints.COUNT,
+        "n_moves": constraints.COUNT.or_one_of("auto"),
+        "covariance": constraints.one_of(*COVARIANCES),
+        "n_draws": constraints.COUNT,
+        "max_iter": constraints.COUNT,
         "class_weight": CLASS_WEIGHT,
     }
     _dtypes = np.float64, np.float32  # each block of rows is widened as it is read
@@ -167,28 +151,29 @@ class BaseLinearClassifier(PriorRowsClassifier):
         return np.vstack([1 - chances, chances]).T
 
     def propose(
-        self, sample: Sample, budget: Budget, rng: np.random.Generator
+        self, sample: Sample, budget: Budget, rng: Generator
     ) -> Iterable[Candidate]:
         """Return the posterior's predictor, and its randomised predictor."""
         split_rng, prior_rng, posterior_rng = rng.spawn(3)
         splits, task = self._split(sample, split_rng), self._task(sample)
         n_rows = max(len(task.posterior_rows(rows)) for rows in splits[0])
         # A fit holds about eight arrays with a score for each row and class.
-        check_memory(64 * n_rows * len(self.classes_), "Use fewer classes or rows.")
+        constraints.check_memory(
+            64 * n_rows * len(self.classes_), "Use fewer classes or rows."
+        )
         split, centre = pick_split(task, splits, prior_rng, self.n_jobs, self.verbose)
         if (local := sample.on(split)) is not sample:
             task, centre = self._task(local), None
         reason = _ONE_CLASS if len(self.classes_) == 1 else None
         common = Candidate({}, split, split.share_of(budget), trivial_reason=reason)
         if self.prior_fraction == 0:
-            choice = data_free_prior(task, split.counted, prior_rng)
+            choice = priors.data_free_prior(task, split.counted, prior_rng)
             return self._learn_on_counted_rows(common, task, choice, posterior_rng)
-        centre = centre or fit_centre(task, split.prior)
+        centre = centre or priors.fit_centre(task, split.prior)
         if not self._holds_out():
-            choice = learnt_prior(task, centre, split.counted)
+            choice = priors.learnt_prior(task, centre, split.counted)
             return self._learn_on_counted_rows(common, task, choice, posterior_rng)
-        sharpness = find_sharpness(task, centre, split.prior, sample.groups)
-        return self._learn_on_prior_rows(common, task, centre, sharpness, posterior_rng)
+        return self._learn_on_prior_rows(common, task, centre, posterior_rng)
 
     @abstractmethod
     def _fit_posterior(
@@ -197,18 +182,13 @@ class BaseLinearClassifier(PriorRowsClassifier):
         start: WhitenedGaussian,
         counted: CountedRows,
         objective: Objective,
-        rng: np.random.Generator,
+        rng: Generator,
     ) -> PosteriorDraws:
         """Learn from the counted rows; set ``lam_`` and the posterior's attributes."""
 
     @abstractmethod
     def _fit_local_posterior(
-        self,
-        prior: LinearPrior,
-        sharpness: float,
-        counted: CountedRows,
-        level: float,
-        rng: np.random.Generator,
+        self, prior: LinearPrior, counted: CountedRows, level: float, rng: Generator
     ) -> Floats:
         """Learn from the prior rows at ``lam_``; set the model and the posterior.
 
@@ -217,22 +197,17 @@ class BaseLinearClassifier(PriorRowsClassifier):
         """
 
     def _learn_on_prior_rows(
-        self,
-        common: Candidate,
-        task: LinearTask,
-        centre: Centre,
-        sharpness: float,
-        rng: np.random.Generator,
+        self, common: Candidate, task: LinearTask, centre: Centre, rng: Generator
     ) -> list[Candidate]:
         """Return a posterior and its mean or vote, which saw no row that counts."""
         prior = local_prior(task, centre, common.split.prior)
         self.expansion_ = centre.features.expansion
         counted = self._prepare(task, prior, common.split.counted)
-        lam, weights = finite_lam(self.lam), prior.whitened.weights
+        lam, weights = constraints.finite_lam(self.lam), prior.whitened.weights
         if lam is None:  # the effective number of rows, at which an error costs one nat
             lam = float(weights.sum() ** 2 / max(weights @ weights, 1))
         self.lam_, level = lam, common.budget.level
-        errors = self._fit_local_posterior(prior, sharpness, counted, level, rng)
+        errors = self._fit_local_posterior(prior, counted, level, rng)
         self._counts_votes_ = self.predictor == "vote" and hasattr(self, "_particles_")
         whole = replace(common, mass=Averaged.of(errors, 0.0), predictor="gibbs")
         return [
@@ -241,11 +216,7 @@ class BaseLinearClassifier(PriorRowsClassifier):
         ]
 
     def _learn_on_counted_rows(
-        self,
-        common: Candidate,
-        task: LinearTask,
-        choice: PriorChoice,
-        rng: np.random.Generator,
+        self, common: Candidate, task: LinearTask, choice: PriorChoice, rng: Generator
     ) -> list[Candidate]:
         """Return a posterior and a draw or its vote, which pay for their divergence."""
         search_rng, posterior_rng, draw_rng = rng.spawn(3)
@@ -258,7 +229,7 @@ class BaseLinearClassifier(PriorRowsClassifier):
             level = budget.one_of("comparators", 2).level
         self.expansion_ = choice.expansion
         counted = self._prepare(task, choice.prior, rows)
-        objective = Objective(rows.size, level, finite_lam(self.lam))
+        objective = Objective(rows.size, level, constraints.finite_lam(self.lam))
         prior, start = search_scales(choice, objective, search_rng)
         draws, log_masses, mass = self._fit_posterior(
             prior, start, counted, objective, posterior_rng
@@ -288,12 +259,13 @@ class BaseLinearClassifier(PriorRowsClassifier):
         """Make room for the posterior's draws, and return the rows that score them."""
         n_draws, self._moving_ = getattr(self, self._draws_name), prior.moving
         n_bytes = 40 * task.n_scores * prior.moving.size + 3 * rows.size + 8000
-        check_memory(n_draws * n_bytes, f"Lower {self._draws_name}.")
+        constraints.check_memory(n_draws * n_bytes, f"Lower {self._draws_name}.")
         return CountedRows(task.X, task.y[rows], rows, self.expansion_)
 
-    def _keep_mean(self, prior: LinearPrior, sharpness: float, z: Floats) -> float:
+    def _keep_mean(self, prior: LinearPrior, z: Floats) -> float:
         """Predict with the model of ``z``; return the factor that it was scaled by."""
-        unit, weights = sharpness * shrinkage(prior.whitened, z), prior.centre.copy()
+        unit = prior.sharpness * shrinkage(prior.whitened, z)
+        weights = prior.centre.copy()
         weights[:, prior.moving] = prior.weights(z)
         self.__dict__.update(as_model(unit * weights))
         return unit
@@ -311,20 +283,18 @@ class BaseLinearClassifier(PriorRowsClassifier):
         values, weights = self._particles_, self.particle_weights_
         return Particles(self._weights(), self._moving_, values, weights)
 
-    def _draw_classes(
-        self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
-    ) -> Array:
+    def _draw_classes(self, X: Matrix, shape: tuple[int, int], rng: Generator) -> Array:
         particles = self._particles()
         drawn = rng.choice(particles.weights.size, shape, p=particles.weights)
         used, places = np.unique(drawn, return_inverse=True)
         places = np.broadcast_to(places.reshape(shape), (shape[0], X.shape[0]))
         particles = particles._replace(values=particles.values[used])
         choose, parts = particles.chooser(), []
-        for block, inputs in input_blocks(X, self.expansion_, used.size):
+        for block, inputs in scoring.input_blocks(X, self.expansion_, used.size):
             parts.append(np.take_along_axis(choose(inputs), places[:, block], axis=0))
         return np.hstack(parts)
 
-    def _split(self, sample: Sample, rng: np.random.Generator) -> list[Split]:
+    def _split(self, sample: Sample, rng: Generator) -> list[Split]:
         """Let disjoint folds count in turn, if their number and size allow it."""
         n_folds = round(1 / (1 - self.prior_fraction), 6)
         if isinstance(self.n_splits, str) or self.prior_fraction == 0:
@@ -333,13 +303,13 @@ class BaseLinearClassifier(PriorRowsClassifier):
             n_splits = self.n_splits
         if n_splits == n_folds > 1:
             return sample.folds(n_splits, rng)
-        check_memory(8 * sample.y.size * n_splits, "Lower n_splits.")
+        constraints.check_memory(8 * sample.y.size * n_splits, "Lower n_splits.")
         return list(sample.splits(self.prior_fraction, n_splits, rng))
 
     def _task(self, sample: Sample) -> LinearTask:
         n_components = self.n_components if self.kernel == "rbf" else None
-        weights = sample.weights, self.class_weight
-        return LinearTask(sample.X, sample.y, self.classes_, *weights, n_components)
+        rows = sample.X, sample.y, self.classes_, sample.weights
+        return LinearTask(*rows, self.class_weight, n_components, sample.groups)
 
     def _scores(self, X: Matrix) -> Floats:
         """Return linear scores or shares of the vote, with rows on the last axis."""
@@ -348,7 +318,9 @@ class BaseLinearClassifier(PriorRowsClassifier):
             particles = self._particles()
             shares = particles.voter(max(len(self.classes_), 2))
             return map_rows(shares, X, self.expansion_, particles.weights.size)
-        score = partial(linear_scores, coef=self.coef_, intercept=self.intercept_)
+        score = partial(
+            scoring.linear_scores, coef=self.coef_, intercept=self.intercept_
+        )
         if self.expansion_ or X.dtype == np.float32:
             return map_rows(score, X, self.expansion_, self.coef_.shape[1])
         return score(X)
@@ -371,7 +343,7 @@ def _with_comparators(one: Candidate, forecast: Forecast | None) -> list[Candida
 
 
 def resample_one(
-    rng: np.random.Generator, risks: Floats, log_masses: Floats, lam: float
+    rng: Generator, risks: Floats, log_masses: Floats, lam: float
 ) -> tuple[int, float]:
     """Resample one draw towards the Gibbs posterior, and return it with its log mass.
 

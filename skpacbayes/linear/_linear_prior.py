@@ -12,16 +12,8 @@ from skpacbayes._utils.class_weights import ClassWeight, row_weights
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.scaling import fit_scaling, no_scaling
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
-from skpacbayes.linear._features import (
-    Design,
-    Expansion,
-    Features,
-    balance,
-    fourier_features,
-    landmark_features,
-    linear_features,
-    product_blocks,
-)
+from skpacbayes.linear import _features as maps
+from skpacbayes.linear._features import Design, Expansion, Features, balance
 from skpacbayes.linear._logistic import LogisticFit, fit_logistic
 
 # Multiples of the logistic fit's own uncertainty. Picking one of them is paid for.
@@ -48,6 +40,7 @@ class LinearTask(NamedTuple):
     sample_weight: Floats | None = None
     class_weight: ClassWeight = None
     n_components: int | None = None  # None for the linear kernel
+    groups: Indices | None = None
 
     @property
     def n_scores(self) -> int:
@@ -111,6 +104,7 @@ class LinearPrior(NamedTuple):
     moving: Indices  # the columns of centre that vary
     root: Matrix
     whitened: WhitenedRows  # the rows that the posterior learns from
+    sharpness: float = 1.0  # the factor that calibrates the centre
 
     def widened(self, scale: float) -> "LinearPrior":
         whitened = self.whitened._replace(offsets=self.whitened.offsets / scale)
@@ -150,12 +144,12 @@ def fit_centre(task: LinearTask, rows: Indices) -> Centre:
         full = _suits_full_hessian(n_columns, len(rows))
         # Wide data is mostly counts or pixels, whose rare columns should stay light.
         scaling = balance(scaling, by_range=not full)
-        return task.fit(linear_features(scaling, X.shape[1]), rows, full)
+        return task.fit(maps.linear_features(scaling, X.shape[1]), rows, full)
     rows = rows[: max(_ROWS_PER_COMPONENT * n_components, _SEARCH_ROWS)]
     landmarks = X[rows[:n_components]]
     _check_kernel_memory(len(rows), n_columns, landmarks.shape[0])
     options = (
-        landmark_features(landmarks, balance(scaling), gamma / n_columns)
+        maps.landmark_features(landmarks, balance(scaling), gamma / n_columns)
         for gamma in _GAMMAS
     )
     centre = _likeliest(task, options, rows)[1]
@@ -185,14 +179,14 @@ def data_free_prior(
         power = _nearest_power(size / math.sqrt(math.prod(X.shape)), 4)
         scaling = no_scaling(n_features).times(4.0**-power)
         full = _suits_full_hessian(n_features, len(counted))
-        features, fit = task.fit(linear_features(scaling, n_features), rows, full)
+        features, fit = task.fit(maps.linear_features(scaling, n_features), rows, full)
     else:
         n_rows = len(task.posterior_rows(counted))
         _check_kernel_memory(n_rows, n_features, n_components)
         directions = rng.standard_normal((n_features, n_components))
         phases = rng.uniform(0, 2 * math.pi, n_components)
         powers = _nearest_power(norm(fit_scaling(X, rows).scale), 2) + np.arange(-1, 2)
-        options = (fourier_features(directions, phases, 2.0**k) for k in powers)
+        options = (maps.fourier_features(directions, phases, 2.0**k) for k in powers)
         best, (features, fit) = _likeliest(task, options, rows)
         power = int(powers[best])
     # The inverses of these factors add up to 1 over all integers.
@@ -219,7 +213,7 @@ def _whiten(
         stacked = np.vstack([centre, root.T])
         check_memory(24 * len(stacked) * len(rows), "Raise prior_fraction.")
         products = np.empty((len(stacked), len(rows)))
-        for block in product_blocks(len(rows), len(stacked)):
+        for block in maps.product_blocks(len(rows), len(stacked)):
             products[:, block] = features.design(X, rows[block]).dot(stacked)
         design, offsets = Design.of(products[len(centre) :].T), products[: len(centre)]
     whitened = WhitenedRows(design, offsets, task.y[rows], task.weights(rows))

@@ -39,6 +39,7 @@ _N_FOLDS, _ENOUGH_ROWS = 4, 1000
 def local_prior(task: LinearTask, centre: Centre, rows: Indices) -> LinearPrior:
     """Widen the Laplace approximation of a logistic fit to some shuffled ``rows``."""
     (features, fit), X = centre, task.X
+    sharpness = _sharpness(task, centre, rows)
     n_rows, rows = rows.size, task.by_label(_enough(task, rows))
     columns = _clearest_columns(fit.weights, fit.root)
     offsets = np.empty((task.n_scores, rows.size))
@@ -58,18 +59,17 @@ def local_prior(task: LinearTask, centre: Centre, rows: Indices) -> LinearPrior:
     whitened = WhitenedRows(design, offsets, task.y[rows], weights)
     basis = sparse.csr_array(features.basis[:, columns])
     moving = np.flatnonzero(np.diff(basis.indptr))
-    return LinearPrior(centre.weights(), moving, basis[moving] @ root, whitened)
+    root = basis[moving] @ root
+    return LinearPrior(centre.weights(), moving, root, whitened, sharpness)
 
 
-def find_sharpness(
-    task: LinearTask, centre: Centre, rows: Indices, groups: Indices | None
-) -> float:
+def _sharpness(task: LinearTask, centre: Centre, rows: Indices) -> float:
     """Return the factor that calibrates the centre, by refits to some of its ``rows``.
 
     With few rows for each weight, the fit's ridge leaves its scores far too small.
     """
     (features, fit), rows = centre, _enough(task, rows)
-    units = rows if groups is None else groups[rows]
+    units = rows if task.groups is None else task.groups[rows]
     _, firsts, places = np.unique(units, return_index=True, return_inverse=True)
     folds = firsts.argsort().argsort()[places] % _N_FOLDS
     is_scored = folds < _N_FOLDS * _ENOUGH_ROWS / max(rows.size, 1)

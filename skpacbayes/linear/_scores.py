@@ -14,13 +14,8 @@ from scipy.special import ndtr
 
 from skpacbayes._utils.calibration import softmax
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
-from skpacbayes.linear._features import (
-    Design,
-    Expansion,
-    expand,
-    gather,
-    product_blocks,
-)
+from skpacbayes.linear import _features as maps
+from skpacbayes.linear._features import Design, Expansion
 
 # Factors for temperature scaling. Powers of two change no prediction, even by rounding.
 LOGIT_SCALES = 2.0 ** np.arange(-8, 9)
@@ -67,9 +62,9 @@ def input_blocks(
 ) -> Iterator[tuple[slice, Matrix]]:
     """Yield the inputs of all rows or of some, in blocks that suit so many scores."""
     n_rows = X.shape[0] if rows is None else rows.size
-    for block in product_blocks(n_rows, n_scores + _USUAL_INPUTS):
-        part = X[block] if rows is None else gather(X, rows[block])
-        yield block, expand(part, expansion)
+    for block in maps.product_blocks(n_rows, n_scores + _USUAL_INPUTS):
+        part = X[block] if rows is None else maps.gather(X, rows[block])
+        yield block, maps.expand(part, expansion)
 
 
 def map_rows(

@@ -4,6 +4,7 @@ import math
 from functools import partial
 
 import numpy as np
+from numpy.random import Generator
 
 from skpacbayes._utils.class_weights import ClassWeight
 from skpacbayes._utils.constraints import check_memory
@@ -11,18 +12,13 @@ from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
 from skpacbayes.certificate import Averaged
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.gibbs._smc import SmcSettings, run_smc
+from skpacbayes.linear import _scores as scoring
 from skpacbayes.linear._annealing import anneal
 from skpacbayes.linear._coordinate_moves import TARGET_ACCEPTANCE, LinearGibbsModel
 from skpacbayes.linear._gaussian_fit import WhitenedGaussian, gaussian_family
 from skpacbayes.linear._linear_base import BaseLinearClassifier, PosteriorDraws
 from skpacbayes.linear._linear_prior import LinearPrior
-from skpacbayes.linear._scores import (
-    CountedRows,
-    decide,
-    map_rows,
-    score_models,
-    score_spreads,
-)
+from skpacbayes.linear._scores import CountedRows, decide, map_rows
 from skpacbayes.linear._stored_draws import Particles
 
 # A few weights need several sweeps at each temperature; many cannot afford a whole one.
@@ -184,19 +180,14 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         return mean
 
     def _fit_local_posterior(
-        self,
-        prior: LinearPrior,
-        sharpness: float,
-        counted: CountedRows,
-        level: float,
-        rng: np.random.Generator,
+        self, prior: LinearPrior, counted: CountedRows, level: float, rng: Generator
     ) -> Floats:
         whitened, mean = prior.whitened, np.zeros(prior.whitened.shape)
         objective = Objective(whitened.labels.size, 1.0, self.lam_)
         family = gaussian_family(whitened, self.covariance, objective, None)
         start = WhitenedGaussian(mean, np.ones(mean.shape[1]))
         gaussian, _, self.n_iter_ = family.descend(start, self.max_iter, self.verbose)
-        unit = self._keep_mean(prior, sharpness, gaussian.mean)
+        unit = self._keep_mean(prior, gaussian.mean)
         self._posterior_mean_ = unit * prior.weights(gaussian.mean)
         self.posterior_root_ = prior.weights_root(unit * gaussian.root)
         if len(gaussian.mean) == 1:
@@ -210,7 +201,7 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         start: WhitenedGaussian,
         counted: CountedRows,
         objective: Objective,
-        rng: np.random.Generator,
+        rng: Generator,
     ) -> PosteriorDraws:
         family = gaussian_family(prior.whitened, self.covariance, objective, rng)
         gaussian, at, self.n_iter_ = family.descend(start, self.max_iter, self.verbose)
@@ -226,9 +217,7 @@ class VariationalLinearClassifier(BaseLinearClassifier):
         errors = counted.gaussian_errors(mean, self.posterior_root_)
         return draws, log_masses, Averaged.of(errors, gaussian.kl())
 
-    def _draw_classes(
-        self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
-    ) -> Array:
+    def _draw_classes(self, X: Matrix, shape: tuple[int, int], rng: Generator) -> Array:
         mean, root = self.posterior_mean_, self.posterior_root_
         if len(mean) > 1:
             return super()._draw_classes(X, shape, rng)
@@ -237,10 +226,12 @@ class VariationalLinearClassifier(BaseLinearClassifier):
             check_memory(24.0 * shape[0] * mean.size, "Lower n_draws.")
             noise = rng.standard_normal((shape[0], root.shape[1]))
             models = mean + (noise @ root.T)[:, None]
-            return apply(lambda X: decide(score_models(X, models)), n_scores=shape[0])
+            return apply(
+                lambda X: decide(scoring.score_models(X, models)), n_scores=shape[0]
+            )
         # A row's score is normal, so it is drawn in place of all the weights.
-        spreads = score_spreads(root, X, self.expansion_)
-        means = apply(partial(score_models, weights=mean), n_scores=1)
+        spreads = scoring.score_spreads(root, X, self.expansion_)
+        means = apply(partial(scoring.score_models, weights=mean), n_scores=1)
         return (means + spreads * rng.standard_normal(shape) > 0).astype(np.intp)
 
 
@@ -385,19 +376,14 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         self.verbose = verbose
 
     def _fit_local_posterior(
-        self,
-        prior: LinearPrior,
-        sharpness: float,
-        counted: CountedRows,
-        level: float,
-        rng: np.random.Generator,
+        self, prior: LinearPrior, counted: CountedRows, level: float, rng: Generator
     ) -> Floats:
         model = LinearGibbsModel(prior.whitened)
         n_moves = self._n_moves(model)
         z, snapshots, path = anneal(
             model, rng, self.lam_, self.n_particles, n_moves, self.verbose
         )
-        unit = self._keep_mean(prior, sharpness, z.mean(axis=0))
+        unit = self._keep_mean(prior, z.mean(axis=0))
         errors = self._keep_particles(unit * prior.weights(z), counted)
         earlier = unit * prior.weights(np.concatenate(snapshots))
         chains = self._particles()._replace(values=earlier)
@@ -412,7 +398,7 @@ class GibbsLinearClassifier(BaseLinearClassifier):
         start: WhitenedGaussian,
         counted: CountedRows,
         objective: Objective,
-        rng: np.random.Generator,
+        rng: Generator,
     ) -> PosteriorDraws:
         model = LinearGibbsModel(prior.whitened)
         settings = SmcSettings(
