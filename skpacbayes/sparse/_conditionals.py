@@ -10,9 +10,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from skpacbayes._utils.kernel import part_of_kernel
-from skpacbayes._utils.metropolis import metropolis_accepts
 from skpacbayes._utils.typing import Array, Floats, Indices
 
 # Places in ``Chain.scalars``: the residual's shift, the noise variance, the mean of a
@@ -23,8 +23,6 @@ INCLUSION, SCALE = range(2)
 # Limits of the noise variance, over the target's: an exact fit would drive it to 0,
 # and a few rows leave its flat prior improper.
 NOISE_FLOOR, NOISE_CEILING = 1e-12, 4.0
-# Separable classes would drive a classifier's slab to infinity, where chains freeze.
-_SIGNAL_CEILING = 100.0
 
 
 class Problem(NamedTuple):
@@ -123,30 +121,6 @@ def assign(problem: Problem, chain: Chain, j: int, value: float) -> None:
 
 
 @part_of_kernel
-def accepts(rng: np.random.Generator, log_ratio: float) -> bool:
-    return metropolis_accepts(log_ratio, -math.log(rng.random()))
-
-
-@part_of_kernel
-def log_odds_of(chance: float) -> float:
-    return -math.log(1 / chance - 1)
-
-
-@part_of_kernel
-def signal_of(problem: Problem, kind: int, chance: float, scale: float) -> float:
-    """Return the prior's mean of the sum of the squares of one kind's coefficients."""
-    return (problem.n_free[kind] * chance + problem.n_fixed[kind]) * scale
-
-
-@part_of_kernel
-def log_signal_prior(problem: Problem, signal: float) -> float:
-    """Return the log-density of log(signal), if signal / (1 + signal) is uniform."""
-    if problem.signs.size and problem.signal == 0 and signal > _SIGNAL_CEILING:
-        return -math.inf
-    return math.log(signal) - 2 * math.log(1 + signal)
-
-
-@part_of_kernel
 def make_slab(precision: float, half_width: float, scale: float) -> Slab:
     variance = 1 / (precision + 1 / scale)
     return Slab(precision, half_width, variance, math.log(variance / scale) / 2)
@@ -165,12 +139,7 @@ def log_bayes_factor(slab: Slab, score: float) -> float:
 
 @part_of_kernel
 def include(
-    rng: np.random.Generator,
-    problem: Problem,
-    chain: Chain,
-    j: int,
-    slab: Slab,
-    score: float,
+    rng: Generator, problem: Problem, chain: Chain, j: int, slab: Slab, score: float
 ) -> None:
     """Draw coefficient ``j`` given that it is not zero."""
     if slab.half_width > 0:
@@ -197,7 +166,7 @@ def log_normal_mass(low: float, high: float) -> float:
 
 
 @part_of_kernel
-def truncated_normal(rng: np.random.Generator, low: float, high: float) -> float:
+def truncated_normal(rng: Generator, low: float, high: float) -> float:
     """Draw from N(0, 1) on ``[low, high]``, where ``low + high >= 0``.
 
     This is rejection from a uniform, an exponential or a normal law (Robert, 1995).

@@ -5,6 +5,7 @@ from functools import reduce
 from operator import iadd
 
 import numpy as np
+from numpy.random import Generator
 from scipy import sparse
 from scipy.linalg import norm
 from scipy.linalg.lapack import dpstrf
@@ -166,11 +167,7 @@ def make_design(
 
 
 def design_effect(
-    X: Matrix,
-    y: Floats,
-    groups: Indices | None,
-    rows: Indices,
-    rng: np.random.Generator,
+    X: Matrix, y: Floats, groups: Indices | None, rows: Indices, rng: Generator
 ) -> float:
     """Return Kish's design effect: how many rows are worth one independent row.
 

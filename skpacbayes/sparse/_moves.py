@@ -3,9 +3,10 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
+from numpy.random import Generator
 
 from skpacbayes._utils.kernel import kernel, part_of_kernel
+from skpacbayes._utils.metropolis import metropolis_accepts
 from skpacbayes._utils.typing import Floats, Indices
 from skpacbayes.sparse._conditionals import (
     INCLUSION,
@@ -19,22 +20,20 @@ from skpacbayes.sparse._conditionals import (
     Chain,
     Problem,
     Slab,
-    accepts,
     add_column,
     assign,
     dot_column,
     include,
     log_bayes_factor,
-    log_odds_of,
-    log_signal_prior,
     make_slab,
     score_column,
-    signal_of,
     truncated_normal,
 )
 
 LARGEST_BLOCK = 20  # a block's Gram matrix costs the square of this in column products
 _PRIOR_STEPS = 6  # they read no rows, so several cost little beside a sweep
+# Separable classes would drive a classifier's slab to infinity, where chains freeze.
+_SIGNAL_CEILING = 100.0
 # Rows of the totals: the sum of the coefficients over sweeps, that of the conditional
 # chances of inclusion over visits, and the number of visits.
 _COEF, _CHANCE, _VISITS = range(3)
@@ -64,7 +63,7 @@ class Block(NamedTuple):
 
 @kernel
 def run_sweeps(
-    rng: np.random.Generator,
+    rng: Generator,
     problem: Problem,
     schedule: Schedule,
     chain: Chain,
@@ -97,16 +96,12 @@ def run_sweeps(
 
 @part_of_kernel
 def _visit_columns(
-    rng: np.random.Generator,
-    problem: Problem,
-    chain: Chain,
-    rates: Floats,
-    totals: Floats,
+    rng: Generator, problem: Problem, chain: Chain, rates: Floats, totals: Floats
 ) -> None:
     """Redraw each coefficient that is due. Which are due ignores the coefficients."""
     credit, slabs, noise = chain.credit, chain.slabs, chain.scalars[NOISE]
     # Nearly all columns share these, which cost a logarithm each.
-    odds = log_odds_of(slabs[0, INCLUSION]), log_odds_of(slabs[1, INCLUSION])
+    odds = _log_odds_of(slabs[0, INCLUSION]), _log_odds_of(slabs[1, INCLUSION])
     squares, kind = problem.n_rows, 0
     slab = make_slab(squares / noise, problem.half_width, slabs[kind, SCALE])
     for j in range(rates.size):
@@ -118,7 +113,9 @@ def _visit_columns(
         if problem.squares[j] != squares or problem.kinds[j] != kind:
             squares, kind = problem.squares[j], problem.kinds[j]
             slab = make_slab(squares / noise, problem.half_width, slabs[kind, SCALE])
-        log_odds = log_odds_of(problem.chances[j]) if problem.chances[j] else odds[kind]
+        log_odds = (
+            _log_odds_of(problem.chances[j]) if problem.chances[j] else odds[kind]
+        )
         chance = 1 / (1 + math.exp(-log_odds - log_bayes_factor(slab, score)))
         totals[_CHANCE, j] += chance
         totals[_VISITS, j] += 1
@@ -129,9 +126,7 @@ def _visit_columns(
 
 
 @part_of_kernel
-def _swap_pairs(
-    rng: np.random.Generator, problem: Problem, chain: Chain, pairs: Indices
-) -> None:
+def _swap_pairs(rng: Generator, problem: Problem, chain: Chain, pairs: Indices) -> None:
     """Where a pair has one non-zero coefficient, redraw its column and its value."""
     for pair in range(pairs.shape[0]):
         first, second = pairs[pair, 0], pairs[pair, 1]
@@ -151,7 +146,7 @@ def _weigh_column(problem: Problem, chain: Chain, j: int) -> tuple[Slab, float, 
     slabs, score = chain.slabs[problem.kinds[j]], score_column(problem, chain, j)
     precision = problem.squares[j] / chain.scalars[NOISE]
     slab = make_slab(precision, problem.half_width, slabs[SCALE])
-    log_odds = log_odds_of(problem.chances[j] or slabs[INCLUSION])
+    log_odds = _log_odds_of(problem.chances[j] or slabs[INCLUSION])
     return slab, score, log_odds + log_bayes_factor(slab, score)
 
 
@@ -180,7 +175,7 @@ def _fold_shift(problem: Problem, chain: Chain) -> float:
 
 @part_of_kernel
 def _redraw_noise(
-    rng: np.random.Generator, problem: Problem, squares: float, scalars: Floats
+    rng: Generator, problem: Problem, squares: float, scalars: Floats
 ) -> None:
     """The noise's standard deviation has a flat prior; the intercept takes one row."""
     n_rows = problem.n_rows
@@ -191,7 +186,7 @@ def _redraw_noise(
 
 
 @part_of_kernel
-def _redraw_latent(rng: np.random.Generator, problem: Problem, chain: Chain) -> float:
+def _redraw_latent(rng: Generator, problem: Problem, chain: Chain) -> float:
     """Redraw the level and the latent target; return the squared error.
 
     A label is the sign of its row's score plus standard normal noise (Albert and Chib,
@@ -220,8 +215,32 @@ def _redraw_latent(rng: np.random.Generator, problem: Problem, chain: Chain) -> 
 
 
 @part_of_kernel
+def _accepts(rng: Generator, log_ratio: float) -> bool:
+    return metropolis_accepts(log_ratio, -math.log(rng.random()))
+
+
+@part_of_kernel
+def _log_odds_of(chance: float) -> float:
+    return -math.log(1 / chance - 1)
+
+
+@part_of_kernel
+def _signal_of(problem: Problem, kind: int, chance: float, scale: float) -> float:
+    """Return the prior's mean of the sum of the squares of one kind's coefficients."""
+    return (problem.n_free[kind] * chance + problem.n_fixed[kind]) * scale
+
+
+@part_of_kernel
+def _log_signal_prior(problem: Problem, signal: float) -> float:
+    """Return the log-density of log(signal), if signal / (1 + signal) is uniform."""
+    if problem.signs.size and problem.signal == 0 and signal > _SIGNAL_CEILING:
+        return -math.inf
+    return math.log(signal) - 2 * math.log(1 + signal)
+
+
+@part_of_kernel
 def _move_hyperparameters(
-    rng: np.random.Generator,
+    rng: Generator,
     problem: Problem,
     chain: Chain,
     kind: int,
@@ -255,11 +274,11 @@ def _move_hyperparameters(
         if problem.half_width == 0:
             scale *= math.exp(1.5 * step * (rng.random() - 0.5))
             if problem.signal > 0:
-                scale = problem.signal / signal_of(problem, kind, chance, 1.0)
-            signal = signal_of(problem, kind, chance, scale)
-            density += log_signal_prior(problem, signal)
+                scale = problem.signal / _signal_of(problem, kind, chance, 1.0)
+            signal = _signal_of(problem, kind, chance, scale)
+            density += _log_signal_prior(problem, signal)
             density -= (size * math.log(scale) + squares / scale) / 2
-        if accepts(rng, density - current):
+        if _accepts(rng, density - current):
             slabs[kind, INCLUSION], slabs[kind, SCALE] = chance, scale
             current = density
         step = 4 / math.sqrt(size + 1)
@@ -267,11 +286,7 @@ def _move_hyperparameters(
 
 @part_of_kernel
 def _move_block(
-    rng: np.random.Generator,
-    problem: Problem,
-    chain: Chain,
-    block: Block,
-    n_active: int,
+    rng: Generator, problem: Problem, chain: Chain, block: Block, n_active: int
 ) -> None:
     """Redraw several coefficients jointly: one at a time, collinear ones only creep.
 
@@ -315,7 +330,7 @@ def _factor_block(problem: Problem, chain: Chain, block: Block, size: int) -> bo
 
 @part_of_kernel
 def _redraw_block(
-    rng: np.random.Generator, problem: Problem, chain: Chain, block: Block, size: int
+    rng: Generator, problem: Problem, chain: Chain, block: Block, size: int
 ) -> None:
     """Draw from the normal conditional. Under a fixed width it is only a proposal."""
     active, _, factor, steps = block
@@ -331,6 +346,6 @@ def _redraw_block(
                 return
             scale = chain.slabs[problem.kinds[active[a]], SCALE]
             log_acceptance += steps[a] * (old + steps[a] / 2) / scale
-    if accepts(rng, log_acceptance):
+    if _accepts(rng, log_acceptance):
         for a in range(size):
             assign(problem, chain, active[a], chain.coef[active[a]] + steps[a])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import erfcx, ndtr, ndtri
 
 from skpacbayes._utils.class_weights import ClassWeight, row_weights, to_mean_one
@@ -57,9 +58,7 @@ class Pilot:
     Only :meth:`losses` depends on any other row.
     """
 
-    def __init__(
-        self, learner: Learner, rows: Indices, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, learner: Learner, rows: Indices, rng: Generator) -> None:
         X, y, self.learner, self.rows = learner.X, learner.y, learner, np.sort(rows)
         rows, weights = learner.weigh(self.rows)
         temperature = design_effect(X, y, learner.groups, rows, rng)
@@ -79,9 +78,7 @@ class Pilot:
         found, self._is_start = self._sampler(self.settings, rng).run_pilot()
         self.summary = self._in_probit_units(found)
 
-    def sample(
-        self, lam: float | None, n_chains: int, rng: np.random.Generator
-    ) -> Summary:
+    def sample(self, lam: float | None, n_chains: int, rng: Generator) -> Summary:
         """Return the posterior at ``lam``; None samples that too."""
         settings, learner = self.settings, self.learner
         if lam is not None:
@@ -97,7 +94,7 @@ class Pilot:
         found = sampler.sample(self.summary, self._is_start, n_chains, learner.n_sweeps)
         return self._in_probit_units(found)
 
-    def extend(self, rng: np.random.Generator) -> Summary:
+    def extend(self, rng: Generator) -> Summary:
         """Continue the one chain, and return what it finds."""
         sampler, last = self._sampler(self.settings, rng), self.summary
         schedule = sampler.schedule(last)
@@ -121,7 +118,7 @@ class Pilot:
         coef, intercept = summary.design.to_user_units(summary.mean)
         return self.learner.X @ coef + intercept
 
-    def _sampler(self, settings: ChainSettings, rng: np.random.Generator) -> Sampler:
+    def _sampler(self, settings: ChainSettings, rng: Generator) -> Sampler:
         learner = self.learner
         return Sampler(self.design, settings, rng, learner.n_jobs, learner.verbose)
 
@@ -153,7 +150,7 @@ class Pilot:
 
 
 def _resample(
-    rows: Indices, rates: Floats, groups: Indices | None, rng: np.random.Generator
+    rows: Indices, rates: Floats, groups: Indices | None, rng: Generator
 ) -> Indices:
     """Repeat each row at its rate, rounded at random and evenly over the groups."""
     if np.all(rates == 1):

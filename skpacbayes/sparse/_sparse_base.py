@@ -8,33 +8,18 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.steps import AFFINE, ONE_HOT
+from skpacbayes._utils import constraints
 from skpacbayes._utils.class_weights import CLASS_WEIGHT
-from skpacbayes._utils.constraints import (
-    COUNT,
-    FLAG,
-    Constraint,
-    Rule,
-    check,
-    check_memory,
-    finite_lam,
-    given,
-    interval,
-)
+from skpacbayes._utils.constraints import COUNT, FLAG, check, given, interval
 from skpacbayes._utils.typing import Array, Floats, Seed
 from skpacbayes.base import BaseCertified, SampleWeightMixin
-from skpacbayes.certificate import (
-    Budget,
-    Candidate,
-    Drawn,
-    Sample,
-    Split,
-    easiest,
-)
+from skpacbayes.certificate import Budget, Candidate, Drawn, Sample, Split, easiest
 from skpacbayes.sparse._chains import LONGEST_ROUND, ChainSettings
 from skpacbayes.sparse._draw_prior import DataFreePrior, LearntPrior
 from skpacbayes.sparse._pilot_chain import Learner, Pilot
@@ -77,8 +62,8 @@ def _are_chances(value: Any) -> bool:
 class SparseExponentialWeights(SampleWeightMixin, BaseCertified):
     """A spike-and-slab posterior, and one sparse linear model with a certificate."""
 
-    _constraints: ClassVar[dict[str, Constraint]] = {
-        "inclusion_probability": Rule(
+    _constraints: ClassVar[dict[str, constraints.Constraint]] = {
+        "inclusion_probability": constraints.Rule(
             "a number in (0, 1], 'auto', or a list or dict of them", _are_chances
         ),
         "slab_width": interval(1e-12, 1e12, "[]").or_one_of("auto"),
@@ -166,7 +151,7 @@ class SparseExponentialWeights(SampleWeightMixin, BaseCertified):
         return limits
 
     def propose(
-        self, sample: Sample, budget: Budget, rng: np.random.Generator
+        self, sample: Sample, budget: Budget, rng: Generator
     ) -> Iterable[Candidate]:
         """Return a model of all rows but one fold, or a draw that has seen them all.
 
@@ -187,8 +172,10 @@ class SparseExponentialWeights(SampleWeightMixin, BaseCertified):
             pilot = Pilot(self._make_learner(local), rows, pilot_rng)
         size = _BYTES_PER_SWEEP * (given(self.n_sweeps) or LONGEST_ROUND)
         size += _BYTES_PER_COLUMN * pilot.design.n_columns + _BYTES_PER_CHAIN
-        check_memory(self.n_chains * size, "Lower n_chains or n_sweeps.")
-        posterior = pilot.sample(finite_lam(self.lam), self.n_chains, chain_rng)
+        constraints.check_memory(self.n_chains * size, "Lower n_chains or n_sweeps.")
+        posterior = pilot.sample(
+            constraints.finite_lam(self.lam), self.n_chains, chain_rng
+        )
         self._describe(posterior, chain_rng)
         self._warn_if_chains_disagree()
         learner, bare = pilot.learner, Candidate({}, split, split.share_of(budget))
@@ -226,21 +213,19 @@ class SparseExponentialWeights(SampleWeightMixin, BaseCertified):
         return can_spare, for_fold if can_spare else for_draw
 
     def _propose_held_out(
-        self, learner: Learner, bare: Candidate, rng: np.random.Generator
+        self, learner: Learner, bare: Candidate, rng: Generator
     ) -> Candidate:
         pilot = Pilot(learner, bare.split.prior, rng)
         # Only their mean is used, which takes fewer chains than an interval does.
-        posterior = pilot.sample(finite_lam(self.lam), -(-self.n_chains // 2), rng)
+        posterior = pilot.sample(
+            constraints.finite_lam(self.lam), -(-self.n_chains // 2), rng
+        )
         model = project_mean(posterior, given(self.max_features))
         for_cap = posterior if self.lam == "auto" else pilot.extend(rng)  # without lam
         return self._candidate(model, bare, pilot.left_out_errors(for_cap), 0.0)
 
     def _propose_draw(
-        self,
-        pilot: Pilot,
-        posterior: Summary,
-        bare: Candidate,
-        rng: np.random.Generator,
+        self, pilot: Pilot, posterior: Summary, bare: Candidate, rng: Generator
     ) -> Candidate:
         learner, (rows, counted) = pilot.learner, bare.split
         max_features, is_learnt = given(self.max_features), self.prior_fraction > 0
@@ -314,7 +299,7 @@ class SparseExponentialWeights(SampleWeightMixin, BaseCertified):
     def _must_hold_out(self) -> bool:
         return bool(given(self.hold_out))
 
-    def _describe(self, posterior: Summary, rng: np.random.Generator) -> None:
+    def _describe(self, posterior: Summary, rng: Generator) -> None:
         """Name what the chains found."""
         design = posterior.design
         chances = np.zeros((2, design.n_features))

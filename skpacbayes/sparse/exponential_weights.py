@@ -9,13 +9,9 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 from sklearn.utils import Tags
 
+from skpacbayes import base
 from skpacbayes._utils.class_weights import ClassWeight
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
-from skpacbayes.base import (
-    BaseCertifiedClassifier,
-    BaseCertifiedRegressor,
-    LogProbaMixin,
-)
 from skpacbayes.certificate import Candidate, Forecast
 from skpacbayes.certificate._caps import loss_from_residuals, range_of, stated_loss
 from skpacbayes.sparse._predictor import Draw
@@ -24,7 +20,7 @@ from skpacbayes.sparse._summary import Summary, spread_of_draws
 
 
 class SparseExponentialWeightsRegressor(
-    SparseExponentialWeights, BaseCertifiedRegressor
+    SparseExponentialWeights, base.BaseCertifiedRegressor
 ):
     """Sparse linear regression by exponential weights, with a bound on its error.
 
@@ -230,7 +226,7 @@ class SparseExponentialWeightsRegressor(
 
 
 class SparseExponentialWeightsClassifier(
-    LogProbaMixin, SparseExponentialWeights, BaseCertifiedClassifier
+    base.LogProbaMixin, SparseExponentialWeights, base.BaseCertifiedClassifier
 ):
     """Sparse probit regression for two classes, with a bound on its error rate.
 
