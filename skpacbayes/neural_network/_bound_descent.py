@@ -11,6 +11,7 @@ from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.neural_network import _layer_kernels as kernels
+from skpacbayes.neural_network import _training as training
 from skpacbayes.neural_network._network import (
     GaussianNetwork,
     as_layers,
@@ -18,14 +19,6 @@ from skpacbayes.neural_network._network import (
     with_ones,
 )
 from skpacbayes.neural_network._network_prior import NetworkPrior
-from skpacbayes.neural_network._training import (
-    N_STARTS,
-    TrainingRows,
-    TrainingSettings,
-    cut_into_batches,
-    falling_steps,
-    raise_diverged,
-)
 
 MOST_DIRECTIONS = 256  # beyond them, learning gains little and costs time
 # The most numbers and rows that they are estimated from; rough ones do nearly as well.
@@ -81,7 +74,7 @@ class SmoothedRisk:
             for fan_in, _ in self.shapes[1:]
         ]
         widest = max(width for _, width in self.shapes)
-        self.normals = rng.standard_normal(N_STARTS + widest, np.float32)
+        self.normals = rng.standard_normal(training.N_STARTS + widest, np.float32)
 
     def add_first_layer(self, layer: Floats) -> None:
         """Add fixed weights, which are then never multiplied again."""
@@ -141,9 +134,9 @@ class PosteriorTrainer:
 
     def __init__(
         self,
-        rows: TrainingRows,
+        rows: training.TrainingRows,
         prior: NetworkPrior,
-        settings: TrainingSettings,
+        settings: training.TrainingSettings,
         objective: Objective,
         rng: np.random.Generator,
     ) -> None:
@@ -211,7 +204,7 @@ class PosteriorTrainer:
         # The prior's own objective is at most lam, so a larger KL buys nothing.
         useful_kl = max(self.lam, _AUTOMATIC_RATES[1] * n_rows)
         if not (kl < useful_kl + _DIVERGED_KL * self.shifts.size and risk < math.inf):
-            raise_diverged()
+            training.raise_diverged()
         # At either end, the slope of the bound says nothing about lam.
         risk = min(max(risk, 0.1 / n_rows), 0.99)
         self.history.append((risk, self.nats_spent + kl))
@@ -222,11 +215,11 @@ class PosteriorTrainer:
     def _descend(self, step: float, epoch: int, n_epochs: int, tilt: float) -> float:
         risk, n_rows = self.risk, len(self._row_errors)
         rows, weights = self._pick_rows()
-        batches = cut_into_batches(rows, risk.batch_size)
-        steps = falling_steps(step, epoch, n_epochs, len(batches))
+        batches = training.cut_into_batches(rows, risk.batch_size)
+        steps = training.falling_steps(step, epoch, n_epochs, len(batches))
         rates = kernels.square_rates(self._n_steps, len(batches))
         shape = len(batches), len(self.shapes) - 1, risk.batch_size
-        starts = self.rng.integers(N_STARTS, size=shape)
+        starts = self.rng.integers(training.N_STARTS, size=shape)
         weights = weights[batches]
         costs = weights * self._costs[batches]  # the bound itself has no costs
         gain = min(self.lam / n_rows, _LARGEST_RATE) * len(rows) / risk.batch_size

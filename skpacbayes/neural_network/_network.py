@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.scaling import Scaling, no_scaling
@@ -82,14 +83,14 @@ class GaussianNetwork(NamedTuple):
     deviations: list[Floats]
     tail_deviation: float
 
-    def draw(self, rng: np.random.Generator) -> list[Floats]:
+    def draw(self, rng: Generator) -> list[Floats]:
         """Return the layers of one network."""
         noises = [size * rng.standard_normal(size.shape) for size in self.deviations]
         tail = draw_tail(self.basis, noises[0].shape[1], rng)
         noises[0] = self.basis @ noises[0] + self.tail_deviation * tail
         return [mean + noise for mean, noise in zip(self.means, noises, strict=True)]
 
-    def draw_scores(self, X: Matrix, rng: np.random.Generator) -> Floats:
+    def draw_scores(self, X: Matrix, rng: Generator) -> Floats:
         """Return the outputs of one fresh network.
 
         It reads scaled features, as ``draw_classes`` does. Folding a huge offset into
@@ -101,12 +102,7 @@ class GaussianNetwork(NamedTuple):
         return np.vstack([network.scores(self.scaling.transform(X[p])) for p in parts])
 
     def draw_classes(
-        self,
-        X: Matrix,
-        rows: Indices,
-        n_classes: int,
-        n_passes: int,
-        rng: np.random.Generator,
+        self, X: Matrix, rows: Indices, n_classes: int, n_passes: int, rng: Generator
     ) -> Array:
         """Show each row to ``n_passes`` fresh networks of its own; -1 is overflow.
 
@@ -130,7 +126,7 @@ class GaussianNetwork(NamedTuple):
         return classes
 
     def _sample_scores(
-        self, means: Floats, deviations: Floats, rng: np.random.Generator
+        self, means: Floats, deviations: Floats, rng: Generator
     ) -> Floats:
         values = means + deviations * rng.standard_normal(means.shape)
         for mean, deviation in zip(self.means[1:], self.deviations[1:], strict=True):
@@ -151,7 +147,7 @@ def project(inputs: Floats, basis: Floats) -> tuple[Floats, Floats]:
     return coordinates, np.sqrt(np.maximum(left, 0.0))
 
 
-def draw_tail(basis: Floats, n_units: int, rng: np.random.Generator) -> Floats:
+def draw_tail(basis: Floats, n_units: int, rng: Generator) -> Floats:
     """Draw standard normal weights in the directions orthogonal to the basis."""
     noise = rng.standard_normal((len(basis), n_units))
     return noise - basis @ (basis.T @ noise)

@@ -17,12 +17,9 @@ from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.scaling import Scaling, fit_scaling, varies_by_rounding
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate.sample import Split
+from skpacbayes.neural_network import _training as training
 from skpacbayes.neural_network._network import layer_shapes
-from skpacbayes.neural_network._training import (
-    TrainingRows,
-    TrainingSettings,
-    train_network,
-)
+from skpacbayes.neural_network._training import TrainingRows, TrainingSettings
 
 # Of a data-free centre, in spreads. It breaks the symmetry of the units, and the
 # posterior pays to undo it, so it is smaller than the usual initial weights.
@@ -78,7 +75,7 @@ def learn_prior(
     scaling = scaling._replace(scale=scale)
     dropout_share = _dropout_share(inputs, is_indicator)
     rows = TrainingRows(inputs, y[split.prior], prior_costs)
-    centres = train_network(rows, lam, dropout_share, settings, rng)
+    centres = training.train_network(rows, lam, dropout_share, settings, rng)
     # The more rows are left, the further the posterior will want to move.
     ratio = len(split.counted) / max(len(inputs), 1)
     share = min(_RELATIVE_SPREAD * math.sqrt(ratio), 1.0)

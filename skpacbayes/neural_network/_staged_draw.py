@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Array, Floats
@@ -30,9 +31,7 @@ class Part(NamedTuple):
     scales: Floats
 
 
-def draw_part(
-    shifts: Array, scales: Array, share: float, rng: np.random.Generator
-) -> Part:
+def draw_part(shifts: Array, scales: Array, share: float, rng: Generator) -> Part:
     """Draw the part of N(shifts, scales^2) whose prior is N(0, share).
 
     What is left is given in units of its own prior spread, ``sqrt(1 - share)``.
@@ -48,10 +47,7 @@ def draw_part(
 
 
 def draw_in_stages(
-    trainer: PosteriorTrainer,
-    n_stages: int,
-    verbose: bool | int,
-    rng: np.random.Generator,
+    trainer: PosteriorTrainer, n_stages: int, verbose: bool | int, rng: Generator
 ) -> tuple[list[Floats], float]:
     """Return a network's layers, and log(posterior / prior) of the parts drawn."""
     risk, prior = trainer.risk, trainer.prior

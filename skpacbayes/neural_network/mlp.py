@@ -8,30 +8,18 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit
 
+from skpacbayes._utils import constraints
 from skpacbayes._utils.calibration import pick_factor, softmax_rows
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight, row_weights
-from skpacbayes._utils.constraints import (
-    COUNT,
-    POSITIVE,
-    Constraint,
-    check,
-    check_memory,
-    finite_lam,
-    given,
-)
+from skpacbayes._utils.constraints import COUNT, check_memory, given
 from skpacbayes._utils.scaling import Scaling
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.base._prior_rows import PriorRowsClassifier
 from skpacbayes.certificate import Averaged, Budget, Candidate, Drawn, Sample, Split
 from skpacbayes.certificate.objective import Objective
+from skpacbayes.neural_network import _network as networks
 from skpacbayes.neural_network._bound_descent import MOST_DIRECTIONS, PosteriorTrainer
-from skpacbayes.neural_network._network import (
-    GaussianNetwork,
-    Network,
-    choose_classes,
-    layer_shapes,
-    to_network,
-)
+from skpacbayes.neural_network._network import GaussianNetwork, Network, choose_classes
 from skpacbayes.neural_network._network_prior import (
     data_free_prior,
     learn_prior,
@@ -144,10 +132,10 @@ class PACBayesMLPClassifier(PriorRowsClassifier):
     True
     """
 
-    _constraints: ClassVar[dict[str, Constraint]] = {
+    _constraints: ClassVar[dict[str, constraints.Constraint]] = {
         "max_iter": COUNT.or_one_of("auto"),
         "batch_size": COUNT.or_one_of("auto"),
-        "learning_rate_init": POSITIVE.or_one_of("auto"),
+        "learning_rate_init": constraints.POSITIVE.or_one_of("auto"),
         "class_weight": CLASS_WEIGHT,
     }
 
@@ -226,7 +214,7 @@ class PACBayesMLPClassifier(PriorRowsClassifier):
         settings, is_learnt = self._settings(split, *X.shape), self.prior_fraction > 0
         self.n_iter_, holds_out = settings.n_epochs, self._holds_out()
         # lam is the temperature of the network that predicts, and of no other.
-        lam = finite_lam(self.lam)
+        lam = constraints.finite_lam(self.lam)
         self.lam_ = lam if holds_out and lam is not None else 2.0 * split.prior.size
         if is_learnt:
             costs = self._costs(sample, split.prior)
@@ -252,13 +240,13 @@ class PACBayesMLPClassifier(PriorRowsClassifier):
         yield candidate({}, split, budget, mass, "gibbs")
 
         if holds_out:
-            centre = to_network(prior.centres, prior.scaling, X.shape[1])
+            centre = networks.to_network(prior.centres, prior.scaling, X.shape[1])
             yield candidate(centre._asdict(), split, budget)
         else:
             # A stage can save only some of the nats that are spent.
             n_stages = min(settings.n_epochs // 2, int(trainer.kl()))
             layers, nats = draw_in_stages(trainer, n_stages, self.verbose, draw_rng)
-            draw = to_network(layers, prior.scaling, X.shape[1])
+            draw = networks.to_network(layers, prior.scaling, X.shape[1])
             price = 0.0 if is_learnt else _calibrate(draw, X, counted, rows)
             self.lam_, own = trainer.lam, Drawn(nats + prior.code_length)
             yield candidate(draw._asdict(), split, budget, own, score_complexity=price)
@@ -283,7 +271,7 @@ class PACBayesMLPClassifier(PriorRowsClassifier):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         for width in self._widths():
-            check("Each of hidden_layer_sizes", width, COUNT)
+            constraints.check("Each of hidden_layer_sizes", width, COUNT)
 
     def _widths(self) -> tuple[int, ...]:
         sizes: Any = self.hidden_layer_sizes
@@ -308,7 +296,7 @@ class PACBayesMLPClassifier(PriorRowsClassifier):
             self.verbose,
         )
         check_memory(8.0 * n_rows * settings.n_classes, "Use fewer classes or rows.")
-        shapes = layer_shapes(n_features, settings.widths, settings.n_classes)
+        shapes = networks.layer_shapes(n_features, settings.widths, settings.n_classes)
         check_memory(
             4.0 * n_rows * (sum(shapes[0]) + MOST_DIRECTIONS)
             + 32.0 * n_features * min(n_rows, MOST_DIRECTIONS)
