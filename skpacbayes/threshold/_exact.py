@@ -15,19 +15,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import skpacbayes.threshold._sorted_columns as sorting
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.parallel import progress, run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate.objective import Objective, draws_complexity
 from skpacbayes.threshold._rules import RulePosterior, RulePrior, make_rules
-from skpacbayes.threshold._sorted_columns import (
-    LABEL_BITS,
-    LABEL_MASK,
-    Knots,
-    read_knots,
-    sort_block,
-    split_blocks,
-)
+from skpacbayes.threshold._sorted_columns import LABEL_BITS, LABEL_MASK, Knots
 
 # A larger posterior is stored as a systematic sample of this size: about 1 MB.
 MAX_RULES = 2**16
@@ -58,7 +52,7 @@ def solve_exactly(
 ) -> RulePosterior:
     """Return the posterior at ``objective.lam``, or where the bound is lowest."""
     run = partial(run_tasks, n_jobs=n_jobs, verbose=verbose)
-    blocks = split_blocks(columns, prior.n_classes)
+    blocks = sorting.split_blocks(columns, prior.n_classes)
     size = math.ceil(len(blocks) / _MAX_TASKS)
     groups = [blocks[start : start + size] for start in range(0, len(blocks), size)]
     tasks: list[Any] = [(group, borders, prior) for group in groups]
@@ -99,8 +93,8 @@ def _count_errors(
 ) -> tuple[list[Floats | Knots], list[Indices], ErrorHistogram]:
     """Return the sorted blocks, their columns' fewest errors, and the histogram."""
     tally = np.zeros((prior.n_rows + 1, 2))
-    blocks = [sort_block(block, borders) for block in progress(blocks)]
-    each = (read_knots(block, borders) for block in progress(blocks))
+    blocks = [sorting.sort_block(block, borders) for block in progress(blocks)]
+    each = (sorting.read_knots(block, borders) for block in progress(blocks))
     fewest = [_fill_histogram(knots, np.diff(borders), prior, tally) for knots in each]
     start = int(min(errors.min() for errors in fewest))
     stop = len(tally) - np.argmax(tally[::-1, 1] > 0)
@@ -206,7 +200,7 @@ def _list_rules(
     """Each block comes with its first feature and its columns' phases."""
 
     def pick(block: Floats | Knots, first: int, phases: Floats) -> Floats:
-        knots = read_knots(block, borders)
+        knots = sorting.read_knots(block, borders)
         n_rules = (int(knots.starts[-1]) + phases.size) * prior.n_classes**2
         # Each column may round its expected number of picks upward.
         buffer = np.empty((min(n_rules, MAX_RULES + phases.size + 1), 7))

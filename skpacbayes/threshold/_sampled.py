@@ -6,18 +6,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
+import skpacbayes.threshold._rules as rules
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.metropolis import metropolis_accepts
 from skpacbayes._utils.typing import Floats, Indices, Matrix
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.gibbs._smc import Model, Particles, SmcSettings, run_smc
-from skpacbayes.threshold._rules import (
-    MAX_LAM_PER_ROW,
-    RulePosterior,
-    RulePrior,
-    make_rules,
-)
+from skpacbayes.threshold._rules import RulePosterior, RulePrior, make_rules
 from skpacbayes.threshold._sorted_columns import sort_block
 
 # The sorted columns, the columns sorted within each class, the borders of the classes
@@ -83,7 +79,7 @@ def solve_by_sampling(
         n_pilot_particles=max(2, n_particles // 4),
         ess_fraction=0.9,  # moves are cheap, so take many small steps
         target_acceptance=0.2,  # half of the proposals are long jumps, seldom accepted
-        max_lam_per_row=MAX_LAM_PER_ROW,
+        max_lam_per_row=rules.MAX_LAM_PER_ROW,
     )
     if objective.lam is not None:
         objective = objective._replace(lam=min(objective.lam, model.prior.largest_lam))

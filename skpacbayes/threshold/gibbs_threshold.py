@@ -5,35 +5,21 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.random import Generator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.steps import AFFINE, INCREASING, ONE_HOT
-from skpacbayes._utils.constraints import (
-    FLAG,
-    INTERVAL,
-    Constraint,
-    check,
-    given,
-    interval,
-    one_of,
-)
+from skpacbayes._utils import constraints
+from skpacbayes._utils.constraints import check, given, interval, one_of
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.base import BaseCertifiedClassifier, RandomisedPredictorMixin
 from skpacbayes.certificate import Averaged, Budget, Candidate, Fixed, Sample, Split
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.certificate.sample import easiest
+from skpacbayes.threshold import _rules
 from skpacbayes.threshold._exact import solve_exactly
-from skpacbayes.threshold._rules import (
-    RulePosterior,
-    RulePrior,
-    draw_labels,
-    make_rules,
-    median_rule,
-    read_columns,
-    tabulate_vote,
-    vote_shares,
-)
+from skpacbayes.threshold._rules import RulePosterior, RulePrior, vote_shares
 from skpacbayes.threshold._sampled import ThresholdModel, solve_by_sampling
 from skpacbayes.threshold._sorted_columns import transpose_by_class
 
@@ -131,9 +117,9 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
     0.15
     """
 
-    _constraints: ClassVar[dict[str, Constraint]] = {
-        "prior_range": INTERVAL,
-        "increasing": FLAG,
+    _constraints: ClassVar[dict[str, constraints.Constraint]] = {
+        "prior_range": constraints.INTERVAL,
+        "increasing": constraints.FLAG,
         "solver": one_of("exact", "metropolis"),
     }
 
@@ -214,7 +200,7 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         return vote_shares(self._vote_, X)
 
     def propose(
-        self, sample: Sample, budget: Budget, rng: np.random.Generator
+        self, sample: Sample, budget: Budget, rng: Generator
     ) -> Iterable[Candidate]:
         """Return the single rule or the vote, and the randomised predictor."""
         split_rng, solver_rng = rng.spawn(2)
@@ -235,7 +221,7 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         self.path_ = posterior.path
         single = self._keep_single_rule(X, y)
         if self.predictor == "vote":
-            self._vote_ = tabulate_vote(posterior.rules, len(self.classes_))
+            self._vote_ = _rules.tabulate_vote(posterior.rules, len(self.classes_))
 
         candidate = partial(Candidate, {}, split, budget)
         if holds_out:
@@ -262,10 +248,8 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
             low, high = map(float, self.prior_range)
             check("The width of prior_range", high - low, interval(1e-100, 1e100))
 
-    def _draw_classes(
-        self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
-    ) -> Array:
-        return draw_labels(self.posterior_, X, shape, rng)
+    def _draw_classes(self, X: Matrix, shape: tuple[int, int], rng: Generator) -> Array:
+        return _rules.draw_labels(self.posterior_, X, shape, rng)
 
     def _is_lam_free(self) -> bool:
         return not given(self.hold_out)
@@ -282,9 +266,7 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         is_union_bound = is_single and not (gibbs or holds_out)
         return frozenset([AFFINE, INCREASING, *[ONE_HOT] * is_union_bound])
 
-    def _choose_split(
-        self, sample: Sample, budget: Budget, rng: np.random.Generator
-    ) -> Split:
+    def _choose_split(self, sample: Sample, budget: Budget, rng: Generator) -> Split:
         if not self._holds_out_:
             return sample.all_rows(rng)
         if sample.n_units < 2:
@@ -305,7 +287,7 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         return RulePrior(n_rows, n_features, n_classes, increasing, low, high)
 
     def _solve(
-        self, X: Matrix, y: Indices, lam: Any, level: float, rng: np.random.Generator
+        self, X: Matrix, y: Indices, lam: Any, level: float, rng: Generator
     ) -> RulePosterior:
         prior, lam = self._prior(X), None if lam == "auto" else float(lam)
         objective = Objective(prior.n_charged, level, lam)
@@ -318,13 +300,13 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         return solve_by_sampling(model, int(self.n_particles), objective, *effort)
 
     def _row_losses(self, posterior: RulePosterior, X: Matrix, y: Indices) -> Floats:
-        vote = self._vote_ or tabulate_vote(posterior.rules, len(self.classes_))
+        vote = self._vote_ or _rules.tabulate_vote(posterior.rules, len(self.classes_))
         return 1 - vote_shares(vote, X)[np.arange(y.size), y]
 
     def _keep_single_rule(self, X: Matrix, y: Indices) -> Fixed:
         """Set the rule's attributes, and return its mass in the union bound."""
         prior = self._prior(X)
-        rule = median_rule(self.posterior_, prior)
+        rule = _rules.median_rule(self.posterior_, prior)
         self.feature_, self.threshold_, left, right, code_length = rule
         sides = self._sides(X)
         # With no row above it, a one-hot column's level may be one that does not count.
@@ -336,7 +318,7 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
 
     def _propose_one_class(self, split: Split, budget: Budget) -> list[Candidate]:
         zero = np.zeros(1)
-        self.posterior_ = make_rules(zero, zero, zero, zero, zero, np.ones(1))
+        self.posterior_ = _rules.make_rules(zero, zero, zero, zero, zero, np.ones(1))
         self.feature_, self.threshold_ = 0, 0.0
         self.labels_, self._frequencies_ = self.classes_[[0, 0]], np.ones((2, 1))
         self.lam_ = 0.0 if self.lam == "auto" else float(self.lam)
@@ -349,7 +331,7 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         ]
 
     def _sides(self, X: Matrix) -> Indices:
-        values = read_columns(X, [self.feature_])[:, 0]
+        values = _rules.read_columns(X, [self.feature_])[:, 0]
         return (values > self.threshold_).astype(np.intp)
 
 
