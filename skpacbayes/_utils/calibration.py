@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes._utils.typing import Floats, Indices
 
 # Far below this, a power would be a subnormal number, which is slow.
 LOWEST_EXPONENT = -300
@@ -43,16 +43,6 @@ def indicators(labels: Indices, n_scores: int) -> Floats:
     """Return 1 where a row belongs to a score's class, shape (n_scores, n_rows)."""
     scored = np.arange(n_scores) if n_scores > 1 else np.array([1])
     return (labels == scored[:, None]).astype(np.float64)
-
-
-def pick_factor(
-    scores: Floats, labels: Indices, factors: Array, weights: Floats | float = 1.0
-) -> float:
-    """Return the listed factor of lowest log loss, for scores (n_rows, n_scores)."""
-    scores = np.ascontiguousarray(scores.T)
-    own = np.sum(scores * indicators(labels, len(scores)), axis=0)
-    losses = [np.sum(weights * (softmax(k * scores)[1] - k * own)) for k in factors]
-    return float(factors[np.argmin(losses)])
 
 
 def fit_softmax(

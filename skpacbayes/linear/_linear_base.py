@@ -16,16 +16,9 @@ from skpacbayes._utils.calibration import LOWEST_EXPONENT, softmax
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.base._prior_rows import PriorRowsClassifier
-from skpacbayes.certificate import (
-    Averaged,
-    Budget,
-    Candidate,
-    Drawn,
-    Forecast,
-    Sample,
-    Split,
-)
+from skpacbayes.certificate import Averaged, Budget, Candidate, Drawn, Forecast
 from skpacbayes.certificate.objective import Objective, draws_complexity
+from skpacbayes.certificate.sample import Sample, Split
 from skpacbayes.linear import _linear_prior as priors
 from skpacbayes.linear import _scores as scoring
 from skpacbayes.linear._gaussian_fit import COVARIANCES, WhitenedGaussian, search_scales

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from skpacbayes._utils import constraints
-from skpacbayes._utils.calibration import pick_factor, softmax_rows
+from skpacbayes._utils.calibration import indicators, softmax, softmax_rows
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight, row_weights
 from skpacbayes._utils.constraints import COUNT, check_memory, given
 from skpacbayes._utils.scaling import Scaling
@@ -233,7 +233,8 @@ class PACBayesMLPClassifier(PriorRowsClassifier):
         trainer.train(settings.n_epochs, not is_learnt, self.verbose)
         posterior, n_classes = trainer.posterior(), settings.n_classes
         # Plain containers and arrays, which any later version can unpickle.
-        self.posterior_ = posterior._asdict() | {"scaling": prior.scaling._asdict()}
+        self.posterior_ = posterior._asdict()
+        self.posterior_["scaling"] = prior.scaling._asdict()
         classes = posterior.draw_classes(X, counted, n_classes, _PASSES, gibbs_rng)
         errors = np.mean(classes != rows.y, axis=0)
         mass = Averaged.of(errors, trainer.kl() + prior.code_length, n_passes=_PASSES)
@@ -260,7 +261,7 @@ class PACBayesMLPClassifier(PriorRowsClassifier):
         self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
     ) -> Array:
         scaling = Scaling(**self.posterior_["scaling"])
-        posterior = GaussianNetwork(**self.posterior_ | {"scaling": scaling})
+        posterior = GaussianNetwork(**self.posterior_)._replace(scaling=scaling)
         n_draws, n_models = shape
         if n_models == 1:
             scores = (posterior.draw_scores(X, rng) for _ in range(n_draws))
@@ -310,8 +311,10 @@ class PACBayesMLPClassifier(PriorRowsClassifier):
 def _calibrate(draw: Network, X: Matrix, counted: Indices, rows: TrainingRows) -> float:
     """Scale the outputs, whose size the error rate leaves free; return the price."""
     some = slice(_CALIBRATION_ROWS)
-    scores = draw.scores(X[counted[some]])
-    factor = pick_factor(scores, rows.y[some], _LOGIT_SCALES, rows.costs[some])
+    scores, costs = draw.scores(X[counted[some]]).T.copy(), rows.costs[some]
+    own = np.sum(scores * indicators(rows.y[some], len(scores)), axis=0)
+    losses = [np.sum(costs * (softmax(k * scores)[1] - k * own)) for k in _LOGIT_SCALES]
+    factor = _LOGIT_SCALES[np.argmin(losses)]
     draw.coefs_[-1] *= factor
     draw.intercepts_[-1] *= factor
     return math.log(_LOGIT_SCALES.size)

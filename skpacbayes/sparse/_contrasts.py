@@ -218,9 +218,8 @@ def _find_near_dependences(design: SparseDesign) -> _Combinations:
         # Many close pairs must not crowd out the totals, which start far from close.
         kinds = best[close[best]], best[~close[best]]
         best = np.concatenate([kind[:_MOST_PURSUED] for kind in kinds])
-        further, _ = _most_alike(
-            left[best].astype(np.float32), unit_sketch, chosen[best]
-        )
+        remainders = left[best].astype(np.float32)
+        further, _ = _most_alike(remainders, unit_sketch, chosen[best])
         chosen = np.column_stack([chosen[best], further])
         before = shares[best]
     return tuple(map(np.concatenate, zip(*found, strict=True)))

@@ -305,9 +305,8 @@ class SparseExponentialWeights(SampleWeightMixin, BaseCertified):
         chances = np.zeros((2, design.n_features))
         chances[:, design.scaling.columns] = posterior.inclusion, posterior.chances
         self.inclusion_probabilities_, self.prior_inclusion_probabilities_ = chances
-        self.posterior_mean_, self.posterior_intercept_ = design.to_user_units(
-            posterior.mean
-        )
+        mean = design.to_user_units(posterior.mean)
+        self.posterior_mean_, self.posterior_intercept_ = mean
         self.coef_draws_, intercepts = design.draws_to_user_units(posterior.draws)
         self.intercept_draws_ = intercepts + posterior.level_changes(rng)
         self.lam_ = float(posterior.lam if isinstance(self.lam, str) else self.lam)

@@ -47,7 +47,7 @@ class ThresholdModel(Model):
         if self.prior.increasing:
             choices[:, 1:].sort()
         particles = *np.empty((2, n_particles)), rng.random(n_particles), choices
-        _score_rules(self.data, *particles)
+        _score_rules(self.data, particles)
         return particles
 
     def move(
@@ -60,7 +60,7 @@ class ThresholdModel(Model):
         n_moves: int,
     ) -> int:
         increasing = self.prior.increasing
-        return _move_rules(rng, self.data, increasing, lam, scale, n_moves, *particles)
+        return _move_rules(rng, self.data, increasing, lam, scale, n_moves, particles)
 
 
 def solve_by_sampling(
@@ -121,9 +121,8 @@ def _risk(data: Data, feature: int, threshold: float, left: int, right: int) -> 
 
 
 @kernel
-def _score_rules(
-    data: Data, risks: Floats, thresholds: Floats, quantiles: Floats, choices: Indices
-) -> None:
+def _score_rules(data: Data, particles: Particles) -> None:
+    risks, thresholds, quantiles, choices = particles
     for i in range(risks.size):
         feature, left, right = choices[i, 0], choices[i, 1], choices[i, 2]
         thresholds[i] = _threshold(data, feature, quantiles[i])
@@ -138,12 +137,10 @@ def _move_rules(
     lam: float,
     scale: float,
     n_moves: int,
-    risks: Floats,
-    thresholds: Floats,
-    quantiles: Floats,
-    choices: Indices,
+    particles: Particles,
 ) -> int:
     """Shift the threshold, or redraw some parts of the rule. Both are symmetric."""
+    risks, thresholds, quantiles, choices = particles
     n_features, n_classes = data[0].shape[0], data[2].size - 1
     n_accepted = 0
     for i in range(risks.size):
