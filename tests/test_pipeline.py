@@ -393,6 +393,8 @@ def test_a_step_that_learns_nothing_and_says_nothing():
 
 @pytest.mark.parametrize("routing", [False, True])
 def test_groups_reach_a_steps_own_splitter(routing):
+    if routing and sklearn.__version__.startswith("1.6."):
+        pytest.skip("No pipeline of this release routes groups to RFECV.")
     model = make_pipeline(RFECV(LogisticRegression(), cv=GroupKFold(2)), clone(LINEAR))
     with sklearn.config_context(enable_metadata_routing=routing):
         certificate = model.fit(X, Y, groups=np.arange(400) // 2).certificate_

@@ -58,7 +58,9 @@ class Steps:
 
         def run(sample: Sample) -> list[Candidate]:
             sample._draws.clear()
-            return list(estimator.propose(sample, budget, deepcopy(rng)))
+            # Not a copy of rng, which in NumPy 1 forgets the seed that it spawns from.
+            same = np.random.default_rng(deepcopy(rng.bit_generator.seed_seq))
+            return list(estimator.propose(sample, budget, same))
 
         first, found = run(sample), []
         splits = {self._key(one.split): one.split for one in first}
