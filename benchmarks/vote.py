@@ -155,7 +155,7 @@ def regression_row(X, y, options):
         their_time = cpu_seconds(booster.fit, X_fit, y_fit)[1]
         theirs = np.mean((booster.predict(X_test) - y_test) ** 2)
         shared = {"clip": 3 * np.sqrt(theirs), "random_state": seed}
-        wrapped = CertifiedRegressor(booster, **shared).fit(X_fit, y_fit)
+        wrapped = CertifiedRegressor(booster, cv=5, **shared).fit(X_fit, y_fit)
         model, time = cpu_seconds(
             ExponentialWeightsRegressor(**shared).fit, X_fit, y_fit
         )

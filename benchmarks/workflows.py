@@ -20,6 +20,7 @@ MODELS = {
     "sparse": (pb.SparseExponentialWeightsRegressor(), np.geomspace(0.5, 50, 5)),
     "sparse-classifier": (pb.SparseExponentialWeightsClassifier(), 10 * USUAL),
     "vote": (pb.PACBayesMajorityVote(), 30 * USUAL),
+    "vote for numbers": (pb.ExponentialWeightsRegressor(), 30 * USUAL),
     "variational": (pb.VariationalLinearClassifier(), USUAL),
     "gibbs": (pb.GibbsLinearClassifier(), USUAL),
     "network": (pb.PACBayesMLPClassifier(), 3 * USUAL),

@@ -119,7 +119,7 @@ We take more than twice the time, or three times the memory, in these places:
 * **The sparse models** hold a standardised design or its Gram matrix, and their chains'
   draws. The classifier's peer allocates in C, where it is not counted.
 * **The vote** holds kernel features (26 of the 30 MB on medium data), and copies of ``X``
-  for its trees and other families. When it fits a second fold, its time doubles.
+  for its trees and other families.
 * **The network** holds a standardised copy of ``X``, and a deviation beside each weight.
 * **The wrapped regressor** spends a few milliseconds on each fold's Dirichlet bound and
   on checks of the model. That shows beside a model as quick as ``Ridge``.

@@ -58,7 +58,7 @@ peak that Python and NumPy allocate.
 
 **Regression**, with ``--part regression``, over two 75/25 splits. The MSE and the time to fit are
 ratios to ``HistGradientBoostingRegressor`` on all training rows. The bound is a ratio to that of
-``CertifiedRegressor`` around it, with both capped at three times the booster's RMSE.
+``CertifiedRegressor(cv=5)`` around it, with both capped at three times the booster's RMSE.
 
 .. csv-table::
    :header: Data, MSE, Bound, Fit
