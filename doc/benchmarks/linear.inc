@@ -29,6 +29,7 @@ two-fold ``GridSearchCV`` over five values of ``lam``, over the default's (``--s
    adult, 1.03 / 1.03, 0.98 / 1.01, 0.98 / 1.01, 0.36 / 0.80, 17.0%, 0.98 / 0.98, 1.03 / 1.03
    shuttle, 0.58 / 0.55, 0.34 / 0.32, 0.64 / 0.63, 0.20 / 0.32, 5.0%, 0.53 / 0.54, 1.07 / 1.12
    Geometric mean, 0.93 / 0.95, 0.75 / 0.75, 0.87 / 0.87, 0.21 / 0.39, , 0.86 / 0.87, 1.12 / 1.12
+
 At the training sizes of Germain, Lacasse, Laviolette and Marchand (2009), on 13 tasks, our bounds are
 0.67 / 0.68 of their best PAC-Bayes bounds, and the plain hold-out's are 0.75. We tie or lose on
 letter D/O, letter O/Q and MNIST 1/8.

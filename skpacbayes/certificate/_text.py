@@ -1,11 +1,11 @@
 """A certificate in words, as text and as HTML."""
 
-import math
 from collections.abc import Iterable
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from html import escape
 from textwrap import fill
 
+from skpacbayes._utils.figures import figure
 from skpacbayes.certificate._statement import Statement
 from skpacbayes.certificate.losses import CostLoss
 from skpacbayes.certificate.metrics import Metric, ZeroOneLoss
@@ -37,14 +37,6 @@ _OBSERVED_ON = {
 # These payments make several bounds hold together, and pick no lucky model.
 _NO_SELECTION = {"classes", "comparators"}
 _Rows = Iterable[tuple[str, str]]
-
-
-def figure(value: float, rounding: str = ROUND_HALF_EVEN) -> str:
-    """Write a number to four significant figures, and without an exponent if it can."""
-    if not math.isfinite(value):
-        return "none" if math.isnan(value) else str(value)
-    rounded = Context(4, rounding).create_decimal(repr(float(value))).normalize() + 0
-    return f"{rounded:{'f' if -12 < rounded.adjusted() < 15 else 'g'}}"
 
 
 def round_up(bound: float) -> str:

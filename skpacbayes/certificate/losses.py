@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skpacbayes._utils.constraints import INTERVAL, POSITIVE, check, interval
+from skpacbayes._utils.figures import figure
 from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.certificate.metrics import Loss, Metric, paired
 
@@ -92,8 +93,8 @@ class CappedSquaredLoss(SquaredError):
     def in_words(self) -> tuple[str, str]:
         if math.isinf(self.clip):
             return "mean squared error", ""
-        cap = f"each error capped at {self.clip:.4g} (its square at {self.maximum:.4g})"
-        return "capped mean squared error", f"with {cap}"
+        cap = f"{figure(self.clip)} (its square at {figure(self.maximum)})"
+        return "capped mean squared error", f"with each error capped at {cap}"
 
     def __repr__(self) -> str:
         if math.isinf(self.clip):
