@@ -1,4 +1,4 @@
-"""Voters on bags of all the rows, and the weights that minimise an out-of-bag bound."""
+"""The weights of voters that each name one class, from votes outside their bags."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,35 +8,29 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from skpacbayes._utils.typing import Floats, Indices
+from skpacbayes._utils.class_weights import row_weights
+from skpacbayes._utils.typing import Array, Floats
 from skpacbayes.certificate.out_of_bag import OutOfBag, Rates
 from skpacbayes.certificate.theorems import THEOREMS, Evidence
-from skpacbayes.vote._bagging import Recipe, Trainer
+from skpacbayes.vote._bagging import LARGEST_BAG, Recipe, count_ballots
+from skpacbayes.vote._stacking import gibbs_weights
+from skpacbayes.vote._training_rows import Table
 
 # From nearly equal weights to the best voter alone, in steps of 6%.
 _LAMS_PER_ROW = np.geomspace(1e-3, 1e2, 200)
 # About the square root of the rounding error, as suits a one-sided difference.
 _DIFFERENCE_STEP = 1e-8
+# The weights read at most this many held-out probabilities: 64 MB.
+_MAX_CELLS = 2**24
+_N_INNER_FOLDS = 3
 
 
-def fit_out_of_bag(
-    trainer: Trainer,
-    recipe: Recipe,
-    counted: Indices,
-    method: str,
-    lam: float | None,
-    level: float,
-    rng: np.random.Generator,
-) -> tuple[list[Any], OutOfBag, float | None]:
-    """Return the voters, their weighted errors, and ``lam``."""
-    rows = np.arange(trainer.labels.size)
-    voters, votes = trainer.fit(recipe, rows, counted, rng, "Voters")
-    outside = votes < len(trainer.classes)
-    wrong = np.packbits(outside & (votes != trainer.labels[counted]), axis=1)
+def count_errors(method: str, votes: Array, labels: Array, n_classes: int) -> OutOfBag:
+    """Return the errors among the votes, in which ``n_classes`` is an abstention."""
+    outside = votes < n_classes
+    wrong = np.packbits(outside & (votes != labels), axis=1)
     errors = OutOfBag(method, np.packbits(outside, axis=1), wrong, np.empty(0))
-    errors = replace(errors, known=errors.rates(np.ones(counted.size, bool)))
-    weights, lam = choose_weights(errors, lam, level)
-    return voters, replace(errors, weights=weights), lam
+    return replace(errors, known=errors.rates(np.ones(labels.size, bool)))
 
 
 def choose_weights(
@@ -80,6 +74,46 @@ def _descend(rates: Rates, bound: Callable[..., Any], start: Floats) -> Floats:
 
     # Any weights are valid, and further steps move only unprinted digits of the bound.
     options = {"maxiter": 100, "ftol": 1e-6, "gtol": 1e-7}
-    return softmax(
-        minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x
-    )
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+    return softmax(found.x)
+
+
+def weigh_voters(
+    table: Table, recipe: Recipe, lam: float | None, rng: np.random.Generator
+) -> dict[str, Any]:
+    """Return the attributes of a vote that has read only the table's rows."""
+    trainer, n_voters = table.trainer, len(recipe.templates)
+    n_judged = 1 + _MAX_CELLS // (n_voters * table.n_classes)
+    judged = Table(trainer, np.sort(rng.permutation(table.rows)[:n_judged]))
+    voters, votes = trainer.fit(recipe, table.rows, judged.rows, rng, "Voters")
+    if recipe.bag_fraction > LARGEST_BAG and min(n_voters, table.n_units) > 1:
+        folds = table.inner_folds(_N_INNER_FOLDS, rng)
+        for fold in range(_N_INNER_FOLDS):
+            is_held = np.isin(judged.rows, table.rows[folds == fold])
+            parts = table.rows[folds != fold], judged.rows[is_held]
+            votes[:, is_held] = trainer.fit(recipe, *parts, rng, "Weights")[1]
+    # Plain errors would undo the weights of the classes.
+    weights = np.zeros(trainer.labels.size)
+    by_class = trainer.class_weight, trainer.classes
+    weights[judged.rows] = row_weights(*by_class, judged.labels, judged.weights)
+    judged = Table(replace(trainer, weights=weights), judged.rows)
+    found, lam = gibbs_weights(_as_probabilities(votes, judged), judged, lam, rng)
+    return {"estimators_": voters, "weights_": found, "lam_": lam}
+
+
+def _as_probabilities(votes: Array, table: Table) -> Array:
+    """Fill in for the rows in a voter's bag, so that a mixture of voters is unbiased.
+
+    There it votes as the others do on average, and elsewhere its departure from them is
+    scaled up. The noise that this adds draws the weights towards equal.
+    """
+    counts = count_ballots(votes, table.n_classes)
+    n_votes = counts.sum(axis=1, keepdims=True)
+    mean = np.where(n_votes > 0, counts / np.maximum(n_votes, 1), table.targets())
+    is_outside = votes < table.n_classes
+    scales = is_outside / is_outside.mean(axis=1, keepdims=True).clip(min=1e-9)
+    is_chosen = votes[..., None] == np.arange(table.n_classes)
+    shares = np.subtract(is_chosen, mean, dtype="f4")
+    shares *= scales[..., None]
+    shares += mean
+    return shares

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,9 +61,8 @@ class Trainer:
         columns = as_columns(sample.X) if has_columns else None
         by_class = getattr(estimator, "class_weight", None)
         weights = np.ones(y.size) if sample.weights is None else sample.weights
-        return cls(
-            *data, columns, estimator.n_jobs, estimator.verbose, by_class, weights
-        )
+        options = estimator.n_jobs, estimator.verbose, by_class
+        return cls(*data, columns, *options, weights)
 
     def fit(
         self,
@@ -80,18 +80,11 @@ class Trainer:
         size = 1 if self.columns is None else _TREES_PER_TASK
         numbers = range(len(recipe.templates))
         batches = [numbers[block] for block in row_blocks(len(numbers), 1, size)]
-        tasks = [
-            (self, recipe, batch, rows, voted, stream)
-            for batch, stream in zip(batches, rng.spawn(len(batches)), strict=True)
-        ]
-        results = run_tasks(
-            Trainer._fit_batch,
-            tasks,
-            n_jobs=self.n_jobs,
-            label=label,
-            verbose=self.verbose,
-            prefer=None if self.columns is None else "threads",
-        )
+        streams = zip(batches, rng.spawn(len(batches)), strict=True)
+        tasks = [(self, recipe, batch, rows, voted, own) for batch, own in streams]
+        prefer = None if self.columns is None else "threads"
+        run = partial(run_tasks, n_jobs=self.n_jobs, verbose=self.verbose)
+        results = run(Trainer._fit_batch, tasks, label=label, prefer=prefer)
         voters = [voter for batch, _ in results for voter in batch]
         return voters, np.vstack([votes for _, votes in results])
 

@@ -11,15 +11,10 @@ from functools import partial
 
 import numpy as np
 
+import skpacbayes.vote._boosting_kernels as kernels
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices
-from skpacbayes.vote._boosting_kernels import (
-    add_tree,
-    fill_slopes,
-    grow_leaves,
-    list_entries,
-)
 from skpacbayes.vote._training_rows import Family, Table, variances
 from skpacbayes.vote._tree_kernels import NODE
 from skpacbayes.vote.tree import to_dense
@@ -60,11 +55,12 @@ class _LogLoss:
     def aim(self, rng: np.random.Generator) -> None:
         """Set the slopes that the next tree is grown for."""
         sides = (rng.permutation(self.start.size) % 2).astype(np.float64)
-        fill_slopes(*self.rows, self.estimates, sides, self.slopes)
+        kernels.fill_slopes(self.rows, self.estimates, sides, self.slopes)
 
     def step(self, leaves: Array, values: Floats) -> float:
         """Fill a tree's ``values``, and apply them; return the held-out loss."""
-        return add_tree(leaves, *self.rows, len(self.slopes), self.estimates, values)
+        size = len(self.slopes)
+        return kernels.add_tree(leaves, self.rows, size, self.estimates, values)
 
 
 class _SquaredLoss:
@@ -133,14 +129,9 @@ def boost(
             n_leaves += len(leaf_values)
             gains[places] += tree_gains
     factor, shift = table.scaling
-    voter = BoostedTrees(
-        *table.header(columns),
-        gains,
-        factor * intercept + shift,
-        np.concatenate(trees),
-        np.cumsum([0, *map(len, trees)]),
-        factor * np.concatenate(values),
-    )
+    header = table.header(columns, gains, factor * intercept + shift)
+    nodes, starts = np.concatenate(trees), np.cumsum([0, *map(len, trees)])
+    voter = BoostedTrees(*header, nodes, starts, factor * np.concatenate(values))
     return voter, [estimates for *_, estimates in boosters]
 
 
@@ -190,19 +181,17 @@ def _boost(
     offsets = np.cumsum([0, *map(len, counts)])
     commonest = np.array([count.argmax() for count in counts])
     starts = np.zeros(n_training + 1, np.intp)
-    entries = list_entries(codes, offsets, commonest, starts)
+    entries = kernels.list_entries(codes, offsets, commonest, starts)
     bins = codes, offsets, commonest, entries, starts
-    histograms = np.empty((_MAX_LEAVES, offsets[-1], 3))
     leaves, rounds = np.empty(order.size, np.uint32), list[_Round]()
+    work = np.empty((_MAX_LEAVES, offsets[-1], 3)), leaves
     estimates = loss.estimates[n_training:]
     lowest, n_kept, held_out = math.inf, 0, estimates
     while len(rounds) < min(run[0], n_kept + run[1]):
         loss.aim(rng)
         gains = np.zeros(len(codes))
         is_open = rng.random(offsets[-1]) < loss.open_share
-        splits = grow_leaves(
-            bins, loss.slopes, is_open, limits, histograms, leaves, gains
-        )
+        splits = kernels.grow_leaves(bins, loss.slopes, is_open, limits, *work, gains)
         values = np.zeros(((len(splits) + 1) // 2, loss.start.size))
         found = loss.step(leaves, values)
         rounds.append((splits, values, gains))

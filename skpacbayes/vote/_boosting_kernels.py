@@ -14,6 +14,10 @@ from skpacbayes._utils.typing import Array, Floats, Indices
 # commonest code; and as in CSR, each training row's other bins and where they start.
 # Leaving out the commonest makes one-hot and sparse columns nearly free.
 Bins = tuple[Array, Indices, Indices, Array, Indices]
+# Each row's label and weight.
+Labelled = tuple[Indices, Floats]
+# A leaf's gradients, Hessians and count: in each bin, and in all.
+Sums = tuple[Floats, Floats]
 
 # The mean over the folds smooths what such large steps leave rough.
 _LEARNING_RATE = 0.25
@@ -42,10 +46,9 @@ def list_entries(
 
 
 @kernel
-def fill_slopes(
-    labels: Indices, weights: Floats, shares: Floats, sides: Floats, slopes: Floats
-) -> None:
+def fill_slopes(rows: Labelled, shares: Floats, sides: Floats, slopes: Floats) -> None:
     """Write the log loss's slopes, for telling the classes of two ``sides`` apart."""
+    labels, weights = rows
     for row in range(len(slopes)):
         chance = 0.0
         for label in range(sides.size):
@@ -82,7 +85,7 @@ def grow_leaves(
     stop[0], size[0], n_leaves, old, new = leaves.size, n_training, 1, 0, 0
     while n_leaves < max_leaves:
         own = rows[start[new] : start[new] + size[new]]
-        _fill_histogram(bins, own, slopes, histograms[new], totals[new])
+        _fill_histogram(bins, own, slopes, (histograms[new], totals[new]))
         if new != old:
             _subtract(histograms[old].reshape(-1), histograms[new].reshape(-1))
             _subtract(totals[old], totals[new])
@@ -90,7 +93,7 @@ def grow_leaves(
             best_gain[leaf] = 0.0
             if size[leaf] >= min_split and depth[leaf] < max_depth:
                 sums, found = (histograms[leaf], totals[leaf]), best_split[leaf]
-                best_gain[leaf] = _best_split(*sums, offsets, is_open, min_leaf, found)
+                best_gain[leaf] = _best_split(sums, offsets, is_open, min_leaf, found)
         old, new = 0, n_leaves
         for leaf in range(n_leaves):
             old = leaf if best_gain[leaf] > best_gain[old] * _MARGIN else old
@@ -119,15 +122,10 @@ def grow_leaves(
 
 @kernel(reorder=True)
 def add_tree(
-    leaves: Array,
-    labels: Indices,
-    weights: Floats,
-    n_training: int,
-    shares: Floats,
-    values: Floats,
+    leaves: Array, rows: Labelled, n_training: int, shares: Floats, values: Floats
 ) -> float:
     """Fill the zeroed ``values``, and apply them; return the held-out log loss."""
-    n_leaves, n_classes = values.shape
+    (labels, weights), (n_leaves, n_classes) = rows, values.shape
     factors = np.zeros_like(values)  # first the Hessians
     for row in range(n_training):
         leaf = leaves[row]
@@ -156,11 +154,9 @@ def add_tree(
 
 
 @part_of_kernel
-def _fill_histogram(
-    bins: Bins, rows: Array, slopes: Floats, histogram: Floats, total: Floats
-) -> None:
+def _fill_histogram(bins: Bins, rows: Array, slopes: Floats, sums: Sums) -> None:
     """Add up the rows' gradients, Hessians and count, in each bin and in all."""
-    _, offsets, commonest, entries, starts = bins
+    (_, offsets, commonest, entries, starts), (histogram, total) = bins, sums
     for cell in range(len(histogram)):
         for part in range(3):
             histogram[cell, part] = 0.0
@@ -190,14 +186,10 @@ def _subtract(whole: Floats, part: Floats) -> None:
 
 @part_of_kernel
 def _best_split(
-    histogram: Floats,
-    total: Floats,
-    offsets: Indices,
-    is_open: Array,
-    min_leaf: int,
-    found: Indices,
+    sums: Sums, offsets: Indices, is_open: Array, min_leaf: int, found: Indices
 ) -> float:
     """Return the largest gain, or 0; write its column, code, and rows on the left."""
+    histogram, total = sums
     unsplit = total[0] ** 2 / (total[1] + _RIDGE)
     needed, best = unsplit + _LEAST_GAIN, unsplit
     for j in range(offsets.size - 1):

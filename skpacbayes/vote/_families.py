@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable
+from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,16 +10,17 @@ import numpy as np
 
 from skpacbayes._utils.calibration import softmax_rows
 from skpacbayes._utils.class_weights import class_weights
-from skpacbayes._utils.constraints import Rule, one_of
-from skpacbayes._utils.parallel import progress
+from skpacbayes._utils.constraints import COUNT, Constraint, Rule, one_of
+from skpacbayes._utils.parallel import progress, run_tasks
 from skpacbayes._utils.typing import Floats
-from skpacbayes.vote._bagging import LARGEST_BAG, Recipe
+from skpacbayes.vote._bagging import LARGEST_BAG, Recipe, count_ballots
 from skpacbayes.vote._boosting import fit_boosting
-from skpacbayes.vote._forests import average_trees, fit_forest
+from skpacbayes.vote._folds import FOLDS, GUESS_SHARE
 from skpacbayes.vote._ridge import fit_kernel, fit_linear
 from skpacbayes.vote._stacking import gibbs_weights
 from skpacbayes.vote._training_rows import Family, Table
-from skpacbayes.vote.tree import RandomTreeClassifier
+from skpacbayes.vote.tree import RandomTreeClassifier, prediction_blocks
+from skpacbayes.vote.voters import AveragedTrees, Forest
 
 FAMILIES = ("forest", "extra_trees", "boosting", "linear", "kernel")
 USUAL_FAMILIES = ("forest", "boosting", "linear", "kernel")
@@ -30,6 +32,10 @@ _FORESTS = {"forest": (16, 0.7), "extra_trees": (2, 0.8)}
 LEAST_WEIGHT = 0.04
 # Shared among the classes, so that no probability is 0.
 _FLOOR = 1e-3
+# Likewise in a forest: a class that a few dozen trees ignore is still possible.
+_FOREST_FLOOR = 0.06
+
+Families = dict[str, Family]
 
 
 def _are_families(value: Any) -> bool:
@@ -38,7 +44,9 @@ def _are_families(value: Any) -> bool:
     return one_of("auto").accepts(value)
 
 
-SOME_FAMILIES = Rule(f"'auto' or a list of some of {FAMILIES}", _are_families)
+_SOME_FAMILIES = Rule(f"'auto' or a list of some of {FAMILIES}", _are_families)
+CONSTRAINTS: dict[str, Constraint]
+CONSTRAINTS = {"families": _SOME_FAMILIES, "n_estimators": COUNT, "cv": FOLDS}
 
 
 class FamilySettings(NamedTuple):
@@ -57,10 +65,7 @@ class FamilySettings(NamedTuple):
 
 
 def weigh_families(
-    table: Table,
-    families: dict[str, Family],
-    lam: float | None,
-    rng: np.random.Generator,
+    table: Table, families: Families, lam: float | None, rng: np.random.Generator
 ) -> tuple[dict[str, Any], Floats]:
     """Return the attributes of the families' mixture, and its held-out estimates."""
     held_out = np.array([family.held_out for family in families.values()])
@@ -87,10 +92,12 @@ def calibrate_mixture(table: Table, held_out: Floats) -> dict[str, Any]:
 
 
 def guess_targets(
-    table: Table, settings: FamilySettings, rng: np.random.Generator
+    table: Table, settings: FamilySettings, bag: float, rng: np.random.Generator
 ) -> Floats:
-    """Return the held-out estimates of the two cheapest families."""
-    cheap = settings._replace(names={"forest"} | ({"linear"} & {*settings.names}))
+    """Return the held-out estimates of the two cheapest families, at a small size."""
+    names = {"forest"} | ({"linear"} & {*settings.names})
+    size = math.ceil(GUESS_SHARE * settings.n_trees)
+    cheap = settings._replace(names=names, n_trees=size, bag_fraction=bag)
     families = fit_families(table.part(table.rows.size, rng), cheap, rng).values()
     held_out = np.array([family.held_out for family in families])
     return np.tensordot(gibbs_weights(held_out, table, None, rng)[0], held_out, 1)
@@ -111,7 +118,7 @@ def _floored_log(shares: Floats) -> Floats:
 
 def fit_families(
     table: Table, settings: FamilySettings, rng: np.random.Generator
-) -> dict[str, Family]:
+) -> Families:
     """Fit those that can learn from the table; failing all, a forest."""
     verbose, plain = table.trainer.verbose, replace(table.trainer, class_weight=None)
     table = replace(table, trainer=replace(plain, verbose=False))
@@ -119,36 +126,86 @@ def fit_families(
     varies = np.ptp(table.trainer.labels[table.rows])
     can_learn = table.features.size and table.n_units > 1 and varies
     wanted = [name for name in FAMILIES if can_learn and name in settings.names]
-    found: dict[str, Family] = {}
+    found: Families = {}
     for name in progress(wanted, "Families", verbose):
-        family, stream = None, streams[name]
         if name in _FORESTS:
-            family = _fit_forest(table, name, settings, stream)
+            found[name] = _fit_forest(table, name, settings, streams[name])
         elif name == "boosting":
-            family = fit_boosting(table, settings.limits(table), stream)
+            found[name] = fit_boosting(table, settings.limits(table), streams[name])
         elif name == "linear":
-            family = fit_linear(table, stream)
-        elif name == "kernel":
-            family = fit_kernel(table, *_hints(table, found), stream)
-        if family is not None:
-            found[name] = family
+            found[name] = fit_linear(table, streams[name])
+        elif machine := fit_kernel(table, *_hints(table, found), streams[name]):
+            found[name] = machine
     return found or {"forest": _fit_forest(table, "forest", settings, rng)}
 
 
 def _fit_forest(
     table: Table, name: str, settings: FamilySettings, rng: np.random.Generator
 ) -> Family:
-    (n_cuts, bag), n_forests = (
-        _FORESTS[name],
-        len({name, *settings.names} & {*_FORESTS}),
-    )
+    n_cuts, bag = _FORESTS[name]
+    n_forests = len({name, *settings.names} & {*_FORESTS})
     tree = RandomTreeClassifier(n_cuts, **settings.tree_parameters)
     templates = [tree] * math.ceil(settings.n_trees / n_forests)
     recipe = Recipe(templates, min(settings.bag_fraction or bag, LARGEST_BAG))
-    return (fit_forest if table.has_classes else average_trees)(table, recipe, rng)
+    return (_poll_trees if table.has_classes else _average_trees)(table, recipe, rng)
 
 
-def _hints(table: Table, found: dict[str, Family]) -> tuple[Floats, Floats | None]:
+def _poll_trees(table: Table, recipe: Recipe, rng: np.random.Generator) -> Family:
+    """Grow the trees, and calibrate their shares of the votes.
+
+    Raw shares are too timid, and would lose their weight to sharper but worse families.
+    """
+    trees, votes = table.trainer.fit(recipe, table.rows, table.rows, rng, "Trees")
+    counts = count_ballots(votes, table.n_classes)
+    # A row that is in every bag gets the frequencies of the classes.
+    counts[~counts.any(axis=1)] = table.weights @ table.targets()
+    floor = _FOREST_FLOOR / table.n_classes
+    scores = np.log(counts / counts.sum(axis=1, keepdims=True) + floor)
+    power, shifts, held_out = table.calibrate(scores, 1.0, False)
+    gains = np.sum([tree.feature_importances_[table.features] for tree in trees], 0)
+    voter = Forest(*table.header(table.features, gains, shifts), trees, power, floor)
+    return Family(voter, held_out)
+
+
+def _average_trees(table: Table, recipe: Recipe, rng: np.random.Generator) -> Family:
+    """Grow trees whose nodes part the rows above their mean from those below it."""
+    trainer, n_trees = table.trainer, len(recipe.templates)
+    targets = np.zeros(trainer.labels.size)
+    targets[table.rows] = table.targets()[:, 0]
+
+    def grow(template: RandomTreeClassifier, rng: np.random.Generator) -> tuple:
+        bag = trainer.draw_bag(table.rows, recipe.bag_fraction, rng)
+        bag = trainer.thin(bag, trainer.weights[bag], rng)
+        assert trainer.columns is not None
+        sides = np.arange(2), np.empty(targets.size, np.uint32)
+        tree = copy(template)._grow(trainer.columns, *sides, bag, rng, targets)
+        is_leaf = tree.nodes_["left"] == 0
+        tree.nodes_["feature"][is_leaf] = np.arange(np.count_nonzero(is_leaf))
+        return tree, tree.nodes_["threshold"][is_leaf], np.isin(table.rows, bag)
+
+    tasks = list(zip(recipe.templates, rng.spawn(n_trees), strict=True))
+    grown = run_tasks(grow, tasks, n_jobs=trainer.n_jobs, label="Trees")
+    trees, values, in_bags = zip(*grown, strict=True)
+    blocks = prediction_blocks(trainer.X[table.rows])
+    sizes = np.cumsum([0, *map(len, values)])
+    leaves = np.hstack([[tree._vote(block) for tree in trees] for block in blocks])
+    means, is_outside = np.concatenate(values)[:, None], ~np.array(in_bags)
+    totals = np.sum(means[leaves + sizes[:-1, None], 0], axis=0, where=is_outside)
+    scores = totals / np.maximum(is_outside.sum(axis=0), 1)
+    nodes = np.concatenate([tree.nodes_ for tree in trees])
+    is_split, features = nodes["left"] > 0, nodes["feature"]
+    columns, places = np.unique(features[is_split] // 2, return_inverse=True)
+    features[is_split] = 2 * places + features[is_split] % 2
+    features[~is_split] = np.arange(len(means))
+    gains = np.sum([tree.feature_importances_[columns] for tree in trees], axis=0)
+    starts = np.cumsum([0, *(tree.nodes_.size for tree in trees)])
+    factor, shift, held_out = table.calibrate(scores[:, None], 1.0, False)
+    means *= factor / n_trees
+    voter = AveragedTrees(*table.header(columns, gains, shift), nodes, starts, means)
+    return Family(voter, held_out)
+
+
+def _hints(table: Table, found: Families) -> tuple[Floats, Floats | None]:
     """Return what the families so far tell the kernel of each row, and of each column.
 
     For classes, that is how much the best of them doubts the row's class. For a number,

@@ -18,13 +18,11 @@ _GUESS_ROWS = 4000
 _MANY_UNITS, _USUAL_FOLDS = 60_000, 4
 
 FOLDS = whole_from(2).or_one_of("auto")
+_Guess = Callable[[Sample, float, np.random.Generator], Floats]
 
 
 def pick_fold(
-    sample: Sample,
-    cv: int | str,
-    guess_losses: Callable[[Sample, float, np.random.Generator], Floats],
-    rng: np.random.Generator,
+    sample: Sample, cv: int | str, guess_losses: _Guess, rng: np.random.Generator
 ) -> tuple[Split, np.random.Generator]:
     """Return the fold of least guessed loss, and a stream that the guess left alone.
 

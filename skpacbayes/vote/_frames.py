@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import OneHotEncoder
 
+from skpacbayes._audit.steps import AFFINE, ONE_HOT
 from skpacbayes._utils.columns import is_frame, is_missing, track_names
 from skpacbayes._utils.typing import Array, Floats, Matrix
 from skpacbayes.vote.tree import validate_features
@@ -25,7 +26,7 @@ class FrameMixin:
     n_features_in_: int
     _text_columns_: tuple[int, ...]
 
-    def _read_table(self, X: Matrix, *, reset: bool) -> Matrix:
+    def _convert_features(self, X: Matrix, *, reset: bool) -> Matrix:
         if reset:
             types = nw.from_native(X).schema.dtypes() if is_frame(X) else []
             self._text_columns_ = tuple(j for j, t in enumerate(types) if t in _TEXTS)
@@ -47,6 +48,9 @@ class FrameMixin:
         if indicators.shape[1] > _MOST_DENSE_LEVELS:
             return sparse.hstack([numbers, indicators], "csr")
         return np.hstack([numbers, indicators.toarray()])
+
+    def _invariances(self, gibbs: bool) -> frozenset[str]:
+        return frozenset({AFFINE, ONE_HOT})
 
     def _by_column(self, importances: Floats | float) -> Floats:
         """Add each level's importance to its column's, and scale them all to 1."""

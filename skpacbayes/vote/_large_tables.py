@@ -8,14 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
+import skpacbayes.neural_network._training as training
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.scaling import fit_scaling
 from skpacbayes.neural_network._network import to_network
-from skpacbayes.neural_network._training import (
-    TrainingRows,
-    TrainingSettings,
-    train_network,
-)
 from skpacbayes.vote._boosting import boost, screen
 from skpacbayes.vote._families import FamilySettings, fit_families
 from skpacbayes.vote._stacking import gibbs_weights
@@ -59,16 +55,14 @@ def fit_for_size(
     trial = sketch.part(_TRIAL_ROWS, rng)
     few = settings._replace(n_trees=math.ceil(_TRIAL_TREES * settings.n_trees))
     voters = {k: one.voter for k, one in fit_families(trial, few, rng).items()}
-    affordable = (
-        0 < sketch.features.size <= min(_MOST_INPUTS, _MOST_CELLS / is_held.size)
-    )
+    most_inputs = min(_MOST_INPUTS, _MOST_CELLS / is_held.size)
+    affordable = 0 < sketch.features.size <= most_inputs
     if settings.has_network and affordable and table.n_classes > 1:
         voters["network"] = _fit_network(trial, sketch, _TRIAL_PASSES, rng)
     first = judges.part(_TRIAL_ROWS, rng)
     estimates = np.array([first.estimates(voter) for voter in voters.values()])
-    weights = dict(
-        zip(voters, gibbs_weights(estimates, first, None, rng)[0], strict=True)
-    )
+    found = gibbs_weights(estimates, first, None, rng)[0]
+    weights = dict(zip(voters, found, strict=True))
     # A trial understates the two that can learn from all rows. So the booster always
     # goes on, and the network if it beats the booster.
     earned = {name for name in voters if weights[name] >= _EARNED_WEIGHT} | {"boosting"}
@@ -86,21 +80,17 @@ def fit_for_size(
         elif name == "network":
             voter = _fit_network(rest, sketch, _PASSES, rng)
         else:
-            voter = _fit_again(name, voters[name], rest, settings, rng)
+            most = _KERNEL_ROWS if name == "kernel" else _MOST_ROWS
+            size = min(most, _MOST_TARGETS // voters[name].intercept.size)
+            voter = _fit_again(name, rest.part(size, rng), settings, rng)
         families[name] = Family(voter, judges.estimates(voter))
     return judges, families
 
 
 def _fit_again(
-    name: str,
-    tried: ScoringVoter,
-    table: Table,
-    settings: FamilySettings,
-    rng: np.random.Generator,
+    name: str, part: Table, settings: FamilySettings, rng: np.random.Generator
 ) -> ScoringVoter:
-    """Fit a family as on a small table, to as many rows as it can afford."""
-    most = _KERNEL_ROWS if name == "kernel" else _MOST_ROWS
-    part = table.part(min(most, _MOST_TARGETS // tried.intercept.size), rng)
+    """Fit a family as on a small table, to the part that it can afford."""
     n_trees = math.ceil(_FOREST_TREES * settings.n_trees)
     leaf = max(settings.limits(part)[2], 1 + n_trees * part.rows.size // _MOST_LEAVES)
     trees = {**settings.tree_parameters, "min_samples_leaf": leaf}
@@ -118,10 +108,11 @@ def _fit_network(
     for block in row_blocks(size, columns.size):
         X = take_columns(table.trainer.X[table.rows[block]], columns)
         inputs[block] = scaling.transform(ramps._apply(X))
-    rows = TrainingRows(inputs, table.labels, table.weights)
-    settings = TrainingSettings(_WIDTHS, table.n_classes, n_passes, None, None, False)
-    layers = train_network(rows, size, 1.0, settings, rng)
+    rows = training.TrainingRows(inputs, table.labels, table.weights)
+    shape = _WIDTHS, table.n_classes
+    settings = training.TrainingSettings(*shape, n_passes, None, None, False)
+    layers = training.train_network(rows, size, 1.0, settings, rng)
     gains, intercept = np.zeros(columns.size), np.zeros(table.n_classes)
     gains[scaling.columns] = np.sum(layers[0][:-1] ** 2, axis=1)
     network = to_network(layers, scaling, columns.size)
-    return NetworkVoter(*table.header(columns), gains, intercept, ramps, *network)
+    return NetworkVoter(*table.header(columns, gains, intercept), ramps, *network)

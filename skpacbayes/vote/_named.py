@@ -43,14 +43,11 @@ class NamedVotersMixin:
             The vote.
         """
         self.estimators = params.pop("estimators", self.estimators)
-        for name in (
-            self._named().keys() & params.keys() - self.get_params(False).keys()
-        ):
+        own = self.get_params(deep=False).keys()
+        for name in self._named().keys() & params.keys() - own:
             new = name, params.pop(name)
-            self.estimators = [
-                new if _name_of(entry) == name else entry
-                for entry in self.estimators or ()
-            ]
+            entries = self.estimators or ()
+            self.estimators = [new if _name_of(old) == name else old for old in entries]
         return super().set_params(**params)  # type: ignore[misc]
 
     def _named(self) -> dict[str, Any]:
@@ -69,7 +66,5 @@ class NamedVotersMixin:
 
 
 def _name_of(entry: Any) -> str | None:
-    is_named = (
-        isinstance(entry, tuple) and len(entry) == 2 and isinstance(entry[0], str)
-    )
-    return entry[0] if is_named else None
+    is_pair = isinstance(entry, tuple) and len(entry) == 2
+    return entry[0] if is_pair and isinstance(entry[0], str) else None

@@ -4,7 +4,7 @@ Least squares makes held-out scores cheap. For classes, a softmax calibrates the
 """
 
 import math
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from scipy import sparse
@@ -84,17 +84,12 @@ def fit_linear(table: Table, rng: np.random.Generator) -> Family:
         elif step - best[0] >= _PATIENCE:
             break
     coef, errors = best[1].mean(axis=1), best[2]
-    if table.has_classes:
-        coef, errors = _with_first(coef), _with_first(errors)
+    if table.has_classes:  # put the first class in front, so that each row adds up to 0
+        coef, errors = (np.column_stack([-a.sum(axis=1), a]) for a in (coef, errors))
     factor, shifts, held_out = table.calibrate(targets - errors, _FIRST_FACTOR, True)
-    voter = LinearVoter(
-        *table.header(table.features),
-        np.sqrt(variances(X) * np.sum(coef**2, axis=1)),
-        factor * (base - mean @ coef) + shifts,
-        ramps,
-        factor * coef,
-    )
-    return Family(voter, held_out)
+    gains = np.sqrt(variances(X) * np.sum(coef**2, axis=1))
+    header = table.header(table.features, gains, factor * (base - mean @ coef) + shifts)
+    return Family(LinearVoter(*header, ramps, factor * coef), held_out)
 
 
 def fit_kernel(
@@ -106,11 +101,8 @@ def fit_kernel(
     the columns of great ``relevance``. Return None if the table is too wide for enough
     centres.
     """
-    n_centres = min(
-        round(_CENTRES_PER_ROOT * math.sqrt(table.rows.size)),
-        table.rows.size,
-        _MAX_CENTRES,
-    )
+    wanted = round(_CENTRES_PER_ROOT * math.sqrt(table.rows.size))
+    n_centres = min(wanted, table.rows.size, _MAX_CENTRES)
     affordable = _MAX_CENTRE_CELLS // table.features.size
     if affordable < min(n_centres, _FEWEST_CENTRES):
         return None
@@ -136,11 +128,8 @@ def fit_kernel(
 
     tried = fitted[:_TRIAL_ROWS]
     trials = {gamma: fit(tried, _TRIAL_CENTRES, gamma) for gamma in _GAMMAS}
-    losses = {
-        (gamma, ridge): np.sum(trial.solve(ridge)[1] ** 2)
-        for gamma, trial in trials.items()
-        for ridge in _RIDGES
-    }
+    pairs = product(_GAMMAS, _RIDGES)
+    losses = {(g, r): np.sum(trials[g].solve(r)[1] ** 2) for g, r in pairs}
     gamma, ridge = min(losses, key=losses.__getitem__)
     model = trials[gamma]
     if fitted.size > _TRIAL_ROWS or len(centres) > _TRIAL_CENTRES:
@@ -154,16 +143,9 @@ def fit_kernel(
         scores[others[block]] = base + bumps(X[others[block]], centres, gamma) @ coef
     factor, shifts, held_out = table.calibrate(scores, _FIRST_FACTOR, True)
     slopes = _mean_squared_slopes(X[order[:_N_SLOPE_ROWS]], centres, gamma, coef)
-    voter = KernelVoter(
-        *table.header(table.features),
-        np.sqrt(spreads * slopes),
-        factor * base + shifts,
-        ramps,
-        centres,
-        gamma,
-        factor * coef,
-    )
-    return Family(voter, held_out)
+    gains = np.sqrt(spreads * slopes)
+    header = table.header(table.features, gains, factor * base + shifts)
+    return Family(KernelVoter(*header, ramps, centres, gamma, factor * coef), held_out)
 
 
 class _KernelRidge:
@@ -213,11 +195,6 @@ class _KernelRidge:
                 inner = np.linalg.solve(rest, white @ residuals[rows])
                 residuals[rows] += white.T @ inner
         return coef, residuals
-
-
-def _with_first(others: Floats) -> Floats:
-    """Put the first class in front, so that each row adds up to 0."""
-    return np.column_stack([-others.sum(axis=1), others])
 
 
 def _mean_squared_slopes(

@@ -26,6 +26,8 @@ _RANK_SHARE = 0.3
 # Keeps every slope finite.
 _NARROWEST = 1e-290
 
+Header = tuple[Any, int, Indices, Floats, Floats]
+
 
 class Family(NamedTuple):
     """A voter, and its estimate of each training row's targets, were that held out."""
@@ -75,9 +77,8 @@ class Table:
     def features(self) -> Indices:
         """The columns that vary."""
         assert self.trainer.columns is not None
-        return prepare_rows(self.trainer.columns, self.rows, self.trainer.labels.size)[
-            1
-        ]
+        n_rows = self.trainer.labels.size
+        return prepare_rows(self.trainer.columns, self.rows, n_rows)[1]
 
     @cached_property
     def design(self) -> tuple[Ramps, Matrix]:
@@ -108,10 +109,8 @@ class Table:
         rows, whole = self.rows, self.trainer
         if n_rows < rows.size:
             rows = np.sort(rng.choice(rows, n_rows, replace=False))
-        names = "X", "labels", "groups", "weights"
-        own = {
-            k: v[rows] for k, v in vars(whole).items() if k in names and v is not None
-        }
+        data = {k: getattr(whole, k) for k in ("X", "labels", "groups", "weights")}
+        own = {name: part[rows] for name, part in data.items() if part is not None}
         trainer = replace(whole, **own, columns=as_columns(own["X"]))
         return type(self)(trainer, np.arange(rows.size))
 
@@ -119,9 +118,9 @@ class Table:
         """Return a voter's estimates of the targets."""
         return voter._shares(self.trainer.X[self.rows])
 
-    def header(self, columns: Indices) -> tuple[Any, int, Indices]:
+    def header(self, columns: Indices, gains: Floats, intercept: Floats) -> Header:
         """Return the first arguments of a voter that reads some columns."""
-        return self.trainer.classes, self.trainer.X.shape[1], columns
+        return self.trainer.classes, self.trainer.X.shape[1], columns, gains, intercept
 
     def quantiles(self, features: Indices, n_knots: int) -> Floats:
         """Return some of each feature's values, in order."""
@@ -145,9 +144,8 @@ class Table:
         self, scores: Floats, start: float, shifts: bool
     ) -> tuple[float, Floats, Floats]:
         """Return a voter's factor and shifts, and its held-out estimates of targets."""
-        factor, found = fit_softmax(
-            scores, self.labels, start, shifts=shifts, weights=self.weights
-        )
+        problem = scores, self.labels, start
+        factor, found = fit_softmax(*problem, shifts=shifts, weights=self.weights)
         return factor, found, softmax_rows(factor * scores + found)
 
 

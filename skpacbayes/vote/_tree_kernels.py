@@ -96,9 +96,8 @@ def grow_nodes(
                     ends = _bin(
                         stored, places, codes, present, grid, nan_right, histogram
                     )
-                    score, threshold, crowded = _best_cut(
-                        histogram, present, size, grid, min_leaf, ends
-                    )
+                    cut = _best_cut(histogram, present, size, grid, min_leaf, ends)
+                    score, threshold, crowded = cut
                     if score > best:
                         best, nodes[node].threshold = score, threshold
                         nodes[node].feature = 2 * feature + nan_right
@@ -122,9 +121,8 @@ def grow_nodes(
             best -= count * count / size
         gains[feature] += variance * max(best, 0.0)
         n_stored = _gather(columns, feature, inside, place_of, values, places)
-        middle = start + _partition(
-            nodes[node], values[:n_stored], places, inside, spare
-        )
+        stored = values[:n_stored]
+        middle = start + _partition(nodes[node], stored, places, inside, spare)
         nodes[node].left = n_nodes[0]
         pending.append((n_nodes[0], start, middle, n_constant, depth + 1))
         pending.append((n_nodes[0] + 1, middle, stop, n_constant, depth + 1))
@@ -383,9 +381,8 @@ def _best_cut(
     low, high, n_cuts, shift = grid
     # Values too close for the grid to part can still be cut at the lowest.
     best, best_cut, crowded, n_before = 1e-9 * (min_leaf == 1), 0, -1, ends[0]
-    crowd = max(
-        (n_rows - ends[0] - ends[1]) * (n_cuts + 1) / (2 * n_cuts), _LEAST_CROWD
-    )
+    n_inside = n_rows - ends[0] - ends[1]
+    crowd = max(n_inside * (n_cuts + 1) / (2 * n_cuts), _LEAST_CROWD)
     for cut in range(n_cuts):
         n_left = left_squares = right_squares = 0
         for code in range(counts.size):

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,56 +13,26 @@ from sklearn.utils import Tags
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._audit.steps import AFFINE, ONE_HOT
-from skpacbayes._audit.user_models import (
-    find_batch_effect,
-    find_leak,
-    is_pairwise,
-    tags_of,
-)
+import skpacbayes.vote._bagging as bagging
+import skpacbayes.vote._families as mixture
+from skpacbayes import base
+from skpacbayes._audit import user_models
+from skpacbayes._utils import constraints
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight
-from skpacbayes._utils.constraints import (
-    COUNT,
-    Constraint,
-    check,
-    check_memory,
-    finite_lam,
-    given,
-    interval,
-    one_of,
-)
+from skpacbayes._utils.constraints import check, check_memory, finite_lam, given, one_of
 from skpacbayes._utils.inputs import check_raw_features
 from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
-from skpacbayes.base import (
-    BaseCertifiedClassifier,
-    LogProbaMixin,
-    RandomisedPredictorMixin,
-    SampleWeightMixin,
-)
 from skpacbayes.certificate import Averaged, Budget, Candidate, Fixed, Sample
 from skpacbayes.certificate._rows import Rows
-from skpacbayes.vote._bag_weights import fit_out_of_bag
-from skpacbayes.vote._bagging import Recipe, Trainer, collect_votes, tally_blocks
-from skpacbayes.vote._ballots import fit_weighted_voters, guess_shares
-from skpacbayes.vote._families import (
-    SOME_FAMILIES,
-    USUAL_FAMILIES,
-    FamilySettings,
-    calibrate_mixture,
-    guess_targets,
-    mix,
-    weigh_families,
-)
-from skpacbayes.vote._folds import FOLDS, GUESS_SHARE, pick_fold
+from skpacbayes.vote._bag_weights import choose_weights, count_errors, weigh_voters
+from skpacbayes.vote._bagging import Recipe, Trainer
+from skpacbayes.vote._folds import GUESS_SHARE, pick_fold
 from skpacbayes.vote._frames import FrameMixin
 from skpacbayes.vote._large_tables import LARGE, fit_for_size
 from skpacbayes.vote._named import NamedVotersMixin
 from skpacbayes.vote._training_rows import Table
-from skpacbayes.vote.tree import (
-    USUAL_TREE_PARAMETERS,
-    RandomTreeClassifier,
-)
+from skpacbayes.vote.tree import USUAL_TREE_PARAMETERS, RandomTreeClassifier
 from skpacbayes.wrappers._model_checks import check_model, input_tags_of
 from skpacbayes.wrappers.relabelling import RelabelledClassifier
 
@@ -82,12 +53,12 @@ _N_CHECKED_ROWS = 400
 
 
 class PACBayesMajorityVote(
-    SampleWeightMixin,
+    base.SampleWeightMixin,
     NamedVotersMixin,
     FrameMixin,
-    LogProbaMixin,
-    RandomisedPredictorMixin,
-    BaseCertifiedClassifier,
+    base.LogProbaMixin,
+    base.RandomisedPredictorMixin,
+    base.BaseCertifiedClassifier,
 ):
     """A weighted vote of several kinds of model, with a bound on its error.
 
@@ -198,14 +169,12 @@ class PACBayesMajorityVote(
     True
     """
 
-    _constraints: ClassVar[dict[str, Constraint]] = {
-        "n_estimators": COUNT,
-        "cv": FOLDS,
+    _constraints: ClassVar[dict[str, constraints.Constraint]] = {
+        **mixture.CONSTRAINTS,
         "bound": one_of("auto", *_FOREST_OF_BOUND),
-        "families": SOME_FAMILIES,
         "class_weight": CLASS_WEIGHT,
         **USUAL_TREE_PARAMETERS,
-        "max_samples": interval(0, 1, "(]").or_one_of("auto"),
+        "max_samples": constraints.interval(0, 1, "(]").or_one_of("auto"),
     }
 
     estimators_: list[Any]
@@ -259,15 +228,11 @@ class PACBayesMajorityVote(
     def feature_importances_(self) -> Floats:
         """The voters' own importances, averaged by their weights."""
         check_is_fitted(self)
-        voters = (
-            v.estimator_ if type(v) is RelabelledClassifier else v
-            for v in self.estimators_
-        )
-        total: Any = sum(
-            weight * voter.feature_importances_
-            for voter, weight in zip(voters, self.weights_, strict=True)
-            if weight and not isinstance(voter, DummyClassifier)
-        )
+        total: Any = 0
+        for voter, weight in zip(self.estimators_, self.weights_, strict=True):
+            model = voter.estimator_ if type(voter) is RelabelledClassifier else voter
+            if weight and not isinstance(model, DummyClassifier):
+                total = total + weight * model.feature_importances_
         return self._by_column(total)
 
     def predict(self, X: Matrix) -> Array:
@@ -283,9 +248,8 @@ class PACBayesMajorityVote(
         ndarray of shape (n_samples,)
             A label for each row.
         """
-        return np.concatenate(
-            [self.classes_[shares.argmax(axis=1)] for shares in self._tally(X)]
-        )
+        best = [shares.argmax(axis=1) for shares in self._tally(X)]
+        return self.classes_[np.concatenate(best)]
 
     def predict_proba(self, X: Matrix) -> Floats:
         """Return each class's probability, or its share of the weight.
@@ -312,17 +276,18 @@ class PACBayesMajorityVote(
         self._check_problem(sample.y.size)
         self.families_, lam = None, finite_lam(self.lam)
         method, recipe = self._method(), self._recipe()
-        if sample.n_units == 1 or any(map(is_pairwise, self._models())):
+        if sample.n_units == 1 or any(map(user_models.is_pairwise, self._models())):
             # Nothing can be held out.
             method, recipe = "first_order", recipe._replace(bag_fraction=1.0)
         if method == "direct":
             return self._propose_direct(sample, recipe, budget, rng)
         split = sample.all_rows(rng)
         trainer = Trainer.of(sample.on(split), self, self._own_trees_)
-        self.estimators_, mass, self.lam_ = fit_out_of_bag(
-            trainer, recipe, split.counted, method, lam, budget.level, rng
-        )
-        self.weights_ = mass.weights
+        rows, counted = np.arange(sample.y.size), split.counted
+        self.estimators_, votes = trainer.fit(recipe, rows, counted, rng, "Voters")
+        errors = count_errors(method, votes, sample.y[counted], len(self.classes_))
+        self.weights_, self.lam_ = choose_weights(errors, lam, budget.level)
+        mass = replace(errors, weights=self.weights_)
         return [Candidate({}, split, budget, mass, kind) for kind in ("vote", "gibbs")]
 
     def __sklearn_tags__(self) -> Tags:
@@ -334,15 +299,15 @@ class PACBayesMajorityVote(
     def _tally(self, X: Matrix) -> Iterator[Floats]:
         X = self.validate_features(X)
         if self.families_:
+            settings = self.weights_, self._power_, self._class_weights_
             for rows in row_blocks(X.shape[0], len(self.classes_)):
                 block = X[rows]
                 shares = (voter._shares(block) for voter in self.estimators_)
-                yield mix(shares, self.weights_, self._power_, self._class_weights_)
+                yield mixture.mix(shares, *settings)
             return
         used = np.flatnonzero(self.weights_)
-        voters = [self.estimators_[k] for k in used]
-        weights = self.weights_[used]
-        yield from tally_blocks(voters, weights, X, self.classes_, self._own_trees_)
+        vote = [self.estimators_[k] for k in used], self.weights_[used]
+        yield from bagging.tally_blocks(*vote, X, self.classes_, self._own_trees_)
 
     def _models(self) -> list[Any]:
         """Return the different models that vote."""
@@ -397,22 +362,21 @@ class PACBayesMajorityVote(
                 )
         for model in self._models():
             check_model(name, model)
-            if tags_of(model).estimator_type == "regressor":
+            if user_models.tags_of(model).estimator_type == "regressor":
                 raise ValueError(f"{name} must be a classifier; got {model!r}.")
 
     def _convert_features(self, X: Matrix, *, reset: bool) -> Matrix:
         if reset:
             # A subclass of the tree may do anything, so it is fitted like any model.
-            self._own_trees_ = self.estimators is None and (
-                type(self._models()[0]) is RandomTreeClassifier
-            )
+            is_tree = type(self._models()[0]) is RandomTreeClassifier
+            self._own_trees_ = is_tree and self.estimators is None
         if self._own_trees_:
-            return self._read_table(X, reset=reset)
+            return super()._convert_features(X, reset=reset)
         return check_raw_features(self, X, reset=reset)
 
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         has_own_trees = getattr(self, "_own_trees_", self._is_built_in())
-        return frozenset({AFFINE, ONE_HOT} if has_own_trees else ())
+        return super()._invariances(gibbs) if has_own_trees else frozenset()
 
     def _draw_classes(
         self, X: Matrix, shape: tuple[int, int], rng: np.random.Generator
@@ -426,7 +390,7 @@ class PACBayesMajorityVote(
         if self.families_:
             shares = (voter._shares(X) * self._class_weights_ for voter in voters)
             return np.array([share.argmax(axis=1) for share in shares])
-        return collect_votes(voters, X, self.classes_, self._own_trees_)
+        return bagging.collect_votes(voters, X, self.classes_, self._own_trees_)
 
     def _check_problem(self, n_rows: int) -> None:
         if self.bound == "c_bound" and len(self.classes_) > 2:
@@ -454,10 +418,10 @@ class PACBayesMajorityVote(
         table = Table(self._trainer(local), np.sort(fold.prior)).weighted_rows()
         if self._has_families():
             table, families = fit_for_size(table, self._family_settings(), rng)
-            model, held_out = weigh_families(table, families, lam, rng)
-            model |= calibrate_mixture(table, held_out)
+            model, held_out = mixture.weigh_families(table, families, lam, rng)
+            model |= mixture.calibrate_mixture(table, held_out)
         else:
-            model = fit_weighted_voters(table, recipe, lam, rng)
+            model = weigh_voters(table, recipe, lam, rng)
         X, budget = take_rows(local.X, fold.counted), fold.share_of(budget)
         votes = self._trial(model)._votes(model["estimators_"], X)
         losses = np.einsum("i,ij", model["weights_"], votes != sample.y[fold.counted])
@@ -472,24 +436,27 @@ class PACBayesMajorityVote(
         self, sample: Sample, bag: float, rng: np.random.Generator
     ) -> Floats:
         """Guess each row's chance of an error, by a small vote on all the rows."""
-        trainer, models = self._trainer(sample), list(self._recipe().templates)
-        rows = np.arange(sample.y.size)
-        is_forest = self._own_trees_ and not self._has_families()  # which is quick
-        size = len(models) if is_forest else math.ceil(GUESS_SHARE * len(models))
+        trainer, rows = self._trainer(sample), np.arange(sample.y.size)
         if self._has_families():
-            settings = self._family_settings()._replace(n_trees=size, bag_fraction=bag)
-            shares = guess_targets(Table(trainer, rows), settings, rng)
+            table = Table(trainer, rows)
+            shares = mixture.guess_targets(table, self._family_settings(), bag, rng)
         else:
-            models = models[:size] if self.estimators is None else 2 * models
-            shares = guess_shares(trainer, Recipe(models, bag), rng)
+            models = list(self._recipe().templates)
+            if self.estimators is not None:
+                models *= 2
+            elif not self._own_trees_:  # which are quick enough to grow them all
+                models = models[: math.ceil(GUESS_SHARE * len(models))]
+            votes = trainer.fit(Recipe(models, bag), rows, rows, rng, "Folds")[1]
+            counts = bagging.count_ballots(votes, len(trainer.classes))
+            shares = counts / (counts.sum(axis=1, keepdims=True) + 1)
         own = shares[rows, trainer.labels]
         shares[rows, trainer.labels] = 0
         return expit(_GUESS_SHARPNESS * (shares.max(axis=1) - own))
 
-    def _family_settings(self) -> FamilySettings:
+    def _family_settings(self) -> mixture.FamilySettings:
         trees = self.n_estimators, self._tree_parameters(), given(self.max_samples)
-        names = given(self.families)
-        return FamilySettings(names or USUAL_FAMILIES, *trees, has_network=not names)
+        names, is_auto = given(self.families), isinstance(self.families, str)
+        return mixture.FamilySettings(names or mixture.USUAL_FAMILIES, *trees, is_auto)
 
     def _trainer(self, sample: Sample) -> Trainer:
         """Return the direct bound's trainer. Families lay out their own columns."""
@@ -513,7 +480,7 @@ class PACBayesMajorityVote(
         if self._own_trees_:
             return None
         for model in self._models():
-            if reason := find_leak(model, sample.groups is not None):
+            if reason := user_models.find_leak(model, sample.groups is not None):
                 return reason
         X, rows = sample.X, counted.positions[:_N_CHECKED_ROWS]
         voters = list(itertools.compress(self.estimators_, self.weights_))
@@ -521,4 +488,4 @@ class PACBayesMajorityVote(
         def votes(X: Matrix) -> Array:
             return self._votes(voters, X).T
 
-        return find_batch_effect(votes, X, rows, votes(take_rows(X, rows)))
+        return user_models.find_batch_effect(votes, X, rows, votes(take_rows(X, rows)))

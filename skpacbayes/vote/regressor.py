@@ -1,6 +1,5 @@
 """A weighted mean of several kinds of regressor, with a bound on its error."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -9,31 +8,14 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skpacbayes._audit.steps import AFFINE, ONE_HOT
-from skpacbayes._utils.constraints import (
-    COUNT,
-    Constraint,
-    check_memory,
-    finite_lam,
-    given,
-)
+import skpacbayes.certificate._caps as caps
+import skpacbayes.vote._families as mixture
+from skpacbayes._utils.constraints import Constraint, check_memory, finite_lam, given
 from skpacbayes._utils.typing import Floats, Matrix, Seed
 from skpacbayes.base import BaseCertifiedRegressor, SampleWeightMixin
 from skpacbayes.certificate import Budget, Candidate, Sample
-from skpacbayes.certificate._caps import (
-    loss_from_residuals,
-    range_of,
-    stated_loss,
-    widen_few,
-)
 from skpacbayes.vote._bagging import Trainer
-from skpacbayes.vote._families import (
-    SOME_FAMILIES,
-    FamilySettings,
-    guess_targets,
-    weigh_families,
-)
-from skpacbayes.vote._folds import FOLDS, GUESS_SHARE, pick_fold
+from skpacbayes.vote._folds import pick_fold
 from skpacbayes.vote._frames import FrameMixin
 from skpacbayes.vote._large_tables import fit_for_size
 from skpacbayes.vote._training_rows import NumberTable
@@ -121,11 +103,7 @@ class ExponentialWeightsRegressor(
     True
     """
 
-    _constraints: ClassVar[dict[str, Constraint]] = {
-        "families": SOME_FAMILIES,
-        "n_estimators": COUNT,
-        "cv": FOLDS,
-    }
+    _constraints: ClassVar[dict[str, Constraint]] = mixture.CONSTRAINTS
 
     estimators_: list[ScoringVoter]
     weights_: Floats
@@ -183,21 +161,20 @@ class ExponentialWeightsRegressor(
         self, sample: Sample, budget: Budget, rng: np.random.Generator
     ) -> Iterable[Candidate]:
         """Pick a fold, and learn the model and its cap from the other rows."""
-        loss: Any = stated_loss(self.clip, self.target_range)
+        loss: Any = caps.stated_loss(self.clip, self.target_range)
         check_memory(1000.0 * self.n_estimators, "Lower n_estimators.")
         fold, rng = pick_fold(sample, self.cv, self._guess_losses, rng)
         rows = np.sort(fold.prior) if fold.prior.size else np.arange(sample.y.size)
-        table = NumberTable(
-            Trainer.of(sample.on(fold), self, False), rows
-        ).weighted_rows()
-        table, families = fit_for_size(table, self._settings(), rng)
-        model, held_out = weigh_families(table, families, finite_lam(self.lam), rng)
+        whole = NumberTable(Trainer.of(sample.on(fold), self, False), rows)
+        table, families = fit_for_size(whole.weighted_rows(), self._settings(), rng)
+        lam = finite_lam(self.lam)
+        model, held_out = mixture.weigh_families(table, families, lam, rng)
         (scale, mean), y = table.scaling, table.trainer.labels[table.rows]
         # The best family's, so that lam does not change the loss.
         errors = (table.targets() - one.held_out for one in families.values())
-        residuals = scale * min(errors, key=np.linalg.norm)[:, 0]
-        loss = loss or loss_from_residuals(widen_few(residuals), fold.counted.size)
-        model["_target_range_"] = range_of(loss)
+        residuals = caps.widen_few(scale * min(errors, key=np.linalg.norm)[:, 0])
+        loss = loss or caps.loss_from_residuals(residuals, fold.counted.size)
+        model["_target_range_"] = caps.range_of(loss)
         found = Candidate(model, fold, fold.share_of(budget), metric=loss)
         if fold.prior.size == 0:
             return [replace(found, trivial_reason=_ONE_UNIT)]
@@ -208,22 +185,15 @@ class ExponentialWeightsRegressor(
         tags.input_tags.allow_nan = True
         return tags
 
-    def _convert_features(self, X: Matrix, *, reset: bool) -> Matrix:
-        return self._read_table(X, reset=reset)
-
-    def _invariances(self, gibbs: bool) -> frozenset[str]:
-        return frozenset({AFFINE, ONE_HOT})
-
-    def _settings(self) -> FamilySettings:
+    def _settings(self) -> mixture.FamilySettings:
         names = given(self.families) or _USUAL_FAMILIES
-        return FamilySettings(names, self.n_estimators, _TREES, None)
+        return mixture.FamilySettings(names, self.n_estimators, _TREES, None)
 
     def _guess_losses(
         self, sample: Sample, bag: float, rng: np.random.Generator
     ) -> Floats:
         """Guess each row's loss, by a small mixture on all the rows."""
         table = NumberTable(Trainer.of(sample, self, False), np.arange(sample.y.size))
-        size = math.ceil(GUESS_SHARE * self.n_estimators)
-        settings = self._settings()._replace(n_trees=size, bag_fraction=bag)
-        squares = (table.targets() - guess_targets(table, settings, rng))[:, 0] ** 2
+        guesses = mixture.guess_targets(table, self._settings(), bag, rng)
+        squares = (table.targets() - guesses)[:, 0] ** 2
         return np.minimum(squares, _GUESS_CAP**2 * squares.mean())

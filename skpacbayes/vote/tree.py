@@ -12,40 +12,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+import skpacbayes.vote._tree_kernels as kernels
+from skpacbayes._utils import constraints, inputs
 from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.constraints import (
-    COUNT,
-    UNIT,
-    Constraint,
-    Range,
-    Rule,
-    check_memory,
-    check_parameters,
-    interval,
-    one_of,
-    whole_from,
-)
-from skpacbayes._utils.inputs import (
-    as_target,
-    check_lengths,
-    check_numeric_features,
-    check_same_order,
-    encode_labels,
-)
+from skpacbayes._utils.constraints import COUNT, UNIT, Range, Rule, one_of, whole_from
 from skpacbayes._utils.streams import make_stream
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.stored import Versioned
-from skpacbayes.vote._tree_kernels import (
-    NODE,
-    Columns,
-    Limits,
-    Scratch,
-    SparseRows,
-    fill_sparse_votes,
-    fill_votes,
-    grow_nodes,
-    varying_features,
-)
+from skpacbayes.vote._tree_kernels import Columns, Scratch, SparseRows, grow_nodes
 
 # Sparse columns are slower to read, so they are kept only where they save this much.
 _SPARSE_SAVING = 16
@@ -57,7 +31,7 @@ _NO_TARGETS = np.empty(0)
 
 
 def _count_or_share(counts: Range, *words: str | None) -> Rule:
-    shares = interval(0, 1, "(]")
+    shares = constraints.interval(0, 1, "(]")
     return Rule(
         " or ".join([counts.wanted, "a float in (0, 1]", *map(repr, words)]),
         lambda value: (
@@ -68,7 +42,7 @@ def _count_or_share(counts: Range, *words: str | None) -> Rule:
 
 
 # The parameters that scikit-learn's trees have too, and that a vote passes on.
-USUAL_TREE_PARAMETERS: dict[str, Constraint] = {
+USUAL_TREE_PARAMETERS: dict[str, constraints.Constraint] = {
     "max_depth": COUNT.or_one_of(None),
     "min_samples_split": _count_or_share(whole_from(2)),
     "min_samples_leaf": _count_or_share(COUNT),
@@ -170,10 +144,10 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
         self : object
             The fitted tree.
         """
-        check_same_order(X=X, y=y)
-        classes, labels = encode_labels(as_target(y))
+        inputs.check_same_order(X=X, y=y)
+        classes, labels = inputs.encode_labels(inputs.as_target(y))
         X = validate_features(self, X, reset=True)
-        check_lengths(X, labels)
+        inputs.check_lengths(X, labels)
         rng = make_stream(self.random_state, len(labels))
         rows = np.arange(len(labels))
         return self._grow(as_columns(X), classes, labels.astype(np.uint32), rows, rng)
@@ -211,34 +185,24 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
     ) -> "RandomTreeClassifier":
         """Fit on some sorted rows of validated data, as ``grow_nodes`` does."""
         own = {"n_cuts": COUNT, "feature_power": UNIT}
-        check_parameters(vars(self), **own, **USUAL_TREE_PARAMETERS)
-        check_memory(8 * (self.n_cuts + 2) * len(classes), "Lower n_cuts.")
+        constraints.check_parameters(vars(self), **own, **USUAL_TREE_PARAMETERS)
+        constraints.check_memory(8 * (self.n_cuts + 2) * len(classes), "Lower n_cuts.")
         rows, features, scratch = prepare_rows(columns, rows, labels.size)
         limits = self._limits(rows.size, features.size)
-        problem = (
-            columns,
-            labels,
-            targets,
-            len(classes),
-            rows,
-            features,
-            scratch,
-            limits,
-        )
-        nodes, n_nodes = np.zeros(2 * rows.size, NODE), np.ones(1, np.intp)
+        problem = columns, labels, targets, len(classes), rows, features, scratch
+        nodes, n_nodes = np.zeros(2 * rows.size, kernels.NODE), np.ones(1, np.intp)
         gains = np.zeros(columns[2].size - 1)
         left = np.array([[0, 0, rows.size, 0, 0]], np.intp)
         while left.size:
-            left = grow_nodes(
-                *problem, rng, nodes, n_nodes, gains, left, _VALUES_PER_CALL
-            )
+            tree = nodes, n_nodes, gains, left
+            left = grow_nodes(*problem, limits, rng, *tree, _VALUES_PER_CALL)
         nodes.resize(n_nodes[0], refcheck=False)
         self.nodes_, self.classes_ = nodes, classes
         used = np.sort(features[gains[features] > 0])
         self._gains_, self.n_features_in_ = (used, gains[used]), gains.size
         return self
 
-    def _limits(self, n_rows: int, n_features: int) -> Limits:
+    def _limits(self, n_rows: int, n_features: int) -> kernels.Limits:
         def count(value: Any, total: int, rounded: Any = math.ceil) -> int:
             whole = value if isinstance(value, Integral) else rounded(value * total)
             return int(min(max(whole, 1), total + 1))
@@ -263,16 +227,16 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
         """Return positions in ``classes_`` for one of :func:`prediction_blocks`."""
         if isinstance(block, tuple):
             votes = np.empty(block[2].size - 1, np.uint32)
-            fill_sparse_votes(self.nodes_, block, votes)
+            kernels.fill_sparse_votes(self.nodes_, block, votes)
         else:
             votes = np.empty(len(block), np.uint32)
-            fill_votes(self.nodes_, block, votes)
+            kernels.fill_votes(self.nodes_, block, votes)
         return votes
 
 
 def validate_features(estimator: Any, X: Matrix, *, reset: bool) -> Matrix:
     """Accept numbers and NaN, and leave conversions to the code that reads them."""
-    return check_numeric_features(
+    return inputs.check_numeric_features(
         estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan"
     )
 
@@ -298,18 +262,10 @@ def spread_importances(features: Indices, gains: Floats, n_features: int) -> Flo
 def prediction_blocks(X: Matrix) -> Iterator[Floats | SparseRows]:
     """Yield the rows a few at a time, in a layout that trees predict from."""
     size = max(1, _BLOCK_CELLS // X.shape[1])
-    if sparse.issparse(X) and size < _BLOCK_ROWS:
-        return _sparse_blocks(X)
-    blocks = row_blocks(X.shape[0], 1, min(size, _BLOCK_ROWS))
-    return (np.require(to_dense(X[b]), np.float64, ["C", "A", "W"]) for b in blocks)
-
-
-def to_dense(X: Matrix) -> Floats:
-    """Return a dense array as it is, and a sparse one as a dense copy."""
-    return X.toarray() if sparse.issparse(X) else X
-
-
-def _sparse_blocks(X: Matrix) -> Iterator[SparseRows]:
+    if size >= _BLOCK_ROWS or not sparse.issparse(X):
+        for rows in row_blocks(X.shape[0], 1, min(size, _BLOCK_ROWS)):
+            yield np.require(to_dense(X[rows]), np.float64, ["C", "A", "W"])
+        return
     zeros = np.zeros(X.shape[1])
     for rows in row_blocks(X.shape[0], 1, _BLOCK_ROWS):
         starts = X.indptr[rows.start : rows.stop + 1].astype(np.intp)
@@ -317,6 +273,11 @@ def _sparse_blocks(X: Matrix) -> Iterator[SparseRows]:
         data = np.require(X.data[entries], np.float64, ["C", "A", "W"])
         indices = np.require(X.indices[entries], np.int32, ["C", "A", "W"])
         yield data, indices.view(np.uint32), starts - starts[0], zeros
+
+
+def to_dense(X: Matrix) -> Floats:
+    """Return a dense array as it is, and a sparse one as a dense copy."""
+    return X.toarray() if sparse.issparse(X) else X
 
 
 def prepare_rows(
@@ -327,4 +288,4 @@ def prepare_rows(
     places, codes, spare = np.empty((3, rows.size), np.uint32)
     scratch = np.empty(rows.size), places, codes, spare, np.zeros(n_rows, np.uint32)
     stored = np.flatnonzero(np.diff(columns[2]))  # hashed features are mostly empty
-    return rows, varying_features(columns, stored, rows, scratch), scratch
+    return rows, kernels.varying_features(columns, stored, rows, scratch), scratch
