@@ -3,12 +3,12 @@
 Reports, thresholds and intervals
 ---------------------------------
 
-**Are they true?** ``python -m tests.report_audit --fits 200`` fits each of 17 modes 200 times
+**Are they true?** ``python -m tests.report_audit --fits 100`` fits each of 23 modes 100 times
 at ``delta=0.2``, on a finite population whose metrics are known exactly. The modes cover each
-metric, groups, subgroups, rivals, both ends, requirements and models that learnt from the rows
-that count. At most 3.0% of the reports of any mode had a false limit. Required thresholds
-failed in at most 6.0% of the fits, and intervals in at most 11.0%. With each estimate taken
-for its limit, 68% or more of the reports were false.
+metric, groups, subgroups, gaps, rivals, both ends, requirements and models that learnt from the
+rows that count. At most 2% of the reports of any mode had a false limit. Required thresholds
+failed in at most 6% of the fits, and intervals in at most 15%. With each estimate taken for its
+limit, 76% or more of the classifiers' reports were false.
 
 **How wide?** ``python -m benchmarks.reports`` gives the rest. The first table is the slack of
 one metric on 1,000 rows, over the 1.645 standard deviations of normal theory, which

@@ -37,71 +37,71 @@ last two are our fit's alone.
 .. csv-table::
    :header: Estimator, Data, Fit, Memory, Predict, Proba, One row, Seconds, MB
 
-   threshold, small, 2.8, 15, 0.91, 0.98, 0.92, 0.0018, 0.36
-   threshold, tall, 0.37, 2.5, 0.30, 0.79, 0.93, 0.043, 14
-   threshold, wide, 0.40, 3.3, 0.58, 0.64, 0.90, 0.030, 13
-   threshold, one-hot, 3.3, 8.7, 0.96, 1.2, 1.1, 0.0045, 5.3
-   threshold-vote, tall, 0.39, 2.5, 3.3, 5.4, 1.1, 0.047, 14
-   sparse, small, 0.39, 1.9, 1.0, , 0.99, 0.017, 0.34
-   sparse, tall, 0.42, 0.50, 1.0, , 1.0, 0.044, 8.7
-   sparse, wide, 0.089, 1.0, 0.99, , 0.98, 0.20, 15
-   sparse, one-hot, 0.060, 3.9, 1.0, , 1.0, 0.16, 11
-   sparse-classifier, small, 0.44, 6.2, 0.71, 0.83, 0.69, 0.021, 0.47
-   sparse-classifier, medium, 0.98, 5.9, 0.77, 1.1, 0.70, 0.21, 6.2
-   sparse-classifier, wide, 0.14, 1.3, 0.92, 0.97, 0.71, 0.39, 14
-   vote, small, 0.34, 2.9, 0.14, 0.14, 0.10, 0.031, 0.78
-   vote, medium, 0.31, 5.3, 0.34, 0.35, 0.049, 0.28, 30
-   vote, wide, 0.65, 5.4, 2.0, 1.9, 0.11, 0.28, 23
-   vote, one-hot, 1.1, 1.2, 0.60, 0.57, 0.12, 0.89, 18
-   vote, text, 1.2, 1.5, 0.67, 0.67, 0.12, 1.3, 28
-   vote, 100-classes, 0.30, 0.30, 0.17, 0.16, 0.038, 0.42, 40
-   vote-forest, medium, 0.57, 1.7, 0.47, 0.48, 0.078, 0.51, 9.8
-   vote-tandem, medium, 0.13, 0.97, 0.42, 0.43, 0.078, 0.12, 5.5
-   variational, medium, 6.5, 22, 0.83, 0.93, 0.77, 0.022, 3.0
-   variational, one-hot, 2.8, 18, 1.1, 1.2, 1.1, 0.029, 7.7
-   variational, text, 0.82, 0.51, 1.2, 1.8, 1.6, 0.21, 17
-   variational, float32, 1.2, 7.8, 2.0, 1.6, 0.85, 0.42, 133
-   variational, 50-classes, 2.5, 2.1, 0.86, 1.0, 0.76, 0.022, 1.2
-   variational, 1000-classes, 1.2, 0.47, 1.3, 1.5, 0.77, 1.9, 33
-   gibbs, medium, 10, 22, 0.82, 0.90, 0.76, 0.034, 3.0
-   gibbs, one-hot, 6.7, 18, 1.1, 1.2, 1.1, 0.072, 7.7
-   gibbs, text, 2.0, 0.51, 1.1, 1.3, 1.6, 0.42, 17
-   gibbs, float32, 3.2, 7.8, 1.8, 1.6, 0.83, 1.1, 133
-   gibbs, 50-classes, 7.8, 6.4, 0.87, 1.0, 0.75, 0.068, 3.6
-   gibbs, 1000-classes, 3.4, 1.0, 1.8, 1.4, 0.78, 5.2, 73
-   variational-cv, small, 0.11, 0.71, 0.78, 0.97, 0.77, 0.0076, 0.064
-   variational-cv, frame, 0.25, 2.1, 1.1, 1.1, 1.0, 0.021, 3.7
-   variational-cv, tall, 0.36, 1.5, 0.91, 0.82, 0.76, 0.098, 14
-   variational-cv, wide, 0.17, 1.9, 0.93, 1.0, 0.76, 0.053, 24
-   gibbs-cv, small, 0.20, 2.1, 0.76, 0.94, 0.75, 0.014, 0.20
-   gibbs-cv, frame, 0.42, 2.1, 1.1, 1.1, 1.0, 0.035, 3.7
-   gibbs-cv, tall, 0.62, 1.4, 0.93, 0.82, 0.76, 0.21, 14
-   gibbs-cv, wide, 0.21, 1.9, 0.91, 0.98, 0.77, 0.077, 24
-   variational-pac, medium, 0.21, 2.9, 0.81, 0.90, 0.75, 0.018, 3.0
-   gibbs-pac, medium, 0.94, 3.2, 0.82, 0.91, 0.74, 0.081, 3.4
-   variational-rbf, medium, 3.1, 1.2, 0.24, 0.25, 0.20, 0.77, 16
-   network, small, 0.26, 0.76, 0.82, 0.99, 0.80, 0.015, 0.24
-   network, medium, 0.080, 3.9, 0.99, 1.1, 0.80, 0.095, 2.8
-   network, one-hot, 0.79, 3.0, 1.1, 1.2, 1.1, 1.4, 18
-   classifier, frame, 0.91, 0.94, 1.1, 1.0, 1.0, 0.035, 1.5
-   classifier, tall, 0.93, 0.91, 0.95, 0.96, 0.90, 0.079, 8.7
-   classifier, text, 0.74, 1.1, 0.98, 0.98, 0.93, 0.88, 37
-   classifier-require, tall, 0.12, 1.0, 0.82, 1.0, 0.46, 0.091, 8.9
-   regressor, frame, 1.4, 0.88, 1.0, , 1.0, 0.028, 1.4
-   regressor, tall, 2.2, 0.91, 0.97, , 0.86, 0.072, 13
-   regressor, one-hot, 1.0, 1.0, 0.93, , 0.94, 0.037, 1.0
+   threshold, small, 3.2, 15, 0.95, 1.0, 0.96, 0.0014, 0.36
+   threshold, tall, 0.19, 2.5, 0.37, 1.1, 0.99, 0.018, 14
+   threshold, wide, 0.40, 3.3, 0.67, 0.68, 0.92, 0.025, 13
+   threshold, one-hot, 3.6, 8.7, 0.96, 1.1, 1.1, 0.0037, 5.3
+   threshold-vote, tall, 0.26, 2.5, 4.0, 5.5, 1.0, 0.024, 14
+   sparse, small, 0.31, 1.3, 1.0, , 1.0, 0.0091, 0.23
+   sparse, tall, 0.45, 0.66, 0.99, , 1.0, 0.030, 11
+   sparse, wide, 0.081, 1.5, 0.99, , 1.1, 0.15, 21
+   sparse, one-hot, 0.055, 3.9, 1.1, , 1.1, 0.11, 11
+   sparse-classifier, small, 0.34, 6.1, 0.72, 0.88, 0.72, 0.012, 0.44
+   sparse-classifier, medium, 0.75, 5.9, 0.79, 1.1, 0.69, 0.10, 6.1
+   sparse-classifier, wide, 0.086, 1.2, 0.92, 0.97, 0.72, 0.12, 13
+   vote, small, 0.36, 3.0, 0.13, 0.13, 0.094, 0.021, 0.81
+   vote, medium, 0.28, 4.8, 0.28, 0.28, 0.053, 0.18, 28
+   vote, wide, 0.69, 8.1, 2.2, 2.1, 0.10, 0.20, 34
+   vote, one-hot, 1.1, 1.2, 1.0, 1.0, 0.16, 0.76, 18
+   vote, text, 1.2, 1.5, 0.94, 0.93, 0.14, 1.1, 29
+   vote, 100-classes, 0.35, 0.29, 0.15, 0.15, 0.045, 0.34, 39
+   vote-forest, medium, 0.26, 1.3, 0.35, 0.36, 0.073, 0.17, 7.5
+   vote-tandem, medium, 0.11, 1.0, 0.31, 0.30, 0.067, 0.072, 5.9
+   variational, medium, 7.1, 22, 0.84, 0.96, 0.76, 0.014, 3.0
+   variational, one-hot, 3.5, 19, 1.1, 1.2, 1.1, 0.023, 8.0
+   variational, text, 0.98, 0.52, 1.1, 1.3, 1.5, 0.16, 17
+   variational, float32, 1.3, 10, 1.9, 1.6, 0.81, 0.35, 171
+   variational, 50-classes, 3.9, 2.1, 0.86, 1.0, 0.77, 0.021, 1.2
+   variational, 1000-classes, 2.2, 1.4, 3.4, 1.4, 0.74, 2.1, 98
+   gibbs, medium, 13, 28, 0.82, 0.95, 0.75, 0.026, 3.8
+   gibbs, one-hot, 11, 18, 1.1, 1.2, 1.1, 0.072, 7.7
+   gibbs, text, 2.4, 0.52, 1.1, 1.3, 1.5, 0.31, 17
+   gibbs, float32, 3.7, 11, 1.9, 1.7, 0.82, 1.0, 182
+   gibbs, 50-classes, 9.1, 6.9, 0.85, 1.0, 0.75, 0.058, 3.9
+   gibbs, 1000-classes, 4.6, 1.4, 1.6, 1.4, 0.79, 4.1, 98
+   variational-cv, small, 0.13, 0.59, 0.75, 0.95, 0.73, 0.0054, 0.070
+   variational-cv, frame, 0.28, 2.1, 1.1, 1.1, 1.0, 0.015, 3.7
+   variational-cv, tall, 0.35, 1.6, 0.93, 0.81, 0.75, 0.068, 15
+   variational-cv, wide, 0.21, 1.9, 0.95, 1.0, 0.73, 0.046, 24
+   gibbs-cv, small, 0.22, 3.1, 0.74, 0.93, 0.73, 0.0092, 0.29
+   gibbs-cv, frame, 0.48, 2.5, 1.1, 1.1, 1.0, 0.027, 4.4
+   gibbs-cv, tall, 0.77, 1.6, 0.92, 0.84, 0.74, 0.16, 15
+   gibbs-cv, wide, 0.23, 1.9, 0.94, 1.0, 0.75, 0.051, 24
+   variational-pac, medium, 0.26, 2.3, 0.83, 0.99, 0.77, 0.014, 2.4
+   gibbs-pac, medium, 0.59, 3.1, 0.81, 0.93, 0.74, 0.031, 3.2
+   variational-rbf, medium, 3.2, 1.2, 0.18, 0.18, 0.18, 0.51, 16
+   network, small, 0.21, 1.1, 0.87, 1.1, 0.80, 0.0085, 0.35
+   network, medium, 0.082, 4.5, 0.93, 1.0, 0.79, 0.072, 3.2
+   network, one-hot, 0.89, 3.0, 1.0, 1.1, 0.99, 1.0, 18
+   classifier, frame, 0.88, 0.95, 0.98, 0.97, 0.98, 0.020, 1.5
+   classifier, tall, 0.93, 0.91, 0.98, 1.0, 0.91, 0.061, 8.7
+   classifier, text, 0.78, 1.1, 0.98, 0.99, 0.93, 0.64, 37
+   classifier-require, tall, 0.12, 1.0, 0.82, 1.1, 0.44, 0.065, 8.9
+   regressor, frame, 1.4, 0.81, 1.0, , 1.1, 0.017, 1.3
+   regressor, tall, 2.4, 0.83, 0.97, , 0.88, 0.051, 12
+   regressor, one-hot, 0.89, 0.88, 0.95, , 0.93, 0.023, 0.91
 
 Large batches have 300,000 rows for the first three calls, and 50,000 for the others.
 
 .. csv-table::
    :header: Call, Peer, Time, Memory, Seconds, MB
 
-   sparse predict(return_std=True), BayesianRidge, 0.16, 0.054, 0.049, 8.1
-   regressor predict_interval, Ridge and a fixed radius, 1.3, 2.0, 0.014, 14
-   sparse-classifier predict_proba, LogisticRegression, 1.3, 1.2, 0.014, 12
-   variational predict at 100 classes, LogisticRegression, 1.1, 1.0, 0.022, 80
-   gibbs predict by vote at 100 classes, LogisticRegression, 24, 1.0, 0.48, 81
-   vote predict, RandomForestClassifier, 1.2, 0.91, 0.14, 7.3
+   sparse predict(return_std=True), BayesianRidge, 0.19, 0.065, 0.067, 9.7
+   regressor predict_interval, Ridge and a fixed radius, 1.4, 2.6, 0.012, 19
+   sparse-classifier predict_proba, LogisticRegression, 1.3, 1.2, 0.012, 12
+   variational predict at 100 classes, LogisticRegression, 0.95, 1.0, 0.015, 80
+   gibbs predict by vote at 100 classes, LogisticRegression, 46, 1.0, 0.71, 81
+   vote predict, RandomForestClassifier, 1.0, 0.91, 0.11, 7.3
 
 We take more than twice the time, or three times the memory, in these places:
 
@@ -118,7 +118,7 @@ We take more than twice the time, or three times the memory, in these places:
   column that has weight.
 * **The sparse models** hold a standardised design or its Gram matrix, and their chains'
   draws. The classifier's peer allocates in C, where it is not counted.
-* **The vote** holds kernel features (26 of the 30 MB on medium data), and copies of ``X``
+* **The vote** holds kernel features, which are most of its memory on medium data, and copies of ``X``
   for its trees and other families.
 * **The network** holds a standardised copy of ``X``, and a deviation beside each weight.
 * **The wrapped regressor** spends a few milliseconds on each fold's Dirichlet bound and

@@ -36,6 +36,7 @@ MODELS = {
     "meta": pb.MetaLinearRegressor(),
     "required": pb.CertifiedClassifier(LINEAR, require={"recall": 0.5}, metric="brier"),
     "moment_ratio": pb.CertifiedRegressor(SPARSE, metric="mae", moment_ratio=2),
+    "vote_for_numbers": pb.ExponentialWeightsRegressor(n_estimators=3),
     "range": pb.CertifiedRegressor(SPARSE, target_range=(-5, 5)),
 }
 
