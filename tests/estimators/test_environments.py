@@ -179,7 +179,12 @@ def test_several_threads_at_once(expected):
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(outcome, ESTIMATORS * 2))
     assert count_blas_threads() == {2}
-    assert found == list(expected.values()) * 2
+    # One fit's limit on BLAS applies to the others too, and may change their rounding.
+    for (certificate, guesses), alone in zip(
+        found, [*expected.values()] * 2, strict=True
+    ):
+        assert certificate.bound == pytest.approx(alone[0].bound, rel=1e-4)
+        assert guesses == pytest.approx(alone[1], abs=1e-4)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
