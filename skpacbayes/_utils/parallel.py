@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from threading import Event, Lock
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 from tqdm import TqdmWarning
 
-from skpacbayes._utils.kernel import STOPS, stop_if_cancelled
+from skpacbayes._utils.kernel import STOPS, Cancelled, stop_if_cancelled
 
 with warnings.catch_warnings():
     # In a notebook without ipywidgets, text bars do as well.
@@ -74,9 +74,15 @@ def _run(
 ) -> Any:
     token = STOPS.set(stops)
     try:
-        stop_if_cancelled()
-        with blas_limit():  # a process has its own count, and with MKL so has a thread
-            return function(*task)
+        # The caller is to see the error that cancelled this task, and no other.
+        with suppress(Cancelled):
+            stop_if_cancelled()
+            with blas_limit():  # a process has its own count, and with MKL a thread too
+                return function(*task)
+    except BaseException:
+        for stop in stops[-1:]:  # at once, so that no further task starts
+            stop.set()
+        raise
     finally:
         STOPS.reset(token)
 

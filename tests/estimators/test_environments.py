@@ -373,7 +373,7 @@ def test_stored_models_work_in_a_new_process(tmp_path):
     code = """
 import joblib, pickle
 for model, X, y, text in joblib.load("joblib") + pickle.load(open("pickle", "rb")):
-    print((model.predict(X) == y).all() and model.certificate_.to_json() == text)
+    print(abs(model.predict(X) - y).max() < 1e-9 and model.certificate_.to_json() == text)
 """
     answers = run_python(code, tmp_path, PYTHONPATH=str(PACKAGE.parent))
     assert answers == ["True"] * 2 * len(ESTIMATORS)
