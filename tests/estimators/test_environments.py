@@ -373,7 +373,8 @@ def test_stored_models_work_in_a_new_process(tmp_path):
     code = """
 import joblib, pickle
 for model, X, y, text in joblib.load("joblib") + pickle.load(open("pickle", "rb")):
-    print(abs(model.predict(X) - y).max() < 1e-9 and model.certificate_.to_json() == text)
+    is_same = abs(model.predict(X) - y).max() < 1e-9  # alignment changes rounding
+    print(is_same and model.certificate_.to_json() == text)
 """
     answers = run_python(code, tmp_path, PYTHONPATH=str(PACKAGE.parent))
     assert answers == ["True"] * 2 * len(ESTIMATORS)
