@@ -63,7 +63,9 @@ def intervals(folder, seed, n_splits=2):
             found = []
             for split in range(seed, seed + n_splits):
                 X_fit, X_new, y_fit, y_new = train_test_split(X, y, random_state=split)
-                fitted = CertifiedRegressor(model, random_state=split).fit(X_fit, y_fit)
+                fitted = CertifiedRegressor(model, cv=5, random_state=split).fit(
+                    X_fit, y_fit
+                )
                 low, high = fitted.predict_interval(X_new).T
                 inside = (low <= y_new) & (y_new <= high)
                 fifths = np.array_split(inside[np.argsort(fitted.predict(X_new))], 5)

@@ -42,7 +42,9 @@ to 20,000 rows, with the report's three other lines paid for. On 1,000 honest ta
 take 0.9 of the time of integer codes as 500 subgroups, and 1.2 as 1,000 classes.
 
 The table has 90% intervals, as means over a ridge regression, a booster and a forest, on two
-splits. The first four targets are skewed. In brackets is the figure with one width for all rows.
+splits. The first four targets are skewed, and the wrapper has ``cv=5``. The worst single case was a
+forest on ames, which covered 0.80 of its worst fifth. The figures for one width, in brackets and in
+the last column, come from the same function under release 0.2.0.
 
 .. csv-table::
    :header: Data, Coverage, Of the worst fifth of predictions, Mean width / one width

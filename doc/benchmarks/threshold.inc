@@ -7,21 +7,21 @@ two or three, with our certificates included. The peer is ``DecisionTreeClassifi
 .. csv-table::
    :header: Labels, Shape, Ours, Tree, Speed-up, Peak MB, Pickle kB
 
-   ``make_classification``, "1,000,000 x 10", 0.73, 2.24, 3.05, 176, "1,140"
-   One feature and noise, "1,000,000 x 10", 0.70, 2.26, 3.2, 156, 957
-   The sum of all features and noise, "1,000,000 x 10", 0.745, 2.25, 3.0, 161, "1,440"
-   Pure noise, "1,000,000 x 10", 0.79, 2.24, 2.8, 144, "1,410"
-   One feature in tenths, "1,000,000 x 10", 0.33, 0.63, 1.9, 156, 504
-   10 classes, "100,000 x 10", 0.084, 0.165, 1.95, 18, 671
-   100 classes, "100,000 x 10", 0.38, 0.25, 0.67, 21, "1,280"
-   One feature, 100 x 10, 0.0020, 0.0006, 0.29, 0.4, 40
-   One feature, "200 x 20,000", 0.11, 0.32, 2.9, 38, 6
-   "Sparse, 0.1% filled", "20,000 x 20,000", 0.025, 0.033, 1.3, 23, 415
+   ``make_classification``, "1,000,000 x 10", 0.35, 1.35, 3.9, 173, "1,160"
+   One feature and noise, "1,000,000 x 10", 0.34, 1.34, 4.0, 166, 974
+   The sum of all features and noise, "1,000,000 x 10", 0.26, 1.42, 5.4, 169, "1,460"
+   Pure noise, "1,000,000 x 10", 0.26, 1.37, 5.3, 160, "1,430"
+   One feature in tenths, "1,000,000 x 10", 0.11, 0.41, 3.6, 166, 521
+   10 classes, "100,000 x 10", 0.049, 0.11, 2.3, 18, 688
+   100 classes, "100,000 x 10", 0.26, 0.18, 0.69, 21, "1,300"
+   One feature, 100 x 10, 0.0015, 0.0004, 0.29, 0.4, 40
+   One feature, "200 x 20,000", 0.083, 0.24, 2.9, 38, 6
+   "Sparse, 0.1% filled", "20,000 x 20,000", 0.021, 0.026, 1.2, 23, 432
 
 We lose with very many classes, and on tiny samples, where fixed costs are two milliseconds.
-On tall dense data, memory peaks at 1.8 to 2.6 times the size of ``X``. The first fit takes 5.4 s
-on a new install, which compiles the kernels, and 0.33 s in a later process. Importing the
-estimator after scikit-learn takes another 0.7 s.
+On tall dense data, memory peaks at 2.0 to 2.6 times the size of ``X``. The first fit takes 3.5 s
+on a new install, which compiles the kernels, and 0.22 s in a later process. Importing the
+estimator after scikit-learn takes another 0.5 s.
 
 The next table gives means over 5 splits, with 80% of the rows for training, at
 ``delta=0.05``. Every training row counts in our bounds: ``certificate_`` is a union bound over
