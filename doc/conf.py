@@ -1,5 +1,8 @@
 """Sphinx settings of the manual."""
 
+import doctest
+from pathlib import Path
+
 import skpacbayes
 
 project = "skpacbayes"
@@ -28,6 +31,12 @@ sphinx_gallery_conf = {
     "write_computation_times": False,
     "within_subsection_order": "FileNameSortKey",
 }
+
+# Later pages use the loans of the first, whose opening two statements define them.
+first_page = Path(__file__).with_name("quick_start.rst").read_text(encoding="utf-8")
+doctest_global_setup = "".join(
+    example.source for example in doctest.DocTestParser().get_examples(first_page)[:2]
+)
 
 
 def skip_generic_methods(app, what, name, obj, skip, options):
