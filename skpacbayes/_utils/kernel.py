@@ -51,7 +51,13 @@ def kernel(function: Callable[..., Any] | None = None, *, reorder: bool = False)
     # Numba's cache watches only the kernel's own file, and misses a changed callee.
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename))
     fastmath = _REORDERING if reorder else False
-    jit = partial(numba.njit, nogil=True, error_model="numpy", fastmath=fastmath)
+    jit = partial(
+        numba.njit,
+        nogil=True,
+        error_model="numpy",
+        fastmath=fastmath,
+        no_cfunc_wrapper=True,
+    )
     try:
         return jit(cache=True)(function)
     except RuntimeError:  # no folder for the cache is writable

@@ -36,7 +36,7 @@ class CertificateDisplay(Display):
         label : object, default=None
             Draw the certificate of this class instead.
         ax : matplotlib Axes, default=None
-            Where to draw. None opens a new _text.figure.
+            Where to draw. None opens a new figure.
 
         Returns
         -------

@@ -209,7 +209,7 @@ def certify_predictions(
     y_true : array-like of shape (n_samples,)
         The targets. Whole numbers that repeat are classes, unless ``metrics`` says no.
     y_pred : array-like of shape (n_samples,) or None
-        The outputs.predicted labels or numbers; None if every metric reads scores.
+        The predicted labels or numbers; None if every metric reads scores.
     y_score : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
         The probability of the positive class, or of each class in sorted order or
         by name. "roc_auc" takes any scores that rise with it, or two columns of logits.

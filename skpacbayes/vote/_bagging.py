@@ -78,6 +78,8 @@ class Trainer:
         abstains on the rows of its bag, which the number of classes stands for.
         """
         size = 1 if self.columns is None else _TREES_PER_TASK
+        if self.columns is not None:
+            recipe.templates[0]._check_parameters(len(self.classes))
         numbers = range(len(recipe.templates))
         batches = [numbers[block] for block in row_blocks(len(numbers), 1, size)]
         streams = zip(batches, rng.spawn(len(batches)), strict=True)

@@ -7,6 +7,7 @@ stops by it. The voter is the mean of their scores.
 """
 
 import math
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -20,8 +21,8 @@ from skpacbayes.vote._tree_kernels import NODE
 from skpacbayes.vote.tree import to_dense
 from skpacbayes.vote.voters import BoostedTrees, take_columns
 
-# Room for interactions of several columns.
-_MAX_LEAVES = 24
+# Each booster learns four fifths of the rows. More folds gain less than they cost.
+_N_FOLDS = 5
 # A node reads every column, and a forest's only their root. So wide data is screened.
 _MAX_COLUMNS = 128
 # With fewer rows for each bin, scanning the bins would cost more than filling them.
@@ -41,9 +42,7 @@ class _LogLoss:
     """A booster's probabilities. The training rows come first."""
 
     # The steps are large, so few rounds are needed. No single row decides a leaf.
-    run, least_leaf, open_share = (80, 8), 4, 1.0
-    # Each booster learns two thirds of the rows. More folds gain less than they cost.
-    n_folds = 3
+    run, n_leaves, least_leaf, open_share = (80, 8), 16, 4, 1.0
 
     def __init__(self, table: Table, order: Indices, n_training: int) -> None:
         self.rows = labels, weights = table.labels[order], table.weights[order]
@@ -66,9 +65,9 @@ class _LogLoss:
 class _SquaredLoss:
     """Likewise, its estimates of the standardised numbers."""
 
-    run, least_leaf, n_folds = (200, 12), 8, 5
+    run, n_leaves, least_leaf = (160, 10), 24, 8
     # A tree may use this share of the cuts, at random, which smooths the sum.
-    open_share, rate, ridge = 0.2, 0.12, 3.0
+    open_share, rate, ridge = 0.2, 0.16, 3.0
 
     def __init__(self, table: Table, order: Indices, n_training: int) -> None:
         self.residuals, self.weights = table.targets()[order, 0], table.weights[order]
@@ -91,7 +90,7 @@ class _SquaredLoss:
 def fit_boosting(table: Table, limits: _Limits, rng: np.random.Generator) -> Family:
     """Return one voter, the mean of a booster for each inner fold."""
     kind = _LogLoss if table.has_classes else _SquaredLoss
-    folds = table.inner_folds(min(kind.n_folds, table.n_units), rng)
+    folds = table.inner_folds(min(_N_FOLDS, table.n_units), rng)
     held = [folds == fold for fold in range(folds.max() + 1)]
     screened = [screen(table, ~is_held) for is_held in held]
     voter, estimates = boost(table, table, held, screened, limits, kind.run, rng)
@@ -115,24 +114,35 @@ def boost(
     """
     columns, n_folds = np.unique(np.concatenate(screened)), len(held)
     codes, cuts = _bin_columns(table, sketch, columns)
-    intercept, gains = np.zeros(1), np.zeros(columns.size)
-    trees, values, n_leaves = [], [], 0
     read = [np.searchsorted(columns, own) for own in screened]
     tasks = list(zip(read, held, rng.spawn(n_folds), strict=True))
     one = partial(_boost, table, codes, limits, run)
     boosters = run_tasks(one, tasks, n_jobs=table.trainer.n_jobs, label="Boosters")
-    for places, (start, rounds, _) in zip(read, boosters, strict=True):
-        intercept = intercept + start / n_folds
+    gains, trees, values = np.zeros(columns.size), [], []
+    for places, (_, rounds, _) in zip(read, boosters, strict=True):
         for splits, leaf_values, tree_gains in rounds:
-            trees.append(_as_nodes(splits, places, cuts, n_leaves))
-            values.append(leaf_values / n_folds)
-            n_leaves += len(leaf_values)
+            values.append(leaf_values[splits[splits[:, 2] == 0, 0]])
+            own = places.take(splits[:, :1], mode="clip")  # a leaf names no column
+            trees.append(np.hstack([own, splits[:, 1:]]))
             gains[places] += tree_gains
+    column, code, left = np.concatenate(trees).T
+    nodes = np.empty(left.size, NODE)
+    nodes["threshold"], nodes["feature"], nodes["left"] = (
+        cuts[column, code],
+        2 * column,
+        left,
+    )
     factor, shift = table.scaling
-    header = table.header(columns, gains, factor * intercept + shift)
-    nodes, starts = np.concatenate(trees), np.cumsum([0, *map(len, trees)])
-    voter = BoostedTrees(*header, nodes, starts, factor * np.concatenate(values))
-    return voter, [estimates for *_, estimates in boosters]
+    start = np.mean([start for start, _, _ in boosters], axis=0)
+    header = table.header(columns, gains, factor * start + shift)
+    found = as_sum(nodes, trees, factor / n_folds * np.concatenate(values))
+    return BoostedTrees(*header, *found), [estimates for *_, estimates in boosters]
+
+
+def as_sum(nodes: Array, trees: Sequence[Array], values: Floats) -> tuple[Array, ...]:
+    """Return the fields of ``BoostedTrees``, given the leaves' values in order."""
+    nodes["feature"][nodes["left"] == 0] = np.arange(len(values))
+    return nodes, np.cumsum([0, *map(len, trees)]), values
 
 
 def screen(table: Table, is_training: Array) -> Indices:
@@ -184,7 +194,7 @@ def _boost(
     entries = kernels.list_entries(codes, offsets, commonest, starts)
     bins = codes, offsets, commonest, entries, starts
     leaves, rounds = np.empty(order.size, np.uint32), list[_Round]()
-    work = np.empty((_MAX_LEAVES, offsets[-1], 3)), leaves
+    work = np.empty((loss.n_leaves, offsets[-1] + 1, 3)), leaves
     estimates = loss.estimates[n_training:]
     lowest, n_kept, held_out = math.inf, 0, estimates
     while len(rounds) < min(run[0], n_kept + run[1]):
@@ -198,12 +208,3 @@ def _boost(
         if found < lowest * (1 - 1e-3) - 0.01:  # a smaller gain is not worth the time
             lowest, n_kept, held_out = found, len(rounds), estimates.copy()
     return loss.start, rounds[:n_kept], held_out
-
-
-def _as_nodes(splits: Array, places: Indices, cuts: Floats, first_leaf: int) -> Array:
-    """Rewrite a tree on codes as one on values."""
-    feature, code, left = splits.T
-    nodes, column = np.zeros(len(splits), NODE), places[feature * (left > 0)]
-    nodes["threshold"], nodes["left"] = cuts[column, code], left
-    nodes["feature"] = np.where(left > 0, 2 * column, first_leaf + feature)
-    return nodes

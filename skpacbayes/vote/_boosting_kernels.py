@@ -16,8 +16,6 @@ from skpacbayes._utils.typing import Array, Floats, Indices
 Bins = tuple[Array, Indices, Indices, Array, Indices]
 # Each row's label and weight.
 Labelled = tuple[Indices, Floats]
-# A leaf's gradients, Hessians and count: in each bin, and in all.
-Sums = tuple[Floats, Floats]
 
 # The mean over the folds smooths what such large steps leave rough.
 _LEARNING_RATE = 0.25
@@ -71,28 +69,31 @@ def grow_leaves(
 
     Return each node's column, last code on the left, and left child. A leaf has its
     number, 0 and 0 instead. Write each row's leaf, and add to each column's gains. A
-    cut may follow only a bin that ``is_open``.
+    cut may follow only a bin that ``is_open``. A leaf's histogram has its gradients,
+    Hessians and count in each bin, and last in all.
     """
     codes, offsets, _, _, starts = bins
     max_depth, min_split, min_leaf = limits
     n_training, max_leaves = starts.size - 1, len(histograms)
-    rows, spare = np.arange(leaves.size).astype(np.uint32), np.empty_like(leaves)
+    rows, spare = np.empty_like(leaves), np.empty_like(leaves)
+    for row in range(rows.size):
+        rows[row] = row
     splits = np.zeros((2 * max_leaves - 1, 3), np.intp)
     # For each leaf: its node, its span of rows, how many of them train, and its depth.
     node, start, stop, size, depth = np.zeros((5, max_leaves), np.intp)
-    best_gain, best_split = np.zeros(max_leaves), np.zeros((max_leaves, 3), np.intp)
-    totals = np.zeros((max_leaves, 3))
+    best_gain, best_split = np.empty(max_leaves), np.zeros((max_leaves, 3), np.intp)
     stop[0], size[0], n_leaves, old, new = leaves.size, n_training, 1, 0, 0
     while n_leaves < max_leaves:
         own = rows[start[new] : start[new] + size[new]]
-        _fill_histogram(bins, own, slopes, (histograms[new], totals[new]))
-        if new != old:
-            _subtract(histograms[old].reshape(-1), histograms[new].reshape(-1))
-            _subtract(totals[old], totals[new])
+        _fill_histogram(bins, own, slopes, histograms[new])
+        whole, part = histograms[old], histograms[new]
+        for cell in range(len(whole) if new != old else 0):
+            for k in range(3):
+                whole[cell, k] -= part[cell, k]
         for leaf in old, new:
             best_gain[leaf] = 0.0
             if size[leaf] >= min_split and depth[leaf] < max_depth:
-                sums, found = (histograms[leaf], totals[leaf]), best_split[leaf]
+                sums, found = histograms[leaf], best_split[leaf]
                 best_gain[leaf] = _best_split(sums, offsets, is_open, min_leaf, found)
         old, new = 0, n_leaves
         for leaf in range(n_leaves):
@@ -126,7 +127,7 @@ def add_tree(
 ) -> float:
     """Fill the zeroed ``values``, and apply them; return the held-out log loss."""
     (labels, weights), (n_leaves, n_classes) = rows, values.shape
-    factors = np.zeros_like(values)  # first the Hessians
+    factors = np.zeros(values.shape)  # first the Hessians
     for row in range(n_training):
         leaf = leaves[row]
         values[leaf, labels[row]] += weights[row]
@@ -154,9 +155,9 @@ def add_tree(
 
 
 @part_of_kernel
-def _fill_histogram(bins: Bins, rows: Array, slopes: Floats, sums: Sums) -> None:
+def _fill_histogram(bins: Bins, rows: Array, slopes: Floats, histogram: Floats) -> None:
     """Add up the rows' gradients, Hessians and count, in each bin and in all."""
-    (_, offsets, commonest, entries, starts), (histogram, total) = bins, sums
+    (_, offsets, commonest, entries, starts), total = bins, histogram[-1]
     for cell in range(len(histogram)):
         for part in range(3):
             histogram[cell, part] = 0.0
@@ -179,17 +180,11 @@ def _fill_histogram(bins: Bins, rows: Array, slopes: Floats, sums: Sums) -> None
 
 
 @part_of_kernel
-def _subtract(whole: Floats, part: Floats) -> None:
-    for cell in range(whole.size):
-        whole[cell] -= part[cell]
-
-
-@part_of_kernel
 def _best_split(
-    sums: Sums, offsets: Indices, is_open: Array, min_leaf: int, found: Indices
+    histogram: Floats, offsets: Indices, is_open: Array, min_leaf: int, found: Indices
 ) -> float:
     """Return the largest gain, or 0; write its column, code, and rows on the left."""
-    histogram, total = sums
+    total = histogram[-1]
     unsplit = total[0] ** 2 / (total[1] + _RIDGE)
     needed, best = unsplit + _LEAST_GAIN, unsplit
     for j in range(offsets.size - 1):

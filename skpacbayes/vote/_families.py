@@ -14,12 +14,16 @@ from skpacbayes._utils.constraints import COUNT, Constraint, Rule, one_of
 from skpacbayes._utils.parallel import progress, run_tasks
 from skpacbayes._utils.typing import Floats
 from skpacbayes.vote._bagging import LARGEST_BAG, Recipe, count_ballots
-from skpacbayes.vote._boosting import fit_boosting
-from skpacbayes.vote._folds import FOLDS, GUESS_SHARE
+from skpacbayes.vote._boosting import as_sum, fit_boosting
+from skpacbayes.vote._folds import FOLDS
 from skpacbayes.vote._ridge import fit_kernel, fit_linear
 from skpacbayes.vote._stacking import gibbs_weights
 from skpacbayes.vote._training_rows import Family, Table
-from skpacbayes.vote.tree import RandomTreeClassifier, prediction_blocks
+from skpacbayes.vote.tree import (
+    RandomTreeClassifier,
+    prediction_blocks,
+    spread_importances,
+)
 from skpacbayes.vote.voters import AveragedTrees, Forest
 
 FAMILIES = ("forest", "extra_trees", "boosting", "linear", "kernel")
@@ -45,8 +49,11 @@ def _are_families(value: Any) -> bool:
 
 
 _SOME_FAMILIES = Rule(f"'auto' or a list of some of {FAMILIES}", _are_families)
-CONSTRAINTS: dict[str, Constraint]
-CONSTRAINTS = {"families": _SOME_FAMILIES, "n_estimators": COUNT, "cv": FOLDS}
+CONSTRAINTS: dict[str, Constraint] = {
+    "families": _SOME_FAMILIES,
+    "n_estimators": COUNT.or_one_of("auto"),
+    "cv": FOLDS,
+}
 
 
 class FamilySettings(NamedTuple):
@@ -96,7 +103,7 @@ def guess_targets(
 ) -> Floats:
     """Return the held-out estimates of the two cheapest families, at a small size."""
     names = {"forest"} | ({"linear"} & {*settings.names})
-    size = math.ceil(GUESS_SHARE * settings.n_trees)
+    size = math.ceil(settings.n_trees / 2)
     cheap = settings._replace(names=names, n_trees=size, bag_fraction=bag)
     families = fit_families(table.part(table.rows.size, rng), cheap, rng).values()
     held_out = np.array([family.held_out for family in families])
@@ -119,7 +126,7 @@ def _floored_log(shares: Floats) -> Floats:
 def fit_families(
     table: Table, settings: FamilySettings, rng: np.random.Generator
 ) -> Families:
-    """Fit those that can learn from the table; failing all, a forest."""
+    """Fit those that can learn from a ``Table.part``; failing all, a forest."""
     verbose, plain = table.trainer.verbose, replace(table.trainer, class_weight=None)
     table = replace(table, trainer=replace(plain, verbose=False))
     streams = dict(zip(FAMILIES, rng.spawn(len(FAMILIES)), strict=True))
@@ -162,7 +169,7 @@ def _poll_trees(table: Table, recipe: Recipe, rng: np.random.Generator) -> Famil
     floor = _FOREST_FLOOR / table.n_classes
     scores = np.log(counts / counts.sum(axis=1, keepdims=True) + floor)
     power, shifts, held_out = table.calibrate(scores, 1.0, False)
-    gains = np.sum([tree.feature_importances_[table.features] for tree in trees], 0)
+    gains = _importances(trees)[table.features]
     voter = Forest(*table.header(table.features, gains, shifts), trees, power, floor)
     return Family(voter, held_out)
 
@@ -170,8 +177,7 @@ def _poll_trees(table: Table, recipe: Recipe, rng: np.random.Generator) -> Famil
 def _average_trees(table: Table, recipe: Recipe, rng: np.random.Generator) -> Family:
     """Grow trees whose nodes part the rows above their mean from those below it."""
     trainer, n_trees = table.trainer, len(recipe.templates)
-    targets = np.zeros(trainer.labels.size)
-    targets[table.rows] = table.targets()[:, 0]
+    targets, blocks = table.targets()[:, 0], list(prediction_blocks(trainer.X))
 
     def grow(template: RandomTreeClassifier, rng: np.random.Generator) -> tuple:
         bag = trainer.draw_bag(table.rows, recipe.bag_fraction, rng)
@@ -180,29 +186,28 @@ def _average_trees(table: Table, recipe: Recipe, rng: np.random.Generator) -> Fa
         sides = np.arange(2), np.empty(targets.size, np.uint32)
         tree = copy(template)._grow(trainer.columns, *sides, bag, rng, targets)
         is_leaf = tree.nodes_["left"] == 0
-        tree.nodes_["feature"][is_leaf] = np.arange(np.count_nonzero(is_leaf))
-        return tree, tree.nodes_["threshold"][is_leaf], np.isin(table.rows, bag)
+        tree.nodes_["feature"][is_leaf] = np.flatnonzero(is_leaf)
+        found = tree.nodes_["threshold"][np.hstack([*map(tree._vote, blocks)])]
+        found[bag] = np.nan
+        return tree, found
 
     tasks = list(zip(recipe.templates, rng.spawn(n_trees), strict=True))
     grown = run_tasks(grow, tasks, n_jobs=trainer.n_jobs, label="Trees")
-    trees, values, in_bags = zip(*grown, strict=True)
-    blocks = prediction_blocks(trainer.X[table.rows])
-    sizes = np.cumsum([0, *map(len, values)])
-    leaves = np.hstack([[tree._vote(block) for tree in trees] for block in blocks])
-    means, is_outside = np.concatenate(values)[:, None], ~np.array(in_bags)
-    totals = np.sum(means[leaves + sizes[:-1, None], 0], axis=0, where=is_outside)
-    scores = totals / np.maximum(is_outside.sum(axis=0), 1)
+    trees, found = zip(*grown, strict=True)
+    scores = np.nansum(found, 0) / np.maximum(np.isfinite(found).sum(axis=0), 1)
+    factor, shift, held_out = table.calibrate(scores[:, None], 1.0, False)
     nodes = np.concatenate([tree.nodes_ for tree in trees])
     is_split, features = nodes["left"] > 0, nodes["feature"]
     columns, places = np.unique(features[is_split] // 2, return_inverse=True)
     features[is_split] = 2 * places + features[is_split] % 2
-    features[~is_split] = np.arange(len(means))
-    gains = np.sum([tree.feature_importances_[columns] for tree in trees], axis=0)
-    starts = np.cumsum([0, *(tree.nodes_.size for tree in trees)])
-    factor, shift, held_out = table.calibrate(scores[:, None], 1.0, False)
-    means *= factor / n_trees
-    voter = AveragedTrees(*table.header(columns, gains, shift), nodes, starts, means)
-    return Family(voter, held_out)
+    means = factor / n_trees * nodes["threshold"][~is_split, None]
+    header = table.header(columns, _importances(trees)[columns], shift)
+    fields = as_sum(nodes, [tree.nodes_ for tree in trees], means)
+    return Family(AveragedTrees(*header, *fields), held_out)
+
+
+def _importances(trees: Iterable[RandomTreeClassifier]) -> Any:
+    return sum(spread_importances(*t._gains_, t.n_features_in_) for t in trees)
 
 
 def _hints(table: Table, found: Families) -> tuple[Floats, Floats | None]:

@@ -10,9 +10,7 @@ from skpacbayes._utils.typing import Floats
 from skpacbayes.certificate import Sample, Split
 from skpacbayes.certificate.sample import easiest
 
-# The share of a bagged vote's size that guesses which fold is the easiest.
-GUESS_SHARE = 0.25
-# The most rows in their bags.
+# The most rows in a bag of the small vote that guesses which fold is the easiest.
 _GUESS_ROWS = 4000
 # Among this many rows or groups, a choice of fold gains less than it costs.
 _MANY_UNITS, _USUAL_FOLDS = 60_000, 4
@@ -28,13 +26,11 @@ def pick_fold(
 
     The guess is given the share of the rows for a bag.
     """
-    if sample.n_units >= _MANY_UNITS and cv == "auto":
-        # The counted rows grow as the root of all rows.
-        share = math.sqrt(_MANY_UNITS / sample.n_units) / _USUAL_FOLDS
-        return sample.split(1 - share, rng), rng
-    folds = sample.folds(given(cv) or _USUAL_FOLDS, rng)
     if sample.n_units >= _MANY_UNITS:
-        return folds[0], rng
+        # By default, the counted rows grow as the root of all rows.
+        n_parts = given(cv) or _USUAL_FOLDS * math.sqrt(sample.n_units / _MANY_UNITS)
+        return sample.split(1 - 1 / n_parts, rng), rng
+    folds = sample.folds(given(cv) or _USUAL_FOLDS, rng)
     guess_rng, *streams = rng.spawn(1 + len(folds))
     bag = min(0.5, _GUESS_ROWS / sample.y.size)
     fold = easiest(folds, guess_losses(sample, bag, guess_rng))

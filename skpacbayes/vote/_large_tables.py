@@ -20,7 +20,7 @@ from skpacbayes.vote.voters import NetworkVoter, ScoringVoter, take_columns
 
 # A table is large from this many training rows, in enough groups to split.
 LARGE, _FEWEST_GROUPS = 45_000, 200
-_TRIAL_ROWS, _TRIAL_TREES = 4000, 0.25
+_TRIAL_ROWS = 4000
 # A tenth of the rows judge, up to about this many.
 _JUDGING_ROWS = 12_000
 # A family with less of the trial's weight is not worth training again.
@@ -34,8 +34,8 @@ _MOST_ROWS, _MOST_TARGETS, _KERNEL_ROWS = 250_000, 2**22, 12_000
 _LONG_RUN, _SHORT_RUN = (400, 20), (80, 8)
 # Beyond a short run, its rounds read at most this many rows in all.
 _MOST_READS = 15 * 10**7
-# A forest has a few deep trees, whose bags hold at most this many smallest leaves.
-_FOREST_TREES, _MOST_LEAVES = 0.16, 500_000
+# The bags of a forest hold at most this many smallest leaves.
+_MOST_LEAVES = 500_000
 # The network's layers, and its passes over the rows of the trial and over all.
 _WIDTHS, _TRIAL_PASSES, _PASSES = (96, 96), 20, 8
 # Its inputs are dense, and at most this many: in a row, and in all.
@@ -53,8 +53,8 @@ def fit_for_size(
     judges, rest = (replace(table, rows=table.rows[m]) for m in (is_held, ~is_held))
     sketch = rest.part(_SKETCH_ROWS, rng)
     trial = sketch.part(_TRIAL_ROWS, rng)
-    few = settings._replace(n_trees=math.ceil(_TRIAL_TREES * settings.n_trees))
-    voters = {k: one.voter for k, one in fit_families(trial, few, rng).items()}
+    settings = settings._replace(n_trees=math.ceil(settings.n_trees / 2))
+    voters = {k: one.voter for k, one in fit_families(trial, settings, rng).items()}
     most_inputs = min(_MOST_INPUTS, _MOST_CELLS / is_held.size)
     affordable = 0 < sketch.features.size <= most_inputs
     if settings.has_network and affordable and table.n_classes > 1:
@@ -91,10 +91,11 @@ def _fit_again(
     name: str, part: Table, settings: FamilySettings, rng: np.random.Generator
 ) -> ScoringVoter:
     """Fit a family as on a small table, to the part that it can afford."""
-    n_trees = math.ceil(_FOREST_TREES * settings.n_trees)
-    leaf = max(settings.limits(part)[2], 1 + n_trees * part.rows.size // _MOST_LEAVES)
-    trees = {**settings.tree_parameters, "min_samples_leaf": leaf}
-    own = settings._replace(names=[name], n_trees=n_trees, tree_parameters=trees)
+    least = 1 + settings.n_trees * part.rows.size // _MOST_LEAVES
+    leaf = {"min_samples_leaf": max(settings.limits(part)[2], least)}
+    own = settings._replace(
+        names=[name], tree_parameters=settings.tree_parameters | leaf
+    )
     return next(iter(fit_families(part, own, rng).values())).voter
 
 

@@ -25,13 +25,14 @@ _N_FOLDS = 4
 # Later steps of conjugate gradients fit mostly noise, and magnify rounding.
 _MAX_STEPS, _PATIENCE = 16, 2
 # The centres grow as the root of the rows, so that the cost keeps pace with a forest's.
-_CENTRES_PER_ROOT, _MAX_CENTRES = 8, 1024
+# A fit takes the share of them that its trial put to use, and some to spare.
+_CENTRES_PER_ROOT, _MAX_CENTRES, _SPARE = 10, 1024, 1.3
 # More numbers in the centres would predict more slowly than a forest does.
 _MAX_CENTRE_CELLS, _FEWEST_CENTRES = 2**17, 100
 # The centres limit the fit long before this many rows do.
 _MAX_KERNEL_ROWS = 12_000
 # Widths and ridges are tried on a part of the rows, with a part of the centres.
-_TRIAL_ROWS, _TRIAL_CENTRES = 1500, 200
+_TRIAL_ROWS, _TRIAL_CENTRES = 1000, 128
 # Over the mean squared distance between rows: from nearly linear to nearly local.
 _GAMMAS = (0.4, 1.5, 5.0)
 _RIDGES = (0.003, 0.05, 1.0)
@@ -132,9 +133,11 @@ def fit_kernel(
     losses = {(g, r): np.sum(trials[g].solve(r)[1] ** 2) for g, r in pairs}
     gamma, ridge = min(losses, key=losses.__getitem__)
     model = trials[gamma]
+    size = round(len(centres) * _SPARE * model.freedom(ridge) / len(model.gram))
+    centres = centres[: max(size, _TRIAL_CENTRES)]
     if fitted.size > _TRIAL_ROWS or len(centres) > _TRIAL_CENTRES:
         # More centres can afford narrower bumps.
-        gamma *= math.sqrt(max(len(centres) / _TRIAL_CENTRES, 1))
+        gamma *= (len(centres) / len(model.gram)) ** (1 / 3)
         model = fit(fitted, len(centres), gamma)
     (coef, residuals), gamma = model.solve(ridge), gamma * unit
     scores = targets.copy()
@@ -175,6 +178,10 @@ class _KernelRidge:
         starts = np.flatnonzero(np.diff(units, prepend=-1))
         edges = [*starts, units.size] if starts.size < units.size else []
         self.groups = [slice(*span) for span in pairwise(edges)]
+
+    def freedom(self, ridge: float) -> float:
+        """Return the degrees of freedom: the effective number of weights."""
+        return np.linalg.solve(self.gram + ridge * self.penalty, self.gram).trace()
 
     def solve(self, ridge: float) -> tuple[Floats, Floats]:
         """Return the weights, and each row's residual were its group left out."""

@@ -37,29 +37,39 @@ def gibbs_weights(
     masses, total = np.ones(len(form)), np.full(len(form), float(lam == 0))
     n_sweeps = min(_MOST_SWEEPS, 1 + _MOST_READS // form.size)
     for stretch in range(_N_STRETCHES if lam else 0):
-        total += (stretch > 0) * _run_chain(rng, form, lam, masses, n_sweeps)
+        shape = n_sweeps, len(form)
+        # Steps of many lengths, so that some suit any temperature.
+        moves = rng.standard_normal(shape) * np.exp(1.5 - 4 * rng.random(shape))
+        state = masses, form @ masses  # afresh, so that rounding cannot pile up
+        found = total if stretch else np.zeros_like(total)
+        _run_chain(form, lam, moves, rng.standard_exponential(shape), *state, found)
     return total / total.sum(), lam
 
 
 @kernel
 def _run_chain(
-    rng: np.random.Generator, form: Floats, lam: float, masses: Floats, n_sweeps: int
-) -> Floats:
+    form: Floats,
+    lam: float,
+    log_factors: Floats,
+    exponentials: Floats,
+    masses: Floats,
+    slopes: Floats,
+    total: Floats,
+) -> None:
     """Rescale each voter's mass in turn; add up the weights after each sweep."""
-    total = np.zeros(masses.size)
-    for _ in range(n_sweeps):
-        slopes = form @ masses  # afresh, so that rounding cannot pile up
-        square, whole = slopes @ masses, masses.sum()
-        for k, old in enumerate(masses):
-            # Steps of many lengths, so that some suit any temperature.
-            log_factor = rng.standard_normal() * math.exp(1.5 - 4 * rng.random())
+    for sweep in range(len(log_factors)):
+        square = whole = 0.0
+        for k in range(masses.size):
+            square, whole = square + slopes[k] * masses[k], whole + masses[k]
+        for k in range(masses.size):
+            old, log_factor = masses[k], log_factors[sweep, k]
             step = old * math.expm1(log_factor)
             proposed = square + step * (2 * slopes[k] + step * form[k, k])
             rise = proposed / (whole + step) ** 2 - square / whole**2
             log_ratio = log_factor - 3 * math.log1p(step / (1 + old)) - lam * rise
-            if metropolis_accepts(log_ratio, rng.standard_exponential()):
+            if metropolis_accepts(log_ratio, exponentials[sweep, k]):
                 masses[k], square, whole = old + step, proposed, whole + step
                 for other in range(masses.size):
                     slopes[other] += step * form[k, other]
-        total += masses / masses.sum()
-    return total
+        for k in range(masses.size):
+            total[k] += masses[k] / whole

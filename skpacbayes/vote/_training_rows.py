@@ -8,12 +8,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import norm
 
-from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.calibration import fit_softmax, softmax_rows
 from skpacbayes._utils.class_weights import to_mean_one
 from skpacbayes._utils.typing import Floats, Indices, Matrix
 from skpacbayes.vote._bagging import Trainer
-from skpacbayes.vote._tree_kernels import fill_quantiles
 from skpacbayes.vote.tree import as_columns, prepare_rows
 from skpacbayes.vote.voters import Ramps, ScoringVoter, take_columns
 
@@ -123,14 +121,16 @@ class Table:
         return self.trainer.classes, self.trainer.X.shape[1], columns, gains, intercept
 
     def quantiles(self, features: Indices, n_knots: int) -> Floats:
-        """Return some of each feature's values, in order."""
-        columns, n_rows = self.trainer.columns, self.trainer.labels.size
-        assert columns is not None
-        rows, _, scratch = prepare_rows(columns, self.rows, n_rows)
-        knots = np.empty((features.size, n_knots))
-        for part in row_blocks(features.size, rows.size):
-            fill_quantiles(columns, features[part], rows, scratch, knots[part])
-        return knots
+        """Return evenly ranked distinct values of each feature.
+
+        A sentinel counts once however common it is, and the two values at each end are
+        kept, so that it has an interval to itself. If values run out, the last repeats.
+        """
+        values, sizes = _distinct(take_columns(self.trainer.X[self.rows], features))
+        steps, last = np.arange(n_knots), sizes[:, None] - 1
+        spread = 1 + (steps - 1) * (last - 2) // (n_knots - 3)
+        places = np.where(last < n_knots, steps, spread).clip(0, last)
+        return values[places + np.cumsum(sizes)[:, None] - last - 1]
 
     def inner_folds(self, n_folds: int, rng: np.random.Generator) -> Indices:
         """Give each row a random fold, with groups kept whole."""
@@ -183,6 +183,21 @@ def variances(X: Matrix) -> Floats:
     """Return the variance of each bounded column, dense or sparse."""
     squares = (X * X).sum(axis=0) if sparse.issparse(X) else np.einsum("ij,ij->j", X, X)
     return np.maximum(squares / X.shape[0] - X.mean(axis=0) ** 2, 0.0)
+
+
+def _distinct(X: Matrix) -> tuple[Floats, Indices]:
+    """Return each column's different numbers in order, and how many each one has."""
+    if sparse.issparse(X):
+        has_zeros = np.flatnonzero(np.bincount(X.indices) < X.shape[0])
+        owners, values = np.r_[X.indices, has_zeros], np.r_[X.data, 0 * has_zeros]
+        order = np.lexsort((values, owners))
+        owners, values = owners[order], values[order]
+    else:
+        owners = np.arange(X.shape[1], dtype=np.int32).repeat(len(X))
+        values = np.sort(X.T.copy()).ravel()
+    is_new = ~np.isnan(values)
+    is_new[1:] &= (values[1:] != values[:-1]) | (owners[1:] != owners[:-1])
+    return values[is_new], np.bincount(owners[is_new])
 
 
 def _shares(steps: Floats) -> Floats:

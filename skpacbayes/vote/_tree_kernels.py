@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skpacbayes._utils.kernel import kernel
+from skpacbayes._utils.kernel import kernel, part_of_kernel
 from skpacbayes._utils.typing import Array, Floats, Indices
 
 # The right child follows the left one. A leaf has ``left == 0`` and keeps its class in
@@ -28,6 +28,9 @@ Grid = tuple[float, float, int, float]
 # Last, each row's place in its node.
 Scratch = tuple[Floats, Array, Array, Array, Array]
 
+# Each class's code in a node, or -1; each code's rows; and those between two cuts.
+Tallies = tuple[Indices, Indices, Indices]
+
 # The number of cuts and of features to try, the fewest rows to split and to leave in a
 # leaf, and the greatest depth.
 Limits = tuple[int, int, int, int, int]
@@ -44,35 +47,34 @@ def grow_nodes(
     columns: Columns,
     labels: Array,
     targets: Floats,
-    n_classes: int,
     rows: Array,
     features: Indices,
     scratch: Scratch,
+    tallies: Tallies,
     limits: Limits,
     rng: np.random.Generator,
     nodes: Array,
-    n_nodes: Indices,
     gains: Floats,
     unfinished: Indices,
+    sizes: Indices,
     budget: int,
-) -> Indices:
-    """Fill the zeroed ``nodes`` until ``budget`` values are read; return what is left.
+) -> None:
+    """Fill the zeroed ``nodes`` until ``budget`` values are read.
 
-    An unfinished node is its number, its span of ``rows``, which start sorted and get
-    reordered, how many of the first ``features`` are known to be constant in it, and
-    its depth. Other rows and other features have no effect at all. ``gains`` adds up
-    each feature's decrease of Gini impurity.
+    ``sizes`` counts the nodes, and the stack of ``unfinished`` ones. Each of those is
+    its number, its span of ``rows``, which start sorted and get reordered, how many of
+    the first ``features`` are known to be constant in it, and its depth. Other rows and
+    features have no effect. ``gains`` adds up each feature's fall in Gini impurity.
 
     If there are standardised ``targets``, each node overwrites its rows' ``labels``
     with their side of its mean, which a leaf keeps in ``threshold``.
     """
     values, places, codes, spare, place_of = scratch
     n_cuts, n_tries, min_rows, min_leaf, max_depth = limits
-    code_of, counts = np.full(n_classes, -1), np.empty(n_classes, np.int64)
-    histogram = np.empty((n_cuts + 1) * n_classes, np.int64)
-    pending = [(row[0], row[1], row[2], row[3], row[4]) for row in unfinished]
-    while len(pending) > 0 and budget > 0:
-        node, start, stop, n_constant, depth = pending.pop()
+    code_of, counts, histogram = tallies
+    while sizes[1] > 0 and budget > 0:
+        sizes[1] -= 1
+        node, start, stop, n_constant, depth = unfinished[sizes[1]]
         inside, size = rows[start:stop], stop - start
         variance = 1.0
         if targets.size:
@@ -94,7 +96,7 @@ def grow_nodes(
                 for n_left in range(_MAX_GRIDS - 1, -1, -1):
                     grid = low, high, n_cuts, shift
                     ends = _bin(
-                        stored, places, codes, present, grid, nan_right, histogram
+                        stored, scratch, present, size, grid, nan_right, histogram
                     )
                     cut = _best_cut(histogram, present, size, grid, min_leaf, ends)
                     score, threshold, crowded = cut
@@ -116,18 +118,19 @@ def grow_nodes(
         if best == 0:
             nodes[node].feature = labels[inside[_commonest(codes, present, rng)]]
             continue
-        feature = np.int64(nodes[node].feature >> 1)
+        feature = int(np.int64(nodes[node].feature >> 1))
         for count in present:
             best -= count * count / size
         gains[feature] += variance * max(best, 0.0)
         n_stored = _gather(columns, feature, inside, place_of, values, places)
         stored = values[:n_stored]
         middle = start + _partition(nodes[node], stored, places, inside, spare)
-        nodes[node].left = n_nodes[0]
-        pending.append((n_nodes[0], start, middle, n_constant, depth + 1))
-        pending.append((n_nodes[0] + 1, middle, stop, n_constant, depth + 1))
-        n_nodes[0] += 2
-    return np.array([number for entry in pending for number in entry]).reshape(-1, 5)
+        nodes[node].left = sizes[0]
+        for first, end in (start, middle), (middle, stop):
+            child = unfinished[sizes[1]]
+            child[0], child[1], child[2] = sizes[0], first, end
+            child[3], child[4] = n_constant, depth + 1
+            sizes[0], sizes[1] = sizes[0] + 1, sizes[1] + 1
 
 
 @kernel
@@ -137,8 +140,9 @@ def fill_votes(nodes: Array, X: Floats, votes: Array) -> None:
     All unfinished rows go down one level at a time, so no step waits for another, and
     there is no branch to mispredict.
     """
-    votes[:] = 0
-    active = np.arange(votes.size).astype(np.uint32)
+    active = np.empty_like(votes)
+    for row in range(votes.size):
+        active[row], votes[row] = row, 0
     n_active = np.uint64(votes.size if nodes[0].left else 0)
     while n_active:
         n_before, n_active = n_active, np.uint64(0)
@@ -179,12 +183,12 @@ def add_votes(shares: Floats, votes: Array, weight: float) -> None:
         shares[row, votes[row]] += weight
 
 
-@kernel
+@part_of_kernel
 def _goes_right(node: Any, value: float) -> bool:
     return (value > node.threshold) | ((value != value) & (node.feature & 1 == 1))
 
 
-@kernel
+@part_of_kernel
 def _gather(
     columns: Columns,
     feature: int,
@@ -242,32 +246,7 @@ def varying_features(
     return features[:n_varying]
 
 
-@kernel
-def fill_quantiles(
-    columns: Columns, features: Indices, rows: Array, scratch: Scratch, knots: Floats
-) -> None:
-    """Write evenly ranked distinct values of each feature.
-
-    A sentinel counts once however common it is, and the two values at each end are
-    kept, so that it has an interval to itself. If values run out, the last repeats.
-    """
-    values, places, _, _, place_of = scratch
-    n_knots = knots.shape[1]
-    for j, feature in enumerate(features):
-        n_stored = _gather(columns, feature, rows, place_of, values, places)
-        values[n_stored : n_stored + 1] = 0.0  # stands for any rows that are not stored
-        found = values[: n_stored + 1]
-        distinct = np.unique(found[~np.isnan(found)])
-        size = distinct.size
-        for k in range(n_knots):
-            place = min(k, size - 1)
-            if size > n_knots and k > 0:
-                place = 1 + (k - 1) * (size - 3) // (n_knots - 3)
-                place = size - 1 if k == n_knots - 1 else place
-            knots[j, k] = distinct[place]
-
-
-@kernel
+@part_of_kernel
 def _extent(values: Floats, n_stored: int, n_rows: int) -> tuple[float, float, int]:
     """Return the lowest and highest number, and the count of missing values."""
     low, high = (0.0, 0.0) if n_stored < n_rows else (np.inf, -np.inf)
@@ -280,7 +259,7 @@ def _extent(values: Floats, n_stored: int, n_rows: int) -> tuple[float, float, i
     return low, high, n_missing
 
 
-@kernel
+@part_of_kernel
 def _extent_of_bin(
     values: Floats, n_rows: int, grid: Grid, chosen: int
 ) -> tuple[float, float]:
@@ -297,7 +276,7 @@ def _extent_of_bin(
     return low, high
 
 
-@kernel
+@part_of_kernel
 def _label_by_side(targets: Floats, rows: Array, labels: Array) -> tuple[float, float]:
     """Label the rows above their mean with 1; return the mean and the variance."""
     mean = variance = 0.0
@@ -309,7 +288,7 @@ def _label_by_side(targets: Floats, rows: Array, labels: Array) -> tuple[float, 
     return mean, variance
 
 
-@kernel
+@part_of_kernel
 def _count_classes(
     labels: Array, rows: Array, code_of: Indices, codes: Array, counts: Indices
 ) -> int:
@@ -328,18 +307,18 @@ def _count_classes(
     return n_present
 
 
-@kernel
+@part_of_kernel
 def _bin(
     values: Floats,
-    places: Array,
-    codes: Array,
+    scratch: Scratch,
     counts: Indices,
+    n_rows: int,
     grid: Grid,
     nan_right: bool,
     histogram: Indices,
 ) -> tuple[int, int]:
     """Count each class between successive cuts; return the rows at or past each end."""
-    low, high, n_cuts, shift = grid
+    (low, high, n_cuts, shift), (_, places, codes, _, _) = grid, scratch
     n_lowest = n_highest = n_missing = 0
     n_classes, density = counts.size, 1 / _half_width(grid)
     nan_bin = n_cuts * nan_right
@@ -352,7 +331,7 @@ def _bin(
         n_lowest += values[i] <= low
         n_highest += values[i] >= high
         n_missing += values[i] != values[i]
-    if values.size < counts.sum():  # the rows that are not stored are zeros
+    if values.size < n_rows:  # the rows that are not stored are zeros
         zero_bin = int(min(max(-low / 2 * density + shift, 0), n_cuts))
         for code in range(n_classes):
             n_zeros = counts[code]
@@ -364,7 +343,7 @@ def _bin(
     return n_lowest + n_missing * (not nan_right), n_highest + n_missing * nan_right
 
 
-@kernel
+@part_of_kernel
 def _best_cut(
     histogram: Indices,
     counts: Indices,
@@ -403,14 +382,14 @@ def _best_cut(
     return best, threshold if low <= threshold < high else low, crowded
 
 
-@kernel
+@part_of_kernel
 def _half_width(grid: Grid) -> float:
     """Halves cannot overflow, and the floor keeps the reciprocal finite."""
     low, high, n_cuts, _ = grid
     return max((high / 2 - low / 2) / n_cuts, 1e-300)
 
 
-@kernel
+@part_of_kernel
 def _commonest(codes: Array, counts: Indices, rng: np.random.Generator) -> int:
     """Return the position of a row of the commonest class."""
     best, best_code = 0.0, 0
@@ -424,12 +403,13 @@ def _commonest(codes: Array, counts: Indices, rng: np.random.Generator) -> int:
     return position
 
 
-@kernel
+@part_of_kernel
 def _partition(
     node: Any, values: Floats, places: Array, rows: Array, spare: Array
 ) -> int:
     """Put the left child's rows first, both sides still sorted; count the left ones."""
-    spare[: rows.size] = _goes_right(node, 0.0)
+    for i in range(rows.size):
+        spare[i] = _goes_right(node, 0.0)
     for i in range(values.size):
         spare[places[i]] = _goes_right(node, values[i])
     n_left = n_right = 0

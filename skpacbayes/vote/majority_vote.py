@@ -27,7 +27,7 @@ from skpacbayes.certificate import Averaged, Budget, Candidate, Fixed, Sample
 from skpacbayes.certificate._rows import Rows
 from skpacbayes.vote._bag_weights import choose_weights, count_errors, weigh_voters
 from skpacbayes.vote._bagging import Recipe, Trainer
-from skpacbayes.vote._folds import GUESS_SHARE, pick_fold
+from skpacbayes.vote._folds import pick_fold
 from skpacbayes.vote._frames import FrameMixin
 from skpacbayes.vote._large_tables import LARGE, fit_for_size
 from skpacbayes.vote._named import NamedVotersMixin
@@ -84,8 +84,9 @@ class PACBayesMajorityVote(
         Some of "forest", "extra_trees", "boosting", "linear" and "kernel". "auto" is
         all but "extra_trees", and on large tables a network too. One that cannot use
         the data is left out, and if all are, a forest votes.
-    n_estimators : int, default=100
+    n_estimators : int or "auto", default="auto"
         The number of copies of ``estimator``, or of trees in the forests together.
+        "auto" is 100, or 40 trees for the families, where more gain nothing.
     bound : {"auto", "direct", "first_order", "tandem", "c_bound"}, default="auto"
         "direct" counts the vote's errors on a fold. The last three use each voter's
         errors outside its bag, and are far looser. They bound the vote by twice a
@@ -119,8 +120,8 @@ class PACBayesMajorityVote(
         voter's bag keeps each row with a chance in proportion to it. Certificates stay
         unweighted: read ``class_certificates_``.
     cv : int or "auto", default="auto"
-        The number of random folds of the direct bound. "auto" is 4, but from 60,000
-        rows or groups one split, whose share of counted rows falls from a quarter.
+        The number of random folds, of which one counts. From 60,000 rows or groups,
+        one split counts a fold's share. "auto" is 4, and there a falling share.
     delta : float, default=0.05
         The largest chance that the certificate is false.
     random_state : int, RandomState instance or None, default=None
@@ -189,7 +190,7 @@ class PACBayesMajorityVote(
         *,
         estimators: Sequence[Any] | None = None,
         families: Sequence[str] | str = "auto",
-        n_estimators: int = 100,
+        n_estimators: int | str = "auto",
         bound: str = "auto",
         hold_out: bool | str = "auto",
         lam: float | str = "auto",
@@ -328,6 +329,9 @@ class PACBayesMajorityVote(
         no_model = self.estimator is None and self.estimators is None
         return no_model and self._method() == "direct"
 
+    def _size(self) -> int:
+        return int(given(self.n_estimators) or (40 if self._has_families() else 100))
+
     def _is_lam_free(self) -> bool:
         return self._method() != "direct"  # there lam trains the held-out vote
 
@@ -398,7 +402,7 @@ class PACBayesMajorityVote(
                 'Only binary classification is supported with bound="c_bound". Use '
                 '"direct" or "tandem".'
             )
-        n_voters = len(self.estimators) if self.estimators else int(self.n_estimators)
+        n_voters = len(self.estimators or ()) or self._size()
         n_bytes = n_voters * (1000 + 8 * n_rows)  # votes, and trees of a modest size
         if self._method() != "first_order" and not self._has_families():
             n_bytes += 64 * n_voters**2
@@ -445,7 +449,7 @@ class PACBayesMajorityVote(
             if self.estimators is not None:
                 models *= 2
             elif not self._own_trees_:  # which are quick enough to grow them all
-                models = models[: math.ceil(GUESS_SHARE * len(models))]
+                models = models[: math.ceil(len(models) / 4)]
             votes = trainer.fit(Recipe(models, bag), rows, rows, rng, "Folds")[1]
             counts = bagging.count_ballots(votes, len(trainer.classes))
             shares = counts / (counts.sum(axis=1, keepdims=True) + 1)
@@ -454,7 +458,7 @@ class PACBayesMajorityVote(
         return expit(_GUESS_SHARPNESS * (shares.max(axis=1) - own))
 
     def _family_settings(self) -> mixture.FamilySettings:
-        trees = self.n_estimators, self._tree_parameters(), given(self.max_samples)
+        trees = self._size(), self._tree_parameters(), given(self.max_samples)
         names, is_auto = given(self.families), isinstance(self.families, str)
         return mixture.FamilySettings(names or mixture.USUAL_FAMILIES, *trees, is_auto)
 
@@ -470,9 +474,9 @@ class PACBayesMajorityVote(
         elif self._is_built_in():
             kind, bag = _FOREST_OF_BOUND[self._method()]
             tree = RandomTreeClassifier(**kind, **self._tree_parameters())
-            models = [tree] * self.n_estimators
+            models = [tree] * self._size()
         else:
-            models *= self.n_estimators
+            models *= self._size()
             bag = _DIRECT_BAG if direct else _OUT_OF_BAG_BAG
         return Recipe(models, given(self.max_samples) or bag)
 

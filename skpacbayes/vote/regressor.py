@@ -49,8 +49,8 @@ class ExponentialWeightsRegressor(
         Some of "forest", "extra_trees", "boosting", "linear" and "kernel". "auto" is
         all but "forest". One that cannot use the data is left out, and if all are, a
         forest predicts.
-    n_estimators : int, default=50
-        The number of trees in the forests together.
+    n_estimators : int or "auto", default="auto"
+        The number of trees in the forests together; "auto" is 24.
     lam : float or "auto", default="auto"
         The inverse temperature, which multiplies the held-out mean squared error over
         the variance of ``y``; 0 gives equal weights. "auto" is the number of training
@@ -64,8 +64,8 @@ class ExponentialWeightsRegressor(
         Instead of a cap: clip predictions to this range, and bound their mean squared
         error against the target clipped likewise.
     cv : int or "auto", default="auto"
-        The number of random folds, of which one counts. "auto" is 4, but from 60,000
-        rows or groups one split, whose share of counted rows falls from a quarter.
+        The number of random folds, of which one counts. From 60,000 rows or groups,
+        one split counts a fold's share. "auto" is 4, and there a falling share.
     delta : float, default=0.05
         The largest chance that the certificate is false.
     random_state : int, RandomState instance or None, default=None
@@ -112,7 +112,7 @@ class ExponentialWeightsRegressor(
         self,
         *,
         families: Sequence[str] | str = "auto",
-        n_estimators: int = 50,
+        n_estimators: int | str = "auto",
         lam: float | str = "auto",
         clip: float | str = "auto",
         target_range: tuple[float, float] | None = None,
@@ -162,7 +162,7 @@ class ExponentialWeightsRegressor(
     ) -> Iterable[Candidate]:
         """Pick a fold, and learn the model and its cap from the other rows."""
         loss: Any = caps.stated_loss(self.clip, self.target_range)
-        check_memory(1000.0 * self.n_estimators, "Lower n_estimators.")
+        check_memory(1000.0 * self._settings().n_trees, "Lower n_estimators.")
         fold, rng = pick_fold(sample, self.cv, self._guess_losses, rng)
         rows = np.sort(fold.prior) if fold.prior.size else np.arange(sample.y.size)
         whole = NumberTable(Trainer.of(sample.on(fold), self, False), rows)
@@ -187,7 +187,9 @@ class ExponentialWeightsRegressor(
 
     def _settings(self) -> mixture.FamilySettings:
         names = given(self.families) or _USUAL_FAMILIES
-        return mixture.FamilySettings(names, self.n_estimators, _TREES, None)
+        return mixture.FamilySettings(
+            names, given(self.n_estimators) or 24, _TREES, None
+        )
 
     def _guess_losses(
         self, sample: Sample, bag: float, rng: np.random.Generator

@@ -148,6 +148,7 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
         classes, labels = inputs.encode_labels(inputs.as_target(y))
         X = validate_features(self, X, reset=True)
         inputs.check_lengths(X, labels)
+        self._check_parameters(len(classes))
         rng = make_stream(self.random_state, len(labels))
         rows = np.arange(len(labels))
         return self._grow(as_columns(X), classes, labels.astype(np.uint32), rows, rng)
@@ -174,6 +175,11 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
+    def _check_parameters(self, n_classes: int) -> None:
+        own = {"n_cuts": COUNT, "feature_power": UNIT}
+        constraints.check_parameters(vars(self), **own, **USUAL_TREE_PARAMETERS)
+        constraints.check_memory(8 * (self.n_cuts + 2) * n_classes, "Lower n_cuts.")
+
     def _grow(
         self,
         columns: Columns,
@@ -184,19 +190,20 @@ class RandomTreeClassifier(ClassifierMixin, Versioned, BaseEstimator):
         targets: Floats = _NO_TARGETS,
     ) -> "RandomTreeClassifier":
         """Fit on some sorted rows of validated data, as ``grow_nodes`` does."""
-        own = {"n_cuts": COUNT, "feature_power": UNIT}
-        constraints.check_parameters(vars(self), **own, **USUAL_TREE_PARAMETERS)
-        constraints.check_memory(8 * (self.n_cuts + 2) * len(classes), "Lower n_cuts.")
         rows, features, scratch = prepare_rows(columns, rows, labels.size)
-        limits = self._limits(rows.size, features.size)
-        problem = columns, labels, targets, len(classes), rows, features, scratch
-        nodes, n_nodes = np.zeros(2 * rows.size, kernels.NODE), np.ones(1, np.intp)
-        gains = np.zeros(columns[2].size - 1)
-        left = np.array([[0, 0, rows.size, 0, 0]], np.intp)
-        while left.size:
-            tree = nodes, n_nodes, gains, left
-            left = grow_nodes(*problem, limits, rng, *tree, _VALUES_PER_CALL)
-        nodes.resize(n_nodes[0], refcheck=False)
+        limits, n_classes = self._limits(rows.size, features.size), len(classes)
+        histogram = np.empty((limits[0] + 1) * n_classes, np.intp)
+        tallies = np.full(n_classes, -1), np.empty(n_classes, np.intp), histogram
+        problem = columns, labels, targets, rows, features, scratch, tallies, limits
+        nodes, gains = (
+            np.zeros(2 * rows.size, kernels.NODE),
+            np.zeros(columns[2].size - 1),
+        )
+        unfinished, sizes = np.empty((rows.size + 1, 5), np.intp), np.ones(2, np.intp)
+        unfinished[0] = 0, 0, rows.size, 0, 0
+        while sizes[1]:
+            grow_nodes(*problem, rng, nodes, gains, unfinished, sizes, _VALUES_PER_CALL)
+        nodes.resize(sizes[0], refcheck=False)
         self.nodes_, self.classes_ = nodes, classes
         used = np.sort(features[gains[features] > 0])
         self._gains_, self.n_features_in_ = (used, gains[used]), gains.size

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.special import softmax
 
 from skpacbayes._utils.calibration import fit_softmax
@@ -17,7 +18,9 @@ from skpacbayes.vote.voters import bumps
 
 def table_of(X, labels):
     data = X, labels, np.unique(labels), None, as_columns(X)
-    return Table(Trainer(*data, None, False, None, np.ones(len(X))), np.arange(len(X)))
+    return Table(
+        Trainer(*data, None, False, None, np.ones(labels.size)), np.arange(labels.size)
+    )
 
 
 @pytest.mark.parametrize("lam", [3.0, 60.0, 2000.0])
@@ -76,3 +79,12 @@ def test_the_boosted_voter_on_values_is_the_mean_of_its_boosters_on_bins(monkeyp
     voter, held_out = boosting.fit_boosting(table_of(X, labels), (9, 2, 1), rng)
     assert_allclose(voter.predict_proba(X[seen[0]]), held_out[seen[0]])
     assert np.mean(held_out[seen[0]].argmax(axis=1) != labels[seen[0]]) < 0.25
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_knots_are_evenly_ranked_distinct_values_with_both_ends(container):
+    many = np.r_[np.arange(1.0, 17), np.zeros(4)]
+    few = np.r_[np.nan, 5.0, -2.0, np.full(17, 7.0)]
+    table = table_of(container(np.column_stack([many, few])), np.arange(20) % 2)
+    expected = [[0, 1, 5, 10, 15, 16], [-2, 5, 7, 7, 7, 7]]
+    assert_allclose(table.quantiles(np.arange(2), 6), expected)

@@ -67,4 +67,4 @@ def test_any_family_can_go_on_alone_with_groups_and_folds(model, family):
     model.fit(X, targets(model, X[:, 0]), groups=np.arange(4000) // 2)
     assert model.families_ == (family,)
     assert model.score(NEW, targets(model, NEW[:, 0])) > 0.9
-    assert_allclose(model.certificate_.level, 0.05 / 3)
+    assert (model.certificate_.n, model.certificate_.level) == (667, 0.05)
