@@ -23,6 +23,8 @@ from skpacbayes.vote.voters import BoostedTrees, take_columns
 
 # Each booster learns four fifths of the rows. More folds gain less than they cost.
 _N_FOLDS = 5
+# These rows, or a quarter of many, find a tree's splits. All rows set its values.
+_ROWS_PER_TREE = 30_000
 # A node reads every column, and a forest's only their root. So wide data is screened.
 _MAX_COLUMNS = 128
 # With fewer rows for each bin, scanning the bins would cost more than filling them.
@@ -32,8 +34,8 @@ _CUT = 0.4876543
 
 # The greatest depth, and the fewest rows to split and to leave in a leaf.
 _Limits = tuple[int, int, int]
-# The most rounds, and the most in a row without a gain.
-_Run = tuple[int, int]
+# The most rounds, the most in a row without a gain, and the most leaves in a tree.
+_Run = tuple[int, int, int]
 # A tree's splits, its leaves' values, and each column's gain.
 _Round = tuple[Array, Floats, Floats]
 
@@ -42,7 +44,7 @@ class _LogLoss:
     """A booster's probabilities. The training rows come first."""
 
     # The steps are large, so few rounds are needed. No single row decides a leaf.
-    run, n_leaves, least_leaf, open_share = (80, 8), 16, 4, 1.0
+    run, least_leaf, open_share = (80, 8, 16), 4, 1.0
 
     def __init__(self, table: Table, order: Indices, n_training: int) -> None:
         self.rows = labels, weights = table.labels[order], table.weights[order]
@@ -65,7 +67,7 @@ class _LogLoss:
 class _SquaredLoss:
     """Likewise, its estimates of the standardised numbers."""
 
-    run, n_leaves, least_leaf = (160, 10), 24, 8
+    run, least_leaf = (160, 10, 24), 8
     # A tree may use this share of the cuts, at random, which smooths the sum.
     open_share, rate, ridge = 0.2, 0.16, 3.0
 
@@ -183,8 +185,11 @@ def _boost(
     rng: np.random.Generator,
 ) -> tuple[Floats, list[_Round], Floats]:
     """Return the first scores, the best rounds, and their held-out estimates."""
-    order = np.argsort(is_held, kind="stable")
+    order = np.append(
+        rng.permutation(np.flatnonzero(~is_held)), np.flatnonzero(is_held)
+    )
     codes, n_training = codes[read].take(order, axis=1), int(np.count_nonzero(~is_held))
+    size = min(max(_ROWS_PER_TREE, n_training // 4, 100 * max(limits[1:])), n_training)
     loss = (_LogLoss if table.has_classes else _SquaredLoss)(table, order, n_training)
     limits = *limits[:2], max(limits[2], loss.least_leaf)
     counts = [np.bincount(column[:n_training]) for column in codes]
@@ -194,14 +199,16 @@ def _boost(
     entries = kernels.list_entries(codes, offsets, commonest, starts)
     bins = codes, offsets, commonest, entries, starts
     leaves, rounds = np.empty(order.size, np.uint32), list[_Round]()
-    work = np.empty((loss.n_leaves, offsets[-1] + 1, 3)), leaves
+    work = np.empty((run[2], offsets[-1] + 1, 3)), leaves
     estimates = loss.estimates[n_training:]
     lowest, n_kept, held_out = math.inf, 0, estimates
     while len(rounds) < min(run[0], n_kept + run[1]):
         loss.aim(rng)
         gains = np.zeros(len(codes))
         is_open = rng.random(offsets[-1]) < loss.open_share
-        splits = kernels.grow_leaves(bins, loss.slopes, is_open, limits, *work, gains)
+        first = len(rounds) * size % (n_training - size + 1)
+        problem = bins, loss.slopes, (first, first + size), is_open, limits
+        splits = kernels.grow_leaves(*problem, *work, gains)
         values = np.zeros(((len(splits) + 1) // 2, loss.start.size))
         found = loss.step(leaves, values)
         rounds.append((splits, values, gains))

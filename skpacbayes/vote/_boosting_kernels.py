@@ -59,30 +59,30 @@ def fill_slopes(rows: Labelled, shares: Floats, sides: Floats, slopes: Floats) -
 def grow_leaves(
     bins: Bins,
     slopes: Floats,
+    span: tuple[int, int],
     is_open: Array,
     limits: tuple[int, int, int],
     histograms: Floats,
     leaves: Array,
     gains: Floats,
 ) -> Array:
-    """Split the best leaf, again and again, by the rows' gradients and Hessians.
+    """Split the best leaf, again and again, by the slopes of a ``span`` of the rows.
 
     Return each node's column, last code on the left, and left child. A leaf has its
     number, 0 and 0 instead. Write each row's leaf, and add to each column's gains. A
     cut may follow only a bin that ``is_open``. A leaf's histogram has its gradients,
     Hessians and count in each bin, and last in all.
     """
-    codes, offsets, _, _, starts = bins
+    (codes, offsets, _, _, _), max_leaves = bins, len(histograms)
     max_depth, min_split, min_leaf = limits
-    n_training, max_leaves = starts.size - 1, len(histograms)
     rows, spare = np.empty_like(leaves), np.empty_like(leaves)
     for row in range(rows.size):
-        rows[row] = row
+        rows[row] = row + span[0] - rows.size * (row + span[0] >= rows.size)
     splits = np.zeros((2 * max_leaves - 1, 3), np.intp)
-    # For each leaf: its node, its span of rows, how many of them train, and its depth.
+    # For each leaf: its node, its rows, how many are in the span, and its depth.
     node, start, stop, size, depth = np.zeros((5, max_leaves), np.intp)
     best_gain, best_split = np.empty(max_leaves), np.zeros((max_leaves, 3), np.intp)
-    stop[0], size[0], n_leaves, old, new = leaves.size, n_training, 1, 0, 0
+    stop[0], size[0], n_leaves, old, new = leaves.size, span[1] - span[0], 1, 0, 0
     while n_leaves < max_leaves:
         own = rows[start[new] : start[new] + size[new]]
         _fill_histogram(bins, own, slopes, histograms[new])
@@ -206,7 +206,7 @@ def _best_split(
 
 @part_of_kernel
 def _partition(codes: Array, last: int, rows: Array, spare: Array) -> int:
-    """Put the left child's rows first, both sides still sorted; count the left ones."""
+    """Put the left child's rows first, each side still in order, and count them."""
     n_left = n_right = 0
     for i in range(rows.size):
         right = codes[rows[i]] > last

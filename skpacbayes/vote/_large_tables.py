@@ -5,6 +5,7 @@ One inner split sets rows aside, which judge the families and stop the booster.
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -30,8 +31,8 @@ _SKETCH_ROWS = 20_000
 # The booster and the network learn from all rows. The others hold several copies of
 # theirs, and of their targets; the kernel is limited by its centres long before.
 _MOST_ROWS, _MOST_TARGETS, _KERNEL_ROWS = 250_000, 2**22, 12_000
-# The booster's most rounds, and its patience. Beside the network it gains little.
-_LONG_RUN, _SHORT_RUN = (400, 20), (80, 8)
+# The booster's most rounds, patience and leaves. Beside the network it gains little.
+_LONG_RUN, _SHORT_RUN = (400, 20, 32), (80, 8, 32)
 # Beyond a short run, its rounds read at most this many rows in all.
 _MOST_READS = 15 * 10**7
 # The bags of a forest hold at most this many smallest leaves.
@@ -73,8 +74,11 @@ def fit_for_size(
         voter: ScoringVoter
         if name == "boosting":
             columns = screen(sketch, np.ones(sketch.rows.size, bool))
-            most, patience = _SHORT_RUN if "network" in earned else _LONG_RUN
-            run = min(most, max(_SHORT_RUN[0], _MOST_READS // is_held.size)), patience
+            most, *others = _SHORT_RUN if "network" in earned else _LONG_RUN
+            run: Any = (
+                min(most, max(_SHORT_RUN[0], _MOST_READS // is_held.size)),
+                *others,
+            )
             limits = settings.limits(table)
             voter = boost(table, sketch, [is_held], [columns], limits, run, rng)[0]
         elif name == "network":
