@@ -65,13 +65,19 @@ def peak_bytes(function, *args):
     return peak
 
 
+def seeded(model, seed):
+    """Return a clone with every seed set."""
+    names = [name for name in model.get_params() if name.endswith("random_state")]
+    return clone(model).set_params(**dict.fromkeys(names, seed))
+
+
 def hold_out(classifier, X, y, seed, delta=0.05):
     """Fit on 80% of the rows; return the model and its exact bound on the rest."""
     X_fit, X_out, y_fit, y_out = train_test_split(
         X, y, test_size=0.2, random_state=seed
     )
     model = clone(classifier).fit(X_fit, y_fit)
-    n_errors = int(np.sum(model.predict(X_out) != y_out))
+    n_errors = int(np.sum(np.ravel(model.predict(X_out)) != y_out))
     return model, float(binomial_tail_bound(n_errors, len(y_out), delta))
 
 

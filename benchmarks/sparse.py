@@ -1,9 +1,5 @@
 """The sparse estimators beside the Lasso: error, time, certificate and selection."""
 
-import os
-import subprocess
-import sys
-import tempfile
 import warnings
 
 import numpy as np
@@ -69,14 +65,6 @@ RARE_LEVELS = [
     (1500, (1000, 300), 1.0),
     (4000, (3000,), 1.0),
 ]
-FIRST_FIT = """
-import time, numpy
-from skpacbayes import SparseExponentialWeightsRegressor
-X = numpy.random.default_rng(0).standard_normal((100, 200))
-start = time.process_time()
-SparseExponentialWeightsRegressor().fit(X, X[:, 0] + numpy.sin(9 * X[:, 1]))
-print(time.process_time() - start)
-"""
 
 
 class Simulation:
@@ -381,30 +369,10 @@ def wide(options):
     print_row(seconds, peak / world.X.nbytes, world.excess(*linear_parts(model)))
 
 
-def first_fit(options):
-    """CPU seconds of the first fit: with no compiled kernels, then in a new process."""
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-        for label in ("new install", "later"):
-            output = subprocess.check_output(
-                [sys.executable, "-c", FIRST_FIT], env=environment
-            )
-            print_row(label, float(output))
-
-
 def main():
     parts = {
         part.__name__: part
-        for part in (
-            simulated,
-            real,
-            bounds,
-            rare_levels,
-            selection,
-            classifier,
-            wide,
-            first_fit,
-        )
+        for part in (simulated, real, bounds, rare_levels, selection, classifier, wide)
     }
     parser = make_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.kernel_approximation import Nystroem
@@ -34,7 +34,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import cpu_seconds, peak_bytes, print_row
+from benchmarks.common import cpu_seconds, peak_bytes, print_row, seeded
 from skpacbayes import (
     CertifiedClassifier,
     CertifiedRegressor,
@@ -263,11 +263,6 @@ def measure(model, X, y):
             least_seconds(model.predict, X[:1]),
         ]
     )
-
-
-def seeded(model, seed):
-    names = [name for name in model.get_params() if name.endswith("random_state")]
-    return clone(model).set_params(**dict.fromkeys(names, seed))
 
 
 def compare_with_peers(names, shapes, seed):
