@@ -150,7 +150,8 @@ def certify(
     each = [y[:0] if is_empty else outputs.predicted(one, X_counted) for one in models]
     read = [_read("predict's output", guess, has_labels) for guess in each]
     seen = [some for some, _ in read]
-    known = [np.asarray(getattr(one, "classes_", [])) for one in models]
+    listed = (getattr(one, "classes_", None) for one in models)
+    known = [np.asarray([] if own is None else own) for own in listed]
     pos_label = found.pos_label if pos_label is None else pos_label
     names = _classes(has_labels, labels, [classes, *known], seen, pos_label, metrics)
     n, own = positions.size, found.own

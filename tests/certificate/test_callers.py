@@ -1,5 +1,6 @@
 """The audit inside ``fit``: workers, groups, series, and the cures that it names."""
 
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -32,9 +33,9 @@ from skpacbayes import (
     GibbsThresholdClassifier,
     PACBayesMajorityVote,
     certificate_of,
+    certify,
 )
 from skpacbayes._audit import running_fit
-from skpacbayes._audit.user_models import find_leak
 from tests.catalogue import make_data, name_of
 
 STUMP = GibbsThresholdClassifier(random_state=0)
@@ -241,7 +242,10 @@ def test_the_cure_for_several_targets_works(n_jobs):
 def test_ready_splits_inside_a_finished_model(form):
     for cv, is_valid in (TimeSeriesSplit(2), False), (KFold(2), True):
         finished = LassoCV(cv=form(cv.split(X))).fit(-X, Y)
-        assert bool(find_leak(finished, grouped=False, prefit=True)) != is_valid
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", CertificateWarning)
+            report = certify(finished, X, Y, "mse", new_rows=True, clip=1)
+        assert report.valid == is_valid
 
 
 def passing_on(method):

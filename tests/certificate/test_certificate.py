@@ -22,8 +22,7 @@ from skpacbayes.certificate import (
     RangeSquaredLoss,
     ZeroOneLoss,
 )
-from skpacbayes.certificate._core import certify_nothing, issue
-from skpacbayes.certificate._text import confidence, round_up
+from skpacbayes.certificate._core import issue
 from skpacbayes.certificate.theorems import Terms
 from tests.scripted import ScriptedClassifier, ScriptedRegressor, on_all_rows
 
@@ -58,7 +57,7 @@ EVERY_KIND = {
         "c_bound", 0.2, 1, 9000, predictor="vote", disagreement=0.25, n_pairs=4000
     ),
     "copies": dataclasses.replace(HELD_OUT, copied_share=0.25),
-    "trivial": certify_nothing(0.05),
+    "trivial": made("trivial", 1.0, 0.0, 0),
     "withheld": HELD_OUT.withheld("A step leaked."),
     "no cap": of_residuals(RESIDUALS),
 }
@@ -195,15 +194,22 @@ def test_truncated_json_is_refused(data):
         Certificate.from_json(text[: data.draw(st.integers(0, len(text) - 1))])
 
 
+def printed_bound(bound):
+    text = repr(dataclasses.replace(HELD_OUT, bound=bound))
+    return text.removeprefix("Certificate(bound=").partition(", ")[0]
+
+
 @given(st.floats(1e-300, 1e300))
 def test_printed_bounds_round_up(bound):
-    assert bound <= float(round_up(bound)) <= bound * 1.0011
+    assert bound <= float(printed_bound(bound)) <= bound * 1.0011
 
 
-def test_printed_confidence_rounds_down():
-    assert confidence(0.05) == "95%"
-    assert confidence(1 / 3) == "66.66%"
-    assert confidence(1e-300).startswith("99.999")
+@pytest.mark.parametrize(
+    ("delta", "text"), [(0.05, "95%"), (1 / 3, "66.66%"), (1e-300, "99.999")]
+)
+def test_printed_confidence_rounds_down(delta, text):
+    certificate = dataclasses.replace(HELD_OUT, delta=delta)
+    assert str(certificate).startswith(f"With probability at least {text}")
 
 
 def test_the_report_says_what_a_reader_needs():
@@ -212,7 +218,7 @@ def test_the_report_says_what_a_reader_needs():
     for phrase in [
         "at least 95%",
         "error rate of the fitted model",
-        round_up(certificate.bound),
+        printed_bound(certificate.bound),
         "Observed 0.1, on the",
         "folds (delta / 5)",
         "independent draws",

@@ -6,13 +6,13 @@ import types
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from skpacbayes import CertifiedClassifier, PACBayesMajorityVote
-from skpacbayes._audit.user_models import is_fitted
+from skpacbayes import CertifiedClassifier, PACBayesMajorityVote, certify
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.standard_normal((200, 3)), RNG.integers(2, size=200)
@@ -182,9 +182,11 @@ def test_a_voter_needs_no_base_class():
     [Duck(0), Cat(0), Unclonable(0), Booster(), GaussianNB(), make_pipeline(Booster())],
 )
 def test_a_rival_is_fitted_only_after_its_fit(model):
-    assert not is_fitted(model)
-    assert is_fitted(model.fit(X, Y))
-    assert is_fitted(types.SimpleNamespace(predict=model.predict))
+    compare = functools.partial(certify, GaussianNB().fit(X, Y), X, Y, "accuracy")
+    with pytest.raises(NotFittedError, match="versus must be fitted"):
+        compare(versus=model, new_rows=True)
+    for rival in model.fit(X, Y), types.SimpleNamespace(predict=model.predict):
+        assert compare(versus=rival, new_rows=True).versus == type(rival).__name__
 
 
 def test_the_cure_works():

@@ -6,8 +6,6 @@ more often than ``delta`` allows, while the certificate does not.
 
 import numpy as np
 import pytest
-from imblearn import pipeline as resampling
-from imblearn.over_sampling import RandomOverSampler
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
@@ -81,23 +79,30 @@ TRAPS = {
     "PCA": (faint_spike, PCA(1, svd_solver="full"), certified(RidgeClassifier())),
     "TargetEncoder": (noisy_levels, TargetEncoder(cv=35), certified(TREE)),
     "SimpleImputer": (gaps_in_positives, SimpleImputer(), certified(RidgeClassifier())),
-    "RandomOverSampler": (
-        rare_noise,
-        RandomOverSampler(shrinkage=1e-3, random_state=0),  # exact copies are caught
-        certified(TREE, 5),
-    ),
 }
 
 
 @pytest.mark.parametrize("culprit", TRAPS)
 def test_a_step_fitted_on_the_rows_that_count(culprit):
     sample, step, estimator = TRAPS[culprit]
-    chain = resampling.make_pipeline if "Sampler" in culprit else make_pipeline
+    check_trap(culprit, sample, make_pipeline(step, estimator))
+
+
+def test_a_step_that_oversamples():
+    # It is no test dependency, since it keeps scikit-learn from its newest version.
+    imblearn = pytest.importorskip("imblearn")
+    # Exact copies would be caught.
+    step = imblearn.over_sampling.RandomOverSampler(shrinkage=1e-3, random_state=0)
+    pipeline = imblearn.pipeline.make_pipeline(step, certified(TREE, 5))
+    check_trap("RandomOverSampler", rare_noise, pipeline)
+
+
+def check_trap(culprit, sample, pipeline):
     rng = np.random.default_rng(0)
     X_new, y_new = sample(rng, 1500)
     n_false = 0
     for _ in range(N_RUNS):
-        model = clone(chain(step, estimator)).fit(*sample(rng, 120))
+        model = clone(pipeline).fit(*sample(rng, 120))
         certificate = model[-1].certificate_
         assert not certificate.valid
         assert culprit in certificate.reason

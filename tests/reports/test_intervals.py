@@ -51,6 +51,21 @@ def test_scaled_intervals_keep_their_guarantee_and_at_a_far_higher_level_do_not(
     assert false[0.2] <= allowed_violations(100, 0.1) < false[0.9]
 
 
+def test_the_rows_that_count_do_not_shape_the_scale():
+    X, y = prices(4000, 0)
+    model = CertifiedRegressor(LinearRegression(), clip=9, random_state=0)
+
+    def shape(y):
+        radii = model.fit(X, y).predict_interval(GRID)[:, 1] - model.predict(GRID)
+        return radii / radii[0]
+
+    first, rows = shape(y), model.held_out_rows_
+    dear = rows[X[rows, 0] > 5]
+    y[dear] = 0.8 * y[dear] + 0.2 * model.predict(X[dear])  # the same fold still wins
+    assert first[-1] > 2
+    assert shape(y) == pytest.approx(first)
+
+
 def test_even_errors_give_one_width():
     model = CertifiedRegressor(LinearRegression(), random_state=0)
     X, y = prices(3000, 0, np.ones_like)

@@ -23,9 +23,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skpacbayes import PACBayesMajorityVote, certificate_of
 from skpacbayes.vote import _folds, majority_vote
-from skpacbayes.vote._families import FAMILIES, USUAL_FAMILIES
 from tests.worlds import ClassificationWorld, allowed_violations, is_false
 
+FAMILIES = ("forest", "extra_trees", "boosting", "linear", "kernel")
 WORLD = ClassificationWorld(signal=8.0)
 NOISE = ClassificationWorld(signal=0.0)
 X, y = WORLD.sample(300, 0)
@@ -118,7 +118,7 @@ def test_scalers_sparsity_and_one_hot_columns_change_nothing():
     pipeline = make_pipeline(columns, vote(lam=5.0)).fit(table, y)
     plain = np.column_stack([table[:, :5], levels[:, None] == np.arange(-2, 20)])
     model = vote(lam=5.0).fit(sparse.csr_array(plain), y)
-    assert model.families_ == USUAL_FAMILIES
+    assert model.families_ == ("forest", "boosting", "linear", "kernel")
     assert certificate_of(pipeline) == model.certificate_
     assert model.certificate_.valid
     for rows in plain, sparse.csr_array(plain):

@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.impute import SimpleImputer
 
@@ -74,6 +75,21 @@ def test_levels_of_the_rows_that_count_leave_no_trace(model):
     second = pickle.loads(pickle.dumps(clone(model).fit(other, y)))
     assert set(second.held_out_rows_) == set(first.held_out_rows_)
     assert_allclose(second.predict(other), first.predict(other), atol=1e-9)
+
+
+@every_model
+def test_nor_do_so_many_of_them_that_the_table_turns_sparse(model, monkeypatch):
+    monkeypatch.setattr("skpacbayes.vote._folds.easiest", lambda folds, _: folds[0])
+    columns, y = draw(model)
+    X = in_pandas(columns)
+    first = clone(model).fit(X, y)
+    rows, other = first.held_out_rows_, X.copy()
+    other.loc[rows, "town"] = [f"hamlet {row}" for row in rows]
+    second = clone(model).fit(other, y)
+    assert sparse.issparse(second.validate_features(X))
+    assert not sparse.issparse(first.validate_features(X))
+    assert_allclose(second.weights_, first.weights_, atol=1e-6)
+    assert_allclose(second.predict(X), first.predict(X), atol=1e-6)
 
 
 @every_model

@@ -8,8 +8,8 @@ from sklearn.datasets import make_friedman1
 
 from skpacbayes import ExponentialWeightsRegressor, PACBayesMajorityVote
 from skpacbayes.vote import _folds
-from skpacbayes.vote._families import FAMILIES
 
+FAMILIES = ("forest", "extra_trees", "boosting", "linear", "kernel")
 X, y = make_friedman1(400, 7, noise=1.0, random_state=0)
 NEW, TRUTH = make_friedman1(1000, 7, random_state=1)
 
