@@ -32,6 +32,8 @@ USUAL_FAMILIES = ("forest", "boosting", "linear", "kernel")
 # Cuts for each feature, and the share of the rows in a bag. Few cuts suit smooth
 # boundaries, and many suit noisy labels and idle columns.
 _FORESTS = {"forest": (16, 0.7), "extra_trees": (2, 0.8)}
+# A small forest that earns this much weight is grown again, so many times as large.
+_GROWING_WEIGHT, _GROWTH = 0.2, 4
 # A lighter family changes almost no prediction, and is not worth its time in predict.
 LEAST_WEIGHT = 0.04
 # Shared among the classes, so that no probability is 0.
@@ -63,6 +65,7 @@ class FamilySettings(NamedTuple):
     n_trees: int
     tree_parameters: dict[str, Any]
     bag_fraction: float | None
+    may_grow: bool = False
     has_network: bool = False
 
     def limits(self, table: Table) -> tuple[int, int, int]:
@@ -104,10 +107,9 @@ def guess_targets(
     """Return the held-out estimates of the two cheapest families, at a small size."""
     names = {"forest"} | ({"linear"} & {*settings.names})
     size = math.ceil(settings.n_trees / 2)
-    cheap = settings._replace(names=names, n_trees=size, bag_fraction=bag)
-    families = fit_families(table.part(table.rows.size, rng), cheap, rng).values()
-    held_out = np.array([family.held_out for family in families])
-    return np.tensordot(gibbs_weights(held_out, table, None, rng)[0], held_out, 1)
+    cheap = FamilySettings(names, size, settings.tree_parameters, bag)
+    families = fit_families(table.part(table.rows.size, rng), cheap, rng)
+    return weigh_families(table, families, None, rng)[1]
 
 
 def mix(
@@ -143,6 +145,12 @@ def fit_families(
             found[name] = fit_linear(table, streams[name])
         elif machine := fit_kernel(table, *_hints(table, found), streams[name]):
             found[name] = machine
+    if settings.may_grow and found:
+        more = settings._replace(n_trees=_GROWTH * settings.n_trees)
+        model = weigh_families(table, found, None, rng)[0]
+        for name, weight in zip(model["families_"], model["weights_"], strict=True):
+            if name in _FORESTS and weight >= _GROWING_WEIGHT:
+                found[name] = _fit_forest(table, name, more, streams[name])
     return found or {"forest": _fit_forest(table, "forest", settings, rng)}
 
 

@@ -54,7 +54,9 @@ def fit_for_size(
     judges, rest = (replace(table, rows=table.rows[m]) for m in (is_held, ~is_held))
     sketch = rest.part(_SKETCH_ROWS, rng)
     trial = sketch.part(_TRIAL_ROWS, rng)
-    settings = settings._replace(n_trees=math.ceil(settings.n_trees / 2))
+    settings = settings._replace(
+        n_trees=math.ceil(settings.n_trees / 2), may_grow=False
+    )
     voters = {k: one.voter for k, one in fit_families(trial, settings, rng).items()}
     most_inputs = min(_MOST_INPUTS, _MOST_CELLS / is_held.size)
     affordable = 0 < sketch.features.size <= most_inputs

@@ -137,7 +137,7 @@ def fit_kernel(
     centres = centres[: max(size, _TRIAL_CENTRES)]
     if fitted.size > _TRIAL_ROWS or len(centres) > _TRIAL_CENTRES:
         # More centres can afford narrower bumps.
-        gamma *= (len(centres) / len(model.gram)) ** (1 / 3)
+        gamma *= math.sqrt(len(centres) / len(model.gram))
         model = fit(fitted, len(centres), gamma)
     (coef, residuals), gamma = model.solve(ridge), gamma * unit
     scores = targets.copy()

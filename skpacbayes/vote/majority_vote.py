@@ -86,7 +86,7 @@ class PACBayesMajorityVote(
         the data is left out, and if all are, a forest votes.
     n_estimators : int or "auto", default="auto"
         The number of copies of ``estimator``, or of trees in the forests together.
-        "auto" is 100, or 40 trees for the families, where more gain nothing.
+        "auto" is 100, but the families have 32 trees, or 128 if those earn weight.
     bound : {"auto", "direct", "first_order", "tandem", "c_bound"}, default="auto"
         "direct" counts the vote's errors on a fold. The last three use each voter's
         errors outside its bag, and are far looser. They bound the vote by twice a
@@ -330,7 +330,7 @@ class PACBayesMajorityVote(
         return no_model and self._method() == "direct"
 
     def _size(self) -> int:
-        return int(given(self.n_estimators) or (40 if self._has_families() else 100))
+        return int(given(self.n_estimators) or (32 if self._has_families() else 100))
 
     def _is_lam_free(self) -> bool:
         return self._method() != "direct"  # there lam trains the held-out vote
@@ -459,8 +459,9 @@ class PACBayesMajorityVote(
 
     def _family_settings(self) -> mixture.FamilySettings:
         trees = self._size(), self._tree_parameters(), given(self.max_samples)
-        names, is_auto = given(self.families), isinstance(self.families, str)
-        return mixture.FamilySettings(names or mixture.USUAL_FAMILIES, *trees, is_auto)
+        names = given(self.families) or mixture.USUAL_FAMILIES
+        are_auto = self.n_estimators == "auto", self.families == "auto"
+        return mixture.FamilySettings(names, *trees, *are_auto)
 
     def _trainer(self, sample: Sample) -> Trainer:
         """Return the direct bound's trainer. Families lay out their own columns."""

@@ -50,7 +50,8 @@ class ExponentialWeightsRegressor(
         all but "forest". One that cannot use the data is left out, and if all are, a
         forest predicts.
     n_estimators : int or "auto", default="auto"
-        The number of trees in the forests together; "auto" is 24.
+        The number of trees in the forests together; "auto" is 24, or 96 if those earn
+        weight.
     lam : float or "auto", default="auto"
         The inverse temperature, which multiplies the held-out mean squared error over
         the variance of ``y``; 0 gives equal weights. "auto" is the number of training
@@ -187,9 +188,8 @@ class ExponentialWeightsRegressor(
 
     def _settings(self) -> mixture.FamilySettings:
         names = given(self.families) or _USUAL_FAMILIES
-        return mixture.FamilySettings(
-            names, given(self.n_estimators) or 24, _TREES, None
-        )
+        size = given(self.n_estimators)
+        return mixture.FamilySettings(names, size or 24, _TREES, None, size is None)
 
     def _guess_losses(
         self, sample: Sample, bag: float, rng: np.random.Generator

@@ -295,3 +295,12 @@ def test_coverage_needs_voters_that_never_saw_the_fold(monkeypatch):
         majority_vote, "Table", lambda one, _: table(one, np.arange(200))
     )
     assert count(40) > allowed_violations(40, 0.2)
+
+
+@pytest.mark.parametrize(("size", "expected"), [("auto", 128), (32, 32)])
+def test_only_an_automatic_forest_grows_when_it_earns_weight(size, expected):
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    model = vote(families=["forest", "linear"], n_estimators=size)
+    assert (
+        len(model.fit(X, X[:, 0] * X[:, 1] > 0).estimators_[0].estimators_) == expected
+    )
