@@ -1,4 +1,4 @@
-"""The vote and its regressor beside forests, boosters, and a peer's bounds."""
+"""The vote beside forests, boosters, and a peer's bounds."""
 
 import pickle
 
@@ -7,10 +7,9 @@ from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
-    HistGradientBoostingRegressor,
     RandomForestClassifier,
 )
-from sklearn.model_selection import GridSearchCV, ShuffleSplit, train_test_split
+from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import (
@@ -24,10 +23,7 @@ from benchmarks.common import (
     print_row,
 )
 from skpacbayes import (
-    CertifiedRegressor,
-    ExponentialWeightsRegressor,
     PACBayesMajorityVote,
-    certificate_of,
 )
 
 # MajorityVoteBounds (Masegosa, Lorenzen, Igel, Seldin and Wu) is not on PyPI. These are
@@ -47,7 +43,6 @@ PEER = {
     "shuttle": (0.26, 0.81),
 }
 OUT_OF_BAG = ("first_order", "tandem")
-LAMS = {"lam": [1e1, 1e2, 1e3, 1e4, 1e5]}
 SENTINEL, SENTINEL_SHARE = -9999.0, 0.05
 
 
@@ -83,9 +78,6 @@ def measure_split(name, X, y, seed, with_others):
     is_lost = np.random.default_rng(seed).random(X.shape) < SENTINEL_SHARE
     *_, ours, theirs = measure_both(np.where(is_lost, SENTINEL, X), y, seed)
     found["sentinels"] = ours["error"], theirs["error"]
-    cv = ShuffleSplit(1, test_size=0.33, random_state=seed)
-    search = GridSearchCV(vote, LAMS, cv=cv).fit(X_fit, y_fit)
-    found["search"] = certificate_of(search).bound, bound
     for method, peer in zip(OUT_OF_BAG, PEER[name], strict=True):
         vote.set_params(bound=method).fit(X_fit, y_fit)
         found[method] = 100 * vote.certificate_.bound, peer
@@ -146,31 +138,6 @@ def wide_row(X, y, options):
     return {key: ours / theirs for key, (ours, theirs) in totals.items()}
 
 
-def regression_row(X, y, options):
-    """Compare with boosting, and with its wrapped bound at three times its RMSE."""
-    runs = []
-    for seed in range(options.seed, options.seed + options.splits):
-        X_fit, X_test, y_fit, y_test = train_test_split(X, y, random_state=seed)
-        booster = HistGradientBoostingRegressor(random_state=seed)
-        their_time = cpu_seconds(booster.fit, X_fit, y_fit)[1]
-        theirs = np.mean((booster.predict(X_test) - y_test) ** 2)
-        shared = {"clip": 3 * np.sqrt(theirs), "random_state": seed}
-        wrapped = CertifiedRegressor(booster, cv=5, **shared).fit(X_fit, y_fit)
-        model, time = cpu_seconds(
-            ExponentialWeightsRegressor(**shared).fit, X_fit, y_fit
-        )
-        ours = np.mean((model.predict(X_test) - y_test) ** 2)
-        bound = model.certificate_.bound / wrapped.certificate_.bound
-        runs.append([ours / theirs, bound, time / their_time])
-    return dict(
-        zip(
-            ["MSE", "bound", "fit"],
-            map(geometric_mean, np.transpose(runs)),
-            strict=True,
-        )
-    )
-
-
 def clusters(n_rows, seed):
     shape = {"n_informative": 12, "n_redundant": 5, "n_clusters_per_class": 6}
     return make_classification(n_rows, 30, flip_y=0.06, random_state=seed, **shape)
@@ -213,20 +180,11 @@ def main():
     parser = make_parser(__doc__)
     parser.add_argument("--splits", type=int, default=2, help="5 times more if small")
     parser.add_argument("--rows", type=int, default=100_000, help="of large tables")
-    parser.add_argument(
-        "--part", choices=["votes", "regression", "large"], default="votes"
-    )
+    parser.add_argument("--part", choices=["votes", "large"], default="votes")
     options = parser.parse_args()
     for X, y in make_classification(random_state=0), texts(0, 200):  # to compile
         PACBayesMajorityVote(lam=0).fit(X, y).predict(X)
         PACBayesMajorityVote().fit(X, y)
-        ExponentialWeightsRegressor().fit(X, 1.0 * y)
-    if options.part == "regression":
-        names = sorted(path.stem for path in options.data.glob("regression/*.npz"))
-        sets = ((name, load(options.data, "regression", name)) for name in names)
-        return print_table(
-            (name, regression_row(*data, options)) for name, data in sets
-        )
     if options.part == "large":
         PACBayesMajorityVote().fit(*clusters(70_000, 0))
         return print_table(

@@ -40,6 +40,7 @@ def vote(*estimator, **parameters):
 
 MODES = [
     vote(families=FAMILIES, lam=5.0),
+    vote(n_estimators="auto"),
     vote("forest"),
     vote(DecisionTreeClassifier(max_depth=2), n_estimators=6),
     vote(estimators=[LogisticRegression(), KNeighborsClassifier()]),
