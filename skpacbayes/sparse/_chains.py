@@ -1,19 +1,28 @@
 """Chains that run in rounds. Their schedule adapts between rounds, never within one."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from scipy import sparse
 
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Floats, Indices
-from skpacbayes.sparse._conditionals import LEVEL, NOISE, UNIT, Chain, Problem
+from skpacbayes.sparse._conditionals import (
+    COLUMN,
+    NOISE_FLOOR,
+    SLAB,
+    STATE,
+    Chain,
+    Problem,
+)
 from skpacbayes.sparse._contrasts import find_contrasts
 from skpacbayes.sparse._design import N_KINDS, SparseDesign, flatten
-from skpacbayes.sparse._moves import LARGEST_BLOCK, Block, Schedule, run_sweeps
-from skpacbayes.sparse._starts import is_far_better, start_at, start_at_lasso
-from skpacbayes.sparse._summary import Run, Summary
+from skpacbayes.sparse._moves import LARGEST_BLOCK, Schedule, Scratch, run_sweeps
+from skpacbayes.sparse._starts import is_far_better, rough_lasso
+from skpacbayes.sparse._summary import Run, Snapshot, Summary
 
 # Sweeps: the fewest that show whether chains agree, and a limit to the time of a fit.
 _FIRST_ROUND, LONGEST_ROUND = 64, 4096
@@ -39,6 +48,9 @@ _WORK_PER_VISIT = 300  # beside the product with the column
 # get pairs. A less correlated column seldom wins a swap.
 _MOST_PAIRED, _PAIRS_EACH, _LEAST_CORRELATION = 48, 6, 0.6
 _NEGLIGIBLE = 0.05  # of the largest coefficient: swapping it moves no prediction much
+# A few rows leave the noise's flat prior improper, and separable classes would drive a
+# classifier's slab to infinity, where chains freeze.
+NOISE_CEILING, _SIGNAL_CEILING = 4.0, 100.0
 _NO_PAIRS = np.empty((0, 2), np.intp)
 
 
@@ -64,25 +76,24 @@ class Sampler:
         self,
         design: SparseDesign,
         settings: ChainSettings,
-        rng: np.random.Generator,
+        rng: Generator,
         n_jobs: int | None = 1,
         verbose: bool | int = False,
     ) -> None:
         self.design, self.rng, self.n_jobs, self.verbose = design, rng, n_jobs, verbose
-        self._problem = _make_problem(design, settings)
+        self.settings, self._problem = settings, _make_problem(design, settings)
         self._partners: dict[int, list[int]] = {}
 
     def run_pilot(self) -> tuple[Summary, bool]:
         """Run a short chain; say too whether later chains must start where it ends."""
         first = pilot = self._burn_in(self.start())
-        problem = self._problem
-        if problem.half_width or problem.signs.size or np.all(problem.chances == 1):
+        design, settings = self.design, self.settings
+        if settings.half_width or design.signs.size or np.all(pilot.chances == 1):
             # The other starts are least squares under a free prior.
-            return pilot, problem.signs.size > 0  # a latent target is slow to settle
+            return pilot, design.signs.size > 0  # a latent target is slow to settle
         pilot = self._try_lasso(pilot)
-        chain = pilot.chains[0]
-        if fit := find_contrasts(self.design, chain.coef, problem.temperature):
-            pilot = self._burn_in(start_at(problem, *fit, chain))
+        if fit := find_contrasts(design, pilot.chains[0].coef, settings.temperature):
+            pilot = self._burn_in(self.start_at(fit[0]))
         # A slight gain is not worth starting every chain in the same mode.
         return pilot, pilot.energies.mean() < 0.85 * first.energies.mean()
 
@@ -100,11 +111,7 @@ class Sampler:
         if not is_latent and self.design.n_rows < min(self.design.n_columns, _FEW_ROWS):
             factor = 8  # chains that agree on so few rows can differ on new ones
         length = n_sweeps or round(_FIRST_ROUND * factor)
-        starts = [self.start() for _ in range(n_chains)]
-        if is_start:
-            found = pilot.chains[0]._replace(scalars=pilot.chains[0].scalars.copy())
-            found.scalars[NOISE] = self._problem.noise or found.scalars[NOISE]
-            starts = [found._replace(credit=start.credit) for start in starts]
+        starts = [pilot.chains[0] if is_start else self.start()] * n_chains
         last = self.run(starts, self.schedule(pilot), length // 2 + 1)
         while True:
             last = self.run(last.chains, self.schedule(last), length, _DRAWS_PER_CHAIN)
@@ -117,18 +124,31 @@ class Sampler:
 
     def start(self) -> Chain:
         """Return a chain at the empty model, ready for about ten coefficients."""
-        problem, design, size = self._problem, self.design, self.design.n_columns
-        chances = np.minimum(10 / np.maximum(problem.n_free, 1), 0.6)
-        sizes = problem.n_free * chances + problem.n_fixed
-        # Under a fixed width the scale only shapes a proposal, which should be flat.
-        scales = (4 * problem.half_width) ** 2 or 1 / np.maximum(sizes, 1)
-        slabs = np.column_stack(np.broadcast_arrays(chances, scales))
-        target, level = design.target, 0.0
+        design, stated = self.design, self._problem.columns["chance"]
+        slabs, state = np.zeros(N_KINDS, SLAB), np.zeros(1, STATE)[0]
+        slabs["n_free"] = np.bincount(design.kinds, stated == 0, N_KINDS)
+        slabs["n_fixed"] = np.bincount(design.kinds, stated, N_KINDS)
+        slabs["chance"] = np.minimum(10 / np.maximum(slabs["n_free"], 1), 0.6)
+        sizes = slabs["n_free"] * slabs["chance"] + slabs["n_fixed"]
+        # A uniform slab ignores its scale, but a prior learnt from the chain reads it.
+        slabs["scale"] = (4 * self.settings.half_width) ** 2 or 1 / np.maximum(sizes, 1)
+        target, state["noise"], state["unit"] = design.target, 1.0, 1.0
         if design.signs.size:  # the latent target must have the labels' signs
-            target, level = target * design.target_scale, design.target_mean
-        scalars = np.array([0.0, problem.noise or 1.0, level, 1.0])
-        latent, credit = target[: design.signs.size], self.rng.random(size)
-        return Chain(np.zeros(size), target, latent, scalars, slabs, credit)
+            target, state["level"] = target * design.target_scale, design.target_mean
+        return Chain(np.zeros(design.n_columns), target, target, state, slabs)
+
+    def start_at(self, coef: Floats) -> Chain:
+        """Return a chain at a model, with a noise and a prior that suit it."""
+        design, chain = self.design, self.start()
+        residual, slabs = design.target - design.combine(coef), chain.slabs
+        energy = residual @ residual / design.n_rows + NOISE_FLOOR
+        chain.state["noise"] = self.settings.temperature * energy
+        is_chosen = (coef != 0) & (self._problem.columns["chance"] == 0)
+        sizes = np.maximum(np.bincount(design.kinds, is_chosen, N_KINDS), 0.75)
+        # At a chance of 1, no coefficient could leave.
+        slabs["chance"] = np.minimum(sizes / np.maximum(slabs["n_free"], 1), 0.9)
+        slabs["scale"] = coef @ coef / max(np.count_nonzero(coef), 1) or 1.0
+        return chain._replace(coef=coef, residual=residual)
 
     def schedule(self, last: Summary) -> Schedule:
         """Spend the next round's work where the last one found the posterior."""
@@ -140,15 +160,48 @@ class Sampler:
         self, chains: list[Chain], schedule: Schedule, n_sweeps: int, n_draws: int = 1
     ) -> Summary:
         """Advance each chain by one round."""
-        tasks = [
-            (stream, self._problem, schedule, chain, n_sweeps, n_draws)
-            for stream, chain in zip(self.rng.spawn(len(chains)), chains, strict=True)
-        ]
-        label = f"chains of {n_sweeps} sweeps"
+        streams = zip(self.rng.spawn(len(chains)), chains, strict=True)
         runs = run_tasks(
-            _run_chain, tasks, n_jobs=self.n_jobs, label=label, verbose=self.verbose
+            self._run_chain,
+            [(rng, chain, schedule, n_sweeps, n_draws) for rng, chain in streams],
+            n_jobs=self.n_jobs,
+            label=f"chains of {n_sweeps} sweeps",
+            verbose=self.verbose,
         )
-        return Summary(self.design, runs, self._problem.chances)
+        return Summary(self.design, runs, self._problem.columns["chance"])
+
+    def _run_chain(
+        self,
+        rng: Generator,
+        start: Chain,
+        schedule: Schedule,
+        n_sweeps: int,
+        n_draws: int,
+    ) -> Run:
+        """Advance a copy of ``start``, in calls that are short enough to interrupt."""
+        design, settings, chain = self.design, self.settings, start.copy()
+        chain.state["noise"] = settings.noise or chain.state["noise"]
+        n_columns, length, side = design.n_columns, design.target.size, LARGEST_BLOCK
+        credit, active = rng.random(n_columns), np.empty(n_columns, np.intp)
+        scratch = Scratch(credit, active, *map(np.empty, (length, (side, side), side)))
+        signs = design.signs if design.signs.size else None
+        given = self._problem, signs, settings.half_width or None, schedule
+        # The noise's standard deviation has a flat prior; the intercept takes one row.
+        shape = max(design.n_rows / 2 - 1, 0.5) / settings.temperature
+        gammas = rng.standard_gamma(shape, n_sweeps)
+        totals, trace = np.zeros((2, 3, n_columns)), np.empty((n_sweeps, 3 + N_KINDS))
+        run = Run(chain, totals, np.zeros(2), trace, [])
+        n_visits = schedule.rates.sum() + 4 * len(schedule.pairs) + side * side
+        work, n_draws = n_visits * (length + _WORK_PER_VISIT), min(n_draws, n_sweeps)
+        for draw in range(n_draws):
+            first, last = n_sweeps * draw // n_draws, n_sweeps * (draw + 1) // n_draws
+            half = 2 * draw // n_draws
+            run.lengths[half] += last - first
+            for part in row_blocks(last - first, work, _WORK_PER_CALL):
+                drawn, traced = gammas[first:last][part], trace[first:last][part]
+                run_sweeps(rng, *given, chain, scratch, drawn, totals[half], traced)
+            run.draws.append(Snapshot.of(chain))
+        return run
 
     def _pairs(self, coef: Floats) -> Indices:
         """Pair the columns that matter most with those that could replace them."""
@@ -183,12 +236,14 @@ class Sampler:
         # With four rows for each column, single coefficients do stand out.
         if 4 * n_columns <= n_rows or not is_worth_it:
             return pilot
-        other = self._burn_in(start_at_lasso(self._problem, self.start()))
+        other = self._burn_in(self.start_at(rough_lasso(self._problem, self.start())))
         for _ in range(_LASSO_ROUNDS):
             if other.energies[0, -1] > energy / 4:
                 break  # it is on its way to where the first chain is
             other = self._focus(other)
-        is_better = is_far_better(self._problem, other.chains[0], pilot.chains[0])
+        is_better = is_far_better(
+            other.chains[0], pilot.chains[0], n_rows, self.settings.temperature
+        )
         return other if is_better else pilot
 
 
@@ -200,58 +255,19 @@ def _make_problem(design: SparseDesign, settings: ChainSettings) -> Problem:
     """Put dense and sparse designs in the one form that the kernel is compiled for."""
     values, starts = flatten(design.stored)
     indices = design.stored.indices if sparse.issparse(design.stored) else np.empty(0)
-    chances = np.full(design.n_features, settings.inclusion, float)
-    chances = chances[design.scaling.columns]
+    columns = np.empty(design.n_columns, COLUMN)
+    columns["start"], columns["count"] = starts[:-1], np.diff(starts)
+    columns["offset"], columns["squares"] = design.offsets, design.squares
+    chances = np.full(design.n_features, settings.inclusion)
+    columns["kind"], columns["chance"] = design.kinds, chances[design.scaling.columns]
+    is_latent = design.signs.size > 0
     return Problem(
         values,
         indices.astype(np.uint32),
-        starts,
-        design.offsets,
-        design.squares,
+        columns,
         design.constant,
-        design.kinds,
-        design.signs,
-        chances,
-        np.bincount(design.kinds, chances == 0, N_KINDS).astype(float),
-        np.bincount(design.kinds, chances, N_KINDS).astype(float),
         float(design.n_rows),
-        float(settings.noise),
-        float(settings.half_width),
-        float(settings.temperature),
         float(settings.signal),
+        _SIGNAL_CEILING if is_latent and not settings.signal else math.inf,
+        0.0 if is_latent or settings.noise else NOISE_CEILING * settings.temperature,
     )
-
-
-def _run_chain(
-    rng: np.random.Generator,
-    problem: Problem,
-    schedule: Schedule,
-    start: Chain,
-    n_sweeps: int,
-    n_draws: int,
-) -> Run:
-    """Advance a copy of ``start``, in calls that are short enough to interrupt."""
-    chain = Chain(*map(np.array, start))
-    n_columns, length, side = chain.coef.size, chain.residual.size, LARGEST_BLOCK
-    block = Block(
-        np.empty(n_columns, np.intp),
-        np.empty(length),
-        np.empty((side, side)),
-        np.empty(side),
-    )
-    totals, trace = np.zeros((2, 3, n_columns)), np.empty((n_sweeps, 3 + N_KINDS))
-    run = Run(chain, totals, np.zeros(2), trace, [], [], [])
-    n_visits = schedule.rates.sum() + 4 * len(schedule.pairs) + side * side
-    work = n_visits * (length + _WORK_PER_VISIT)
-    n_draws = min(n_draws, n_sweeps)
-    for draw in range(n_draws):
-        first, last = n_sweeps * draw // n_draws, n_sweeps * (draw + 1) // n_draws
-        half = 2 * draw // n_draws
-        run.lengths[half] += last - first
-        for sweeps in row_blocks(last - first, work, _WORK_PER_CALL):
-            part = trace[first:last][sweeps]
-            run_sweeps(rng, problem, schedule, chain, block, totals[half], part)
-        run.supports.append((chain.coef != 0).nonzero()[0])  # faster on booleans
-        run.values.append(chain.coef[run.supports[-1]] * chain.scalars[UNIT])
-        run.levels.append(chain.scalars[LEVEL] * chain.scalars[UNIT])
-    return run

@@ -7,80 +7,65 @@ Each kind of column has a slab, and a chance of inclusion, of its own.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from skpacbayes._utils.kernel import part_of_kernel
-from skpacbayes._utils.typing import Array, Floats, Indices
+from skpacbayes._utils.typing import Array, Floats
 
-# Places in ``Chain.scalars``: the residual's shift, the noise variance, the mean of a
-# classifier's latent target, and the factor that would standardise that target.
-SHIFT, NOISE, LEVEL, UNIT = range(4)
-# Places in a row of ``Chain.slabs``: the chance of inclusion, and the slab's variance.
-INCLUSION, SCALE = range(2)
-# Limits of the noise variance, over the target's: an exact fit would drive it to 0,
-# and a few rows leave its flat prior improper.
-NOISE_FLOOR, NOISE_CEILING = 1e-12, 4.0
+# Where a column is stored, and its facts in the design. ``chance`` is 0 if sampled.
+COLUMN = np.dtype(
+    [(name, np.uintp) for name in ("start", "count", "kind")]  # unsigned, to vectorise
+    + [(name, float) for name in ("offset", "squares", "chance")]
+)
+# The residual's shift, the noise variance, the mean of a classifier's latent target,
+# and the factor that would standardise that target.
+STATE = np.dtype([(name, float) for name in ("shift", "noise", "level", "unit")])
+# For one kind of column: the chance of inclusion, the slab's variance, the number of
+# columns whose chance is sampled, and the sum of the other chances.
+SLAB = np.dtype([(name, float) for name in ("chance", "scale", "n_free", "n_fixed")])
+NOISE_FLOOR = 1e-12  # over the target's variance: an exact fit would drive it to 0
 
 
 class Problem(NamedTuple):
-    """A ``SparseDesign`` in CSR form, then the sampler's ``ChainSettings``.
+    """A ``SparseDesign`` in CSR form, and the limits of the priors.
 
-    A column that fills its rows needs no ``indices``, so a dense design has none.
-    ``chances`` is 0 where it is sampled. For each kind, ``n_free`` counts such columns,
-    and ``n_fixed`` adds up the other chances. Only a classifier has ``signs``.
+    A column that fills its rows needs no ``indices``. A ``signal`` of 0 is sampled, and
+    a ``largest_noise`` of 0 keeps the noise as it is.
     """
 
     values: Floats
     indices: Array
-    starts: Indices
-    offsets: Floats
-    squares: Floats
+    columns: Array
     constant: Floats
-    kinds: Array
-    signs: Floats
-    chances: Floats
-    n_free: Floats
-    n_fixed: Floats
     n_rows: float
-    noise: float
-    half_width: float
-    temperature: float
     signal: float
+    largest_signal: float
+    largest_noise: float
 
 
 class Chain(NamedTuple):
-    """A chain's state. The true residual is ``residual + scalars[SHIFT] * constant``.
+    """A chain's state. A classifier's ``target`` is the latent one, less its mean.
 
-    A column is visited when its ``credit`` reaches 1. ``latent`` is a classifier's
-    present target, less its mean.
+    Within a sweep, the true residual is ``residual + state.shift * constant``.
     """
 
     coef: Floats
     residual: Floats
-    latent: Floats
-    scalars: Floats
-    slabs: Floats
-    credit: Floats
+    target: Floats
+    state: Any
+    slabs: Array
 
-
-class Slab(NamedTuple):
-    """The terms that ignore the score. ``half_width`` is 0 unless it is fixed."""
-
-    precision: float
-    half_width: float
-    variance: float
-    log_factor: float
+    def copy(self) -> "Chain":
+        return Chain._make(part.copy() for part in self)
 
 
 @part_of_kernel
-def dot_column(problem: Problem, j: int, vector: Floats) -> float:
+def dot_column(problem: Problem, column: Any, vector: Floats) -> float:
     """Multiply by a column as it is stored, without its offset."""
-    start = np.uintp(problem.starts[j])  # unsigned indices let the loops vectorise
-    count = np.uintp(problem.starts[j + 1]) - start
-    total = 0.0
+    start, count, total = column.start, column.count, 0.0
     if count == vector.size:
         for i in range(count):
             total += problem.values[start + i] * vector[i]
@@ -91,10 +76,9 @@ def dot_column(problem: Problem, j: int, vector: Floats) -> float:
 
 
 @part_of_kernel
-def add_column(problem: Problem, j: int, multiple: float, vector: Floats) -> None:
+def add_column(problem: Problem, column: Any, multiple: float, vector: Floats) -> None:
     """Add a multiple of a column as it is stored."""
-    start = np.uintp(problem.starts[j])
-    count = np.uintp(problem.starts[j + 1]) - start
+    start, count = column.start, column.count
     if count == vector.size:
         for i in range(count):
             vector[i] += multiple * problem.values[start + i]
@@ -106,50 +90,56 @@ def add_column(problem: Problem, j: int, multiple: float, vector: Floats) -> Non
 @part_of_kernel
 def score_column(problem: Problem, chain: Chain, j: int) -> float:
     """Return the slope of the log-likelihood in coefficient ``j``, at 0."""
-    product = dot_column(problem, j, chain.residual)
-    product += chain.scalars[SHIFT] * problem.offsets[j] * problem.n_rows
-    return (product + chain.coef[j] * problem.squares[j]) / chain.scalars[NOISE]
+    column = problem.columns[j]
+    product = dot_column(problem, column, chain.residual)
+    product += chain.state.shift * column.offset * problem.n_rows
+    return (product + chain.coef[j] * column.squares) / chain.state.noise
 
 
 @part_of_kernel
 def assign(problem: Problem, chain: Chain, j: int, value: float) -> None:
     """Set a coefficient, and keep the residual up to date."""
-    change = value - chain.coef[j]
+    column, change = problem.columns[j], value - chain.coef[j]
     chain.coef[j] = value
-    chain.scalars[SHIFT] += change * problem.offsets[j]
-    add_column(problem, j, -change, chain.residual)
+    chain.state.shift += change * column.offset
+    add_column(problem, column, -change, chain.residual)
 
 
 @part_of_kernel
-def make_slab(precision: float, half_width: float, scale: float) -> Slab:
-    variance = 1 / (precision + 1 / scale)
-    return Slab(precision, half_width, variance, math.log(variance / scale) / 2)
+def log_odds(
+    column: Any, slab: Any, noise: float, score: float, half_width: float | None
+) -> float:
+    """Return the log-odds that a coefficient is not zero."""
+    chance, precision = column.chance or slab.chance, column.squares / noise
+    odds = chance / (1 - chance)
+    if half_width is None:
+        variance = 1 / (precision + 1 / slab.scale)
+        odds *= math.sqrt(variance / slab.scale)
+        return math.log(odds) + variance * score * score / 2
+    peak, reach = abs(score) / math.sqrt(precision), half_width * math.sqrt(precision)
+    odds *= math.sqrt(math.pi / 2) / reach
+    return (
+        math.log(odds) + peak * peak / 2 + log_normal_mass(peak - reach, peak + reach)
+    )
 
 
 @part_of_kernel
-def log_bayes_factor(slab: Slab, score: float) -> float:
-    """Return the logarithm of the likelihood's mean over the slab."""
-    if slab.half_width > 0:
-        root = math.sqrt(slab.precision)
-        peak, reach = abs(score) / root, slab.half_width * root
-        mass = log_normal_mass(peak - reach, peak + reach)
-        return peak * peak / 2 + mass - math.log(reach * math.sqrt(2 / math.pi))
-    return slab.log_factor + slab.variance * score * score / 2
-
-
-@part_of_kernel
-def include(
-    rng: Generator, problem: Problem, chain: Chain, j: int, slab: Slab, score: float
-) -> None:
-    """Draw coefficient ``j`` given that it is not zero."""
-    if slab.half_width > 0:
-        root = math.sqrt(slab.precision)
-        peak, reach = abs(score) / root, slab.half_width * root
-        drop = truncated_normal(rng, peak - reach, peak + reach)
-        value = math.copysign(1.0, score) * (peak - drop) / root
-    else:
-        value = slab.variance * score + math.sqrt(slab.variance) * rng.standard_normal()
-    assign(problem, chain, j, value)
+def draw_value(
+    rng: Generator,
+    column: Any,
+    slab: Any,
+    noise: float,
+    score: float,
+    half_width: float | None,
+) -> float:
+    """Draw a coefficient given that it is not zero."""
+    precision = column.squares / noise
+    if half_width is None:
+        variance = 1 / (precision + 1 / slab.scale)
+        return variance * score + math.sqrt(variance) * rng.standard_normal()
+    peak, reach = abs(score) / math.sqrt(precision), half_width * math.sqrt(precision)
+    drop = truncated_normal(rng, peak - reach, peak + reach)
+    return math.copysign(1.0, score) * (peak - drop) / math.sqrt(precision)
 
 
 @part_of_kernel

@@ -89,18 +89,6 @@ class SparseDesign:
         shifts = np.asarray(coef @ self.offsets)[..., None]
         return coef @ self.stored - shifts * self.constant
 
-    def combine_draws(self, draws: Matrix) -> Floats:
-        """Do the same for the rows of a CSR matrix."""
-        n_draws, length = draws.shape[0], self.target.size
-        products = np.empty((n_draws, length))
-        cost = length * draws.nnz // n_draws
-        for part in row_blocks(n_draws, cost, _SPARSE_PRODUCTS_PER_CALL):
-            block = draws[part] @ self.stored
-            products[part] = block.toarray() if sparse.issparse(block) else block
-        if self.offsets.any():
-            products -= np.outer(draws @ self.offsets, self.constant)
-        return products
-
     def to_user_units(self, coef: Floats) -> tuple[Floats, float]:
         """Return a model's coefficients and intercept for the raw data."""
         raw, intercept = self.scaling.to_user_units(

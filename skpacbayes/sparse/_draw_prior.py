@@ -14,7 +14,6 @@ from scipy.special import betaln, logit
 
 from skpacbayes._utils.scaling import Scaling, no_scaling
 from skpacbayes._utils.typing import Floats, Indices
-from skpacbayes.sparse._conditionals import NOISE, SCALE
 from skpacbayes.sparse._design import N_KINDS
 from skpacbayes.sparse._pilot_chain import Pilot
 
@@ -105,7 +104,7 @@ class LearntPrior(DataFreePrior):
         chain, inclusion = summary.chains[0], summary.inclusion
         # The slab of the kind of column that most coefficients belong to.
         kind = np.argmax(np.bincount(design.kinds, inclusion, N_KINDS))
-        self.ridge = chain.scalars[NOISE] / chain.slabs[kind, SCALE]
+        self.ridge = chain.state["noise"] / chain.slabs["scale"][kind]
         self.inclusion = np.clip(inclusion, *_INCLUSION_RANGE)
         self.residuals = pilot.left_out_errors(summary)
         # A few nats for the mixtures, and one or two for each coefficient.

@@ -14,6 +14,21 @@ from skpacbayes.sparse._conditionals import Chain
 from skpacbayes.sparse._design import SparseDesign
 
 
+class Snapshot(NamedTuple):
+    """A draw for a target of unit variance, with its centred training predictions."""
+
+    support: Indices
+    values: Floats
+    level: float
+    fitted: Floats
+
+    @classmethod
+    def of(cls, chain: Chain) -> "Snapshot":
+        support, unit = (chain.coef != 0).nonzero()[0], chain.state["unit"]
+        level, fitted = chain.state["level"], chain.target - chain.residual
+        return cls(support, unit * chain.coef[support], unit * level, unit * fitted)
+
+
 class Run(NamedTuple):
     """A chain's last state, what the kernel recorded, and evenly spaced draws.
 
@@ -24,9 +39,7 @@ class Run(NamedTuple):
     totals: Floats
     lengths: Floats
     trace: Floats
-    supports: list[Indices]
-    values: list[Floats]
-    levels: list[float]
+    draws: list[Snapshot]
 
 
 class Summary:
@@ -41,6 +54,7 @@ class Summary:
     ) -> None:
         self.design, self.runs = design, runs
         self.chains = [run.chain for run in runs]
+        self._draws = [draw for run in runs for draw in run.draws]
         sums, included, visits = np.sum([run.totals for run in runs], axis=(0, 1))
         trace = np.stack([run.trace.T for run in runs], axis=1)
         self.energies, self.noises, self.levels = trace[:3]
@@ -55,8 +69,7 @@ class Summary:
     @cached_property
     def draws(self) -> sparse.csr_array:
         """The stored draws, one to a row, chain after chain."""
-        supports = [support for run in self.runs for support in run.supports]
-        values = [value for run in self.runs for value in run.values]
+        supports, values, _, _ = zip(*self._draws, strict=True)
         starts = np.cumsum([0, *map(len, supports)])
         return sparse.csr_array(
             (np.concatenate(values), np.concatenate(supports), starts),
@@ -66,7 +79,7 @@ class Summary:
     @cached_property
     def prediction_variance(self) -> float:
         """The posterior variance of a training row's prediction, on average."""
-        return self._variance(self.design.combine_draws(self.draws))
+        return self._variance(np.array([draw.fitted for draw in self._draws]))
 
     @cached_property
     def disagreement(self) -> float:
@@ -99,7 +112,7 @@ class Summary:
     def level_changes(self, rng: np.random.Generator) -> Floats:
         """Return each draw's prediction at the mean row, less the posterior mean's."""
         design = self.design
-        levels = np.concatenate([run.levels for run in self.runs]) - self.levels.mean()
+        levels = np.array([draw.level for draw in self._draws]) - self.levels.mean()
         drawn = rng.normal(levels, np.sqrt(self.noises.mean() / design.n_rows))
         return design.has_intercept * design.target_scale * drawn
 

@@ -9,8 +9,7 @@ from scipy import sparse
 from scipy.special import log_ndtr
 from scipy.stats import truncnorm
 
-from skpacbayes.sparse._chains import ChainSettings, Sampler
-from skpacbayes.sparse._conditionals import NOISE_CEILING
+from skpacbayes.sparse._chains import NOISE_CEILING, ChainSettings, Sampler
 from skpacbayes.sparse._design import make_design
 from skpacbayes.sparse._moves import Schedule
 
