@@ -6,7 +6,7 @@ posterior for a latent target. A ``_pilot_chain`` takes three steps.
 
 1. **Scale** the columns and the target, and weigh the rows (``_design``).
 2. **Pilot.** A short chain finds the likely columns. Some models cannot be reached one
-   coefficient at a time, so it also tries the Lasso (``_starts``) and ``_contrasts``.
+   coefficient at a time, so it also searches for ``_contrasts``.
 3. **Sample** by Metropolis-within-Gibbs. Given the other coefficients, the likelihood
    of one is normal, so its chance of being non-zero and its value have closed forms
    (``_conditionals``). A sweep redraws coefficients singly, in correlated pairs and in

@@ -21,7 +21,6 @@ from skpacbayes.sparse._conditionals import (
 from skpacbayes.sparse._contrasts import find_contrasts
 from skpacbayes.sparse._design import N_KINDS, SparseDesign, flatten
 from skpacbayes.sparse._moves import LARGEST_BLOCK, Schedule, Scratch, run_sweeps
-from skpacbayes.sparse._starts import is_far_better, rough_lasso
 from skpacbayes.sparse._summary import Run, Snapshot, Summary
 
 # Sweeps: the fewest that show whether chains agree, and a limit to the time of a fit.
@@ -35,10 +34,6 @@ _LATENT_FACTOR, _LATENT_DISAGREEMENT = 2, 0.27
 _FEW_ROWS, _MANY_ROWS = 128, 1000  # in all; and for each column, of a sharp posterior
 # The pilot visits every column in a few sweeps, which are dear, then the likely ones.
 _FULL_SWEEPS, _FOCUSED_SWEEPS = 6, 32
-# A start at the Lasso is tried where it is cheap, as on this many entries, or likely to
-# be needed, as when this share of the target's variance is left.
-_SMALL_DESIGN, _POOR_FIT = 10**5, 0.35
-_LASSO_ROUNDS = 3  # to shed the Lasso's spurious columns before it is judged
 _SURE_VISIT = 0.03  # a column this likely to be included is visited in every sweep
 _LEAST_RATE = 1 / 32  # of visits, which brings each column up twice in the first round
 _RARE_BLOCKS = 0.25  # the chance of a block move, which uncorrelated columns need less
@@ -86,16 +81,18 @@ class Sampler:
 
     def run_pilot(self) -> tuple[Summary, bool]:
         """Run a short chain; say too whether later chains must start where it ends."""
-        first = pilot = self._burn_in(self.start())
-        design, settings = self.design, self.settings
+        design, settings, pilot = (
+            self.design,
+            self.settings,
+            self._burn_in(self.start()),
+        )
         if settings.half_width or design.signs.size or np.all(pilot.chances == 1):
-            # The other starts are least squares under a free prior.
+            # The search for contrasts is least squares under a free prior.
             return pilot, design.signs.size > 0  # a latent target is slow to settle
-        pilot = self._try_lasso(pilot)
-        if fit := find_contrasts(design, pilot.chains[0].coef, settings.temperature):
-            pilot = self._burn_in(self.start_at(fit[0]))
+        coef = find_contrasts(design, pilot.chains[0].coef, settings.temperature)
+        found = pilot if coef is None else self._burn_in(self._start_at(coef))
         # A slight gain is not worth starting every chain in the same mode.
-        return pilot, pilot.energies.mean() < 0.85 * first.energies.mean()
+        return found, found.energies.mean() < 0.85 * pilot.energies.mean()
 
     def sample(
         self, pilot: Summary, is_start: bool, n_chains: int, n_sweeps: int | None
@@ -137,7 +134,7 @@ class Sampler:
             target, state["level"] = target * design.target_scale, design.target_mean
         return Chain(np.zeros(design.n_columns), target, target, state, slabs)
 
-    def start_at(self, coef: Floats) -> Chain:
+    def _start_at(self, coef: Floats) -> Chain:
         """Return a chain at a model, with a noise and a prior that suit it."""
         design, chain = self.design, self.start()
         residual, slabs = design.target - design.combine(coef), chain.slabs
@@ -147,7 +144,7 @@ class Sampler:
         sizes = np.maximum(np.bincount(design.kinds, is_chosen, N_KINDS), 0.75)
         # At a chance of 1, no coefficient could leave.
         slabs["chance"] = np.minimum(sizes / np.maximum(slabs["n_free"], 1), 0.9)
-        slabs["scale"] = coef @ coef / max(np.count_nonzero(coef), 1) or 1.0
+        slabs["scale"] = coef @ coef / np.count_nonzero(coef)
         return chain._replace(coef=coef, residual=residual)
 
     def schedule(self, last: Summary) -> Schedule:
@@ -220,31 +217,11 @@ class Sampler:
         return np.array(sorted(pairs), np.intp).reshape(-1, 2)
 
     def _burn_in(self, chain: Chain) -> Summary:
-        everywhere = Schedule(np.ones(self.design.n_columns), _NO_PAIRS, _RARE_BLOCKS)
-        return self._focus(self.run([chain], everywhere, _FULL_SWEEPS))
-
-    def _focus(self, last: Summary) -> Summary:
-        """Favour the likely columns, without the cost of a search for pairs."""
-        schedule = Schedule(_visit_rates(last.inclusion), _NO_PAIRS, _RARE_BLOCKS)
-        return self.run(last.chains, schedule, _FOCUSED_SWEEPS, _FOCUSED_SWEEPS // 2)
-
-    def _try_lasso(self, pilot: Summary) -> Summary:
-        """Return a pilot that started at the Lasso, if it does far better."""
-        n_rows, n_columns = self.design.n_rows, self.design.n_columns
-        energy = pilot.energies.mean()
-        is_worth_it = n_rows * n_columns <= _SMALL_DESIGN or energy > _POOR_FIT
-        # With four rows for each column, single coefficients do stand out.
-        if 4 * n_columns <= n_rows or not is_worth_it:
-            return pilot
-        other = self._burn_in(self.start_at(rough_lasso(self._problem, self.start())))
-        for _ in range(_LASSO_ROUNDS):
-            if other.energies[0, -1] > energy / 4:
-                break  # it is on its way to where the first chain is
-            other = self._focus(other)
-        is_better = is_far_better(
-            other.chains[0], pilot.chains[0], n_rows, self.settings.temperature
-        )
-        return other if is_better else pilot
+        """Visit every column, then the likely ones, without the cost of pairs."""
+        schedule = Schedule(np.ones(self.design.n_columns), _NO_PAIRS, _RARE_BLOCKS)
+        first = self.run([chain], schedule, _FULL_SWEEPS)
+        schedule = schedule._replace(rates=_visit_rates(first.inclusion))
+        return self.run(first.chains, schedule, _FOCUSED_SWEEPS, _FOCUSED_SWEEPS // 2)
 
 
 def _visit_rates(inclusion: Floats) -> Floats:

@@ -44,8 +44,8 @@ _Combinations: TypeAlias = tuple[Array, ...]
 
 def find_contrasts(
     design: SparseDesign, coef: Floats, temperature: float
-) -> tuple[Floats, Floats] | None:
-    """Return a better model with a contrast that ``coef`` lacks, and its residual."""
+) -> Floats | None:
+    """Return a better model with a contrast that ``coef`` lacks, if there is one."""
     if design.n_columns < 2 or not (screens := _make_screens(design, temperature)):
         return None
     count = min(np.count_nonzero(coef), design.n_rows // 2, _MOST_COLUMNS)
@@ -68,7 +68,7 @@ def find_contrasts(
         return None
     found = np.zeros_like(coef)
     found[fit.columns] = fit.coef
-    return found, fit.residual
+    return found
 
 
 class LeastSquares:

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from skpacbayes._utils.typing import Floats, Indices
@@ -19,7 +18,9 @@ _FEWEST_ALLOWED, _FEATURES_PER_ROW = 32, 0.5
 _MOST_STEPS = 400  # of forward selection, whose cost is cubic
 # Each step reads every candidate, so only the mean's largest coefficients compete.
 _CANDIDATES_PER_INCLUSION, _SPARE_CANDIDATES = 6, 150
-_MOST_ROWS = 128  # for the unseen variance, which inverts their Gram matrix
+# With more columns than rows, models that agree on the training rows still differ on
+# new ones. This is about a new row's variance along a direction that none of them spans.
+_UNSEEN_VARIANCE = 0.2
 _ROUNDING = 1e-9  # of a sum of squares: what is left below this share is noise
 # A column's share of the mean is about its gain, unless it cancels against another.
 _CANCELLING = 4.0
@@ -45,7 +46,8 @@ def project(
     largest = _LARGEST_LATENT_LOSS if design.signs.size else _LARGEST_LOSS
     share = min(_SHARE_OF_VARIANCE * posterior.leverage, largest)
     tolerance = share * posterior.energies.mean() * design.n_rows
-    ridge = design.n_rows * _unseen_variance(design)
+    unseen_share = max(1 - design.n_rows / design.n_columns, 0.0)
+    ridge = design.n_rows * _UNSEEN_VARIANCE * unseen_share
     sizes = np.where(is_forced, np.inf, mean**2 * (design.squares + ridge))[allowed]
     ranked, tails = allowed[np.argsort(-sizes)], np.sort(sizes).cumsum()
     n_notable = min(int(np.count_nonzero(tails > tolerance)), limit)
@@ -66,30 +68,6 @@ def project(
     )
     order = np.argsort(candidates[chosen])
     return candidates[chosen][order], values[order]
-
-
-def _unseen_variance(design: SparseDesign) -> float:
-    """Estimate a new row's variance along a direction that no training row spans.
-
-    With more columns than rows, models that agree on the training rows still differ
-    along those directions. A row's distance from the span of the others measures them.
-    """
-    n_rows, n_columns = design.n_rows, design.n_columns
-    if n_columns <= n_rows:
-        return 0.0
-    rows = design.stored[:, :: math.ceil(n_rows / _MOST_ROWS)]
-    rows = rows if sparse.issparse(rows) else np.ascontiguousarray(rows)  # for BLAS
-    products = rows.T @ rows
-    products = products.toarray() if sparse.issparse(products) else products
-    products -= products.mean(axis=0)
-    products -= products.mean(axis=1, keepdims=True)
-    size = len(products)
-    # Centring took out the constant direction; put it back, to be able to invert.
-    products += n_columns * (1 / size + _ROUNDING * np.eye(size))
-    distance = np.mean(1 / np.diag(np.linalg.inv(products)))
-    variance = float(distance) / (n_columns - size) * (1 - n_rows / n_columns)
-    # Few rows show little of the tails, and too low a figure costs accuracy.
-    return min(variance * (1 + (_MOST_ROWS / n_rows) ** 2), 1.0)
 
 
 def _select_forward(

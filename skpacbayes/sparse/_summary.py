@@ -99,8 +99,10 @@ class Summary:
     @property
     def leverage(self) -> float:
         """The mean leverage of a row: its prediction's variance over the noise's."""
-        leverage = self.prediction_variance / self.noises.mean()
-        return min(float(leverage) + 1 / self.design.n_rows, 1.0)
+        design, leverage = self.design, self.prediction_variance / self.noises.mean()
+        # A chain that is still settling seems to have more than its columns allow.
+        n_parameters = min(float(leverage) * design.n_rows, design.n_columns) + 1
+        return min(n_parameters / design.n_rows, 1.0)
 
     @property
     def lam(self) -> float:
