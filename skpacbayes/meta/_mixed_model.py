@@ -20,6 +20,9 @@ _LEAST_NOISE = 1e-8
 _RANK_TOLERANCE = 1e-11
 # EM ends once a step changes the variances by less than this share.
 _TOLERANCE = 2e-3
+# Steps on some of the tasks, which give a rough prior, and then on all. Together they
+# tie the error of the converged model.
+_N_ROUGH_STEPS, _N_STEPS = 15, 35
 # With this many tasks for each column, a prior predicts almost as well as with all.
 _TASKS_PER_COLUMN = 300
 
@@ -82,20 +85,16 @@ class TaskPrior(NamedTuple):
         return self.y_scale * np.sqrt(squares / np.bincount(tasks))
 
 
-def enough_tasks(sample: Sample, rows: Indices) -> Indices:
-    """Return the rows of every so many of their tasks: enough for a rough prior."""
-    tasks = _tasks_of(sample, rows)
-    return rows[tasks % _stride(tasks.max() + 1, sample.X.shape[1] + 1) == 0]
-
-
-def fit_prior(sample: Sample, rows: Indices, n_steps: int) -> TaskPrior:
+def fit_prior(sample: Sample, rows: Indices, is_rough: bool = False) -> TaskPrior:
     """Fit pooled least squares on these rows, and then run EM if there are groups."""
     scaling, X, y = fit_scaling(sample.X, rows), sample.X[rows], sample.y[rows]
     size, offset = scaling.columns.size + 1, float(y.mean())
     span = np.abs(y - offset).max()  # first, so that no square overflows
     scale = float(span * np.std((y - offset) / span)) if np.ptp(y) else 1.0
     prior = TaskPrior(scaling, offset, scale, np.zeros(size), np.eye(size), 1.0)
-    moments = _moments(prior, X, y, _tasks_of(sample, rows))
+    groups = np.zeros_like(rows) if sample.groups is None else sample.groups[rows]
+    tasks = np.cumsum(np.bincount(groups) > 0)[groups] - 1  # from 0, without a sort
+    moments = _moments(prior, X, y, tasks)
     pooled = moments.sum(axis=0)
     mean = np.linalg.lstsq(pooled[:-1, :-1], pooled[:-1, -1], _RANK_TOLERANCE)[0]
     noise = max(_squared_errors(pooled[None], mean[None]) / y.size, _LEAST_NOISE)
@@ -105,18 +104,9 @@ def fit_prior(sample: Sample, rows: Indices, n_steps: int) -> TaskPrior:
     if sample.groups is None:
         return prior
     # Some of the tasks bring EM most of the way, at a fraction of the cost.
-    if (stride := _stride(len(moments), size)) > 1:
-        prior = _run_em(prior, moments[::stride].copy(), n_steps)
-    return _run_em(prior, moments, n_steps)
-
-
-def _tasks_of(sample: Sample, rows: Indices) -> Indices:
-    groups = np.zeros_like(rows) if sample.groups is None else sample.groups[rows]
-    return np.cumsum(np.bincount(groups) > 0)[groups] - 1  # from 0, without a sort
-
-
-def _stride(n_tasks: int, n_columns: int) -> int:
-    return max(n_tasks // (_TASKS_PER_COLUMN * n_columns), 1)
+    stride = max(len(moments) // (_TASKS_PER_COLUMN * size), 1)
+    prior = _run_em(prior, moments[::stride].copy(), _N_ROUGH_STEPS)
+    return prior if is_rough else _run_em(prior, moments, _N_STEPS)
 
 
 def _run_em(prior: TaskPrior, moments: Floats, n_steps: int) -> TaskPrior:

@@ -33,10 +33,8 @@ from skpacbayes.certificate._rows import Outputs, gather
 from skpacbayes.certificate.candidate import Claim, Fixed
 from skpacbayes.certificate.sample import easiest, split_rows
 from skpacbayes.certificate.theorems import NOTHING, Evidence, find_terms
-from skpacbayes.meta._mixed_model import TaskPrior, enough_tasks, fit_prior
+from skpacbayes.meta._mixed_model import TaskPrior, fit_prior
 
-# Enough to tie the error of the converged model. A cap need only be roughly right.
-_N_STEPS, _N_ROUGH_STEPS = 50, 15
 # The training tasks that a rough prior learns from. Its errors on the others set the
 # caps.
 _ROUGH_SHARE = 2 / 3
@@ -52,9 +50,9 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
     """Linear regression that learns, from many tasks, how to fit a new one on few rows.
 
     Each task, such as a school or a patient, has its own coefficients. Their Gaussian
-    prior is learnt by EM without each of ``cv`` random folds of the tasks, and scored
-    on that fold by the Dirichlet bound at ``delta / cv``. The fold with the least
-    error after adapting is kept. The bounds need only i.i.d. tasks: the linear
+    prior is learnt by EM without one of ``cv`` random folds of the tasks, and scored
+    on that fold by the Dirichlet bound at ``delta / cv``. The fold is the one that a
+    rough prior adapts to best. The bounds need only i.i.d. tasks: the linear
     model may be wrong, and the rows of one task may depend on each other.
 
     Parameters
@@ -209,27 +207,19 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
     def propose(
         self, sample: Sample, budget: Budget, rng: np.random.Generator
     ) -> Iterable[Candidate]:
-        """Return the prior of the fold whose tasks it adapts to best."""
+        """Return the prior of all folds but the one that a pilot adapts to best."""
         n_tasks = 1 if sample.groups is None else sample.n_units
         size = 48.0 * n_tasks * (sample.X.shape[1] + 2) ** 2
         check_memory(size, "Use fewer features or tasks.")
         folds = sample.folds(self.cv, rng)
-        if len(folds) == 1:  # nothing can be held out
-            folds = [Split(np.arange(sample.y.size), folds[0].prior)]
-        some = [enough_tasks(sample, fold.prior) for fold in folds]
-        pairs = zip(folds, some, strict=True)
-        priors = [fit_prior(sample.on(fold), rows, _N_STEPS) for fold, rows in pairs]
-        orders = [rng.permutation(sample.rows_of_groups(f.counted)) for f in folds]
-        losses = np.zeros(sample.y.size)
-        n_known = self.n_support * (sample.n_units * self.n_support < sample.y.size)
-        for fold, prior, rows in zip(folds, priors, orders, strict=True):
-            errors = prior.errors(sample.on(fold), rows, n_known) / priors[0].y_scale
-            losses[fold.counted] = np.mean(errors**2) if errors.size else np.inf
-        best = folds.index(easiest(folds, losses)) if len(folds) > 1 else 0
-        fold, prior, rows = folds[best], priors[best], orders[best]
+        order = rng.permutation(sample.y.size)  # a task adapts on its first rows
+        if len(folds) > 1:
+            fold = easiest(folds, self._guess_losses(sample, order))
+        else:  # nothing can be held out
+            fold = Split(np.arange(sample.y.size), folds[0].prior)
+        rows = order[np.isin(order, sample.rows_of_groups(fold.counted))]
         sample = sample.on(fold)
-        if some[best].size < fold.prior.size:  # only the winner learns from every task
-            prior = fit_prior(sample, fold.prior, _N_STEPS)
+        prior = fit_prior(sample, fold.prior)
         loss, adapted_loss = self._find_losses(sample, fold.prior, rows, rng)
         coef, intercept = prior.in_user_units(prior.mean, sample.X.shape[1])
         model = {
@@ -242,6 +232,16 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
         adapted = self._claim(sample, fold, prior, rows, adapted_loss)
         claims, budget = {"adapted_certificate_": adapted}, fold.share_of(budget)
         return [Candidate(model, fold, budget, metric=loss, claims=claims)]
+
+    def _guess_losses(self, sample: Sample, order: Indices) -> Floats:
+        """Give each row its task's squared error, under a rough prior of all tasks."""
+        tasks = np.arange(order.size) if sample.groups is None else sample.groups
+        sizes, pilot = np.bincount(tasks), fit_prior(sample, order, is_rough=True)
+        n_known = self.n_support if sizes.max() > self.n_support else 0
+        squares = (pilot.errors(sample, order, n_known) / pilot.y_scale) ** 2
+        losses = np.full(sizes.size, squares.mean())  # a task with no query is neutral
+        losses[sizes > n_known] = squares
+        return losses[tasks]
 
     def _claim(
         self, sample: Sample, fold: Split, prior: TaskPrior, rows: Indices, loss: Metric
@@ -280,8 +280,7 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
         fallback = stated_loss(self.clip, None) or CappedSquaredLoss(math.inf)
         if self.clip != "auto" or rough_rows.size == 0:
             return [fallback, fallback]
-        some = enough_tasks(sample, training[rough_rows])
-        rough = fit_prior(sample, some, _N_ROUGH_STEPS)
+        rough = fit_prior(sample, training[rough_rows], is_rough=True)
         others = rng.permutation(np.delete(training, rough_rows))
         sizes = np.bincount(tasks[held])
         return [

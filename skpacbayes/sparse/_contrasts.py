@@ -2,13 +2,11 @@
 
 Neither column helps alone, so single moves and the Lasso both miss them. What does help
 is the part of a column that the others leave unexplained. Those parts are screened
-against the residual, and stepwise least squares keeps the columns that pay.
+against the residual, and backward elimination keeps the columns that pay.
 """
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import TypeAlias
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf, dtrtri
@@ -18,11 +16,10 @@ from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.sparse._conditionals import NOISE_FLOOR
 from skpacbayes.sparse._design import SparseDesign
 
-_MOST_COLUMNS = 300  # in a stepwise model, whose cost grows with their cube
+_MOST_COLUMNS = 300  # in a least-squares fit, whose cost grows with their cube
 _SPARE_ROWS = 10  # with fewer, a fit to all the columns cannot measure the noise
 _ROUNDS = 6  # a strong contrast hides weaker ones, which the next round finds
-_MOST_SCREENED = 12  # in one round; the rest wait for the next
-_FORWARD_STEPS = 4  # in one round, to complete a contrast that was screened in part
+_MOST_SCREENED = 12  # of one length in one round; the rest wait for the next
 _MARGIN = 3.0  # nats beyond the best of chance: noise passes once in a hundred screens
 _LEAST_INFLATION = 4.0  # of a coefficient's variance; below it single moves suffice
 _SKETCH_ROWS = 48  # a correlation of 0.7 then stands out among thousands of columns
@@ -37,26 +34,27 @@ _CELL = 2048  # columns that are compared in all pairs
 _CHILD_SHARE = 0.55  # the overlap parts a correlation of 0.99 once in 50 splits
 _STRIP = 64  # columns whose correlations are held at once, to stay in the cache
 
-# Combinations of a few columns, one to a row: the columns, their weights and the rough
-# sums of squares. A short one repeats its last column, with a weight of 0.
-_Combinations: TypeAlias = tuple[Array, ...]
-
 
 def find_contrasts(
     design: SparseDesign, coef: Floats, temperature: float
 ) -> Floats | None:
     """Return a better model with a contrast that ``coef`` lacks, if there is one."""
-    if design.n_columns < 2 or not (screens := _make_screens(design, temperature)):
+    if design.n_columns < 2:
+        return None
+    clear = _screen_columns(design, temperature)
+    dependences = [] if design.is_factored else list(_near_dependences(design))
+    if not clear.size and not dependences:
         return None
     count = min(np.count_nonzero(coef), design.n_rows // 2, _MOST_COLUMNS)
     # A chain that misses a contrast explains part of it by chance columns.
     fit = LeastSquares(design, np.argsort(-np.abs(coef))[:count], temperature)
     first = fit = _eliminate_backward(fit)
     for _ in range(_ROUNDS):
-        screened = np.concatenate([screen(fit) for screen in screens])
+        found = [_screen_combinations(fit, *some) for some in dependences]
+        screened = np.concatenate([clear, *found])
         if np.isin(screened, fit.columns).all():
             break
-        wider = _stepwise(fit.on(np.append(fit.columns, screened)))
+        wider = _eliminate_backward(fit.on(np.append(fit.columns, screened)))
         if np.isin(wider.columns, fit.columns).all():
             break
         fit = wider
@@ -66,9 +64,7 @@ def find_contrasts(
         is_lacking &= design.squares[fit.columns] > design.n_rows / 2
     if not is_lacking.any() or fit.criterion > first.criterion:
         return None
-    found = np.zeros_like(coef)
-    found[fit.columns] = fit.coef
-    return found
+    return np.bincount(fit.columns, fit.coef, design.n_columns)
 
 
 class LeastSquares:
@@ -105,14 +101,6 @@ class LeastSquares:
         """Return the fit to other columns."""
         return LeastSquares(self.design, columns, self.temperature)
 
-    def gains(self) -> Floats:
-        """Return the fall in the sum of squares if each column alone were added."""
-        design = self.design
-        explained = np.sum((self.root @ design.gram(self.columns)) ** 2, axis=0)
-        left = design.squares - explained
-        left[left < _ROUNDING * design.squares] = np.inf
-        return (design.stored @ self.residual) ** 2 / left
-
     def nats(self, changes: Floats) -> Floats:
         """Turn rises in the sum of squares into falls of the log-likelihood."""
         n_free = max(self.design.n_rows - self.columns.size - 1, 0)
@@ -125,26 +113,20 @@ class LeastSquares:
         return matters & (inflations > _LEAST_INFLATION)
 
 
-def _make_screens(
-    design: SparseDesign, temperature: float
-) -> list[Callable[[LeastSquares], Indices]]:
-    """Return the affordable ways to name the columns that could improve a fit."""
-    screens: list[Callable[[LeastSquares], Indices]] = []
+def _screen_columns(design: SparseDesign, temperature: float) -> Indices:
+    """Return the columns that matter beside all the others, if that is cheap to see."""
     is_small = design.n_columns <= min(design.n_rows - _SPARE_ROWS, _MOST_COLUMNS)
-    if design.is_factored or is_small:  # each column is set against all the others
-        full = LeastSquares(design, np.arange(design.n_columns), temperature)
-        clear = full.columns[_clearest(full.nats(full.losses), design, _MOST_COLUMNS)]
-        screens.append(lambda _: clear)
-    if not design.is_factored and (combinations := _find_near_dependences(design)):
-        screens.append(partial(_screen_combinations, combinations))
-    return screens
+    if not design.is_factored and not is_small:
+        return np.empty(0, np.intp)
+    full = LeastSquares(design, np.arange(design.n_columns), temperature)
+    return full.columns[_clearest(full.nats(full.losses), design, _MOST_COLUMNS)]
 
 
-def _screen_combinations(combinations: _Combinations, fit: LeastSquares) -> Indices:
+def _screen_combinations(
+    fit: LeastSquares, columns: Indices, weights: Floats
+) -> Indices:
     """Return the columns of the combinations that best explain a fit's residual."""
-    columns, weights, squares = combinations
-    slopes = (fit.design.stored @ fit.residual)[columns]
-    gains = np.sum(slopes * weights, axis=1) ** 2 / squares
+    gains = np.sum((fit.design.stored @ fit.residual)[columns] * weights, axis=1) ** 2
     n_free = fit.design.n_rows - fit.columns.size
     nats = n_free / fit.temperature * gains / fit.squares / 2
     return columns[_clearest(nats, fit.design, _MOST_SCREENED)].ravel()
@@ -154,17 +136,6 @@ def _clearest(nats: Floats, design: SparseDesign, count: int) -> Indices:
     """Return the places of the best few that beat chance."""
     passed = np.flatnonzero(nats > math.log(design.n_columns) + _MARGIN)
     return passed[np.argsort(-nats[passed])[:count]]
-
-
-def _stepwise(fit: LeastSquares) -> LeastSquares:
-    """Add before dropping, since a part of a contrast is idle without the rest."""
-    for _ in range(_FORWARD_STEPS if fit.columns.size else 0):
-        gains = fit.gains()
-        best = np.argmax(gains * (1 - 1e-9 * np.arange(gains.size)))  # twins tie
-        if fit.nats(gains[best]) < fit.penalty:
-            break
-        fit = fit.on(np.append(fit.columns, best))
-    return _eliminate_backward(fit)
 
 
 def _eliminate_backward(fit: LeastSquares) -> LeastSquares:
@@ -185,74 +156,59 @@ def _eliminate_backward(fit: LeastSquares) -> LeastSquares:
     return fit if kept.all() else fit.on(fit.columns[kept])
 
 
-def _find_near_dependences(design: SparseDesign) -> _Combinations:
-    """Return combinations of a few columns that nearly cancel, if any.
+def _near_dependences(design: SparseDesign) -> Iterator[tuple[Indices, Floats]]:
+    """Yield the pairs of columns that nearly cancel, then the triples, and so on.
 
+    Each row has a combination's columns, or the weights that give it about unit length.
     This is orthogonal matching pursuit on a sketch of the rows: a column is regressed
     on its nearest neighbour, then also on the one nearest to the remainder, and so on.
     """
-    sketch = _sketch(design)
-    norms = np.sqrt(np.einsum("ji,ji->j", sketch, sketch)) + np.finfo(float).tiny
-    unit_sketch = np.divide(
-        sketch, norms[:, None], out=np.empty(sketch.shape, np.float32)
+    # Short random images of the columns keep their angles roughly. Any will do.
+    mixing = np.random.default_rng(0).standard_normal(
+        (design.target.size, _SKETCH_ROWS)
     )
-    nearest, cosines = _nearest_neighbours(unit_sketch)
+    sketch = design.stored @ mixing - np.outer(design.offsets, design.constant @ mixing)
+    norms = np.sqrt(np.einsum("ji,ji->j", sketch, sketch)) + np.finfo(float).tiny
+    sketch /= norms[:, None]
+    rough = sketch.astype(np.float32)
+    nearest, cosines = _nearest_neighbours(rough)
     n_close = np.count_nonzero(1 - cosines**2 < _LARGEST_REMAINDER)
     firsts = np.argsort(-cosines)[: n_close + _MOST_PURSUED]
-    chosen, before, found = np.column_stack([firsts, nearest[firsts]]), np.inf, []
+    chosen, before = np.column_stack([firsts, nearest[firsts]]), np.inf
     while True:
-        weights, left = _regress(sketch, norms, chosen)
+        weights, left = _regress(sketch[chosen])
         shares = np.einsum("ji,ji->j", left, left) + _ROUNDING
         if (close := shares < _LARGEST_REMAINDER).any():
-            weights *= norms[chosen[:, :1]] / norms[chosen]
-            squares = design.squares[chosen[:, 0]] * shares
-            spare = (0, 0), (0, _NEIGHBOURS + 1 - chosen.shape[1])
-            columns = np.pad(chosen[close], spare, "edge")
-            found.append((columns, np.pad(weights[close], spare), squares[close]))
-        best = np.flatnonzero(
-            (shares > 2 * _ROUNDING) & (shares < _CHANCE_REMAINDER * before)
-        )
-        if best.size == 0 or chosen.shape[1] > min(_NEIGHBOURS, norms.size - 1):
-            break
-        best = best[np.argsort(shares[best])]
+            units = norms[chosen[:, 0]] / np.sqrt(design.squares[chosen[:, 0]] * shares)
+            yield chosen[close], (weights * units[:, None] / norms[chosen])[close]
+        is_promising = (shares > 2 * _ROUNDING) & (shares < _CHANCE_REMAINDER * before)
+        if not is_promising.any() or chosen.shape[1] > min(_NEIGHBOURS, norms.size - 1):
+            return
+        best = np.flatnonzero(is_promising)[np.argsort(shares[is_promising])]
         # Many close pairs must not crowd out the totals, which start far from close.
         kinds = best[close[best]], best[~close[best]]
         best = np.concatenate([kind[:_MOST_PURSUED] for kind in kinds])
-        remainders = left[best].astype(np.float32)
-        further, _ = _most_alike(remainders, unit_sketch, chosen[best])
-        chosen = np.column_stack([chosen[best], further])
-        before = shares[best]
-    return tuple(map(np.concatenate, zip(*found, strict=True)))
+        further, _ = _most_alike(left[best].astype(np.float32), rough, chosen[best])
+        chosen, before = np.column_stack([chosen[best], further]), shares[best]
 
 
-def _sketch(design: SparseDesign) -> Floats:
-    """Return short random images of the columns, which keep their angles roughly."""
-    rng = np.random.default_rng(0)  # any sketch will do
-    mixing = rng.standard_normal((design.target.size, _SKETCH_ROWS))
-    return design.stored @ mixing - np.outer(design.offsets, design.constant @ mixing)
+def _nearest_neighbours(sketch: Array, depth: int = 0) -> tuple[Indices, Array]:
+    """Return each column's most correlated other, and the size of that correlation.
 
-
-def _nearest_neighbours(sketch: Array) -> tuple[Indices, Array]:
-    """Return each column's most correlated other, and the size of that correlation."""
+    Many columns are split as a spill tree does, so that close ones stay together.
+    """
     n_columns = len(sketch)
+    if n_columns <= _CELL:
+        return _most_alike(sketch, sketch, np.arange(n_columns)[:, None])
     nearest, cosines = np.zeros(n_columns, np.intp), np.full(n_columns, -1, np.float32)
-    for cell in _cells(sketch, np.arange(n_columns)):
-        part = sketch[cell]
-        others, sizes = _most_alike(part, part, np.arange(cell.size)[:, None])
+    order = np.argsort(np.abs(sketch[:, depth % _SKETCH_ROWS]))
+    size = math.ceil(_CHILD_SHARE * n_columns)
+    for cell in order[:size], order[-size:]:
+        others, sizes = _nearest_neighbours(sketch[cell], depth + 1)
         better = sizes > cosines[cell]
         nearest[cell[better]] = cell[others[better]]
         cosines[cell[better]] = sizes[better]
     return nearest, cosines
-
-
-def _cells(sketch: Array, columns: Indices, depth: int = 0) -> list[Indices]:
-    """Split the columns as a spill tree does, so that close ones stay together."""
-    if columns.size <= _CELL:
-        return [columns]
-    ordered = columns[np.argsort(np.abs(sketch[columns, depth % sketch.shape[1]]))]
-    size = math.ceil(_CHILD_SHARE * columns.size)
-    children = ordered[:size], ordered[-size:]
-    return [cell for child in children for cell in _cells(sketch, child, depth + 1)]
 
 
 def _most_alike(
@@ -268,15 +224,9 @@ def _most_alike(
     return best, sizes
 
 
-def _regress(sketch: Floats, norms: Floats, chosen: Indices) -> tuple[Floats, Floats]:
-    """Regress each row's first column on its others, all at unit length.
-
-    Return the weights and the remainders.
-    """
-    weights, left = np.ones(chosen.shape), np.empty((len(chosen), sketch.shape[1]))
-    for part in row_blocks(len(chosen), chosen.shape[1] * sketch.shape[1]):
-        groups = sketch[chosen[part]] / norms[chosen[part], None]
-        gram = groups @ groups.transpose(0, 2, 1) + _ROUNDING * np.eye(chosen.shape[1])
-        weights[part, 1:] = -np.linalg.solve(gram[:, 1:, 1:], gram[:, 1:, :1])[..., 0]
-        left[part] = np.einsum("ja,jai->ji", weights[part], groups)
-    return weights, left
+def _regress(groups: Floats) -> tuple[Floats, Floats]:
+    """Regress each group's first vector on its others; return weights and remainders."""
+    gram = groups @ groups.transpose(0, 2, 1) + _ROUNDING * np.eye(groups.shape[1])
+    weights = np.ones(groups.shape[:2])
+    weights[:, 1:] = -np.linalg.solve(gram[:, 1:, 1:], gram[:, 1:, :1])[..., 0]
+    return weights, np.einsum("ja,jai->ji", weights, groups)
