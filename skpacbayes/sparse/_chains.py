@@ -10,14 +10,7 @@ from scipy import sparse
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Floats, Indices
-from skpacbayes.sparse._conditionals import (
-    COLUMN,
-    NOISE_FLOOR,
-    SLAB,
-    STATE,
-    Chain,
-    Problem,
-)
+from skpacbayes.sparse._conditionals import COLUMN, NOISE_FLOOR, STATE, Chain, Problem
 from skpacbayes.sparse._contrasts import find_contrasts
 from skpacbayes.sparse._design import N_KINDS, SparseDesign, flatten
 from skpacbayes.sparse._moves import LARGEST_BLOCK, Schedule, Scratch, run_sweeps
@@ -31,7 +24,7 @@ _SMALL_DISAGREEMENT = 0.1
 # A latent target slows the chains, so they run longer and need agree less. The mean's
 # Monte Carlo variance is then 3% of the posterior's, which an error rate hardly feels.
 _LATENT_FACTOR, _LATENT_DISAGREEMENT = 2, 0.27
-_FEW_ROWS, _MANY_ROWS = 128, 1000  # in all; and for each column, of a sharp posterior
+_FEW_ROWS, _FEW_ROWS_FACTOR = 128, 8  # chains that agree on so few can differ on others
 # The pilot visits every column in a few sweeps, which are dear, then the likely ones.
 _FULL_SWEEPS, _FOCUSED_SWEEPS = 6, 32
 _SURE_VISIT = 0.03  # a column this likely to be included is visited in every sweep
@@ -81,11 +74,8 @@ class Sampler:
 
     def run_pilot(self) -> tuple[Summary, bool]:
         """Run a short chain; say too whether later chains must start where it ends."""
-        design, settings, pilot = (
-            self.design,
-            self.settings,
-            self._burn_in(self.start()),
-        )
+        design, settings = self.design, self.settings
+        pilot = self._burn_in(self.start())
         if settings.half_width or design.signs.size or np.all(pilot.chances == 1):
             # The search for contrasts is least squares under a free prior.
             return pilot, design.signs.size > 0  # a latent target is slow to settle
@@ -103,11 +93,9 @@ class Sampler:
         Without ``n_sweeps``, rounds double in length until the chains agree.
         """
         is_latent = self.design.signs.size > 0
-        is_sharp = self.design.n_rows > _MANY_ROWS * self.design.n_columns
-        factor = 0.5 if is_sharp else _LATENT_FACTOR if is_latent else 1
-        if not is_latent and self.design.n_rows < min(self.design.n_columns, _FEW_ROWS):
-            factor = 8  # chains that agree on so few rows can differ on new ones
-        length = n_sweeps or round(_FIRST_ROUND * factor)
+        has_few = self.design.n_rows < min(self.design.n_columns, _FEW_ROWS)
+        factor = _LATENT_FACTOR if is_latent else _FEW_ROWS_FACTOR if has_few else 1
+        length = n_sweeps or _FIRST_ROUND * factor
         starts = [pilot.chains[0] if is_start else self.start()] * n_chains
         last = self.run(starts, self.schedule(pilot), length // 2 + 1)
         while True:
@@ -122,29 +110,29 @@ class Sampler:
     def start(self) -> Chain:
         """Return a chain at the empty model, ready for about ten coefficients."""
         design, stated = self.design, self._problem.columns["chance"]
-        slabs, state = np.zeros(N_KINDS, SLAB), np.zeros(1, STATE)[0]
-        slabs["n_free"] = np.bincount(design.kinds, stated == 0, N_KINDS)
-        slabs["n_fixed"] = np.bincount(design.kinds, stated, N_KINDS)
-        slabs["chance"] = np.minimum(10 / np.maximum(slabs["n_free"], 1), 0.6)
-        sizes = slabs["n_free"] * slabs["chance"] + slabs["n_fixed"]
+        state = np.zeros(1, STATE)[0]
+        state["n_free"] = np.bincount(design.kinds, stated == 0, N_KINDS)
+        state["n_fixed"] = np.bincount(design.kinds, stated, N_KINDS)
+        state["chance"] = np.minimum(10 / np.maximum(state["n_free"], 1), 0.6)
+        sizes = state["n_free"] * state["chance"] + state["n_fixed"]
         # A uniform slab ignores its scale, but a prior learnt from the chain reads it.
-        slabs["scale"] = (4 * self.settings.half_width) ** 2 or 1 / np.maximum(sizes, 1)
+        state["scale"] = (4 * self.settings.half_width) ** 2 or 1 / np.maximum(sizes, 1)
         target, state["noise"], state["unit"] = design.target, 1.0, 1.0
         if design.signs.size:  # the latent target must have the labels' signs
             target, state["level"] = target * design.target_scale, design.target_mean
-        return Chain(np.zeros(design.n_columns), target, target, state, slabs)
+        return Chain(np.zeros(design.n_columns), target, target, state)
 
     def _start_at(self, coef: Floats) -> Chain:
         """Return a chain at a model, with a noise and a prior that suit it."""
         design, chain = self.design, self.start()
-        residual, slabs = design.target - design.combine(coef), chain.slabs
+        residual, state = design.target - design.combine(coef), chain.state
         energy = residual @ residual / design.n_rows + NOISE_FLOOR
-        chain.state["noise"] = self.settings.temperature * energy
+        state["noise"] = self.settings.temperature * energy
         is_chosen = (coef != 0) & (self._problem.columns["chance"] == 0)
         sizes = np.maximum(np.bincount(design.kinds, is_chosen, N_KINDS), 0.75)
         # At a chance of 1, no coefficient could leave.
-        slabs["chance"] = np.minimum(sizes / np.maximum(slabs["n_free"], 1), 0.9)
-        slabs["scale"] = coef @ coef / np.count_nonzero(coef)
+        state["chance"] = np.minimum(sizes / np.maximum(state["n_free"], 1), 0.9)
+        state["scale"] = coef @ coef / np.count_nonzero(coef)
         return chain._replace(coef=coef, residual=residual)
 
     def schedule(self, last: Summary) -> Schedule:
@@ -176,11 +164,13 @@ class Sampler:
         n_draws: int,
     ) -> Run:
         """Advance a copy of ``start``, in calls that are short enough to interrupt."""
-        design, settings, chain = self.design, self.settings, start.copy()
+        design, settings = self.design, self.settings
+        chain = Chain._make(part.copy() for part in start)
         chain.state["noise"] = settings.noise or chain.state["noise"]
         n_columns, length, side = design.n_columns, design.target.size, LARGEST_BLOCK
         credit, active = rng.random(n_columns), np.empty(n_columns, np.intp)
-        scratch = Scratch(credit, active, *map(np.empty, (length, (side, side), side)))
+        block = np.empty(length), np.empty((side, side)), np.empty(side)
+        scratch = Scratch(credit, active, *block)
         signs = design.signs if design.signs.size else None
         given = self._problem, signs, settings.half_width or None, schedule
         # The noise's standard deviation has a flat prior; the intercept takes one row.

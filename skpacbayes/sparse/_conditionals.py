@@ -14,6 +14,7 @@ from numpy.random import Generator
 
 from skpacbayes._utils.kernel import part_of_kernel
 from skpacbayes._utils.typing import Array, Floats
+from skpacbayes.sparse._design import N_KINDS
 
 # Where a column is stored, and its facts in the design. ``chance`` is 0 if sampled.
 COLUMN = np.dtype(
@@ -21,11 +22,13 @@ COLUMN = np.dtype(
     + [(name, float) for name in ("offset", "squares", "chance")]
 )
 # The residual's shift, the noise variance, the mean of a classifier's latent target,
-# and the factor that would standardise that target.
-STATE = np.dtype([(name, float) for name in ("shift", "noise", "level", "unit")])
-# For one kind of column: the chance of inclusion, the slab's variance, the number of
-# columns whose chance is sampled, and the sum of the other chances.
-SLAB = np.dtype([(name, float) for name in ("chance", "scale", "n_free", "n_fixed")])
+# and the factor that would standardise that target. Then, for each kind of column: the
+# chance of inclusion, the slab's variance, the number of columns whose chance is
+# sampled, and the sum of the other chances.
+STATE = np.dtype(
+    [(name, float) for name in ("shift", "noise", "level", "unit")]
+    + [(name, float, N_KINDS) for name in ("chance", "scale", "n_free", "n_fixed")]
+)
 NOISE_FLOOR = 1e-12  # over the target's variance: an exact fit would drive it to 0
 
 
@@ -56,10 +59,6 @@ class Chain(NamedTuple):
     residual: Floats
     target: Floats
     state: Any
-    slabs: Array
-
-    def copy(self) -> "Chain":
-        return Chain._make(part.copy() for part in self)
 
 
 @part_of_kernel
@@ -106,36 +105,26 @@ def assign(problem: Problem, chain: Chain, j: int, value: float) -> None:
 
 
 @part_of_kernel
-def log_odds(
-    column: Any, slab: Any, noise: float, score: float, half_width: float | None
-) -> float:
+def log_odds(column: Any, state: Any, score: float, half_width: float | None) -> float:
     """Return the log-odds that a coefficient is not zero."""
-    chance, precision = column.chance or slab.chance, column.squares / noise
-    odds = chance / (1 - chance)
+    chance, scale = column.chance or state.chance[column.kind], state.scale[column.kind]
+    odds, precision = chance / (1 - chance), column.squares / state.noise
     if half_width is None:
-        variance = 1 / (precision + 1 / slab.scale)
-        odds *= math.sqrt(variance / slab.scale)
-        return math.log(odds) + variance * score * score / 2
+        share = 1 / (precision * scale + 1)  # of the slab's variance that is left
+        return math.log(odds * math.sqrt(share)) + share * scale * score * score / 2
     peak, reach = abs(score) / math.sqrt(precision), half_width * math.sqrt(precision)
-    odds *= math.sqrt(math.pi / 2) / reach
-    return (
-        math.log(odds) + peak * peak / 2 + log_normal_mass(peak - reach, peak + reach)
-    )
+    mass = log_normal_mass(peak - reach, peak + reach)
+    return math.log(odds * math.sqrt(math.pi / 2) / reach) + peak * peak / 2 + mass
 
 
 @part_of_kernel
 def draw_value(
-    rng: Generator,
-    column: Any,
-    slab: Any,
-    noise: float,
-    score: float,
-    half_width: float | None,
+    rng: Generator, column: Any, state: Any, score: float, half_width: float | None
 ) -> float:
     """Draw a coefficient given that it is not zero."""
-    precision = column.squares / noise
+    precision = column.squares / state.noise
     if half_width is None:
-        variance = 1 / (precision + 1 / slab.scale)
+        variance = 1 / (precision + 1 / state.scale[column.kind])
         return variance * score + math.sqrt(variance) * rng.standard_normal()
     peak, reach = abs(score) / math.sqrt(precision), half_width * math.sqrt(precision)
     drop = truncated_normal(rng, peak - reach, peak + reach)

@@ -64,7 +64,9 @@ def find_contrasts(
         is_lacking &= design.squares[fit.columns] > design.n_rows / 2
     if not is_lacking.any() or fit.criterion > first.criterion:
         return None
-    return np.bincount(fit.columns, fit.coef, design.n_columns)
+    better = np.zeros_like(coef)
+    better[fit.columns] = fit.coef
+    return better
 
 
 class LeastSquares:
@@ -127,9 +129,7 @@ def _screen_combinations(
 ) -> Indices:
     """Return the columns of the combinations that best explain a fit's residual."""
     gains = np.sum((fit.design.stored @ fit.residual)[columns] * weights, axis=1) ** 2
-    n_free = fit.design.n_rows - fit.columns.size
-    nats = n_free / fit.temperature * gains / fit.squares / 2
-    return columns[_clearest(nats, fit.design, _MOST_SCREENED)].ravel()
+    return columns[_clearest(fit.nats(gains), fit.design, _MOST_SCREENED)].ravel()
 
 
 def _clearest(nats: Floats, design: SparseDesign, count: int) -> Indices:
@@ -225,7 +225,7 @@ def _most_alike(
 
 
 def _regress(groups: Floats) -> tuple[Floats, Floats]:
-    """Regress each group's first vector on its others; return weights and remainders."""
+    """Regress each group's first vector on the rest; return weights and remainders."""
     gram = groups @ groups.transpose(0, 2, 1) + _ROUNDING * np.eye(groups.shape[1])
     weights = np.ones(groups.shape[:2])
     weights[:, 1:] = -np.linalg.solve(gram[:, 1:, 1:], gram[:, 1:, :1])[..., 0]

@@ -104,7 +104,7 @@ class LearntPrior(DataFreePrior):
         chain, inclusion = summary.chains[0], summary.inclusion
         # The slab of the kind of column that most coefficients belong to.
         kind = np.argmax(np.bincount(design.kinds, inclusion, N_KINDS))
-        self.ridge = chain.state["noise"] / chain.slabs["scale"][kind]
+        self.ridge = chain.state["noise"] / chain.state["scale"][kind]
         self.inclusion = np.clip(inclusion, *_INCLUSION_RANGE)
         self.residuals = pilot.left_out_errors(summary)
         # A few nats for the mixtures, and one or two for each coefficient.

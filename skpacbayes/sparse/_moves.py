@@ -88,9 +88,9 @@ def run_sweeps(
         noise = (squares + problem.n_rows * NOISE_FLOOR) / (2 * gammas[sweep])
         if noise < problem.largest_noise:
             state.noise = noise
-        for kind in range(chain.slabs.size):
+        for kind in range(state.chance.size):
             _move_slab(rng, problem, chain, half_width, kind, active, n_active)
-            trace[sweep, 3 + kind] = chain.slabs[kind].chance
+            trace[sweep, 3 + kind] = state.chance[kind]
         trace[sweep, 0] = squares / problem.n_rows * state.unit * state.unit
         trace[sweep, 1] = state.noise * state.unit * state.unit
         trace[sweep, 2] = state.level * state.unit
@@ -107,19 +107,17 @@ def _visit_columns(
     totals: Floats,
 ) -> None:
     """Redraw each coefficient that is due. Which are due ignores the coefficients."""
-    noise = chain.state.noise
     for j in range(rates.size):
         credit[j] += rates[j]
         if credit[j] < 1:
             continue
         credit[j] -= 1
         column, score, value = problem.columns[j], score_column(problem, chain, j), 0.0
-        slab = chain.slabs[column.kind]
-        chance = 1 / (1 + math.exp(-log_odds(column, slab, noise, score, half_width)))
+        chance = 1 / (1 + math.exp(-log_odds(column, chain.state, score, half_width)))
         totals[_CHANCE, j] += chance
         totals[_VISITS, j] += 1
         if rng.random() < chance:
-            value = draw_value(rng, column, slab, noise, score, half_width)
+            value = draw_value(rng, column, chain.state, score, half_width)
         if value != chain.coef[j]:
             assign(problem, chain, j, value)
 
@@ -133,27 +131,18 @@ def _swap_pairs(
     pairs: Indices,
 ) -> None:
     """Where a pair has one non-zero coefficient, redraw its column and its value."""
-    noise = chain.state.noise
+    state, columns = chain.state, problem.columns
     for pair in range(pairs.shape[0]):
         j, k = pairs[pair, 0], pairs[pair, 1]
         if (chain.coef[j] == 0) == (chain.coef[k] == 0):
             continue
         assign(problem, chain, k if chain.coef[j] == 0 else j, 0.0)
-        column, other = problem.columns[j], problem.columns[k]
-        score, other_score = (
-            score_column(problem, chain, j),
-            score_column(problem, chain, k),
-        )
-        lead = log_odds(column, chain.slabs[column.kind], noise, score, half_width)
-        lead -= log_odds(other, chain.slabs[other.kind], noise, other_score, half_width)
+        score, other = score_column(problem, chain, j), score_column(problem, chain, k)
+        lead = log_odds(columns[j], state, score, half_width)
+        lead -= log_odds(columns[k], state, other, half_width)
         if rng.random() * (1 + math.exp(lead)) < 1:
-            j, column, score = k, other, other_score
-        assign(
-            problem,
-            chain,
-            j,
-            draw_value(rng, column, chain.slabs[column.kind], noise, score, half_width),
-        )
+            j, score = k, other
+        assign(problem, chain, j, draw_value(rng, columns[j], state, score, half_width))
 
 
 @part_of_kernel
@@ -225,8 +214,9 @@ def _move_slab(
     uniform, with ``signal = d * chance * scale``. Steps shrink as the posterior does,
     with the root of the number of non-zero coefficients.
     """
-    slab = chain.slabs[kind]
-    if slab.n_free + slab.n_fixed == 0:
+    state = chain.state
+    n_free, n_fixed = state.n_free[kind], state.n_fixed[kind]
+    if n_free + n_fixed == 0:
         return
     size, n_chosen, squares = 0, 0, 0.0
     for place in range(n_active):
@@ -237,24 +227,24 @@ def _move_slab(
             squares += value * value
     step, current = 0.0, -math.inf
     for _ in range(_PRIOR_STEPS + 1):  # the first only weighs the present point
-        chance, scale, density = slab.chance, slab.scale, 0.0
-        if slab.n_free > 0:
+        chance, scale, density = state.chance[kind], state.scale[kind], 0.0
+        if n_free > 0:
             chance *= math.exp(step * (rng.random() - 0.5))
-            if not 0.5 / slab.n_free <= chance < 1:
+            if not 0.5 / n_free <= chance < 1:
                 continue
             density += n_chosen * math.log(chance)
-            density += (slab.n_free - n_chosen) * math.log(1 - chance)
+            density += (n_free - n_chosen) * math.log(1 - chance)
         if half_width is None:
             scale *= math.exp(1.5 * step * (rng.random() - 0.5))
-            expected = slab.n_free * chance + slab.n_fixed
-            scale = problem.signal / expected or scale
+            expected = n_free * chance + n_fixed
+            scale = problem.signal / expected if problem.signal else scale
             signal = expected * scale
             if signal > problem.largest_signal:
                 density = -math.inf
             density += math.log(signal) - 2 * math.log(1 + signal)
             density -= (size * math.log(scale) + squares / scale) / 2
         if metropolis_accepts(density - current, -math.log(rng.random())):
-            slab.chance, slab.scale, current = chance, scale, density
+            state.chance[kind], state.scale[kind], current = chance, scale, density
         step = 4 / math.sqrt(size + 1)
 
 
@@ -291,7 +281,7 @@ def _factor_block(
         add_column(problem, column, 1.0, dense)
         precision = column.squares / noise
         if half_width is None:
-            precision += 1 / chain.slabs[column.kind].scale
+            precision += 1 / chain.state.scale[column.kind]
         score = score_column(problem, chain, j) - precision * chain.coef[j]
         for a in range(row):
             entry = dot_column(problem, problem.columns[active[a]], dense) / noise
@@ -323,10 +313,8 @@ def _redraw_block(
         for b in range(a + 1, size):
             entry -= factor[b, a] * steps[b]
         steps[a] = entry / factor[a, a]
-        if (
-            half_width is not None
-            and abs(chain.coef[active[a]] + steps[a]) > half_width
-        ):
+        value = chain.coef[active[a]] + steps[a]
+        if half_width is not None and abs(value) > half_width:
             return
     for a in range(size):
         assign(problem, chain, active[a], chain.coef[active[a]] + steps[a])

@@ -19,8 +19,8 @@ _MOST_STEPS = 400  # of forward selection, whose cost is cubic
 # Each step reads every candidate, so only the mean's largest coefficients compete.
 _CANDIDATES_PER_INCLUSION, _SPARE_CANDIDATES = 6, 150
 # With more columns than rows, models that agree on the training rows still differ on
-# new ones. This is about a new row's variance along a direction that none of them spans.
-_UNSEEN_VARIANCE = 0.2
+# new ones. A new row varies by about this much in a direction that none of them spans.
+_UNSEEN_VARIANCE = 0.1
 _ROUNDING = 1e-9  # of a sum of squares: what is left below this share is noise
 # A column's share of the mean is about its gain, unless it cancels against another.
 _CANCELLING = 4.0
