@@ -355,11 +355,11 @@ def test_tall_and_very_sparse_input_gets_no_gram_matrix():
     assert model.certificate_.bound == pytest.approx(reference.certificate_.bound)
 
 
-def test_supports_too_large_to_decompose_are_certified(monkeypatch):
-    monkeypatch.setattr("skpacbayes.sparse._projection._MOST_STEPS", 2)
-    monkeypatch.setattr("skpacbayes.sparse._draw_prior._MOST_DECOMPOSED", 2)
-    X, y = data(1000, 6)
+def test_supports_too_large_to_decompose_are_certified():
+    X, y = data(4000, 520)
+    y += X.sum(axis=1)
     model = regressor(hold_out=False).fit(X, y)
+    assert np.count_nonzero(model.coef_) > 500
     assert_allclose(model.coef_, model.posterior_mean_, atol=0.03)
     assert model.certificate_.bound < model.certificate_.baseline
 

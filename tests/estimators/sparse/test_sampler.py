@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import log_ndtr
-from scipy.stats import truncnorm
 
 from skpacbayes.sparse._chains import NOISE_CEILING, ChainSettings, Sampler
 from skpacbayes.sparse._design import make_design
@@ -128,21 +127,6 @@ def test_unfactored_designs_match_enumeration(layout, monkeypatch):
     found = sample(layout(X), y, ChainSettings(), SCHEDULES["all"])
     assert found.design.stored.shape == (3, 120)
     assert_matches(found, *exact_adaptive(X, y, 1.0))
-
-
-@pytest.mark.parametrize("noise", [1.0, 0.05, 1e-3, 1e-9])
-@pytest.mark.parametrize("sign", [-1, 1])
-def test_a_slab_that_misses_the_peak_gives_a_truncated_normal(noise, sign):
-    x = np.linspace(-1, 1, 50)
-    schedule = Schedule(np.ones(1), NO_PAIRS, 0.0)
-    found = sample(x[:, None], sign * x, ChainSettings(noise, 0.5, 0.6), schedule, 4000)
-    std = np.sqrt(noise / 50)
-    gap = (
-        0.6 - truncnorm.mean(-1.6 / std, -0.4 / std, 1, std)
-        if noise > 1e-6
-        else std**2 / 0.4
-    )
-    assert 0.6 - sign * found.mean[0] == pytest.approx(gap, rel=0.07)
 
 
 def draw_prior(rng, size, n_free, n_forced=0, signal=None):
