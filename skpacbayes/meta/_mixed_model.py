@@ -20,9 +20,8 @@ _LEAST_NOISE = 1e-8
 _RANK_TOLERANCE = 1e-11
 # EM ends once a step changes the variances by less than this share.
 _TOLERANCE = 2e-3
-# Steps on some of the tasks, which give a rough prior, and then on all. Together they
-# tie the error of the converged model.
-_N_ROUGH_STEPS, _N_STEPS = 15, 35
+# Enough to tie the error of the converged model. A cap or a pilot need only be rough.
+_N_STEPS, _N_ROUGH_STEPS = 50, 15
 # With this many tasks for each column, a prior predicts almost as well as with all.
 _TASKS_PER_COLUMN = 300
 
@@ -94,6 +93,10 @@ def fit_prior(sample: Sample, rows: Indices, is_rough: bool = False) -> TaskPrio
     prior = TaskPrior(scaling, offset, scale, np.zeros(size), np.eye(size), 1.0)
     groups = np.zeros_like(rows) if sample.groups is None else sample.groups[rows]
     tasks = np.cumsum(np.bincount(groups) > 0)[groups] - 1  # from 0, without a sort
+    stride = max((tasks.max() + 1) // (_TASKS_PER_COLUMN * size), 1)
+    if is_rough:
+        is_kept = tasks % stride == 0
+        X, y, tasks, stride = X[is_kept], y[is_kept], tasks[is_kept] // stride, 1
     moments = _moments(prior, X, y, tasks)
     pooled = moments.sum(axis=0)
     mean = np.linalg.lstsq(pooled[:-1, :-1], pooled[:-1, -1], _RANK_TOLERANCE)[0]
@@ -104,9 +107,9 @@ def fit_prior(sample: Sample, rows: Indices, is_rough: bool = False) -> TaskPrio
     if sample.groups is None:
         return prior
     # Some of the tasks bring EM most of the way, at a fraction of the cost.
-    stride = max(len(moments) // (_TASKS_PER_COLUMN * size), 1)
-    prior = _run_em(prior, moments[::stride].copy(), _N_ROUGH_STEPS)
-    return prior if is_rough else _run_em(prior, moments, _N_STEPS)
+    if stride > 1:
+        prior = _run_em(prior, moments[::stride].copy(), _N_STEPS)
+    return _run_em(prior, moments, _N_ROUGH_STEPS if is_rough else _N_STEPS)
 
 
 def _run_em(prior: TaskPrior, moments: Floats, n_steps: int) -> TaskPrior:

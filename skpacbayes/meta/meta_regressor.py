@@ -236,7 +236,8 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
     def _guess_losses(self, sample: Sample, order: Indices) -> Floats:
         """Give each row its task's squared error, under a rough prior of all tasks."""
         tasks = np.arange(order.size) if sample.groups is None else sample.groups
-        sizes, pilot = np.bincount(tasks), fit_prior(sample, order, is_rough=True)
+        pilot = fit_prior(sample, np.arange(order.size), is_rough=True)
+        sizes = np.bincount(tasks)
         n_known = self.n_support if sizes.max() > self.n_support else 0
         squares = (pilot.errors(sample, order, n_known) / pilot.y_scale) ** 2
         losses = np.full(sizes.size, squares.mean())  # a task with no query is neutral

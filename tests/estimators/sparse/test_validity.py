@@ -1,6 +1,5 @@
 """A held-out model ignores its fold, every choice is paid for, and bounds cover."""
 
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
