@@ -206,11 +206,17 @@ def _log_transform(z: Floats, counts: Array, s: float) -> float:
 
 @kernel(reorder=True)
 def _fill_products(
-    w: Floats, counts: Array, nodes: Floats, real: Floats, imaginary: Floats
+    w: Floats,
+    counts: Array,
+    n_bits: int,
+    nodes: Floats,
+    real: Floats,
+    imaginary: Floats,
 ) -> None:
     """Set ``prod (1 - i u w)^count`` at each node u, by Horner's rule on the bits."""
-    real[:], imaginary[:] = 1.0, 0.0
-    for bit in range(int(math.log2(counts.max())), -1, -1):
+    for k in range(nodes.size):
+        real[k], imaginary[k] = 1.0, 0.0
+    for bit in range(n_bits - 1, -1, -1):
         for k in range(nodes.size):
             a, b = real[k], imaginary[k]
             real[k], imaginary[k] = a * a - b * b, 2 * a * b
@@ -222,7 +228,6 @@ def _fill_products(
                     real[k], imaginary[k] = a + b * angle, b - a * angle
 
 
-@kernel
 def _log_tail_by_inversion(z: Floats, counts: Array, far: float) -> float:
     """Integrate ``M(s) / s`` along the vertical line through its saddle point.
 
@@ -241,13 +246,22 @@ def _log_tail_by_inversion(z: Floats, counts: Array, far: float) -> float:
         (_ACCURACY + max(_log_transform(z, counts, beyond) - chernoff, 0.0))
         / (beyond - s),
     )
-    step, w = math.tau / period, z / (1 - s * z)
-    real, imaginary = np.empty(_NODES), np.empty(_NODES)
+    n_bits, w = int(counts.max()).bit_length(), z / (1 - s * z)
+    return chernoff + _log_integral(w, counts, n_bits, s, math.tau / period)
+
+
+@kernel
+def _log_integral(
+    w: Floats, counts: Array, n_bits: int, s: float, step: float
+) -> float:
+    """Add up the nodes, relative to ``M(s)``, and bound what lies beyond the last."""
+    nodes, real, imaginary = np.empty(_NODES), np.empty(_NODES), np.empty(_NODES)
     total = magnitude = 0.5 / s
     u, modulus = 0.0, 1.0
     for block in range(_MOST_BLOCKS):
-        nodes = step * (block * _NODES + 1 + np.arange(_NODES))
-        _fill_products(w, counts, nodes, real, imaginary)
+        for k in range(_NODES):
+            nodes[k] = step * (block * _NODES + 1 + k)
+        _fill_products(w, counts, n_bits, nodes, real, imaginary)
         for k in range(_NODES):
             product, u = complex(real[k], imaginary[k]), nodes[k]
             modulus = 1 / abs(product)
@@ -259,6 +273,8 @@ def _log_tail_by_inversion(z: Floats, counts: Array, far: float) -> float:
         if modulus < math.exp(-_ACCURACY):
             break
     # The log of the modulus is concave in log u, so it falls at least at this power.
-    power = np.sum(counts * (u * w) ** 2 / (1 + (u * w) ** 2))
-    rounding = 8 * EPSILON * counts.sum() * magnitude
-    return chernoff + math.log((step * (total + rounding) + modulus / power) / math.pi)
+    power = rounding = 0.0
+    for j in range(w.size):
+        power += counts[j] * (u * w[j]) ** 2 / (1 + (u * w[j]) ** 2)
+        rounding += 8 * EPSILON * counts[j] * magnitude
+    return math.log((step * (total + rounding) + modulus / power) / math.pi)
