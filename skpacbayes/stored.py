@@ -124,6 +124,8 @@ def _from_format_2(state: _State, kinds: set[str]) -> None:
         state["hold_out"] = False
     if "CertificateMonitor" in kinds:  # it did not add up its losses
         state["_total"] = math.nan if state["n_counted_"] else 0.0
+    if "MetaLinearRegressor" in kinds and "coef_" in state:  # it predicted by the mean
+        state["prior_mean_"] = np.append(state["coef_"], state["intercept_"])
     if "_held_out_" not in state:
         return
     held_out: _State = state["_held_out_"].__dict__

@@ -5,7 +5,7 @@ N(mu, S), and noise of variance v. With G = X'X on its rows, their posterior has
 covariance C = (I + S G / v)^-1 S and the mean mu + C (X'y - G mu) / v.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -35,6 +35,7 @@ class TaskPrior(NamedTuple):
     mean: Floats
     covariance: Floats
     noise: float
+    pooled: Any = None  # the one line of least error, for a task without known rows
 
     def in_user_units(self, models: Floats, n_features: int) -> tuple[Floats, Floats]:
         """Return the slopes and intercepts of some models, for the raw ``X``."""
@@ -71,7 +72,7 @@ class TaskPrior(NamedTuple):
         X, y = sample.X[rows[kept]], sample.y[rows[kept]]
         is_query = np.arange(y.size) - starts[tasks] >= n_support
         if is_query.all():
-            slopes, intercept = self.in_user_units(self.mean, X.shape[1])
+            slopes, intercept = self.in_user_units(self.pooled, X.shape[1])
             return y, X @ slopes + intercept, tasks
         slopes, intercepts = self.adapt(X[~is_query], y[~is_query], tasks[~is_query])
         predictions = np.einsum("ij,ij->i", X, slopes[tasks]) + intercepts[tasks]
@@ -98,12 +99,12 @@ def fit_prior(sample: Sample, rows: Indices, is_rough: bool = False) -> TaskPrio
         is_kept = tasks % stride == 0
         X, y, tasks, stride = X[is_kept], y[is_kept], tasks[is_kept] // stride, 1
     moments = _moments(prior, X, y, tasks)
-    pooled = moments.sum(axis=0)
-    mean = np.linalg.lstsq(pooled[:-1, :-1], pooled[:-1, -1], _RANK_TOLERANCE)[0]
-    noise = max(_squared_errors(pooled[None], mean[None]) / y.size, _LEAST_NOISE)
+    pooled = np.tensordot(1 / np.bincount(tasks), moments, 1)  # tasks weigh the same
+    mean: Any = np.linalg.lstsq(pooled[:-1, :-1], pooled[:-1, -1], _RANK_TOLERANCE)[0]
+    noise = max(_squared_errors(pooled[None], mean[None]) / len(moments), _LEAST_NOISE)
     # At first the tasks differ by as much as the noise.
     spread = np.eye(size) * noise / size
-    prior = prior._replace(mean=mean, covariance=spread, noise=noise)
+    prior = prior._replace(mean=mean, covariance=spread, noise=noise, pooled=mean)
     if sample.groups is None:
         return prior
     # Some of the tasks bring EM most of the way, at a fraction of the cost.

@@ -80,11 +80,13 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
     certificate_ : Certificate
         The bound for :meth:`predict`, on a task of which no row has been seen.
     coef_ : ndarray of shape (n_features,)
-        The prior's mean of the slopes.
+        The slopes of :meth:`predict`: least squares, with each task weighing the same.
     intercept_ : float
-        The prior's mean of the intercept.
+        Its intercept.
+    prior_mean_ : ndarray of shape (n_features + 1,)
+        The mean of the tasks' own slopes and, last, of their intercepts.
     prior_covariance_ : ndarray of shape (n_features + 1, n_features + 1)
-        The covariance of the slopes and, last, the intercept, from task to task.
+        Their covariance from task to task.
     noise_variance_ : float
         The variance of a target about its own task's line.
     n_features_in_ : int
@@ -151,7 +153,7 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
         return self._fit(X, y, groups, {})
 
     def predict(self, X: Matrix) -> Floats:
-        """Predict by the prior's mean, for tasks of which nothing is known.
+        """Predict by one pooled line, for tasks of which nothing is known.
 
         Parameters
         ----------
@@ -221,10 +223,11 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
         sample = sample.on(fold)
         prior = fit_prior(sample, fold.prior)
         loss, adapted_loss = self._find_losses(sample, fold.prior, rows, rng)
-        coef, intercept = prior.in_user_units(prior.mean, sample.X.shape[1])
+        coef, intercept = prior.in_user_units(prior.pooled, sample.X.shape[1])
         model = {
             "coef_": coef,
             "intercept_": float(intercept),
+            "prior_mean_": np.append(*prior.in_user_units(prior.mean, coef.size)),
             "prior_covariance_": prior.covariance_in_user_units(coef.size),
             "noise_variance_": float(prior.noise) * prior.y_scale * prior.y_scale,
             "_prior_": (tuple(prior.scaling), *prior[1:]),

@@ -43,7 +43,7 @@ def test_scikit_learns_checks(estimator, check):
 def test_the_prior_is_recovered_and_adapt_is_its_posterior_mean():
     X, y, tasks = make_tasks(2000)
     model = fitted(X, y, tasks)
-    mean, covariance = np.append(model.coef_, model.intercept_), model.prior_covariance_
+    mean, covariance = model.prior_mean_, model.prior_covariance_
     assert_allclose(mean, MEAN, atol=0.12)
     assert_allclose(covariance, COVARIANCE, atol=0.2)
     assert model.noise_variance_ == pytest.approx(0.25, 0.06)
@@ -61,7 +61,8 @@ def test_both_bounds_hold_and_counting_rows_for_tasks_does_not():
 
     def risk(model, weight, n_support, cap):
         variances = (1 - weight) ** 2 + noises**2 * (1 + weight**2 / n_support)
-        errors = (1 - weight) * model.intercept_ + np.outer(quantiles, variances**0.5)
+        centre = model.prior_mean_[-1] if weight else model.intercept_
+        errors = (1 - weight) * centre + np.outer(quantiles, variances**0.5)
         return np.minimum(errors**2, cap).mean(axis=0) @ shares
 
     for seed in range(n_runs):
@@ -204,3 +205,13 @@ def test_bad_input_is_named():
         model.adapt(frame[:3], y[:2])
     with pytest.raises(ValueError, match="same order"):
         model.adapt(frame[:3], y[:3]).predict(frame[["b", "a"]])
+
+
+def test_predict_is_the_best_single_line_where_tasks_differ_in_their_features():
+    rng, tasks = np.random.default_rng(0), np.repeat(np.arange(2000), 10)
+    levels = rng.normal(0, 3, 2000)[tasks]
+    X = (levels + rng.normal(size=tasks.size))[:, None]
+    y = 3 * levels - X[:, 0] + 0.3 * rng.normal(size=tasks.size)
+    model = MetaLinearRegressor(random_state=0).fit(X, y, tasks)
+    assert model.coef_[0] == pytest.approx(3 * 9 / 10 - 1, abs=0.05)
+    assert model.prior_mean_[0] == pytest.approx(-1, abs=0.05)
