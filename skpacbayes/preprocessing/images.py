@@ -25,12 +25,7 @@ from skpacbayes._utils.constraints import (
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.inputs import check_numeric_features
 from skpacbayes._utils.typing import Array, Floats, Matrix
-from skpacbayes.preprocessing._image_kernels import (
-    N_DIRECTIONS,
-    align_figures,
-    fill_histograms,
-    pooling_windows,
-)
+from skpacbayes.preprocessing._image_kernels import N_DIRECTIONS, aligned, histograms_of
 from skpacbayes.stored import Versioned
 
 __all__ = ["ImageFeatures"]
@@ -139,15 +134,13 @@ class ImageFeatures(Versioned, TransformerMixin, BaseEstimator):
         """
         X, shape = self._validate_images(X, reset=False)
         n_cells = int(self.n_cells)
-        layout = X.shape[0], shape[2], n_cells, n_cells, N_DIRECTIONS
-        check_memory(8.0 * math.prod(layout), "Lower n_cells, or pass fewer images.")
-        windows = [pooling_windows(n_cells, side) for side in shape[:2]]
-        histograms = np.empty(layout)
-        for rows in row_blocks(*X.shape):
+        size = shape[2] * n_cells**2 * N_DIRECTIONS
+        check_memory(8.0 * X.shape[0] * size, "Lower n_cells, or pass fewer images.")
+        features = np.empty((X.shape[0], size))
+        for rows in row_blocks(X.shape[0], N_DIRECTIONS * X.shape[1]):
             images = _as_planes(X[rows], shape)
-            images = _aligned(images) if self.align else images
-            fill_histograms(images, *windows, histograms[rows])
-        features = histograms.reshape(len(histograms), -1)
+            images = aligned(images) if self.align else images
+            features[rows] = histograms_of(images, n_cells).reshape(-1, size)
         totals = features.sum(axis=1, keepdims=True)
         features /= np.where(totals > 0, totals, 1.0)
         return np.sqrt(features, out=features)
@@ -226,13 +219,3 @@ def _as_planes(rows: Matrix, shape: tuple[int, ...]) -> Floats:
     # A power of two rounds nothing, and keeps sums of huge or tiny pixels in range.
     peaks = np.abs(images).max(axis=(1, 2, 3), keepdims=True)
     return np.ldexp(images, -np.frexp(peaks)[1], out=images)
-
-
-def _aligned(images: Floats) -> Floats:
-    """Return the figures without their backgrounds, in a standard pose."""
-    is_border = np.ones(images.shape[2:], bool)
-    is_border[1:-1, 1:-1] = False
-    backgrounds = np.median(images[..., is_border], axis=2)
-    aligned = np.empty_like(images)
-    align_figures(images - backgrounds[..., None, None], aligned)
-    return aligned
