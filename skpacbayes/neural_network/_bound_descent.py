@@ -40,29 +40,31 @@ class SmoothedRisk:
     """The smoothed error rate on a batch, and its gradient by the weights' moments.
 
     The first layer reads a row's leading principal coordinates: along them the weights
-    are nearly independent under the ideal posterior. Before those comes one more input,
-    the length of the rest of the row, whose weights carry the prior's noise.
+    are nearly independent under the ideal posterior. The rest of the row, its tail,
+    meets weights that keep the prior's noise.
     """
 
     def __init__(
         self,
         inputs: Array,
         y: Indices,
-        centres: list[Floats],
+        prior: NetworkPrior,
         batch_size: int,
         rng: np.random.Generator,
     ) -> None:
         self.inputs, self.y, self.batch_size = inputs, y, batch_size
         self.basis = _principal_directions(inputs, rng)
-        self.coordinates = np.empty((len(y), 1 + self.basis.shape[1]), np.float32)
+        self.coordinates = np.empty((len(y), self.basis.shape[1]), np.float32)
+        self.tail_variances = np.empty((len(y), 1), np.float32)
         for block in row_blocks(len(y), len(self.basis)):
-            leading, tails = project(with_ones(inputs[block]).astype(float), self.basis)
-            self.coordinates[block, 0], self.coordinates[block, 1:] = tails, leading
-        self.offsets = np.zeros((len(y), centres[0].shape[1]), np.float32)
-        self.add_first_layer(centres[0])
+            rows = with_ones(inputs[block]).astype(float)
+            self.coordinates[block], tails = project(rows, self.basis)
+            self.tail_variances[block] = prior.spreads[0] ** 2 * tails
+        first, *later = prior.centres
+        self.offsets = np.zeros((len(y), first.shape[1]), np.float32)
+        self.add_first_layer(first)
 
-        self.shapes = [(self.coordinates.shape[1], centres[0].shape[1])]
-        self.shapes += [centre.shape for centre in centres[1:]]
+        self.shapes = [(self.basis.shape[1], first.shape[1]), *map(np.shape, later)]
         size = sum(rows * columns for rows, columns in self.shapes)
         flat = np.zeros((4, size), np.float32)
         self.means, self.variances, self.by_mean, self.by_variance = flat
@@ -90,10 +92,11 @@ class SmoothedRisk:
         inputs = [(first, first * first), *self._hidden]
         outputs = []
         for depth, (mean, variance, _, _) in enumerate(self._layers):
-            moments = inputs[depth][0] @ mean, inputs[depth][1] @ variance
+            moments = [inputs[depth][0] @ mean, inputs[depth][1] @ variance]
             outputs.append(moments)
             if depth == 0:
-                np.add(moments[0], self.offsets.take(rows, axis=0), out=moments[0])
+                moments[0] += self.offsets.take(rows, axis=0)
+                moments[1] += self.tail_variances.take(rows, axis=0)
             if depth < len(self._hidden):
                 units = self._hidden[depth]
                 kernels.sample_units(*moments, self.normals, starts[depth], *units)
@@ -128,8 +131,7 @@ class PosteriorTrainer:
     """Minimises ``lam * risk + KL``; without a given ``lam``, the bound sets it.
 
     A weight is ``centre + spread * (shift + scale * noise)``, and the prior has shift 0
-    and scale 1. The flat arrays leave out the weights of the risk's first input,
-    which stay at the prior.
+    and scale 1.
     """
 
     def __init__(
@@ -143,14 +145,9 @@ class PosteriorTrainer:
         self.prior, self.rng, self.objective = prior, rng, objective
         inputs, y, self._costs = rows
         self.lam = float(len(y)) if objective.lam is None else objective.lam
-        self.risk = SmoothedRisk(
-            inputs, y, prior.centres, settings.rows_per_batch(*inputs.shape), rng
-        )
-        (n_inputs, n_units), *later = self.risk.shapes
-        self.shapes = [(n_inputs - 1, n_units), *later]
-        self._free = slice(n_units, None)
-        self.risk.variances[:n_units] = prior.spreads[0] ** 2
-        sizes = list(map(math.prod, self.shapes))
+        batch_size = settings.rows_per_batch(*inputs.shape)
+        self.risk = SmoothedRisk(inputs, y, prior, batch_size, rng)
+        sizes = list(map(math.prod, self.risk.shapes))
         self.spreads = np.repeat(prior.spreads, sizes).astype(np.float32)
         centres = [np.zeros(sizes[0]), *map(np.ravel, prior.centres[1:])]
         self.centres = np.concatenate(centres, dtype=np.float32)
@@ -159,7 +156,7 @@ class PosteriorTrainer:
 
         # The more batches an epoch has, the noisier the gradient of each. The cap
         # keeps a step within the posterior's own standard deviation.
-        self.step = min(0.6, 3 * math.sqrt(self.risk.batch_size / len(y)))
+        self.step = min(0.6, 3 * math.sqrt(batch_size / len(y)))
         if settings.learning_rate:  # these steps are in standard deviations
             self.step = 100 * settings.learning_rate
         self.nats_spent = prior.code_length
@@ -176,14 +173,14 @@ class PosteriorTrainer:
     def posterior(self) -> GaussianNetwork:
         """Return the Gaussian whose divergence ``kl`` gives."""
         spreads = self.prior.spreads
-        scales = as_layers(self.scales.astype(np.float64), self.shapes)
+        scales = as_layers(self.scales.astype(np.float64), self.risk.shapes)
         deviations = [a * b for a, b in zip(spreads, scales, strict=True)]
         means, basis = self.layers_at(self.shifts), self.risk.basis
         return GaussianNetwork(self.prior.scaling, basis, means, deviations, spreads[0])
 
     def layers_at(self, shifts: Array) -> list[Floats]:
         """Return the network that lies ``shifts`` spreads from the prior's centre."""
-        moves = as_layers(shifts.astype(np.float64), self.shapes)
+        moves = as_layers(shifts.astype(np.float64), self.risk.shapes)
         moves[0] = self.risk.basis @ moves[0]
         layers = zip(self.prior.centres, self.prior.spreads, moves, strict=True)
         return [centre + spread * move for centre, spread, move in layers]
@@ -218,13 +215,13 @@ class PosteriorTrainer:
         batches = training.cut_into_batches(rows, risk.batch_size)
         steps = training.falling_steps(step, epoch, n_epochs, len(batches))
         rates = kernels.square_rates(self._n_steps, len(batches))
-        shape = len(batches), len(self.shapes) - 1, risk.batch_size
+        shape = len(batches), len(risk.shapes) - 1, risk.batch_size
         starts = self.rng.integers(training.N_STARTS, size=shape)
         weights = weights[batches]
         costs = weights * self._costs[batches]  # the bound itself has no costs
         gain = min(self.lam / n_rows, _LARGEST_RATE) * len(rows) / risk.batch_size
         gain *= 1 - tilt / 2  # a tilt raises the cost of a sure error above 1
-        gradients = risk.by_mean[self._free], risk.by_variance[self._free]
+        gradients = risk.by_mean, risk.by_variance
         state = self.shifts, self.scales, self.spreads, *gradients, self._moments
         chances = np.empty(batches.shape)
         for i, batch in enumerate(batches):
@@ -246,6 +243,5 @@ class PosteriorTrainer:
 
     def fill_moments(self) -> None:
         """Hand the risk the weights' present means and variances."""
-        means, variances = self.risk.means[self._free], self.risk.variances[self._free]
-        np.add(self.centres, self.spreads * self.shifts, out=means)
-        np.square(self.spreads * self.scales, out=variances)
+        np.add(self.centres, self.spreads * self.shifts, out=self.risk.means)
+        np.square(self.spreads * self.scales, out=self.risk.variances)

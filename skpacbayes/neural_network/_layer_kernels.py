@@ -55,27 +55,23 @@ def drop_out_backward(gradient: Array, outputs: Array, rate: float) -> None:
 
 
 @kernel(reorder=True)
-def cross_entropy(scores: Array, y: Indices, weights: Array) -> float:
-    """Return the weighted sum of losses; the scores become its gradient, per row."""
+def cross_entropy_gradient(scores: Array, y: Indices, weights: Array) -> None:
+    """Overwrite the scores with the gradient of the weighted mean of the losses."""
     n_rows, n_outputs = scores.shape
     hidden_class = 1 if n_outputs == 1 else 0  # its score is 0
     other = _SMOOTHING / (n_outputs + hidden_class)
-    loss = 0.0
     for i in range(n_rows):
-        row, label, weight = scores[i], y[i] - hidden_class, weights[i]
+        row, label = scores[i], y[i] - hidden_class
         top = _ZERO if hidden_class else row[0]
         for c in range(n_outputs):
             top = max(top, row[c])
         total = np.exp(-top) if hidden_class else _ZERO
         for c in range(n_outputs):
-            loss -= weight * (other + (1.0 - _SMOOTHING) * (c == label)) * row[c]
             row[c] = np.exp(row[c] - top) + _TINY
             total += row[c]
-        loss += weight * (top + np.log(total))
         for c in range(n_outputs):
             target = other + (1.0 - _SMOOTHING) * (c == label)
-            row[c] = weight * (row[c] / total - target) / n_rows
-    return loss
+            row[c] = weights[i] * (row[c] / total - target) / n_rows
 
 
 def square_rates(n_done: int, n_steps: int) -> Array:

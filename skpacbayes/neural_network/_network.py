@@ -117,7 +117,7 @@ class GaussianNetwork(NamedTuple):
                 inputs = with_ones(self.scaling.transform(X[rows[block]]))
                 coordinates, tails = project(inputs, self.basis)
                 variances = coordinates**2 @ self.deviations[0] ** 2
-                variances += (self.tail_deviation * tails[:, None]) ** 2
+                variances += self.tail_deviation**2 * tails
                 first = inputs @ self.means[0], np.sqrt(variances)
                 for drawn in classes[:, block]:
                     scores = self._sample_scores(*first, rng)
@@ -139,12 +139,12 @@ class GaussianNetwork(NamedTuple):
 
 
 def project(inputs: Floats, basis: Floats) -> tuple[Floats, Floats]:
-    """Return each row's coordinates in the basis, and the length of what is left."""
+    """Return each row's coordinates in the basis, and its tail's squared length."""
     coordinates = inputs @ basis
     if len(basis) == basis.shape[1]:
-        return coordinates, np.zeros(len(inputs))
+        return coordinates, np.zeros((len(inputs), 1))
     left = np.sum(inputs**2, axis=1) - np.sum(coordinates**2, axis=1)
-    return coordinates, np.sqrt(np.maximum(left, 0.0))
+    return coordinates, np.maximum(left, 0.0)[:, None]
 
 
 def draw_tail(basis: Floats, n_units: int, rng: Generator) -> Floats:

@@ -32,7 +32,6 @@ _REDUNDANCY_ROWS = 256  # their 30,000 pairs are enough to set a rate of dropout
 _LARGEST_INPUT = 1e6
 # A column's own unit is the shared one times a power of 2**3: coarse, so few need one.
 _COLUMN_STEP = 3
-_OFF_CENTRE_NATS = 100.0  # roughly, for each factor e that the mean adds to |row|^2
 _CENTRED = 2**12  # ranges from 0; rounding about any other constant is far beyond it
 # Deviations from 0 beyond which a column would act as a bias, and gets its own origin.
 _FAR_MEAN = 16
@@ -129,15 +128,22 @@ def choose_units(X: Matrix, rows: Indices) -> tuple[Scaling, float]:
     sample = X[rows[: max(_SAMPLE_ROWS, _SAMPLE_SIZE // X.shape[1])]]
     sample = sample.toarray() if sparse.issparse(sample) else sample
     sample = _without_rounding(sample)
-
-    def total_cost(choice: tuple[Scaling, float]) -> float:
-        scaled = choice[0].transform(sample)
-        excess = np.sum(scaled.mean(axis=0) ** 2) / (scaled.var(axis=0).sum() + 1e-9)
-        return choice[1] + _OFF_CENTRE_NATS * math.log1p(excess)
-
-    # The median is an image's background.
-    origins = dict.fromkeys([0.0, float(np.median(sample))])
-    return min((_units_about(origin, sample) for origin in origins), key=total_cost)
+    origin = float(np.median(sample))  # which is an image's background
+    means, sizes, is_far, is_rare = _describe_columns(sample - origin)
+    seen = sizes > 0
+    exponents = np.log2(sizes, where=seen, out=np.zeros_like(sizes))
+    exponent = np.round(np.median(exponents[seen])) if seen.any() else 0.0
+    steps = np.trunc((exponents - exponent) / _COLUMN_STEP)
+    steps[is_rare & (steps < 0) | ~seen] = 0
+    units, quarter = np.exp2(exponent + _COLUMN_STEP * steps), np.exp2(exponent - 2)
+    n_quarters = np.round(origin / quarter)
+    left = means + origin - n_quarters * quarter
+    moves = np.where(is_far, np.round(left / units), 0.0)
+    # The member is a function of these integers alone.
+    integers = np.array([exponent]), np.array([n_quarters]), steps, moves
+    offsets = n_quarters * quarter + moves * units
+    scaling = Scaling(np.arange(units.size), offsets, units, units)
+    return scaling, sum(map(integers_code_length, integers))
 
 
 def integers_code_length(integers: Array) -> float:
@@ -160,24 +166,6 @@ def _without_rounding(sample: Floats) -> Floats:
         return sample
     constants = np.where(np.abs(low) / _CENTRED > high - low, low, 0.0)
     return np.where(marked, constants, sample)
-
-
-def _units_about(origin: float, sample: Floats) -> tuple[Scaling, float]:
-    means, sizes, is_far, is_rare = _describe_columns(sample - origin)
-    seen = sizes > 0
-    exponents = np.log2(sizes, where=seen, out=np.zeros_like(sizes))
-    exponent = np.round(np.median(exponents[seen])) if seen.any() else 0.0
-    steps = np.trunc((exponents - exponent) / _COLUMN_STEP)
-    steps[is_rare & (steps < 0) | ~seen] = 0
-    units, quarter = np.exp2(exponent + _COLUMN_STEP * steps), np.exp2(exponent - 2)
-    n_quarters = np.round(origin / quarter)
-    left = means + origin - n_quarters * quarter
-    moves = np.where(is_far, np.round(left / units), 0.0)
-    # The member is a function of these integers alone.
-    integers = np.array([exponent]), np.array([n_quarters]), steps, moves
-    offsets = n_quarters * quarter + moves * units
-    scaling = Scaling(np.arange(units.size), offsets, units, units)
-    return scaling, sum(map(integers_code_length, integers))
 
 
 def _describe_columns(sample: Floats) -> tuple[Floats, Floats, Array, Array]:

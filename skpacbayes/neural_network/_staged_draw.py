@@ -51,9 +51,9 @@ def draw_in_stages(
 ) -> tuple[list[Floats], float]:
     """Return a network's layers, and log(posterior / prior) of the parts drawn."""
     risk, prior = trainer.risk, trainer.prior
-    tail = prior.spreads[0] * draw_tail(risk.basis, trainer.shapes[0][1], rng)
+    tail = prior.spreads[0] * draw_tail(risk.basis, risk.shapes[0][1], rng)
     risk.add_first_layer(tail)
-    risk.coordinates[:, 0] = 0  # that draw replaces the noise outside the basis
+    risk.tail_variances[:] = 0  # that draw replaces the noise outside the basis
     # Equal shares, which leave 1 / (1 + 5 n_stages) of the variance to the last part.
     # Nothing can make up for that part's noise, so it is kept small.
     share = 1 - (1 + 5 * n_stages) ** (-1 / max(n_stages, 1))

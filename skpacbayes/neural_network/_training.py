@@ -24,7 +24,7 @@ _INPUT_DROPOUT = 0.45, 32
 _HIDDEN_DROPOUT = 0.2, 128
 _NO_FLOOR, _RELU = np.float32(-np.inf), np.float32(0)  # of the inputs, and of units
 N_STARTS = 2**15  # the windows that a noise table offers: many, but within the cache
-_DIVERGED = 1e3  # a sound fit keeps its mean loss and its weights to single digits
+_DIVERGED = 1e3  # a sound fit keeps its weights to single digits
 
 
 class TrainingRows(NamedTuple):
@@ -96,20 +96,19 @@ class DropoutNetwork:
             np.ones((self.batch.size, fan_in + 1), np.float32) for fan_in in fan_ins
         ]
 
-    def fill_gradient(self, rows: Indices, starts: Indices) -> float:
-        """Return the batch's summed loss, under the dropout that ``starts`` selects."""
+    def fill_gradient(self, rows: Indices, starts: Indices) -> None:
+        """Differentiate the batch's loss, under the dropout that ``starts`` selects."""
         values, picked, floor = self.inputs, rows, _NO_FLOOR
         for depth, kept in enumerate(self.activations):
             start, rate = starts[depth], self.rates[depth]
             kernels.drop_out(values, picked, floor, self.uniforms, start, rate, kept)
             values, picked, floor = kept.dot(self.layers[depth]), self.batch, _RELU
-        loss = kernels.cross_entropy(values, self.y[rows], self.costs[rows])
+        kernels.cross_entropy_gradient(values, self.y[rows], self.costs[rows])
         for depth, kept in reversed(list(enumerate(self.activations))):
             kept.T.dot(values, self.layer_gradients[depth])
             if depth:
                 values = values.dot(self.layers[depth][:-1].T)
                 kernels.drop_out_backward(values, kept, self.rates[depth])
-        return loss
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -139,12 +138,10 @@ def train_network(
         shape = len(batches), len(network.layers), batch_size
         starts = rng.integers(N_STARTS, size=shape)
         rates = kernels.square_rates(epoch * len(batches), len(batches))
-        loss = 0.0
         for batch, start, size, rate in zip(batches, starts, steps, rates, strict=True):
-            loss += network.fill_gradient(batch, start)
+            network.fill_gradient(batch, start)
             kernels.adam_step(*state, size, decay, rate)
-        largest = np.abs(network.weights).max()  # the last step shows in no loss
-        if not (loss / batches.size < _DIVERGED and largest < _DIVERGED):
+        if not np.abs(network.weights).max() < _DIVERGED:
             raise_diverged()
     return [layer.astype(np.float64) for layer in network.layers]
 

@@ -67,8 +67,7 @@ def test_gradient_of_the_prior_network(widths, n_classes):
         return -np.sum(COSTS[:, None] * targets * logs) / N_ROWS
 
     weights = network.weights.astype(float)
-    total = network.fill_gradient(ROWS, starts)
-    assert total / N_ROWS == pytest.approx(loss(weights), rel=1e-5)
+    network.fill_gradient(ROWS, starts)
     assert_allclose(network.gradient, finite_differences(loss, weights), atol=1e-6)
 
 
@@ -101,7 +100,7 @@ def test_gradient_of_the_bound_objective(widths, n_classes, tilt):
         layers = zip(
             trainer.layers_at(shifts),
             prior.spreads,
-            as_layers(np.exp(log_scales), trainer.shapes),
+            as_layers(np.exp(log_scales), risk.shapes),
             strict=True,
         )
         for depth, (layer, spread, scales) in enumerate(layers):
@@ -121,9 +120,10 @@ def test_gradient_of_the_bound_objective(widths, n_classes, tilt):
     by_shift, by_log_scale = np.split(finite_differences(loss_plus_kl, point), 2)
     # At a rate of 1, Adam's running squares are those of the slopes that it was given.
     state = trainer.shifts.copy(), trainer.scales.copy(), trainer.spreads
-    gradients = (each[-by_shift.size :] for each in (risk.by_mean, risk.by_variance))
     moments = np.zeros((3, by_shift.size), np.float32)
-    kernels.posterior_step(*state, *gradients, moments, *np.float32([0.1, 1]))
+    kernels.posterior_step(
+        *state, risk.by_mean, risk.by_variance, moments, *np.float32([0.1, 1])
+    )
     moves = [state[0] - trainer.shifts, state[1] - trainer.scales]
     assert_allclose(
         -np.sign(moves) * np.sqrt(moments[1:]),
