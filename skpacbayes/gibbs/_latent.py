@@ -17,7 +17,7 @@ from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.kernel import stop_if_cancelled
 from skpacbayes._utils.metropolis import metropolis_accepts
 from skpacbayes._utils.typing import Array, Floats
-from skpacbayes.gibbs._smc import Model, Particles
+from skpacbayes.gibbs._particles import Model, Particles, Step
 from skpacbayes.gibbs.priors import Prior
 
 # Losses in one call of a vectorised function: it bounds that function's memory.
@@ -86,13 +86,13 @@ class Reference(NamedTuple):
         return self.mean + self.spread * scaled
 
 
+@dataclass
 class LatentModel(Model):
     """Particles are their empirical risks and their normal numbers."""
 
-    move_cost = 1.0  # the moves are Python loops, which Ctrl-C can always stop
-
-    def __init__(self, risk: Risk, prior: Prior) -> None:
-        self.risk, self.prior, self.risk_unit = risk, prior, risk.max_loss
+    risk: Callable[[Floats], Floats]  # of a stack of parameters
+    prior: Prior
+    risk_unit: float = 1.0
 
     def draw_prior(self, rng: np.random.Generator, n_particles: int) -> Particles:
         latent = rng.standard_normal((n_particles, self.prior.n_latent))
@@ -117,19 +117,13 @@ class LatentModel(Model):
         return Reference(mean, spread, np.linalg.cholesky(correlations))
 
     def move(
-        self,
-        rng: np.random.Generator,
-        particles: Particles,
-        lam: float,
-        scale: float,
-        tuning: Reference,
-        n_moves: int,
+        self, rng: np.random.Generator, particles: Particles, step: Step, n_moves: int
     ) -> int:
         risks, latent = particles
 
         def accept(proposed: Floats, log_ratios: Floats) -> int:
             new_risks = self.risk(self.parameters(proposed))
-            log_ratios = log_ratios - lam * (new_risks - risks)
+            log_ratios = log_ratios - step.lam * (new_risks - risks)
             kept = metropolis_accepts(log_ratios, rng.standard_exponential(risks.size))
             risks[kept], latent[kept] = new_risks[kept], proposed[kept]
             return int(np.count_nonzero(kept))
@@ -137,7 +131,9 @@ class LatentModel(Model):
         n_accepted = 0
         for _ in range(n_moves):
             stop_if_cancelled()
-            n_accepted += accept(*_propose_jointly(rng, latent, scale, tuning))
+            n_accepted += accept(
+                *_propose_jointly(rng, latent, step.scale, step.tuning)
+            )
             accept(*_propose_one(rng, latent))
         return n_accepted
 

@@ -5,16 +5,28 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.kernel import stop_if_cancelled
 from skpacbayes._utils.typing import Array, Floats
 
 # C-ordered arrays with a leading axis of particles: float64 empirical risks first, then
 # parameters and any caches. They are all resampled together.
 Particles: TypeAlias = tuple[Array, ...]
+# Between the rates that are best for moves of one coordinate, 0.44, and of many, 0.23.
+_TARGET_ACCEPTANCE = 0.3
 
-# Multiply-adds in one call to a kernel, which Ctrl-C waits for: about 0.1 seconds.
-_WORK_PER_CALL = 1e8
+
+class Step(NamedTuple):
+    """One inverse temperature of a schedule, and the proposals to make there."""
+
+    lam: float
+    scale: float  # the length of the proposals, at most 1
+    tuning: Any  # what the model's ``tune`` returned
+
+    def adapted(self, acceptance_rate: float) -> "Step":
+        """Lengthen the proposals if many were accepted, or shorten them."""
+        # The offset keeps a rate of 0 from ending all moves, and the power damps the
+        # correction, which would oscillate in high dimension.
+        ratio = (acceptance_rate + 0.02) / (_TARGET_ACCEPTANCE + 0.02)
+        return self._replace(scale=min(max(self.scale * ratio**0.75, 1e-12), 1.0))
 
 
 class Model(Protocol):
@@ -24,12 +36,6 @@ class Model(Protocol):
     pickling, so no method may change the model.
     """
 
-    move_cost: float = 1e3
-    """Rough multiply-adds in one proposal; it keeps calls to ``move`` short."""
-
-    max_scale: float = 1.0
-    """The largest ``scale`` that ``move`` may be given."""
-
     risk_unit: float = 1.0
     """The risk that counts as 1 in the bound."""
 
@@ -37,31 +43,17 @@ class Model(Protocol):
         """Return exact, independent draws: their risks, then any other arrays."""
 
     def move(
-        self,
-        rng: np.random.Generator,
-        particles: Particles,
-        lam: float,
-        scale: float,
-        tuning: Any,
-        n_moves: int,
+        self, rng: np.random.Generator, particles: Particles, step: Step, n_moves: int
     ) -> int:
         """Propose ``n_moves`` times to each particle, in place; count acceptances.
 
-        It may get only some of the particles. No particle's proposal may depend on the
-        others: that is what ``tuning`` is for.
+        No particle's proposal may depend on the others: ``step.tuning`` is for that.
+        Ctrl-C waits for a kernel, so work in short calls, with ``stop_if_cancelled``.
         """
 
     def tune(self, particles: Particles, lam: float) -> Any:
         """Summarise the pilot's particles for ``move``, keeping no view of them."""
         return None
-
-
-class Step(NamedTuple):
-    """One inverse temperature of a schedule, and the proposals to make there."""
-
-    lam: float
-    scale: float
-    tuning: Any
 
 
 class ParticleSystem:
@@ -104,30 +96,16 @@ class ParticleSystem:
         parents = np.repeat(np.arange(self.size), np.maximum(n_copies - 1, 0))
         for array in self.particles:
             array[n_copies == 0] = array[parents]
-        return self._effective_sample_size(increment)
+        return self.effective_sample_size(increment)
 
-    def largest_increment(self, limit: float, size: float) -> float:
-        """Return the most, up to ``limit``, that keeps this effective sample size."""
-        high = low = limit
-        while self._effective_sample_size(low) < size:
-            high, low = low, low / 2
-        for _ in range(6):  # within 2%
-            middle = low + (high - low) / 2
-            is_too_far = self._effective_sample_size(middle) < size
-            low, high = (low, middle) if is_too_far else (middle, high)
-        return low
+    def effective_sample_size(self, increment: float) -> float:
+        """Return what it would be after a rise of ``lam`` by ``increment``."""
+        weights = np.exp(-increment * self.gaps)
+        return float(weights.sum() ** 2 / np.square(weights).sum())
 
     def move(self, step: Step, n_moves: int) -> float:
-        """Move every particle, in short calls; return the acceptance rate."""
-        per_call = max(1, int(_WORK_PER_CALL / self.model.move_cost))
-        n_accepted = 0
-        for block in row_blocks(self.size, n_moves, per_call):
-            part = tuple(array[block] for array in self.particles)
-            for done in range(0, n_moves, per_call):
-                stop_if_cancelled()
-                n_accepted += self.model.move(
-                    self.rng, part, *step, min(per_call, n_moves - done)
-                )
+        """Move every particle; return the acceptance rate."""
+        n_accepted = self.model.move(self.rng, self.particles, step, n_moves)
         self._shift()
         return n_accepted / (self.size * n_moves)
 
@@ -138,7 +116,3 @@ class ParticleSystem:
         min_risk = float(risks.min())
         self.shifted_log_z += self.lam * (min_risk - self.min_risk)
         self.min_risk, self.gaps = min_risk, risks - min_risk
-
-    def _effective_sample_size(self, increment: float) -> float:
-        weights = np.exp(-increment * self.gaps)
-        return float(weights.sum() ** 2 / np.square(weights).sum())

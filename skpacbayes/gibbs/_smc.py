@@ -23,20 +23,21 @@ stream. It may be split into *islands*, independent runs with equal shares of th
 ...         theta = rng.standard_normal(n_particles)
 ...         return theta**2 / 2, theta
 ...
-...     def move(self, rng, particles, lam, scale, tuning, n_moves):
+...     def move(self, rng, particles, step, n_moves):
 ...         risks, theta = particles
-...         theta[:] = rng.standard_normal(theta.size) / math.sqrt(1 + lam)  # exact
+...         theta[:] = rng.standard_normal(theta.size) / math.sqrt(1 + step.lam)
 ...         risks[:] = theta**2 / 2
 ...         return n_moves * theta.size
 >>> objective = Objective(n=100, level=0.05, lam=99.0)
 >>> draws = run_smc(Quadratic(), np.random.default_rng(0), objective, SmcSettings(2000))
->>> round(math.exp(draws.log_partition), 2)  # 1 / sqrt(1 + lam)
+>>> round(math.exp(draws.path["log_partition"][-1]), 2)  # 1 / sqrt(1 + lam)
 0.1
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -60,7 +61,6 @@ class SmcSettings:
     n_moves: int = 10  # proposals for each particle at each temperature
     n_pilot_particles: int = 64
     ess_fraction: float = 0.8  # below 1; nearer to 1 gives more temperatures
-    target_acceptance: float = 0.3
     max_steps: int = 200  # temperatures; a fixed lam is always reached within them
     # Ends a search for lam. At 8, one more error already divides a weight by 3000.
     max_lam_per_row: float = 8.0
@@ -70,27 +70,12 @@ class SmcSettings:
 class Draws:
     """Weighted particles, with masses u such that E sum_i u_i f(theta_i) = E_pi f."""
 
-    particles: Particles
+    particles: Particles  # their risks first
     weights: Floats
     log_masses: Floats
     complexity: float  # sum_i weights_i log(weights_i / u_i)
+    lam: float
     path: dict[str, Floats]  # diagnostics at each lam of the schedule, from 0
-
-    @property
-    def risks(self) -> Floats:
-        return self.particles[0]
-
-    @property
-    def empirical_risk(self) -> float:
-        return float(self.weights @ self.risks)
-
-    @property
-    def lam(self) -> float:
-        return float(self.path["lam"][-1])
-
-    @property
-    def log_partition(self) -> float:
-        return float(self.path["log_partition"][-1])
 
 
 def run_smc(
@@ -106,33 +91,26 @@ def run_smc(
     pilot_rng, final_rng = rng.spawn(2)
     schedule = _run_pilot(model, pilot_rng, objective, settings, verbose)
     n_islands = min(settings.n_islands, settings.n_particles)
-    tasks = [
-        (model, stream, schedule, (settings.n_particles + k) // n_islands, settings)
-        for k, stream in enumerate(final_rng.spawn(n_islands))
-    ]
-    if n_islands == 1:
-        islands = [_run_island(*tasks[0], verbose)]
-    else:
-        islands = run_tasks(
-            _run_island, tasks, n_jobs=n_jobs, label="Islands", verbose=verbose
-        )
+    sizes = [(settings.n_particles + k) // n_islands for k in range(n_islands)]
+    tasks = list(zip(final_rng.spawn(n_islands), sizes, strict=True))
+    run = partial(_run_island, model, schedule, settings.n_moves)
+    islands = run_tasks(run, tasks, n_jobs=n_jobs, label="Tempering", verbose=verbose)
     return _pool(islands, schedule, objective, model.risk_unit)
 
 
 def _run_island(
     model: Model,
-    rng: np.random.Generator,
     schedule: Sequence[Step],
+    n_moves: int,
+    rng: np.random.Generator,
     size: int,
-    settings: SmcSettings,
-    verbose: bool | int = False,
 ) -> tuple[Particles, Floats, Floats]:
     """Return the particles, their log masses, and a row of history for each lam."""
     system = ParticleSystem(model, rng, size)
     history = [(*_state(system), size, 1.0)]
-    for step in progress(schedule, "Tempering", verbose):
+    for step in progress(schedule):
         effective_sample_size = system.reweight_and_resample(step.lam)
-        acceptance_rate = system.move(step, settings.n_moves)
+        acceptance_rate = system.move(step, n_moves)
         history.append((*_state(system), effective_sample_size, acceptance_rate))
     return system.particles, system.log_masses, np.array(history)
 
@@ -150,7 +128,7 @@ def _run_pilot(
     target = float(largest if objective.lam is None else objective.lam)
     system = ParticleSystem(model, rng, settings.n_pilot_particles)
     schedule: list[Step] = []
-    scale, best_value, best_lam = min(1.0, model.max_scale), math.inf, target
+    scale, best_value, best_lam = 1.0, math.inf, target
     # As a bare iterator, so that no progress bar shows this limit as its total.
     for n_left in progress(iter(range(settings.max_steps, 0, -1)), "Pilot", verbose):
         if system.lam >= target:
@@ -158,9 +136,8 @@ def _run_pilot(
         lam = _next_lam(system, target, settings, math.inf if searching else n_left)
         system.reweight_and_resample(lam)
         step = Step(lam, scale, model.tune(system.particles, lam))
-        acceptance_rate = system.move(step, settings.n_moves)
-        scale = min(_adapt_scale(scale, acceptance_rate, settings), model.max_scale)
-        schedule.append(step._replace(scale=scale))
+        schedule.append(step.adapted(system.move(step, settings.n_moves)))
+        scale = schedule[-1].scale
         if searching:
             risk = system.empirical_risk / model.risk_unit
             value = objective.tangent(risk, system.complexity).value
@@ -177,20 +154,13 @@ def _next_lam(
     """Go as far as the weights allow, and far enough to arrive in ``n_left`` steps."""
     if n_left == 1:
         return target
-    limit = min(target, _MAX_GROWTH * system.lam) if system.lam else target
-    room, size = limit - system.lam, settings.ess_fraction * system.size
-    increment = system.largest_increment(room, size)
-    lam = limit if increment >= room else system.lam + increment
+    lam = min(target, _MAX_GROWTH * system.lam) if system.lam else target
+    increment = lam - system.lam
+    while system.effective_sample_size(increment) < settings.ess_fraction * system.size:
+        increment *= 0.9
+        lam = system.lam + increment
     on_time = system.lam ** (1 - 1 / n_left) * target ** (1 / n_left)
     return min(target, max(lam, on_time))
-
-
-def _adapt_scale(scale: float, acceptance_rate: float, settings: SmcSettings) -> float:
-    """Lengthen the proposals if more are accepted than the target, or shorten them."""
-    # The offset keeps a rate of 0 from ending all moves, and the power damps the
-    # correction, which would oscillate in high dimension.
-    ratio = (acceptance_rate + 0.02) / (settings.target_acceptance + 0.02)
-    return float(max(1e-12, scale * ratio**0.75))
 
 
 def _state(system: ParticleSystem) -> tuple[float, ...]:
@@ -224,6 +194,7 @@ def _pool(
         weights=np.repeat(shares[:, -1] / sizes, sizes),
         log_masses=np.concatenate(log_masses) - log_count,
         complexity=float(complexity[-1]),
+        lam=float(lams[-1]),
         path={
             "lam": lams,
             "log_partition": log_total - log_count - lams * min_risk,

@@ -194,7 +194,7 @@ def sample_posterior(
         max_lam_per_row=_MAX_LAM_PER_ROW,
     )
     checked = Risk(risk, data, _count_rows(data), float(max_loss), bool(vectorized))
-    model = LatentModel(checked, as_prior(prior))
+    model = LatentModel(checked, as_prior(prior), checked.max_loss)
     constraints.check("The prior's n_latent", model.prior.n_latent, COUNT)
     size = 80.0 * (n_particles + 50) * (model.prior.n_latent + 1)
     constraints.check_memory(size, "Lower n_particles.")
@@ -202,7 +202,7 @@ def sample_posterior(
     objective = Objective(checked.n_rows, delta, constraints.finite_lam(lam))
     rng = make_stream(random_state, checked.n_rows)
     found = run_smc(model, rng, objective, settings, n_jobs=n_jobs, verbose=verbose)
-    return _conclude(found, model, objective)
+    return _conclude(found, model.parameters(found.particles[1]), checked, objective)
 
 
 def _count_rows(data: tuple[Any, ...]) -> int:
@@ -228,12 +228,12 @@ def _find_copies(data: tuple[Any, ...]) -> Copies | None:
     return find_copies(table, target, hash_examples(table, target), None, False)
 
 
-def _conclude(found: Draws, model: LatentModel, objective: Objective) -> Posterior:
+def _conclude(
+    found: Draws, draws: Floats, risk: Risk, objective: Objective
+) -> Posterior:
     """Score the parameters as they are stored, and certify those."""
-    risk = model.risk
-    draws = model.parameters(found.particles[1])
     risks = risk(draws)
-    if np.abs(risks - found.risks).max() > 1e-5 * risk.max_loss:
+    if np.abs(risks - found.particles[0]).max() > 1e-5 * risk.max_loss:
         raise ValueError(
             "risk gave two different values for one parameter. It must be "
             "deterministic, and score each parameter on its own."
@@ -260,7 +260,7 @@ def _conclude(found: Draws, model: LatentModel, objective: Objective) -> Posteri
     on_best = (np.arange(risks.size) == best).astype(np.float64)
     return Posterior(
         lam=found.lam,
-        log_partition=found.log_partition,
+        log_partition=float(found.path["log_partition"][-1]),
         certificate=certify(found.weights, found.complexity, "gibbs"),
         best_certificate=certify(on_best, -found.log_masses[best], "single"),
         best_draw=draws[best],

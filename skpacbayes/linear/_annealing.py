@@ -7,18 +7,16 @@ as they go, and then run on as Markov chains: far cheaper than a certifying run 
 import math
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Floats
 from skpacbayes.gibbs._particles import ParticleSystem, Step
-from skpacbayes.linear._coordinate_moves import TARGET_ACCEPTANCE, LinearGibbsModel
+from skpacbayes.linear._coordinate_moves import LinearGibbsModel
 
 _N_CHAINS = 4  # for a given effort, long chains travel further than many short ones
 _N_TEMPERATURES, _STEPS_PER_TEMPERATURE = 12, 3
 _FIRST_LAM_PER_ROW = 1 / 30  # the posterior is then still near the prior
-# The weight of the past in the running moments that shape the proposals.
-_MEMORY = 0.85
-_WIDENING = 1.3  # few chains understate the spread
 
 
 def anneal(
@@ -34,19 +32,13 @@ def anneal(
     z = system.particles[1]  # moved in place
     first = _FIRST_LAM_PER_ROW * min(lam, max(model.labels.size, 1))
     lams = np.geomspace(first, lam, _N_TEMPERATURES) if first > 0 else np.empty(0)
-    means, variances = np.zeros(model.shape), np.ones(model.shape)
-    step = Step(lam, model.max_scale, (means, variances))
+    step = Step(lam, 1.0, (np.zeros(model.shape), np.ones(model.shape)))
     snapshots = [z.copy()]
     history = [(system.empirical_risk, float(system.size), 1.0)]
     for current in progress(lams, "Tempering", verbose):
         effective_sample_size = system.reweight_and_resample(current)
-        for _ in range(_STEPS_PER_TEMPERATURE):
-            rate = system.move(step._replace(lam=current), n_moves)
-            means = _MEMORY * means + (1 - _MEMORY) * z.mean(axis=0)
-            variances += (1 - _MEMORY) * (np.mean((z - means) ** 2, axis=0) - variances)
-            scale = step.scale * math.exp(2 * (rate - TARGET_ACCEPTANCE))
-            tuning = means, _WIDENING * np.sqrt(variances)
-            step = Step(lam, min(scale, model.max_scale), tuning)
+        rate = system.move(step._replace(lam=current), _STEPS_PER_TEMPERATURE * n_moves)
+        step = step.adapted(rate)
         snapshots.append(z.copy())
         history.append((system.empirical_risk, effective_sample_size, rate))
     draws = []
@@ -55,11 +47,10 @@ def anneal(
         draws.append(z.copy())
     risks, sizes, rates = np.transpose(history)
     lams = np.append(0.0, lams)
-    # The slope of log Z is minus the mean risk. Weights of so few particles say less.
-    drops = np.diff(lams) * (risks[1:] + risks[:-1]) / 2
     path = {
         "lam": lams,
-        "log_partition": -np.cumsum(np.append(0.0, drops)),
+        # Its slope is minus the mean risk. The weights of so few particles say less.
+        "log_partition": -cumulative_trapezoid(risks, lams, initial=0),
         "empirical_risk": risks,
         "effective_sample_size": sizes,
         "acceptance_rate": rates,

@@ -14,10 +14,10 @@ from typing import TypeAlias
 import numpy as np
 
 from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.kernel import kernel, part_of_kernel
+from skpacbayes._utils.kernel import kernel, part_of_kernel, stop_if_cancelled
 from skpacbayes._utils.metropolis import metropolis_accepts
 from skpacbayes._utils.typing import Floats, Indices
-from skpacbayes.gibbs._smc import Model, Particles
+from skpacbayes.gibbs._particles import Model, Particles, Step
 from skpacbayes.linear._linear_prior import WhitenedRows
 from skpacbayes.linear._scores import decide
 
@@ -25,7 +25,6 @@ from skpacbayes.linear._scores import decide
 _CACHE_SIZE = 2**22
 # Proposals are wider than the pilot's particles, which may have missed the tails.
 _WIDENING = 1.15
-TARGET_ACCEPTANCE = 0.4  # near the 0.44 that is best for moves in one dimension
 
 # For each particle and row: the right class's score, the best score of a wrong class,
 # and that class, the row's runner-up.
@@ -35,15 +34,11 @@ _RunnersUp: TypeAlias = tuple[Floats, Floats, Indices]
 class LinearGibbsModel(Model):
     """Particles are risks and coordinates ``z``. The labels must be sorted."""
 
-    max_scale = 2.0  # from here on, every proposal is a fresh draw
-
     def __init__(self, whitened: WhitenedRows) -> None:
         self.design, self.offsets, self.labels, self.weights = whitened
         self.shape, self.n_rows = whitened.shape, max(self.labels.size, 1)
         # Where each class's rows begin.
         self.edges = np.searchsorted(self.labels, np.arange(max(self.shape[0], 2) + 1))
-        self.move_cost = self.labels.size / 2 + 50  # a pass, and the random numbers
-        self.centred = not self.offsets.any()
 
     def draw_prior(self, rng: np.random.Generator, n_particles: int) -> Particles:
         z = rng.standard_normal((n_particles, *self.shape))
@@ -60,29 +55,17 @@ class LinearGibbsModel(Model):
         return z.mean(axis=0), _WIDENING * np.sqrt(np.maximum(variances, 1e-12))
 
     def move(
-        self,
-        rng: np.random.Generator,
-        particles: Particles,
-        lam: float,
-        scale: float,
-        tuning: tuple[Floats, Floats],
-        n_moves: int,
+        self, rng: np.random.Generator, particles: Particles, step: Step, n_moves: int
     ) -> int:
         n_accepted = 0
         for block in self._blocks(len(particles[0])):
             risks, z = (array[block] for array in particles)
-            if self.centred:
-                _redraw_lengths(rng, z)
             scores = self._scores(z)
-            # A lone score is its own gap, and needs no runner-up.
-            gaps = scores[:, 0] if self.shape[0] == 1 else np.empty_like(scores[:, 0])
-            shape = (0, 0) if self.shape[0] == 1 else gaps.shape
-            runners_up = (
-                np.empty(shape),
-                np.full(shape, -np.inf),
-                np.empty(shape, np.intp),
-            )
+            gaps = scores[:, 0]  # a lone score is its own gap, and has no runner-up
+            rights, tops = np.empty((2, *gaps.shape))
+            runners_up = rights, tops, np.empty(gaps.shape, np.intp)
             if self.shape[0] > 1:
+                gaps, tops[:] = np.empty(gaps.shape), -np.inf
                 for label in range(self.shape[0]):
                     _enter_runner_up(scores, label, self.edges, runners_up)
             for start, stop, span in self._systematic_scan(rng, n_moves):
@@ -93,16 +76,15 @@ class LinearGibbsModel(Model):
                     runners_up,
                     (start, stop, span.start),
                     (columns, self.edges, self.weights),
-                    (*tuning, scale),
-                    lam / self.n_rows,
+                    (*step.tuning, step.scale),
+                    step.lam / self.n_rows,
                 )
         return n_accepted
 
     def _scores(self, z: Floats) -> Floats:
         scores = self.design.dot(z.reshape(-1, z.shape[-1]))
         scores = scores.reshape(len(z), *self.offsets.shape)
-        if not self.centred:
-            scores += self.offsets
+        scores += self.offsets
         return scores
 
     def _blocks(self, n_particles: int) -> Iterator[slice]:
@@ -119,21 +101,14 @@ class LinearGibbsModel(Model):
         longest = max(1, _CACHE_SIZE // self.n_rows)
         position = int(rng.integers(n_scores * n_columns))
         while n_moves > 0:
-            column = position % n_columns
-            if n_columns <= min(n_moves, longest):
-                length = min(n_moves, longest - longest % n_columns - column)
-                span = slice(0, n_columns)
-            else:
-                length = min(n_moves, n_columns - column, longest)
-                span = slice(column, column + length)
+            stop_if_cancelled()
+            column, length = position % n_columns, min(n_moves, longest)
+            if n_columns > longest:  # too many to hold at once, so do not go round
+                length = min(length, n_columns - column)
+            goes_round = column + length > n_columns
+            span = slice(0, n_columns) if goes_round else slice(column, column + length)
             yield position, position + length, span
             position, n_moves = position + length, n_moves - length
-
-
-def _redraw_lengths(rng: np.random.Generator, z: Floats) -> None:
-    """Without offsets the risk ignores the length of ``z``, so it has its prior law."""
-    squares = np.einsum("ijk,ijk->i", z, z)
-    z *= np.sqrt(rng.chisquare(z[0].size, len(z)) / squares)[:, None, None]
 
 
 @kernel
@@ -255,7 +230,7 @@ def _propose(
     It is a preconditioned Crank-Nicolson step, reversible for N(mean, spread^2). Its
     size is random, since no one size suits all coordinates; at 1 it is a fresh draw.
     """
-    size = min(1.0, step_size * (0.5 + rng.random()))
+    size = min(1.0, step_size * (1 + 2 * rng.random()))
     before = (old - mean) / spread
     after = math.sqrt(1 - size * size) * before + size * rng.standard_normal()
     new = mean + spread * after

@@ -92,10 +92,7 @@ class Design:
 
     def squared_norms(self) -> Floats:
         """Return the squared length of each row."""
-        if sparse.issparse(self.values):
-            return self.squared().dot(np.ones((1, self.n_columns)))[0]
-        values = self.dense()
-        return np.einsum("ij,ij->i", values, values)
+        return self.squared().dot(np.ones((1, self.n_columns)))[0]
 
     def scaled(self, factors: Floats) -> "Design":
         """Multiply each column by its factor."""

@@ -116,13 +116,13 @@ class _LogisticLoss:
         self, design: Design, y: Indices, row_weights: Floats, n_scores: int, full: bool
     ) -> None:
         self.design, self.row_weights = design, row_weights
-        self.targets = indicators(y, n_scores)
+        self.targets = indicators(y, n_scores).astype(bool)
         self.n_free_scores = max(n_scores - 1, 1)
         self.squares = None if full else design.squared()
 
     def evaluate(self, weights: Floats) -> tuple[float, Floats]:
         """Return the loss and its gradient, and keep the chances."""
-        scores = self.design.dot(weights)
+        scores = self.chances = self.design.dot(weights)  # which frees the last ones
         self.chances, losses = softmax(scores)
         losses -= np.einsum("ij,ij->j", scores, self.targets)
         slopes = np.subtract(self.chances, self.targets, out=scores)
@@ -138,13 +138,8 @@ class _LogisticLoss:
             effective_dof = np.sum(1 - ridge * np.sum(root[:-1] ** 2, axis=1))
         else:
             by_column = np.maximum(self.squares.transpose_dot(row_weights[None])[0], 0)
-            variances = np.append(1 / penalty[:-1], 0)
-            by_row = np.maximum(row_weights * self.squares.dot(variances[None])[0], 0)
             root = (by_column + penalty) ** -0.5
-            # Either diagonal, of X'X or of XX', overstates them.
-            effective_dof = min(
-                np.sum(by_column[:-1] * root[:-1] ** 2), np.sum(by_row / (1 + by_row))
-            )
+            effective_dof = np.sum(by_column[:-1] * root[:-1] ** 2)
         return root, self.n_free_scores * float(effective_dof)
 
     def newton_step(self, gradient: Floats, penalty: Floats, root: Floats) -> Floats:

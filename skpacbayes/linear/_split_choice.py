@@ -45,9 +45,5 @@ def pick_split(
         return easiest(splits, errors(guess, np.arange(y.size))), None
     tasks = [(split.prior,) for split in splits]
     centres = run_tasks(fit, tasks, n_jobs=n_jobs, label="folds", verbose=verbose)
-    n_errors, n_trials = np.zeros((2, y.size))  # a row may count in several splits
-    for split, centre in zip(splits, centres, strict=True):
-        n_errors[split.counted] += errors(centre, split.counted)
-        n_trials[split.counted] += 1
-    best = easiest(splits, n_errors / np.maximum(n_trials, 1))
-    return best, centres[splits.index(best)]
+    pairs = zip(splits, centres, strict=True)
+    return min(pairs, key=lambda pair: errors(pair[1], pair[0].counted).mean())

@@ -20,8 +20,6 @@ class Particles(NamedTuple):
 
     def in_full(self) -> Floats:
         """Return every column of every model."""
-        if self.moving.size == self.shared.shape[1]:
-            return self.values
         models = np.repeat(self.shared[None], len(self.values), axis=0)
         models[..., self.moving] = self.values
         return models

@@ -14,7 +14,7 @@ from skpacbayes.certificate.objective import Objective
 from skpacbayes.gibbs._smc import SmcSettings, run_smc
 from skpacbayes.linear import _scores as scoring
 from skpacbayes.linear._annealing import anneal
-from skpacbayes.linear._coordinate_moves import TARGET_ACCEPTANCE, LinearGibbsModel
+from skpacbayes.linear._coordinate_moves import LinearGibbsModel
 from skpacbayes.linear._gaussian_fit import WhitenedGaussian, gaussian_family
 from skpacbayes.linear._linear_base import BaseLinearClassifier, PosteriorDraws
 from skpacbayes.linear._linear_prior import LinearPrior
@@ -407,7 +407,6 @@ class GibbsLinearClassifier(BaseLinearClassifier):
             n_moves=self._n_moves(model),
             n_pilot_particles=min(self.n_particles, _ISLAND_SIZE),
             ess_fraction=_ESS_FRACTION,
-            target_acceptance=TARGET_ACCEPTANCE,
         )
         run = run_smc(
             model, rng, objective, settings, n_jobs=self.n_jobs, verbose=self.verbose

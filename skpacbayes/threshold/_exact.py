@@ -11,6 +11,7 @@ needs a visit. After the last knot, each class in turn ends its runs.
 
 import math
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,21 @@ class ErrorHistogram(NamedTuple):
     fewest: int
 
 
+class _Counts(NamedTuple):
+    """What the first sweep fills."""
+
+    tally: Floats  # row k has the mass and the number of the rules with k errors
+    fewest: Indices  # the errors of each column's best rule
+
+
+class _Picks(NamedTuple):
+    """A systematic sample: a rule's chance is ``min(1, mass * rates[errors])``."""
+
+    rates: Floats
+    phases: Floats  # a uniform number for each column
+    rules: Floats  # rows of column, the cell's two ends, two classes, errors and mass
+
+
 def solve_exactly(
     columns: Matrix,
     borders: Indices,
@@ -57,20 +73,17 @@ def solve_exactly(
     groups = [blocks[start : start + size] for start in range(0, len(blocks), size)]
     tasks: list[Any] = [(group, borders, prior) for group in groups]
     sweeps = run(_count_errors, tasks, label="Counting")
-    histogram = _pool([part for _, _, part in sweeps])
+    histogram = _pool([part for _, part in sweeps])
     lam, path = _trace_path(histogram, prior, objective)
     factors, rates = _inclusion_rates(histogram, prior, lam)
 
     phases = rng.random(prior.n_features)
     tasks, first = [], 0
-    for sorted_blocks, least_errors, _ in sweeps:
-        wanted = []
-        for block, fewest in zip(sorted_blocks, least_errors, strict=True):
-            if rates[fewest].any():
-                wanted.append((block, first, phases[first : first + fewest.size]))
-            first += fewest.size
-        if wanted:
-            tasks.append((wanted, borders, prior, rates))
+    for block, fewest in chain.from_iterable(swept for swept, _ in sweeps):
+        if rates[fewest].any():
+            own = phases[first : first + fewest.size]
+            tasks.append((block, first, borders, prior, rates, own))
+        first += fewest.size
     picked = np.concatenate(run(_list_rules, tasks, label="Listing"))
     features, low, high, left, right, errors, masses = picked.T.copy()
 
@@ -90,18 +103,22 @@ def solve_exactly(
 
 def _count_errors(
     blocks: list[Matrix], borders: Indices, prior: RulePrior
-) -> tuple[list[Floats | Knots], list[Indices], ErrorHistogram]:
-    """Return the sorted blocks, their columns' fewest errors, and the histogram."""
-    tally = np.zeros((prior.n_rows + 1, 2))
-    blocks = [sorting.sort_block(block, borders) for block in progress(blocks)]
-    each = (sorting.read_knots(block, borders) for block in progress(blocks))
-    fewest = [_fill_histogram(knots, np.diff(borders), prior, tally) for knots in each]
-    start = int(min(errors.min() for errors in fewest))
+) -> tuple[list[tuple[Floats | Knots, Indices]], ErrorHistogram]:
+    """Return each sorted block with its columns' fewest errors, and the histogram."""
+    tally, swept = np.zeros((prior.n_rows + 1, 2)), []
+    for block in progress(blocks):
+        ordered, fewest = (
+            sorting.sort_block(block, borders),
+            np.empty(block.shape[0], np.intp),
+        )
+        knots = sorting.read_knots(ordered, borders)
+        _sweep(knots, np.diff(borders), prior, _Counts(tally, fewest), None)
+        swept.append((ordered, fewest))
+    start = int(min(fewest.min() for _, fewest in swept))
     stop = len(tally) - np.argmax(tally[::-1, 1] > 0)
     masses, sizes = tally[start:stop].T
     # Sizes are only compared with MAX_RULES, below which float32 counts exactly.
-    histogram = ErrorHistogram(masses.copy(), sizes.astype(np.float32), start)
-    return blocks, fewest, histogram
+    return swept, ErrorHistogram(masses.copy(), sizes.astype(np.float32), start)
 
 
 def _pool(parts: list[ErrorHistogram]) -> ErrorHistogram:
@@ -175,7 +192,7 @@ def _moments(masses: Floats, per_error: Floats) -> tuple[Floats, Floats]:
 def _inclusion_rates(
     histogram: ErrorHistogram, prior: RulePrior, lam: float
 ) -> tuple[Floats, Floats]:
-    """Return the Gibbs factors that matter, and the rates for ``_sample_rules``."""
+    """Return the Gibbs factors that matter, and the rates for ``_Picks``."""
     per_error = min(lam / prior.n_rows, _MAX_EXPONENT)
     # Further on, not even the whole prior could outweigh a negligible part of the best.
     depth = prior.log_total - math.log(histogram.masses[0]) - math.log(_NEGLIGIBLE / 2)
@@ -192,23 +209,20 @@ def _inclusion_rates(
 
 
 def _list_rules(
-    blocks: list[tuple[Floats | Knots, int, Floats]],
+    block: Floats | Knots,
+    first_feature: int,
     borders: Indices,
     prior: RulePrior,
     rates: Floats,
+    phases: Floats,
 ) -> Floats:
-    """Each block comes with its first feature and its columns' phases."""
-
-    def pick(block: Floats | Knots, first: int, phases: Floats) -> Floats:
-        knots = sorting.read_knots(block, borders)
-        n_rules = (int(knots.starts[-1]) + phases.size) * prior.n_classes**2
-        # Each column may round its expected number of picks upward.
-        buffer = np.empty((min(n_rules, MAX_RULES + phases.size + 1), 7))
-        count = _sample_rules(knots, np.diff(borders), prior, rates, phases, buffer)
-        buffer[:count, 0] += first
-        return buffer[:count].copy()
-
-    return np.concatenate([pick(*block) for block in progress(blocks)])
+    knots = sorting.read_knots(block, borders)
+    n_rules = (int(knots.starts[-1]) + phases.size) * prior.n_classes**2
+    # Each column may round its expected number of picks upward.
+    rules = np.empty((min(n_rules, MAX_RULES + phases.size + 1), 7))
+    count = _sweep(knots, np.diff(borders), prior, None, _Picks(rates, phases, rules))
+    rules[:count, 0] += first_feature
+    return rules[:count].copy()
 
 
 @kernel
@@ -230,114 +244,69 @@ def _fill_edges(values: Floats, tags: Array, prior: RulePrior, edges: Floats) ->
 
 
 @kernel
-def _fill_histogram(
-    knots: Knots, class_sizes: Indices, prior: RulePrior, tally: Floats
-) -> Indices:
-    """Add the mass and the number of the rules with k errors to ``tally[k]``.
-
-    Return each column's fewest errors.
-    """
-    values, tags, starts = knots
-    n_rows, _, n_classes, increasing, low, _ = prior
-    fewest = np.empty(starts.size - 1, np.intp)
-    edges = np.empty(values.size + 2)
-    passed = np.empty(n_classes, np.intp)
-    # At each class's last knot: the edge, and the number of non-empty cells before it.
-    last_edges, last_ranks = np.empty(n_classes), np.empty(n_classes)
-    for column in range(fewest.size):
-        first, stop = starts[column], starts[column + 1]
-        _fill_edges(values[first:stop], tags[first:stop], prior, edges)
-        for label in range(n_classes):
-            passed[label], last_edges[label], last_ranks[label] = 0, low, 0.0
-        n_knots, best, edge, rank = stop - first, n_rows, low, 0.0
-        for k in range(n_knots + n_classes):
-            tag = tags[np.uintp(first + k)] if k < n_knots else k - n_knots
-            a = np.uintp(tag & LABEL_MASK)
-            if k <= n_knots:
-                rank += edges[k + 1] > edge
-                edge = edges[k + 1]
-            own_passed, own_edge, own_rank = passed[a], last_edges[a], last_ranks[a]
-            for other in range(n_classes - 1):
-                b = np.uintp(other + (other >= np.intp(a)))
-                mass = edge - max(own_edge, last_edges[b])
-                if mass > 0:
-                    n_cells = rank - max(own_rank, last_ranks[b])
-                    lead = own_passed - passed[b]
-                    if not increasing or a < b:
-                        errors = n_rows - class_sizes[b] - lead
-                        tally[np.uintp(errors), 0] += mass
-                        tally[np.uintp(errors), 1] += n_cells
-                        best = min(best, errors)
-                    if not increasing or b < a:
-                        errors = n_rows - class_sizes[a] + lead
-                        tally[np.uintp(errors), 0] += mass
-                        tally[np.uintp(errors), 1] += n_cells
-                        best = min(best, errors)
-            passed[a] = own_passed + (tag >> LABEL_BITS)
-            last_edges[a], last_ranks[a] = edge, rank
-        fewest[column] = best
-    return fewest
-
-
-@kernel
-def _sample_rules(
+def _sweep(
     knots: Knots,
     class_sizes: Indices,
     prior: RulePrior,
-    rates: Floats,
-    phases: Floats,
-    picked: Floats,
+    counts: _Counts | None,
+    picks: _Picks | None,
 ) -> int:
-    """Pick each rule with chance ``min(1, mass * rates[errors])``, systematically.
-
-    ``phases`` has a uniform number for each column. Rows of ``picked`` receive the
-    column, the cell's two ends, the two classes, the errors and the mass.
-    """
+    """Visit every run of rules, to count them or to pick some; return how many."""
     values, tags, starts = knots
     n_rows, _, n_classes, increasing, low, high = prior
-    edges = np.empty(values.size + 2)
-    passed = np.empty(n_classes, np.intp)
-    run_starts = np.empty(n_classes, np.intp)
+    edges, passed = np.empty(values.size + 2), np.empty(n_classes, np.intp)
+    # At each class's last knot: the next cell, and the non-empty cells before that.
+    run_starts, ranks = np.empty(n_classes, np.intp), np.empty(n_classes)
     n_picked = 0
-    for column in range(phases.size):
+    for column in range(starts.size - 1):
         first, stop = starts[column], starts[column + 1]
         _fill_edges(values[first:stop], tags[first:stop], prior, edges)
         for label in range(n_classes):
-            passed[label] = run_starts[label] = 0
-        n_knots, phase = stop - first, phases[column]
+            passed[label] = run_starts[label] = ranks[label] = 0
+        n_knots, rank, best, edge = stop - first, 0.0, n_rows, low
+        phase = 0.0 if picks is None else picks.phases[column]
         for k in range(n_knots + n_classes):
             tag = tags[np.uintp(first + k)] if k < n_knots else k - n_knots
             a, end = np.uintp(tag & LABEL_MASK), min(k, n_knots) + 1
+            rank, edge = rank + (edges[np.uintp(end)] > edge), edges[np.uintp(end)]
+            own_passed, own_start, own_rank = passed[a], run_starts[a], ranks[a]
             for other in range(n_classes - 1):
                 b = np.uintp(other + (other >= np.intp(a)))
-                start = max(run_starts[a], run_starts[b])
-                run_mass = edges[np.uintp(end)] - edges[np.uintp(start)]
-                lead = passed[a] - passed[b]
-                errors_ab = np.uintp(n_rows - class_sizes[b] - lead)
-                errors_ba = np.uintp(n_rows - class_sizes[a] + lead)
-                rate_ab = 0.0 if increasing and a > b else rates[errors_ab]
-                rate_ba = 0.0 if increasing and b > a else rates[errors_ba]
-                reached = phase + run_mass * (rate_ab + rate_ba) if run_mass else phase
-                if reached < 1:
-                    phase = reached
+                start = max(own_start, run_starts[b])
+                run_mass = edge - edges[np.uintp(start)]
+                if run_mass <= 0:
                     continue
-                for left, right, errors, rate in (
-                    (a, b, errors_ab, rate_ab),
-                    (b, a, errors_ba, rate_ba),
-                ):
+                lead, n_cells = own_passed - passed[b], rank - max(own_rank, ranks[b])
+                for is_flipped in range(2):
+                    left, right, gain = (b, a, -lead) if is_flipped else (a, b, lead)
+                    n_correct = class_sizes[right] + gain
+                    errors = np.uintp(n_rows - n_correct)
+                    if increasing and left > right:
+                        continue
+                    if counts is not None:
+                        counts.tally[errors, 0] += run_mass
+                        counts.tally[errors, 1] += n_cells
+                        best = min(best, n_rows - n_correct)
+                    if picks is None:
+                        continue
+                    rate = picks.rates[errors]
+                    if phase + run_mass * rate < 1:  # no rule of this run is picked
+                        phase += run_mass * rate
+                        continue
                     for cell in range(start, end):
-                        mass = edges[cell + 1] - edges[cell]
+                        lowest, highest = edges[cell], edges[cell + 1]
+                        mass = highest - lowest
                         phase += min(1.0, mass * rate) if mass > 0 else 0.0
                         if phase >= 1:
-                            phase -= 1
-                            assert n_picked < picked.shape[0]
-                            lowest, highest = edges[cell], edges[cell + 1]
                             if low == high:
                                 lowest = highest = values[first + cell - 1]
-                            row = picked[n_picked]
+                            assert n_picked < len(picks.rules)
+                            row = picks.rules[n_picked]
                             row[0], row[1], row[2] = column, lowest, highest
                             row[3], row[4], row[5], row[6] = left, right, errors, mass
-                            n_picked += 1
-            passed[a] += tag >> LABEL_BITS
-            run_starts[a] = end
+                            phase, n_picked = phase - 1, n_picked + 1
+            passed[a] = own_passed + (tag >> LABEL_BITS)
+            run_starts[a], ranks[a] = end, rank
+        if counts is not None:
+            counts.fewest[column] = best
     return n_picked

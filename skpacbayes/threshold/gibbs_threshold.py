@@ -20,7 +20,7 @@ from skpacbayes.certificate.sample import easiest
 from skpacbayes.threshold import _rules
 from skpacbayes.threshold._exact import solve_exactly
 from skpacbayes.threshold._rules import RulePosterior, RulePrior, vote_shares
-from skpacbayes.threshold._sampled import ThresholdModel, solve_by_sampling
+from skpacbayes.threshold._sampled import solve_by_sampling
 from skpacbayes.threshold._sorted_columns import transpose_by_class
 
 # The exact solver visits every pair of classes: here, about a second for each column.
@@ -296,8 +296,8 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         columns = transpose_by_class(X, y, borders)
         if self.solver == "exact":
             return solve_exactly(columns, borders, prior, objective, *effort)
-        model = ThresholdModel(columns, borders, prior)
-        return solve_by_sampling(model, int(self.n_particles), objective, *effort)
+        size = int(self.n_particles)
+        return solve_by_sampling(columns, borders, prior, size, objective, *effort)
 
     def _row_losses(self, posterior: RulePosterior, X: Matrix, y: Indices) -> Floats:
         vote = self._vote_ or _rules.tabulate_vote(posterior.rules, len(self.classes_))

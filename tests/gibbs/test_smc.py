@@ -30,19 +30,19 @@ class Ring(Model):
 
     def __init__(self, risks=RISKS, prior=PRIOR):
         self.risks, self.prior = risks, prior
-        self.longest_call = 0
 
     def draw_prior(self, rng, n_particles):
         states = np.searchsorted(np.cumsum(self.prior), rng.random(n_particles))
         return self.risks[states], states
 
-    def move(self, rng, particles, lam, scale, tuning, n_moves):
+    def move(self, rng, particles, step, n_moves):
         risks, states = particles
-        self.longest_call = max(self.longest_call, n_moves * states.size)
         n_accepted = 0
         for _ in range(n_moves):
             new = (states + np.where(rng.random(states.size) < 0.5, 1, -1)) % 5
-            accept = self.rise(states, new, lam) < rng.exponential(size=states.size)
+            accept = self.rise(states, new, step.lam) < rng.exponential(
+                size=states.size
+            )
             states[accept] = new[accept]
             n_accepted += accept.sum()
         risks[:] = self.risks[states]
@@ -144,8 +144,6 @@ def test_a_cancelled_run_stops_between_two_calls_to_move():
     stop, calls = Event(), []
 
     class Cancelling(Ring):
-        move_cost = _particles._WORK_PER_CALL
-
         def move(self, *args):
             calls.append(stop.set())
             return 0
@@ -161,13 +159,6 @@ def test_draws_do_not_depend_on_n_jobs():
     effort = SmcSettings(n_islands=4)
     one, two = (sample(Ring(), 9.0, effort, n_jobs=n_jobs) for n_jobs in (1, 2))
     assert_array_equal(one.log_masses, two.log_masses)
-
-
-def test_costly_moves_are_made_in_short_calls():
-    model = Ring()
-    model.move_cost = _particles._WORK_PER_CALL / 3
-    sample(model, 1.0, replace(STARVED, n_moves=7))
-    assert model.longest_call == 3
 
 
 def test_a_nan_risk_is_an_error():

@@ -9,6 +9,7 @@ from scipy.stats import norm
 from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.divergences import kl_gaussian
+from skpacbayes.gibbs._particles import Step
 from skpacbayes.gibbs._smc import SmcSettings, run_smc
 from skpacbayes.linear import _coordinate_moves as sampler
 from skpacbayes.linear._annealing import anneal
@@ -77,7 +78,7 @@ def test_log_partition_matches_quadrature_about_a_centre():
     draws = run_smc(
         LinearGibbsModel(problem), rng, at_lam(20.0), SmcSettings(n_particles=5000)
     )
-    assert draws.log_partition == pytest.approx(exact, abs=0.06)
+    assert draws.path["log_partition"][-1] == pytest.approx(exact, abs=0.06)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -125,21 +126,10 @@ def test_moves_leave_exact_draws_of_the_target_in_law(n_classes, offset):
 
     before = moments()
     tuning = np.full(z.shape[1:], 0.5), np.full(z.shape[1:], 1.5)  # wrong on purpose
-    LinearGibbsModel(problem).move(rng, (risks, z), 5.0, 0.6, tuning, 30)
+    LinearGibbsModel(problem).move(rng, (risks, z), Step(5.0, 0.3, tuning), 30)
     changes = moments() - before
     errors = changes.std(axis=0) / np.sqrt(len(z))
     assert np.all(np.abs(changes.mean(axis=0)) < 4 * errors)
-
-
-@pytest.mark.parametrize("offset", [0.0, 1.0])
-def test_a_move_without_proposals_keeps_the_prior(offset):
-    model, rng = (
-        LinearGibbsModel(make_problem(3, offset=offset)),
-        np.random.default_rng(0),
-    )
-    particles = model.draw_prior(rng, 5000)
-    model.move(rng, particles, 0.0, 1.0, model.tune(particles, 0.0), 0)
-    assert_mean(particles[1].ravel() ** 2, 1)
 
 
 @pytest.mark.parametrize("cache_size", [2**22, 64])
@@ -151,7 +141,9 @@ def test_moves_keep_the_risks_exact(weighted, n_classes, cache_size, monkeypatch
     draws = run_smc(
         LinearGibbsModel(problem), rng, at_lam(30.0), SmcSettings(20, n_moves=17)
     )
-    assert_allclose(draws.risks, risks_of(problem, draws.particles[1]), atol=1e-12)
+    assert_allclose(
+        draws.particles[0], risks_of(problem, draws.particles[1]), atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("lam", [None, 40.0])
