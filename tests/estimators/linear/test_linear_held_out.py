@@ -16,10 +16,7 @@ from skpacbayes import (
     VariationalLinearClassifier,
     certificate_of,
 )
-from skpacbayes.linear import _local as local
-from skpacbayes.linear import _split_choice as choice
-from skpacbayes.linear._features import expand
-from skpacbayes.linear._scores import decide, score_models
+from tests.estimators.linear.plain import classes_of, inputs_of
 from tests.sampling import DistinctRows
 
 GIBBS = GibbsLinearClassifier(n_particles=32, random_state=0)
@@ -54,12 +51,9 @@ def test_nothing_that_predicts_reads_a_counted_row(model, n_features, n_classes,
 
 
 @both
-@pytest.mark.parametrize("one_guess", [False, True])
-def test_the_choice_of_fold_passes_on_nothing_else(model, one_guess, monkeypatch):
-    if one_guess:
-        monkeypatch.setattr(choice, "_FEW_ROWS", 0)
-        monkeypatch.setattr(choice, "_LITTLE_WORK", 0)
-    X, y = DistinctRows(signal=3).sample(200, 0)
+@pytest.mark.parametrize("shape", [(200, 5), (2400, 450)], ids=["each fold", "a guess"])
+def test_the_choice_of_fold_passes_on_nothing_else(model, shape):
+    X, y = DistinctRows(shape[1], signal=3).sample(shape[0], 0)
     first = fit(model, X, y)
     rows = first.held_out_rows_
     # Rows that are easier still keep their fold the best.
@@ -73,12 +67,11 @@ def test_the_choice_of_fold_passes_on_nothing_else(model, one_guess, monkeypatch
 @both
 @pytest.mark.parametrize("mode", MODES, ids=str)
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("n_moving", [3, 40, 128])
+@pytest.mark.parametrize("n_features", [3, 140, 200])  # of which at most 127 move
 def test_the_certified_errors_are_unweighted_and_those_of_the_model(
-    model, n_moving, n_classes, mode, monkeypatch
+    model, n_features, n_classes, mode
 ):
-    monkeypatch.setattr(local, "_MAX_COLUMNS", n_moving)
-    X, y = DistinctRows(50, n_classes, rarity=1).sample(200, 0)
+    X, y = DistinctRows(n_features, n_classes, rarity=1).sample(200, 0)
     model = fit(model, X, y, **mode)
     X, y = X[model.held_out_rows_], y[model.held_out_rows_]
     found, gibbs = model.certificate_, model.gibbs_certificate_
@@ -87,7 +80,7 @@ def test_the_certified_errors_are_unweighted_and_those_of_the_model(
     sampled = np.mean(model.sample_predictions(X, 2000, 0) != y)
     assert gibbs.empirical_risk == pytest.approx(sampled, abs=0.01)
     if hasattr(model, "particles_"):
-        choices = decide(score_models(expand(X, model.expansion_), model.particles_))
+        choices = classes_of(model.particles_ @ inputs_of(model, X).T)
         assert gibbs.empirical_risk == pytest.approx(np.mean(choices != y))
 
 
@@ -181,8 +174,7 @@ def test_the_vote_counts_every_particles_own_choice(n_classes):
     y = np.arange(300) % n_classes
     X = rng.normal(size=(n_classes, 6))[y] + rng.normal(size=(300, 6))
     model = GibbsLinearClassifier(predictor="vote", n_particles=16, random_state=0)
-    scores = model.fit(X, y).particles_ @ np.column_stack([X, np.ones(300)]).T
-    choices = scores[:, 0] > 0 if n_classes == 2 else scores.argmax(axis=1)
+    choices = classes_of(model.fit(X, y).particles_ @ inputs_of(model, X).T)
     shares = np.mean(choices[..., None] == np.arange(n_classes), axis=0)
     np.testing.assert_allclose(model.predict_proba(X), shares)
 

@@ -15,15 +15,13 @@ from skpacbayes.linear import _coordinate_moves as sampler
 from skpacbayes.linear._annealing import anneal
 from skpacbayes.linear._coordinate_moves import LinearGibbsModel
 from skpacbayes.linear._features import Design
-from skpacbayes.linear._gaussian_fit import (
-    COVARIANCES,
-    WhitenedGaussian,
-    gaussian_family,
-)
+from skpacbayes.linear._gaussian_fit import WhitenedGaussian, gaussian_family
 from skpacbayes.linear._linear_base import resample_one
 from skpacbayes.linear._linear_prior import WhitenedRows
-from skpacbayes.linear._scores import decide
+from tests.estimators.linear.plain import classes_of
 from tests.sampling import DistinctRows
+
+COVARIANCES = "isotropic", "diag", "full"
 
 
 def make_problem(n_classes, n_columns=3, offset=1.0, n_rows=30, weighted=True):
@@ -43,7 +41,7 @@ def at_lam(lam):
 
 def risks_of(problem, z):
     scores = problem.offsets + z @ problem.design.dense().T
-    return np.mean((decide(scores) != problem.labels) * problem.weights, axis=-1)
+    return np.mean((classes_of(scores) != problem.labels) * problem.weights, axis=-1)
 
 
 def assert_mean(values, expected):
@@ -173,7 +171,9 @@ def test_the_stochastic_risk_is_unbiased():
         gaussian_family(problem, "isotropic", at_lam(1.0), rng) for _ in range(300)
     )
     estimates = [family.risk_and_slopes(problem.offsets)[0] for family in families]
-    assert_mean(estimates, np.mean((decide(noisy) != problem.labels) * problem.weights))
+    assert_mean(
+        estimates, np.mean((classes_of(noisy) != problem.labels) * problem.weights)
+    )
 
 
 @pytest.mark.parametrize("root", [[0.9, 1.2], [[0.9, 0.0], [0.4, 1.1]]])

@@ -4,23 +4,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import expit, softmax
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 
-from skpacbayes._utils.calibration import softmax
+from skpacbayes import VariationalLinearClassifier
 from skpacbayes._utils.scaling import fit_scaling
+from skpacbayes.divergences import kl_gaussian
 from skpacbayes.linear._features import (
     Design,
     balance,
     fourier_features,
     landmark_features,
 )
-from skpacbayes.linear._linear_prior import LinearTask, data_free_prior
 from skpacbayes.linear._logistic import fit_logistic
-from skpacbayes.linear._scores import score_models
 from tests.worlds import ClassificationWorld
 
-TWO = np.arange(2)
+DATA_FREE = VariationalLinearClassifier(prior_fraction=0, max_iter=5, random_state=0)
 
 
 def with_ones(X):
@@ -59,7 +60,8 @@ def test_the_centre_is_a_ridge_logistic_regression(
         with_ones(X), y, weights[y], n_classes if n_classes > 2 else 1, full
     )
     peer = LogisticRegression(C=1 / fit.ridge, tol=1e-8).fit(X, y, weights[y])
-    chances = softmax(score_models(X, fit.weights))[0]
+    scores = fit.weights @ with_ones(X).values.T
+    chances = expit(scores) if n_classes == 2 else softmax(scores, axis=0)
     assert_allclose(chances[-1], peer.predict_proba(X)[:, -1], atol=0.01)
 
 
@@ -75,19 +77,21 @@ def test_the_evidence_finds_the_spread_of_the_true_weights(spread):
 @pytest.mark.parametrize("unit", [1.0, 4.0**-5, 4.0**13, 4.0**330])
 def test_a_data_free_prior_is_isotropic_in_a_paid_unit(unit):
     X, y = ClassificationWorld().sample(80, 0)
-    prior = data_free_prior(LinearTask(unit * X, y, TWO), np.arange(80), None).prior
-    root = prior.weights_root(np.ones(6)) * np.array([*[unit] * 5, 1])[:, None]
-    assert_allclose(root @ root.T, np.eye(6), atol=1e-12)
-    assert not prior.centre.any()
+    model = clone(DATA_FREE).fit(unit * X, y)
+    units = np.array([*[unit] * 5, 1])
+    mean, root = (
+        units * model.posterior_mean_[0],
+        units[:, None] * model.posterior_root_,
+    )
+    kl = kl_gaussian(mean, root @ root.T, np.zeros(6), np.eye(6))
+    assert model.gibbs_certificate_.complexity == pytest.approx(kl, rel=1e-10)
+    assert kl > 1
 
 
 def test_the_payments_for_all_units_add_up_to_at_most_one():
     X, y = ClassificationWorld().sample(20, 0)
-    priors = [
-        data_free_prior(LinearTask(4.0**power * X, y, TWO), np.arange(20), None)
-        for power in range(-40, 41)
-    ]
-    assert 0.95 < sum(1 / prior.n_widths for prior in priors) <= 1
+    models = (clone(DATA_FREE).fit(4.0**power * X, y) for power in range(-40, 41))
+    assert 0.95 < sum(model.certificate_.level for model in models) / 0.05 <= 1
 
 
 def test_kernel_features_reproduce_the_kernel():

@@ -14,7 +14,7 @@ from skpacbayes import GibbsLinearClassifier, VariationalLinearClassifier
 from skpacbayes.bounds import maurer_bound
 from skpacbayes.linear import _linear_base as base
 from skpacbayes.linear import _linear_prior as priors
-from skpacbayes.linear._features import expand
+from tests.estimators.linear.plain import inputs_of
 from tests.sampling import DistinctRows
 
 GIBBS = GibbsLinearClassifier(
@@ -94,7 +94,7 @@ def test_a_gaussian_is_certified_as_stored(fit, monkeypatch, n_features, mode, s
     identity = np.eye(model.posterior_root_.shape[1])
     mean, root = model.posterior_mean_[0], model.posterior_root_ @ identity
     rows = model.held_out_rows_
-    inputs = np.insert(expand(X[rows], model.expansion_), len(mean) - 1, 1, 1)
+    inputs = inputs_of(model, X[rows])
     margins = (2 * y[rows] - 1) * (inputs @ mean)
     risk = norm.sf(margins / np.linalg.norm(inputs @ root, axis=1)).mean()
     assert model.gibbs_certificate_.empirical_risk == pytest.approx(risk)

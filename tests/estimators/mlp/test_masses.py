@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 from sklearn.datasets import load_digits
 
+from skpacbayes import PACBayesMLPClassifier
 from skpacbayes.certificate.objective import Objective
 from skpacbayes.divergences import kl_gaussian
 from skpacbayes.neural_network import _bound_descent as variational
 from skpacbayes.neural_network._bound_descent import PosteriorTrainer
-from skpacbayes.neural_network._network import choose_classes, to_network
 from skpacbayes.neural_network._network_prior import (
     choose_units,
     data_free_prior,
@@ -31,12 +31,22 @@ def two_directions(monkeypatch):
     monkeypatch.setattr(variational, "MOST_DIRECTIONS", 2)
 
 
+def make_rows(n_rows, n_features, n_classes, rng):
+    X = rng.standard_normal((n_rows, n_features))
+    X[:, 0] *= 2  # so that the leading direction carries signal
+    return X, X[:, :n_classes].argmax(axis=1)
+
+
+def fit_posterior(n_rows, n_features, widths, n_classes, **parameters):
+    X, y = make_rows(n_rows, n_features, n_classes, np.random.default_rng(0))
+    model = PACBayesMLPClassifier(widths, prior_fraction=0, random_state=0)
+    return X, y, model.set_params(**parameters).fit(X, y)
+
+
 def make_trainer(n_rows, n_features, widths, n_classes, lam, seed=0):
     """The data and the prior are the same for every seed."""
     rng = np.random.default_rng(0)
-    X, rows = rng.standard_normal((n_rows, n_features)), np.arange(n_rows)
-    X[:, 0] *= 2  # so that the leading direction carries signal
-    y = X[:, :n_classes].argmax(axis=1)
+    (X, y), rows = make_rows(n_rows, n_features, n_classes, rng), np.arange(n_rows)
     choices = TrainingSettings(widths, n_classes, 1, None, None, 0)
     prior = data_free_prior(X, rows, choices, rng)
     inputs, rng = training_inputs(X, rows, prior.scaling), np.random.default_rng(seed)
@@ -105,15 +115,10 @@ def test_kl_is_that_of_the_networks_that_are_drawn():
 @pytest.mark.usefixtures("two_directions")
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_sampling_units_has_the_law_of_sampling_weights(n_classes):
-    X, y, trainer = make_trainer(50, 4, (6, 5), n_classes, lam=200.0)
-    trainer.train(40, True, False)
-    posterior, rng = trainer.posterior(), np.random.default_rng(0)
-    networks = (
-        to_network(posterior.draw(rng), posterior.scaling, 4) for _ in range(3000)
-    )
-    risks = [np.mean(choose_classes(n.scores(X), n_classes) != y) for n in networks]
-    classes = posterior.draw_classes(X, np.arange(50), n_classes, 2000, rng)
-    assert np.mean(classes != y) == pytest.approx(np.mean(risks), abs=0.007)
+    X, y, model = fit_posterior(50, 4, (6, 5), n_classes, lam=200.0, max_iter=40)
+    by_weights = model.sample_predictions(X, 3000, 0, same_model=True)
+    by_units = model.sample_predictions(X, 2000, 1)
+    assert np.mean(by_units != y) == pytest.approx(np.mean(by_weights != y), abs=0.007)
 
 
 @pytest.mark.usefixtures("two_directions")
@@ -156,10 +161,9 @@ def test_the_members_that_data_can_reach_have_a_mass_of_at_most_one(change):
 
 def test_each_row_meets_networks_of_its_own():
     """On twin rows, the count is binomial only if no noise is shared."""
-    X, _, trainer = make_trainer(20, 3, (4,), 2, lam=1.0)
-    posterior, rng = trainer.posterior(), np.random.default_rng(0)
-    twins = np.zeros(100, np.intp)
-    counts = [posterior.draw_classes(X, twins, 2, 4, rng).sum() for _ in range(300)]
+    X, _, model = fit_posterior(20, 3, (4,), 2, lam=1.0, max_iter=1)
+    twins = X[[0] * 100]
+    counts = [model.sample_predictions(twins, 4, seed).sum() for seed in range(300)]
     risk = np.mean(counts) / 400
     assert np.var(counts) == pytest.approx(400 * risk * (1 - risk), rel=0.3)
 

@@ -15,7 +15,6 @@ from skpacbayes import (
     bounds,
     certificate_of,
 )
-from skpacbayes.threshold._rules import _bisect
 from tests.twins import recomputed
 from tests.worlds import ClassificationWorld, allowed_violations
 
@@ -163,7 +162,9 @@ def test_the_points_of_a_range_share_at_most_all_the_mass():
 
 @pytest.mark.parametrize("point", [-1.0, 0.1, 1e-300, 1.0])
 def test_bisection_ends_at_a_single_point(point):
-    assert_allclose(_bisect(-1.0, 1.0, point, point)[0], point, rtol=1e-15)
+    neighbours = np.sort([point, np.nextafter(point, 0)])[:, None]
+    model = GibbsThresholdClassifier(np.inf, prior_range=(-1, 1), increasing=True)
+    assert_allclose(model.fit(neighbours, [0, 1]).threshold_, point, rtol=1e-15)
 
 
 @pytest.mark.parametrize("step", [StandardScaler(), PowerTransformer()])
