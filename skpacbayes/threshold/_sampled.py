@@ -70,7 +70,6 @@ def solve_by_sampling(
     settings = SmcSettings(
         n_particles=n_particles,
         n_islands=2,
-        n_moves=3,
         n_pilot_particles=max(2, n_particles // 4),
         max_lam_per_row=MAX_LAM_PER_ROW,
     )
