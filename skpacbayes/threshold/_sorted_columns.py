@@ -18,8 +18,6 @@ from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 LABEL_BITS = 32
 LABEL_MASK = 2**LABEL_BITS - 1
-# Up to this many knots, comparing every pair is quicker than merging.
-_FEW_KNOTS = 64
 # Entries in a block: they fit in the cache, and keep Python's overhead small.
 _BLOCK = 2**16
 # Columns that are transposed together: one read of a row fills two cache lines.
@@ -140,50 +138,25 @@ def _fill_sparse_knots(
             size += n_zeros > 0
         start = starts[k]
         starts[k + 1] = start + size
-        if size > _FEW_KNOTS:
-            _merge_runs(runs[: size + 1], loose, (values[start:], tags[start:]))
-            continue
-        for i in range(size):
-            value, place = loose_values[i], start
-            for j in range(size):
-                other = loose_values[np.uintp(j)]
-                place += (other < value) | ((other == value) & (j < i))
-            values[place], tags[place] = value, loose_tags[i]
+        _merge_runs(runs[: size + 1], loose, (values[start:], tags[start:]))
 
 
 @kernel
 def _merge_runs(runs: Indices, given: _Buffer, out: _Buffer) -> None:
     """Merge the sorted runs that begin at ``runs``, in pairs, overwriting the input."""
-    n_runs, width, is_out = runs.size - 1, 1, False
+    n_runs, width, is_out, index = runs.size - 1, 1, False, np.uintp
     while width < n_runs or not is_out:
+        (values, tags), (out_values, out_tags) = given, out
         for k in range(0, n_runs, 2 * width):
-            middle = runs[min(k + width, n_runs)]
-            stop = runs[min(k + 2 * width, n_runs)]
-            _merge_two(runs[k], middle, stop, given, out)
+            a, middle = runs[k], runs[min(k + width, n_runs)]
+            b, stop = middle, runs[min(k + 2 * width, n_runs)]
+            for place in range(a, stop):
+                # Without a branch on the values, which would be mispredicted.
+                is_less = values[index(min(b, stop - 1))] < values[index(a)]
+                from_b = (a == middle) | ((b < stop) & is_less)
+                source = index(b if from_b else a)
+                out_values[index(place)] = values[source]
+                out_tags[index(place)] = tags[source]
+                a, b = a + 1 - from_b, b + from_b
         given, out = out, given
         width, is_out = 2 * width, not is_out
-
-
-@kernel
-def _merge_two(
-    start: int, middle: int, stop: int, given: _Buffer, out: _Buffer
-) -> None:
-    """Merge without branches, and from both ends, which the processor overlaps."""
-    (values, tags), (out_values, out_tags) = given, out
-    index = np.uintp
-    a, a_end, b, b_end, front, back = start, middle, middle, stop, start, stop
-    while a < a_end and b < b_end:
-        for _ in range(min(a_end - a, b_end - b)):
-            from_b = values[index(b)] < values[index(a)]
-            source = index(b if from_b else a)
-            out_values[index(front)] = values[source]
-            out_tags[index(front)] = tags[source]
-            a, b, front = a + 1 - from_b, b + from_b, front + 1
-            from_a = values[index(b_end - 1)] < values[index(a_end - 1)]
-            a_end, b_end, back = a_end - from_a, b_end - 1 + from_a, back - 1
-            source = index(a_end if from_a else b_end)
-            out_values[index(back)] = values[source]
-            out_tags[index(back)] = tags[source]
-    shift = (a if a < a_end else b) - front
-    for k in range(front, back):
-        out_values[k], out_tags[k] = values[k + shift], tags[k + shift]
