@@ -1,10 +1,13 @@
-"""Scores into probabilities: the softmax, and the scale of lowest log loss."""
+"""Scores into classes and probabilities, and the scales that calibrate those."""
 
 import numpy as np
 from scipy.optimize import minimize
 
 from skpacbayes._utils.typing import Floats, Indices
 
+# Factors for a drawn model. Powers of two change no prediction, even by rounding.
+LOGIT_SCALES = 2.0 ** np.arange(-8, 9)
+CALIBRATION_ROWS = 2000  # enough to choose among those
 # Far below this, a power would be a subnormal number, which is slow.
 LOWEST_EXPONENT = -300
 # Of a slope, in units of about one standard error: far inside the sampling error.
@@ -37,6 +40,25 @@ def softmax_rows(scores: Floats) -> Floats:
     if scores.shape[1] == 1:
         return np.ones_like(scores)
     return softmax(np.ascontiguousarray(scores.T))[0].T
+
+
+def decide(scores: Floats) -> Indices:
+    """Return the class with the highest of scores (..., n_scores, n_rows)."""
+    if scores.shape[-2] == 1:
+        return (scores[..., 0, :] > 0).astype(np.intp)
+    return scores.argmax(axis=-2)
+
+
+def choose_scale(scores: Floats, labels: Indices) -> float:
+    """Return the factor that brings the mean confidence nearest to the accuracy.
+
+    The log loss would flatten all chances for the sake of a few hopeless rows, such as
+    those of a class that the prior never saw.
+    """
+    accuracy = (np.sum(decide(scores) == labels) + 1) / (labels.size + 2)  # Laplace's
+    scores = np.abs(scores) if len(scores) == 1 else scores
+    confidences = [softmax(k * scores)[0].max(axis=0).mean() for k in LOGIT_SCALES]
+    return LOGIT_SCALES[np.abs(confidences - accuracy).argmin()]
 
 
 def indicators(labels: Indices, n_scores: int) -> Floats:

@@ -1,8 +1,7 @@
 """Dates and durations in ``X``, which a model may misread as numbers."""
 
 import datetime
-from collections.abc import Sequence
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -51,8 +50,6 @@ def time_units(X: Matrix) -> dict[int, list[str]]:
         found = {j: _units(columns.column_at(X, j)) for j in places}
     elif isinstance(X, list | tuple):
         is_table = all(isinstance(row, list | tuple | np.ndarray) for row in X)
-        if is_table and not _may_hold_times(X):
-            return {}
         found = dict(enumerate(map(_units, zip_longest(*X) if is_table else [X])))
     elif hasattr(X, "dtype") and _may_be_time(X.dtype) and len(X.shape) > 0:
         width = X.shape[1] if len(X.shape) > 1 else 1
@@ -60,12 +57,6 @@ def time_units(X: Matrix) -> dict[int, list[str]]:
     else:
         return {}
     return {j: units for j, units in found.items() if units}
-
-
-def _may_hold_times(rows: Sequence[Any]) -> bool:
-    """Rule out a list of numeric rows without transposing it."""
-    suspects = (r for r in rows if not hasattr(r, "dtype") or _may_be_time(r.dtype))
-    return any(map(_is_time_class, set(map(type, chain.from_iterable(suspects)))))
 
 
 def _is_time_class(cls: type) -> bool:

@@ -97,7 +97,9 @@ def histogram(values: Array, n_bins: int, maximum: float) -> tuple[Floats, Array
     while (needed := _fill_bins(ordered, allowance, tops, counts)) > n_bins:
         # The number of bins falls as the root of the allowance.
         allowance *= 1.1 * (needed / n_bins) ** 2
-        allowance = allowance or _root_spread(ordered) ** 2 / n_bins**2 + 5e-324
+        if allowance == 0:
+            gaps = np.diff(ordered)
+            allowance = (np.sqrt(gaps, out=gaps).sum() / n_bins) ** 2 + 5e-324
     return tops[:needed], counts[:needed]
 
 
@@ -147,14 +149,6 @@ def _fill_bins(ordered: Floats, allowance: float, tops: Floats, counts: Array) -
                 tops[n_bins], counts[n_bins] = ordered[i], count
             n_bins, count, raised = n_bins + 1, 0, 0.0
     return n_bins
-
-
-@kernel(reorder=True)
-def _root_spread(ordered: Floats) -> float:
-    total = 0.0
-    for i in range(ordered.size - 1):
-        total += math.sqrt(ordered[i + 1] - ordered[i])
-    return total
 
 
 @kernel

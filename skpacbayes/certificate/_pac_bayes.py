@@ -68,14 +68,6 @@ class PacBayesKl(Theorem):
         budget = complexity + math.log(bounds.maurer_xi(n) / level)
         return upper_inverse(risk, np.maximum(budget, 0.0) / n)
 
-    def slope(self, risk: float, complexity: float, n: int, level: float) -> float:
-        """Return the nats of complexity that are worth one unit of empirical risk.
-
-        A Gibbs posterior minimises the bound where this is its own ``lam``.
-        """
-        bound = min(self.bound(risk, complexity, n, level), 1 - 1e-12)
-        return n * math.log(bound * (1 - risk) / (risk * (1 - bound)))
-
 
 class FirstOrder(Catoni):
     """A wrong vote has at least half of the weight on wrong voters."""

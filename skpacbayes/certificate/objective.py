@@ -50,7 +50,8 @@ class Objective(NamedTuple):
         bound = min(KL.bound(risk, complexity, self.n, self.level), 1 - _TINY)
         # Unlike the bound, -log(1 - bound) keeps a slope where the bound is vacuous.
         value = max(-self.n * math.log1p(-bound), complexity - math.log(self.level))
-        lam = KL.slope(risk, complexity, self.n, self.level)
+        # The nats that are worth a unit of risk. The best Gibbs posterior has this lam.
+        lam = self.n * math.log(bound * (1 - risk) / (risk * (1 - bound)))
         return Tangent(value, lam, bound / max(bound - risk, _TINY))
 
 

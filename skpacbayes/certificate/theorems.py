@@ -91,9 +91,9 @@ class Theorem(ABC):
         if cls.__module__.startswith("skpacbayes."):
             THEOREMS[cls.method] = cls()  # type: ignore[abstract]
 
-    @abstractmethod
     def applies(self, evidence: Evidence) -> bool:
         """Whether the theorem covers this evidence."""
+        return False
 
     @abstractmethod
     def bound(self, risk: float, complexity: float, n: int, level: float) -> float:
@@ -200,9 +200,6 @@ class Chernoff(Theorem):
     """Looser than the last, so only stored certificates name it."""
 
     method, title = "chernoff", "Chernoff bound"
-
-    def applies(self, evidence: Evidence) -> bool:
-        return False
 
     def bound(self, risk: float, complexity: float, n: int, level: float) -> float:
         return bounds.occam_bound(risk, complexity, n, level)

@@ -14,12 +14,12 @@ from typing import TypeAlias
 import numpy as np
 
 from skpacbayes._utils.blocks import row_blocks
+from skpacbayes._utils.calibration import decide
 from skpacbayes._utils.kernel import kernel, part_of_kernel, stop_if_cancelled
 from skpacbayes._utils.metropolis import metropolis_accepts
 from skpacbayes._utils.typing import Floats, Indices
 from skpacbayes.gibbs._particles import Model, Particles, Step
 from skpacbayes.linear._linear_prior import WhitenedRows
-from skpacbayes.linear._scores import decide
 
 # Numbers in the scores, or in the columns, that are held at once: 32 MB.
 _CACHE_SIZE = 2**22

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from scipy.special import log_softmax
 
 from skpacbayes._utils import constraints
-from skpacbayes._utils.calibration import LOWEST_EXPONENT, softmax
+from skpacbayes._utils.calibration import LOGIT_SCALES, LOWEST_EXPONENT, decide, softmax
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.base._prior_rows import PriorRowsClassifier
@@ -24,16 +24,14 @@ from skpacbayes.linear import _scores as scoring
 from skpacbayes.linear._gaussian_fit import COVARIANCES, WhitenedGaussian, search_scales
 from skpacbayes.linear._linear_prior import Centre, LinearPrior, LinearTask, PriorChoice
 from skpacbayes.linear._local import local_prior, shrinkage
-from skpacbayes.linear._scores import CountedRows, decide, map_rows
+from skpacbayes.linear._scores import CountedRows, map_rows
 from skpacbayes.linear._split_choice import pick_split
 from skpacbayes.linear._stored_draws import Particles
 
 _MAX_AUTO_SPLITS = 10  # each one costs a logistic fit, and a share of delta
 # A learnt prior leaves the posterior little to add, in nats.
 _EXPECTED_COMPLEXITY = 1.0
-_SCALE_COST = math.log(
-    scoring.LOGIT_SCALES.size
-)  # of calibrating on the rows that count
+_SCALE_COST = math.log(LOGIT_SCALES.size)  # of calibrating on the rows that count
 _ONE_CLASS = "The training rows have one class. Fit on rows of every class."
 
 

@@ -12,14 +12,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
-from skpacbayes._utils.calibration import softmax
+from skpacbayes._utils.calibration import CALIBRATION_ROWS, choose_scale
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.linear import _features as maps
 from skpacbayes.linear._features import Design, Expansion
 
-# Factors for temperature scaling. Powers of two change no prediction, even by rounding.
-LOGIT_SCALES = 2.0 ** np.arange(-8, 9)
-_CALIBRATION_ROWS = 2000  # enough to choose among those
 # Allows for a block's own inputs, so that one model's block is not all the rows.
 _USUAL_INPUTS = 64
 
@@ -79,13 +76,6 @@ def map_rows(
     return np.concatenate([function(inputs) for _, inputs in blocks], axis=-1)
 
 
-def decide(scores: Floats) -> Indices:
-    """Return the class with the highest score."""
-    if scores.shape[-2] == 1:
-        return (scores[..., 0, :] > 0).astype(np.intp)
-    return scores.argmax(axis=-2)
-
-
 class CountedRows(NamedTuple):
     """Some rows, scored from the stored weights exactly as ``predict`` scores them."""
 
@@ -106,14 +96,6 @@ class CountedRows(NamedTuple):
         return ndtr((1 - 2 * self.labels) * self.scores(mean)[0] / spreads)
 
     def calibrate(self, weights: Floats) -> Floats:
-        """Scale a model until its mean confidence is nearest to its accuracy.
-
-        The log loss would flatten all chances for the sake of a few hopeless rows, such
-        as those of a class that the prior never saw.
-        """
-        rows, labels = self.rows[:_CALIBRATION_ROWS], self.labels[:_CALIBRATION_ROWS]
-        scores = self._replace(rows=rows).scores(weights)
-        accuracy = (np.sum(decide(scores) == labels) + 1) / (rows.size + 2)  # Laplace's
-        scores = np.abs(scores) if len(scores) == 1 else scores
-        confidences = [softmax(k * scores)[0].max(axis=0).mean() for k in LOGIT_SCALES]
-        return weights * LOGIT_SCALES[np.abs(confidences - accuracy).argmin()]
+        """Scale a model, whose error rate leaves its length free."""
+        scores = self._replace(rows=self.rows[:CALIBRATION_ROWS]).scores(weights)
+        return weights * choose_scale(scores, self.labels[:CALIBRATION_ROWS])

@@ -8,11 +8,12 @@ from functools import partial
 
 import numpy as np
 
+from skpacbayes._utils.calibration import decide
 from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Indices
 from skpacbayes.certificate import Split, easiest
 from skpacbayes.linear._linear_prior import Centre, LinearTask, fit_centre
-from skpacbayes.linear._scores import CountedRows, decide
+from skpacbayes.linear._scores import CountedRows
 
 # Up to so many rows, or rows times weights, a fit for each split costs little, and
 # finds the best split more often than one guess does.

@@ -54,23 +54,17 @@ class Particles(NamedTuple):
         choices = counted.map_rows(lambda X: choose(X).astype(kind), len(self.values))
         return choices != counted.labels.astype(kind)
 
-    def voter(self, n_classes: int) -> Callable[[Matrix], Floats]:
+    def voter(self, n_classes: int) -> Callable[[Matrix], Array]:
         """Return the function that gives the weight of the models behind each class."""
-        choose, weights = self.chooser(), np.array(self.weights)
+        choose = self.chooser()
 
-        def vote(inputs: Matrix) -> Floats:
-            shares = np.zeros((inputs.shape[0], n_classes))
-            _add_votes(np.ascontiguousarray(choose(inputs).T), weights, shares)
-            return shares.T
+        def vote(inputs: Matrix) -> Array:
+            cells = choose(inputs).T + n_classes * np.arange(inputs.shape[0])[:, None]
+            each = np.tile(self.weights, len(cells))
+            shares = np.bincount(cells.ravel(), each, len(cells) * n_classes)
+            return shares.reshape(-1, n_classes).T
 
         return vote
-
-
-@kernel
-def _add_votes(choices: Indices, weights: Floats, shares: Floats) -> None:
-    for i in range(choices.shape[0]):
-        for p in range(weights.size):
-            shares[i, choices[i, p]] += weights[p]
 
 
 @kernel

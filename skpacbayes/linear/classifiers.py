@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
+from skpacbayes._utils.calibration import decide
 from skpacbayes._utils.class_weights import ClassWeight
 from skpacbayes._utils.constraints import check_memory
 from skpacbayes._utils.typing import Array, Floats, Matrix, Seed
@@ -18,7 +19,7 @@ from skpacbayes.linear._coordinate_moves import LinearGibbsModel
 from skpacbayes.linear._gaussian_fit import WhitenedGaussian, gaussian_family
 from skpacbayes.linear._linear_base import BaseLinearClassifier, PosteriorDraws
 from skpacbayes.linear._linear_prior import LinearPrior
-from skpacbayes.linear._scores import CountedRows, decide, map_rows
+from skpacbayes.linear._scores import CountedRows, map_rows
 from skpacbayes.linear._stored_draws import Particles
 
 # A few weights need several sweeps at each temperature; many cannot afford a whole one.

@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit
 
-from skpacbayes._utils import constraints
-from skpacbayes._utils.calibration import indicators, softmax, softmax_rows
+from skpacbayes._utils import calibration, constraints
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight, row_weights
 from skpacbayes._utils.constraints import COUNT, check_memory, given
 from skpacbayes._utils.scaling import Scaling
@@ -30,9 +29,6 @@ from skpacbayes.neural_network._training import TrainingRows, TrainingSettings
 
 # With fewer, the estimate of the posterior's error would cost a visible part of delta.
 _PASSES = 8
-# Factors for temperature scaling. Powers of two change no prediction, even by rounding.
-_LOGIT_SCALES = 2.0 ** np.arange(-3, 6)
-_CALIBRATION_ROWS = 5000  # enough to choose among those
 # Automatic epochs: a small sample gets the most, and a large one about so many row
 # visits, since the number of steps matters more than the number of passes.
 _AUTO_EPOCHS, _AUTO_ROW_VISITS = (10, 100), 3e6
@@ -202,7 +198,7 @@ class PACBayesMLPClassifier(PriorRowsClassifier):
         scores = Network(self.coefs_, self.intercepts_).scores(X)
         if len(self.classes_) == 2:
             return expit(scores * (-1.0, 1.0))
-        return softmax_rows(scores)
+        return calibration.softmax_rows(scores)
 
     def propose(
         self, sample: Sample, budget: Budget, rng: np.random.Generator
@@ -248,7 +244,7 @@ class PACBayesMLPClassifier(PriorRowsClassifier):
             n_stages = min(settings.n_epochs // 2, int(trainer.kl()))
             layers, nats = draw_in_stages(trainer, n_stages, self.verbose, draw_rng)
             draw = networks.to_network(layers, prior.scaling, X.shape[1])
-            price = 0.0 if is_learnt else _calibrate(draw, X, counted, rows)
+            price = 0.0 if is_learnt else _calibrate(draw, X, y, counted)
             self.lam_, own = trainer.lam, Drawn(nats + prior.code_length)
             yield candidate(draw._asdict(), split, budget, own, score_complexity=price)
         self.bound_curve_ = objective.bound(*np.transpose(trainer.history))
@@ -308,13 +304,10 @@ class PACBayesMLPClassifier(PriorRowsClassifier):
         return settings
 
 
-def _calibrate(draw: Network, X: Matrix, counted: Indices, rows: TrainingRows) -> float:
+def _calibrate(draw: Network, X: Matrix, y: Indices, counted: Indices) -> float:
     """Scale the outputs, whose size the error rate leaves free; return the price."""
-    some = slice(_CALIBRATION_ROWS)
-    scores, costs = draw.scores(X[counted[some]]).T.copy(), rows.costs[some]
-    own = np.sum(scores * indicators(rows.y[some], len(scores)), axis=0)
-    losses = [np.sum(costs * (softmax(k * scores)[1] - k * own)) for k in _LOGIT_SCALES]
-    factor = _LOGIT_SCALES[np.argmin(losses)]
+    rows = counted[: calibration.CALIBRATION_ROWS]
+    factor = calibration.choose_scale(draw.scores(X[rows]).T, y[rows])
     draw.coefs_[-1] *= factor
     draw.intercepts_[-1] *= factor
-    return math.log(_LOGIT_SCALES.size)
+    return math.log(calibration.LOGIT_SCALES.size)

@@ -1,6 +1,7 @@
 """The evidence against a deployed certificate, over time."""
 
 import math
+from dataclasses import dataclass
 from textwrap import fill
 
 import numpy as np
@@ -11,6 +12,7 @@ from skpacbayes.plotting._display import Display
 from skpacbayes.reports.monitor import CertificateMonitor
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MonitorDisplay(Display):
     """A monitor's evidence along its rows, with the level that raises the alarm.
 
@@ -26,18 +28,10 @@ class MonitorDisplay(Display):
         The metric, its bound and its observed value, for the title.
     """
 
-    def __init__(
-        self,
-        *,
-        history: Floats,
-        delta: float,
-        alarm_at: int | None = None,
-        summary: str = "",
-    ) -> None:
-        self.history = history
-        self.delta = delta
-        self.alarm_at = alarm_at
-        self.summary = summary
+    history: Floats
+    delta: float
+    alarm_at: int | None = None
+    summary: str = ""
 
     @classmethod
     def from_monitor(

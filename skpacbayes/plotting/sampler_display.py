@@ -1,6 +1,7 @@
 """How well a sampler ran."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from skpacbayes._utils.typing import Floats
 from skpacbayes.plotting._display import Display
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SamplerDisplay(Display):
     """Each chain's energy, or a tempered run's acceptance and effective sample size.
 
@@ -26,16 +28,9 @@ class SamplerDisplay(Display):
         Instead, the ``path_`` of a tempered run.
     """
 
-    def __init__(
-        self,
-        *,
-        energy_trace: Floats | None = None,
-        r_hat: float | None = None,
-        path: Mapping[str, Floats] | None = None,
-    ) -> None:
-        self.energy_trace = energy_trace
-        self.r_hat = r_hat
-        self.path = path
+    energy_trace: Floats | None = None
+    r_hat: float | None = None
+    path: Mapping[str, Floats] | None = None
 
     @classmethod
     def from_estimator(

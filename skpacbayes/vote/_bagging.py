@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from skpacbayes._utils.parallel import run_tasks
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 from skpacbayes.certificate import Sample
 from skpacbayes.vote._tree_kernels import Columns, add_votes
-from skpacbayes.vote.tree import RandomTreeClassifier, as_columns, prediction_blocks
+from skpacbayes.vote.tree import as_columns, prediction_blocks
 from skpacbayes.wrappers._clones import fit_classifier_on_rows, naming_part
 
 # Larger bags leave too few rows outside to judge their voters by.
@@ -29,7 +29,6 @@ _TREES_PER_TASK = 5
 _ROWS_PER_COPY = 2**15
 # Times the mean. A heavier row would thin its bag to almost nothing.
 _HEAVIEST_ROW = 10.0
-_TREE_PARAMETERS = tuple(RandomTreeClassifier().get_params())
 
 
 class Recipe(NamedTuple):
@@ -149,10 +148,10 @@ class Trainer:
             params["sample_weight"][bag] = to_mean_one(weights)
             weights = np.sign(weights)
         bag = self.thin(bag, weights, rng)
-        if self.columns is not None:  # far quicker than clone
-            tree: Any = object.__new__(RandomTreeClassifier)
-            vars(tree).update({name: vars(template)[name] for name in _TREE_PARAMETERS})
-            return tree._grow(self.columns, self.classes, self.labels, bag, rng)
+        if self.columns is not None:  # a copy is far quicker than a clone
+            return copy(template)._grow(
+                self.columns, self.classes, self.labels, bag, rng
+            )
         data = self.X, self.labels, self.classes, self.groups
         return fit_classifier_on_rows(template, *data, bag, rng, params)
 

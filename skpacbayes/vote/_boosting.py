@@ -54,9 +54,12 @@ class _LogLoss:
         self.slopes = np.empty((n_training, 2))
 
     def aim(self, rng: np.random.Generator) -> None:
-        """Set the slopes that the next tree is grown for."""
+        """Set the slopes that the next tree is grown for: to tell two sides apart."""
         sides = (rng.permutation(self.start.size) % 2).astype(np.float64)
-        kernels.fill_slopes(self.rows, self.estimates, sides, self.slopes)
+        labels, weights = (part[: len(self.slopes)] for part in self.rows)
+        chances = self.estimates[: labels.size] @ sides
+        self.slopes[:, 0] = weights * (sides.take(labels) - chances)
+        self.slopes[:, 1] = weights * chances * (1 - chances)
 
     def step(self, leaves: Array, values: Floats) -> float:
         """Fill a tree's ``values``, and apply them; return the held-out loss."""
@@ -195,8 +198,10 @@ def _boost(
     counts = [np.bincount(column[:n_training]) for column in codes]
     offsets = np.cumsum([0, *map(len, counts)])
     commonest = np.array([count.argmax() for count in counts])
-    starts = np.zeros(n_training + 1, np.intp)
-    entries = kernels.list_entries(codes, offsets, commonest, starts)
+    by_row = codes[:, :n_training].T.astype(np.uint16, order="C")
+    is_listed = by_row != commonest
+    entries = (by_row + offsets[:-1].astype(np.uint16))[is_listed]
+    starts = np.append(0, np.cumsum(is_listed.sum(axis=1)))
     bins = codes, offsets, commonest, entries, starts
     leaves, rounds = np.empty(order.size, np.uint32), list[_Round]()
     work = np.empty((run[2], offsets[-1] + 1, 3)), leaves

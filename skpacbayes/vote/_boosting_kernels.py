@@ -30,32 +30,6 @@ _LEAST_GAIN = 1e-3
 
 
 @kernel
-def list_entries(
-    codes: Array, offsets: Indices, commonest: Indices, starts: Indices
-) -> Array:
-    """Return the training rows' bins other than the commonest, and fill ``starts``."""
-    entries, size = np.empty(len(codes) * starts.size, np.uint16), 0
-    for row in range(starts.size - 1):
-        for j in range(len(codes)):
-            entries[size] = offsets[j] + codes[j, row]
-            size += codes[j, row] != commonest[j]
-        starts[row + 1] = size
-    return entries[:size].copy()
-
-
-@kernel
-def fill_slopes(rows: Labelled, shares: Floats, sides: Floats, slopes: Floats) -> None:
-    """Write the log loss's slopes, for telling the classes of two ``sides`` apart."""
-    labels, weights = rows
-    for row in range(len(slopes)):
-        chance = 0.0
-        for label in range(sides.size):
-            chance += sides[label] * shares[row, label]
-        slopes[row, 0] = weights[row] * (sides[labels[row]] - chance)
-        slopes[row, 1] = weights[row] * chance * (1 - chance)
-
-
-@kernel
 def grow_leaves(
     bins: Bins,
     slopes: Floats,

@@ -9,12 +9,15 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
+from sklearn.dummy import DummyClassifier
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.validation import check_is_fitted
 
 from skpacbayes._audit.steps import AFFINE, ONE_HOT
 from skpacbayes._utils.columns import is_frame, is_missing, track_names
 from skpacbayes._utils.typing import Array, Floats, Matrix
 from skpacbayes.vote.tree import validate_features
+from skpacbayes.wrappers import RelabelledClassifier
 
 _TEXTS = nw.String, nw.Categorical, nw.Enum
 _MOST_DENSE_LEVELS = 100  # beyond this, the zeros cost more than the numbers save
@@ -23,6 +26,8 @@ _MOST_DENSE_LEVELS = 100  # beyond this, the zeros cost more than the numbers sa
 class FrameMixin:
     """Reads numbers and gaps as they are, and adds the indicators after them."""
 
+    estimators_: list[Any]
+    weights_: Floats
     n_features_in_: int
     _text_columns_: tuple[int, ...]
 
@@ -52,10 +57,17 @@ class FrameMixin:
     def _invariances(self, gibbs: bool) -> frozenset[str]:
         return frozenset({AFFINE, ONE_HOT})
 
-    def _by_column(self, importances: Floats | float) -> Floats:
-        """Add each level's importance to its column's, and scale them all to 1."""
+    @property
+    def feature_importances_(self) -> Floats:
+        """The voters' own importances, averaged by their weights."""
+        check_is_fitted(self)
+        importances: Any = 0
+        for voter, weight in zip(self.estimators_, self.weights_, strict=True):
+            model = voter.estimator_ if type(voter) is RelabelledClassifier else voter
+            if weight and not isinstance(model, DummyClassifier):
+                importances = importances + weight * model.feature_importances_
         owners = np.arange(self.n_features_in_)
-        if self._text_columns_:
+        if self._text_columns_:  # a level's importance goes to its column
             sizes = list(map(len, self._levels_))
             owners = np.append(owners, np.repeat(self._text_columns_, sizes))
         total = np.bincount(owners, np.broadcast_to(importances, owners.shape))

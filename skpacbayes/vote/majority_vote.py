@@ -8,10 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
-from sklearn.dummy import DummyClassifier
 from sklearn.utils import Tags
 from sklearn.utils import _safe_indexing as take_rows  # documented, despite its name
-from sklearn.utils.validation import check_is_fitted
 
 import skpacbayes.vote._bagging as bagging
 import skpacbayes.vote._families as mixture
@@ -34,7 +32,6 @@ from skpacbayes.vote._named import NamedVotersMixin
 from skpacbayes.vote._training_rows import Table
 from skpacbayes.vote.tree import USUAL_TREE_PARAMETERS, RandomTreeClassifier
 from skpacbayes.wrappers._model_checks import check_model, input_tags_of
-from skpacbayes.wrappers.relabelling import RelabelledClassifier
 
 # The trees of each bound's forest, and the share of the rows in their bags. The
 # first-order bound rewards only accurate voters, and the others also diverse ones.
@@ -178,8 +175,6 @@ class PACBayesMajorityVote(
         "max_samples": constraints.interval(0, 1, "(]").or_one_of("auto"),
     }
 
-    estimators_: list[Any]
-    weights_: Floats
     families_: tuple[str, ...] | None
     _power_: float
     _class_weights_: Floats
@@ -224,17 +219,6 @@ class PACBayesMajorityVote(
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
-
-    @property
-    def feature_importances_(self) -> Floats:
-        """The voters' own importances, averaged by their weights."""
-        check_is_fitted(self)
-        total: Any = 0
-        for voter, weight in zip(self.estimators_, self.weights_, strict=True):
-            model = voter.estimator_ if type(voter) is RelabelledClassifier else voter
-            if weight and not isinstance(model, DummyClassifier):
-                total = total + weight * model.feature_importances_
-        return self._by_column(total)
 
     def predict(self, X: Matrix) -> Array:
         """Return the label of highest ``predict_proba``; the first one in a tie.

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 import skpacbayes.certificate._caps as caps
 import skpacbayes.vote._families as mixture
@@ -19,7 +18,6 @@ from skpacbayes.vote._folds import pick_fold
 from skpacbayes.vote._frames import FrameMixin
 from skpacbayes.vote._large_tables import fit_for_size
 from skpacbayes.vote._training_rows import NumberTable
-from skpacbayes.vote.voters import ScoringVoter
 
 _USUAL_FAMILIES = ("extra_trees", "boosting", "linear", "kernel")
 # A mean gains more from trying many features than a vote does.
@@ -106,9 +104,6 @@ class ExponentialWeightsRegressor(
 
     _constraints: ClassVar[dict[str, Constraint]] = mixture.CONSTRAINTS
 
-    estimators_: list[ScoringVoter]
-    weights_: Floats
-
     def __init__(
         self,
         *,
@@ -133,13 +128,6 @@ class ExponentialWeightsRegressor(
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
-
-    @property
-    def feature_importances_(self) -> Floats:
-        """The families' own importances, averaged by their weights."""
-        check_is_fitted(self)
-        total = self.weights_ @ [one.feature_importances_ for one in self.estimators_]
-        return self._by_column(total)
 
     def predict(self, X: Matrix) -> Floats:
         """Return the weighted mean of the families, within any ``target_range``.
