@@ -4,6 +4,8 @@ The posterior comes first and the prior second. Masses and coordinates lie along
 last axis, and all other axes broadcast.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.special import digamma, gammaln, kl_div, xlog1py, xlogy
 
@@ -20,7 +22,6 @@ from skpacbayes._utils.constraints import (
     whole_from,
 )
 from skpacbayes._utils.formula import formula, normalised, require_same_length
-from skpacbayes._utils.gaussian import kl_from_standard_normal
 from skpacbayes._utils.typing import Floats
 
 __all__ = [
@@ -456,3 +457,14 @@ def _root(name: str, covariance: Floats) -> Numbers:
 def _log_gamma_gap(point: Numbers, other: Numbers) -> Numbers:
     """Return how far log Gamma lies, at ``other``, above its tangent at ``point``."""
     return gammaln(other) - gammaln(point) - (other - point) * digamma(point)
+
+
+def kl_from_standard_normal(mean: Any, log_variances: Any, coupling: Any = 0.0) -> Any:
+    """Return KL(N(mean, L L') || N(0, I)), for a triangular L, over the last axis.
+
+    ``log_variances`` are the logs of the squares on the diagonal of L, and ``coupling``
+    is each row's sum of squares off it. Nothing is checked, and a NaN stays one.
+    """
+    terms = np.expm1(log_variances) - log_variances + coupling + np.square(mean)
+    # Rounding must not make a divergence negative.
+    return np.maximum(np.atleast_1d(terms).sum(axis=-1), 0.0) / 2

@@ -10,15 +10,9 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d, indexabl
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from skpacbayes._utils import columns
 from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.columns import (
-    count_rows,
-    decoded,
-    is_missing,
-    name_columns,
-    naming_columns,
-    track_names,
-)
+from skpacbayes._utils.columns import count_rows, decoded, is_missing
 from skpacbayes._utils.constraints import check_unmasked
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.times import TIMES_TO_NUMBERS, time_units, track_times
@@ -37,13 +31,13 @@ def check_numeric_features(
 ) -> Matrix:
     """Record or compare the columns, and convert ``X`` by ``check_array``'s options."""
     check_unmasked("X", X)
-    track_names(estimator, X, reset)
+    columns.track_names(estimator, X, reset)
     if times := time_units(X):
         raise ValueError(
-            f"X has dates or durations in {name_columns(X, list(times))}. "
+            f"X has dates or durations in {columns.name_columns(X, list(times))}. "
             + TIMES_TO_NUMBERS
         )
-    with naming_columns(X, _STEPS):
+    with columns.naming_columns(X, _STEPS):
         X = validate_data(estimator, decoded(X), reset=reset, **options)
         if X.dtype == object:  # which dtype="numeric" lets through from some containers
             X = check_array(X, input_name="X", **{**options, "dtype": np.float64})
@@ -58,7 +52,7 @@ def check_raw_features(estimator: Any, X: Matrix, *, reset: bool) -> Matrix:
         if count_rows(X) == 0:
             raise ValueError("X has no rows, while a minimum of 1 is required.")
         validate_data(estimator, X, skip_check_array=True)
-    track_names(estimator, X, reset)
+    columns.track_names(estimator, X, reset)
     # Only a table has a width: the rows of a list may be texts, or of any length.
     shape: Any = getattr(X, "shape", ())
     width = getattr(estimator, "n_features_in_", None)

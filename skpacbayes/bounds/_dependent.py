@@ -3,17 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skpacbayes._utils import constraints
 from skpacbayes._utils.bernoulli import upper_inverse
-from skpacbayes._utils.constraints import (
-    NATS,
-    NON_NEGATIVE,
-    UNIT,
-    USUAL_RANGES,
-    Numbers,
-    check,
-    require,
-    whole_from,
-)
+from skpacbayes._utils.constraints import NATS, UNIT, Numbers, require
 from skpacbayes._utils.formula import formula, normalised
 from skpacbayes.divergences import kl_discrete
 
@@ -62,8 +54,8 @@ def martingale_bound(
     >>> round(martingale_bound([1] * 1000 + [0] * 9000), 3)
     0.11
     """
-    check("delta", delta, USUAL_RANGES["delta"])
-    check("kl", kl, NATS.or_one_of(None))
+    constraints.check("delta", delta, constraints.USUAL_RANGES["delta"])
+    constraints.check("kl", kl, NATS.or_one_of(None))
     table = np.asarray(UNIT.check("losses", losses))
     require(
         table.ndim in (1, 2) and table.size > 0,
@@ -73,7 +65,7 @@ def martingale_bound(
     n, n_models = table.shape
     posterior = uniform = np.full(n_models, 1 / n_models)
     if weights is not None:
-        posterior = np.asarray(NON_NEGATIVE.check("weights", weights))
+        posterior = np.asarray(constraints.NON_NEGATIVE.check("weights", weights))
         require(posterior.shape == (n_models,), "weights must have one for each model.")
         posterior = normalised("weights", posterior)
     complexity = kl_discrete(posterior, uniform) if kl is None else kl
@@ -83,8 +75,10 @@ def martingale_bound(
 
 
 @formula(
-    n=whole_from(1).of("Number of consecutive rows."),
-    dependence_range=whole_from(0).of("The lag m beyond which rows are independent."),
+    n=constraints.whole_from(1).of("Number of consecutive rows."),
+    dependence_range=constraints.whole_from(0).of(
+        "The lag m beyond which rows are independent."
+    ),
 )
 def dependent_bound(
     empirical_risk: Numbers,

@@ -7,15 +7,9 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import hyp1f1
 
+from skpacbayes._utils import constraints
 from skpacbayes._utils.bernoulli import lower_inverse
-from skpacbayes._utils.constraints import (
-    FINITE,
-    POSITIVE,
-    USUAL_RANGES,
-    check,
-    interval,
-    require,
-)
+from skpacbayes._utils.constraints import POSITIVE, require
 from skpacbayes._utils.typing import Floats
 
 # The chance that rows which do satisfy total_moment are refused.
@@ -76,11 +70,14 @@ def robust_mean(
     >>> round(radius, 3), bool(np.linalg.norm(mean) < radius)
     (0.291, True)
     """
-    check("delta", delta, USUAL_RANGES["delta"])
-    check("total_moment", total_moment, POSITIVE)
-    at_most_total = interval(0, total_moment, "(]").or_one_of(None)
-    check("largest_moment", largest_moment, at_most_total)
-    rows, origin = np.asarray(FINITE.check("X", X)), FINITE.check("centre", centre)
+    constraints.check("delta", delta, constraints.USUAL_RANGES["delta"])
+    constraints.check("total_moment", total_moment, POSITIVE)
+    at_most_total = constraints.interval(0, total_moment, "(]").or_one_of(None)
+    constraints.check("largest_moment", largest_moment, at_most_total)
+    rows, origin = (
+        np.asarray(constraints.FINITE.check("X", X)),
+        constraints.FINITE.check("centre", centre),
+    )
     require(rows.ndim in (1, 2) and rows.size > 0, "X must be a non-empty table.")
     require(
         np.shape(origin) in ((), rows.shape[1:]),

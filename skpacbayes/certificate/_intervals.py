@@ -70,7 +70,13 @@ def make_bands(
         spreads = np.bincount(places, spreads) / np.bincount(places)
         if spreads.max() > _LEAST_RATIO * spreads.min() > 0:
             scales.append((knots, spreads))
-    return tuple(_measure(parts, *scale, limits) for scale in scales)
+    bands = []
+    for scale in scales:
+        each = [np.interp(np.asarray(p.ours.predictions), *scale) for p in parts]
+        sizes = [error_sizes(p, limits) / s for p, s in zip(parts, each, strict=True)]
+        mean = float(each[0].mean()) if each[0].size else 1.0
+        bands.append(Band(*scale, limits, tuple(map(np.sort, sizes)), mean))
+    return tuple(bands)
 
 
 def error_sizes(rows: Rows, limits: tuple[float, float]) -> Floats:
@@ -100,12 +106,3 @@ def find_radius(
             return math.inf, needed
         radii.append(float(sizes[-allowed]))
     return max(radii), 0
-
-
-def _measure(
-    parts: list[Rows], knots: Floats, scales: Floats, limits: tuple[float, float]
-) -> Band:
-    each = [np.interp(np.asarray(p.ours.predictions), knots, scales) for p in parts]
-    sizes = [error_sizes(p, limits) / own for p, own in zip(parts, each, strict=True)]
-    mean = float(each[0].mean()) if each[0].size else 1.0
-    return Band(knots, scales, limits, tuple(map(np.sort, sizes)), mean)

@@ -10,10 +10,10 @@ from scipy.special import ndtr
 
 from skpacbayes._utils.calibration import softmax
 from skpacbayes._utils.constraints import check_memory
-from skpacbayes._utils.gaussian import kl_from_standard_normal
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Floats, Indices
 from skpacbayes.certificate.objective import Objective, Tangent
+from skpacbayes.divergences import kl_from_standard_normal
 from skpacbayes.linear._features import Design, times_root
 from skpacbayes.linear._linear_prior import LinearPrior, PriorChoice, WhitenedRows
 

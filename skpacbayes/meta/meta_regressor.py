@@ -18,20 +18,13 @@ from skpacbayes._utils.constraints import COUNT, Constraint, check_memory, requi
 from skpacbayes._utils.scaling import Scaling
 from skpacbayes._utils.typing import Floats, Indices, Matrix, Seed
 from skpacbayes.base import BaseCertifiedRegressor
-from skpacbayes.certificate import (
-    Budget,
-    Candidate,
-    CappedSquaredLoss,
-    Certificate,
-    CertificateWarning,
-    Metric,
-    Sample,
-    Split,
-)
+from skpacbayes.certificate import Budget, Candidate, Certificate, CertificateWarning
 from skpacbayes.certificate._caps import loss_from_residuals, stated_loss
 from skpacbayes.certificate._rows import Outputs, gather
 from skpacbayes.certificate.candidate import Claim, Fixed
-from skpacbayes.certificate.sample import easiest, split_rows
+from skpacbayes.certificate.losses import PLAIN_SQUARED
+from skpacbayes.certificate.metrics import Metric
+from skpacbayes.certificate.sample import Sample, Split, easiest, split_rows
 from skpacbayes.certificate.theorems import NOTHING, Evidence, find_terms
 from skpacbayes.meta._mixed_model import TaskPrior, fit_prior
 
@@ -281,7 +274,7 @@ class MetaLinearRegressor(BaseCertifiedRegressor):
         """
         tasks = np.arange(sample.y.size) if sample.groups is None else sample.groups
         rough_rows = split_rows(training.size, _ROUGH_SHARE, tasks[training], rng)[0]
-        fallback = stated_loss(self.clip, None) or CappedSquaredLoss(math.inf)
+        fallback = stated_loss(self.clip, None) or PLAIN_SQUARED
         if self.clip != "auto" or rough_rows.size == 0:
             return [fallback, fallback]
         rough = fit_prior(sample, training[rough_rows], is_rough=True)

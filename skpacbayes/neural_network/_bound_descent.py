@@ -6,18 +6,14 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.gaussian import kl_from_standard_normal
 from skpacbayes._utils.parallel import progress
 from skpacbayes._utils.typing import Array, Floats, Indices
 from skpacbayes.certificate.objective import Objective
+from skpacbayes.divergences import kl_from_standard_normal
 from skpacbayes.neural_network import _layer_kernels as kernels
+from skpacbayes.neural_network import _network as networks
 from skpacbayes.neural_network import _training as training
-from skpacbayes.neural_network._network import (
-    GaussianNetwork,
-    as_layers,
-    project,
-    with_ones,
-)
+from skpacbayes.neural_network._network import as_layers, project, with_ones
 from skpacbayes.neural_network._network_prior import NetworkPrior
 
 MOST_DIRECTIONS = 256  # beyond them, learning gains little and costs time
@@ -170,13 +166,15 @@ class PosteriorTrainer:
         logs = 2 * np.log(self.scales, dtype=np.float64)
         return float(kl_from_standard_normal(self.shifts.astype(np.float64), logs))
 
-    def posterior(self) -> GaussianNetwork:
+    def posterior(self) -> networks.GaussianNetwork:
         """Return the Gaussian whose divergence ``kl`` gives."""
         spreads = self.prior.spreads
         scales = as_layers(self.scales.astype(np.float64), self.risk.shapes)
         deviations = [a * b for a, b in zip(spreads, scales, strict=True)]
         means, basis = self.layers_at(self.shifts), self.risk.basis
-        return GaussianNetwork(self.prior.scaling, basis, means, deviations, spreads[0])
+        return networks.GaussianNetwork(
+            self.prior.scaling, basis, means, deviations, spreads[0]
+        )
 
     def layers_at(self, shifts: Array) -> list[Floats]:
         """Return the network that lies ``shifts`` spreads from the prior's centre."""

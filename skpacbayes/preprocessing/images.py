@@ -11,24 +11,15 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from skpacbayes._utils import constraints
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.columns import is_frame
-from skpacbayes._utils.constraints import (
-    COUNT,
-    FLAG,
-    Rule,
-    check_memory,
-    check_parameters,
-    check_unmasked,
-    whole_from,
-)
+from skpacbayes._utils.constraints import COUNT, FLAG, check_memory, check_parameters
 from skpacbayes._utils.errors import explaining
 from skpacbayes._utils.inputs import check_numeric_features
 from skpacbayes._utils.typing import Array, Floats, Matrix
 from skpacbayes.preprocessing._image_kernels import N_DIRECTIONS, aligned, histograms_of
 from skpacbayes.stored import Versioned
-
-__all__ = ["ImageFeatures"]
 
 _MOST_CHANNELS = 4  # more are nearly always a shape that has its channels first
 
@@ -38,13 +29,13 @@ def _is_shape(value: Any) -> bool:
     return (
         isinstance(sides, tuple | list)
         and len(sides) in (2, 3)
-        and all(map(whole_from(-1).accepts, sides))
+        and all(map(constraints.whole_from(-1).accepts, sides))
         and 0 not in sides
         and sides.count(-1) <= 1
     )
 
 
-_SHAPE = Rule(
+_SHAPE = constraints.Rule(
     "(height, width) or (height, width, channels), in positive whole numbers of which "
     "one may be -1",
     _is_shape,
@@ -179,7 +170,7 @@ class ImageFeatures(Versioned, TransformerMixin, BaseEstimator):
     ) -> tuple[Matrix, tuple[int, ...]]:
         """Return flat rows in their own dtype, and the height, width and channels."""
         check_parameters(vars(self), image_shape=_SHAPE, n_cells=COUNT, align=FLAG)
-        check_unmasked("X", X)
+        constraints.check_unmasked("X", X)
         if not (is_frame(X) or sparse.issparse(X)):
             with explaining("X must hold images of one shape."):
                 X = np.asarray(X)

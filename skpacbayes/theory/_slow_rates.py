@@ -2,16 +2,8 @@
 
 import numpy as np
 
-from skpacbayes._utils.constraints import (
-    NATS,
-    NON_NEGATIVE,
-    POSITIVE,
-    REFERENCE_KL,
-    UNIT,
-    Numbers,
-    require,
-    whole_from,
-)
+from skpacbayes._utils import constraints
+from skpacbayes._utils.constraints import NATS, POSITIVE, UNIT, Numbers, require
 from skpacbayes._utils.formula import formula
 from skpacbayes.bounds._linear import linear_bound
 
@@ -44,7 +36,7 @@ def catoni_expectation_bound(
     return linear_bound(empirical_risk, kl, n, lam)
 
 
-@formula(kl=REFERENCE_KL)
+@formula(kl=constraints.REFERENCE_KL)
 def catoni_oracle_bound(
     excess_risk: Numbers, kl: Numbers, n: Numbers, lam: Numbers
 ) -> Numbers:
@@ -122,10 +114,12 @@ def prior_mass_lambda(n: Numbers, dimension: Numbers, scale: Numbers) -> Numbers
 
 
 @formula(
-    dimension=whole_from(1).of("Number d of parameters."),
+    dimension=constraints.whole_from(1).of("Number d of parameters."),
     radius=POSITIVE.of("Radius of the ball about 0 on which the prior is uniform."),
     lipschitz=POSITIVE.of("The constant L."),
-    optimum_norm=NON_NEGATIVE.of("A bound on the optimum's norm; ``radius`` is safe."),
+    optimum_norm=constraints.NON_NEGATIVE.of(
+        "A bound on the optimum's norm; ``radius`` is safe."
+    ),
 )
 def lipschitz_ball_bound(
     n: Numbers,

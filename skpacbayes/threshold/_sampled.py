@@ -16,19 +16,14 @@ from skpacbayes.certificate.objective import Objective
 from skpacbayes.gibbs._latent import LatentModel
 from skpacbayes.gibbs._smc import SmcSettings, run_smc
 from skpacbayes.gibbs.priors import UniformBox
-from skpacbayes.threshold._rules import (
-    MAX_LAM_PER_ROW,
-    RulePosterior,
-    RulePrior,
-    make_rules,
-)
+from skpacbayes.threshold import _rules
 from skpacbayes.threshold._sorted_columns import sort_block
 
 
 class _RuleSpace(NamedTuple):
     """Turns points into rules, and scores them."""
 
-    prior: RulePrior
+    prior: _rules.RulePrior
     by_class: Floats  # each column, sorted within each class, so that moves are local
     borders: Indices
 
@@ -52,13 +47,13 @@ class _RuleSpace(NamedTuple):
 def solve_by_sampling(
     columns: Matrix,
     borders: Indices,
-    prior: RulePrior,
+    prior: _rules.RulePrior,
     n_particles: int,
     objective: Objective,
     rng: np.random.Generator,
     n_jobs: int | None,
     verbose: bool | int,
-) -> RulePosterior:
+) -> _rules.RulePosterior:
     """Return draws at ``objective.lam``, or where the pilot's bound is lowest."""
     advice = 'Use solver="exact", which needs less.'
     check_memory(8.0 * prior.n_rows * prior.n_features, advice)
@@ -71,17 +66,15 @@ def solve_by_sampling(
         n_particles=n_particles,
         n_islands=2,
         n_pilot_particles=max(2, n_particles // 4),
-        max_lam_per_row=MAX_LAM_PER_ROW,
+        max_lam_per_row=_rules.MAX_LAM_PER_ROW,
     )
     if objective.lam is not None:
         objective = objective._replace(lam=min(objective.lam, prior.largest_lam))
     draws = run_smc(model, rng, objective, settings, n_jobs=n_jobs, verbose=verbose)
-    features, thresholds, left, right = space.rules(
-        model.parameters(draws.particles[1])
-    )
-    rules = make_rules(features, thresholds, thresholds, left, right, draws.weights)
+    features, cuts, left, right = space.rules(model.parameters(draws.particles[1]))
+    rules = _rules.make_rules(features, cuts, cuts, left, right, draws.weights)
     risk = float(draws.weights @ draws.particles[0])
-    return RulePosterior(rules, risk, draws.complexity, draws.lam, draws.path)
+    return _rules.RulePosterior(rules, risk, draws.complexity, draws.lam, draws.path)
 
 
 @kernel

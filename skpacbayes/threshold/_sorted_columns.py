@@ -13,15 +13,13 @@ import numpy as np
 from scipy import sparse
 
 from skpacbayes._utils.blocks import row_blocks
-from skpacbayes._utils.kernel import kernel, read_only
+from skpacbayes._utils.kernel import kernel
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
 
 LABEL_BITS = 32
 LABEL_MASK = 2**LABEL_BITS - 1
 # Entries in a block: they fit in the cache, and keep Python's overhead small.
 _BLOCK = 2**16
-# Columns that are transposed together: one read of a row fills two cache lines.
-_STRIP = 16
 
 _Buffer: TypeAlias = tuple[Floats, Array]  # the values and the tags of some knots
 
@@ -34,14 +32,14 @@ class Knots(NamedTuple):
     starts: Indices
 
 
-def transpose_by_class(X: Matrix, y: Indices, borders: Indices) -> Matrix:
-    """Return a copy of ``X.T`` with class a from ``borders[a]`` to the next border."""
+def transpose_by_class(X: Matrix, y: Indices) -> Matrix:
+    """Return a copy of ``X.T`` with the classes in order."""
+    order = np.argsort(y.astype(np.min_scalar_type(y.max())), kind="stable")  # by radix
     if sparse.issparse(X):
-        return X[np.argsort(y)].T.tocsr()
-    X = read_only(X)
+        return X[order].T.tocsr()
     columns = np.empty(X.shape[::-1])
-    for strip in row_blocks(len(columns), 1, _STRIP):
-        _gather(X, y, strip.start, borders[:-1].copy(), columns[strip])
+    for rows in row_blocks(len(X), X.shape[1], _BLOCK, fewest=16):
+        columns[:, rows] = X.take(order[rows], axis=0).T
     return columns
 
 
@@ -83,15 +81,6 @@ def _allocate(size: int, n_columns: int) -> Knots:
     return Knots(
         np.empty(size), np.empty(size, np.int64), np.zeros(n_columns + 1, np.intp)
     )
-
-
-@kernel
-def _gather(X: Floats, y: Indices, first: int, cursors: Indices, strip: Floats) -> None:
-    for i in range(y.size):
-        place = cursors[y[i]]
-        cursors[y[i]] = place + 1
-        for k in range(strip.shape[0]):
-            strip[k, place] = X[i, first + k]
 
 
 @kernel

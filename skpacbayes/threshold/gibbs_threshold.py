@@ -293,7 +293,7 @@ class GibbsThresholdClassifier(RandomisedPredictorMixin, BaseCertifiedClassifier
         objective = Objective(prior.n_charged, level, lam)
         effort = rng, self.n_jobs, self.verbose
         borders = np.append(0, np.cumsum(np.bincount(y, minlength=prior.n_classes)))
-        columns = transpose_by_class(X, y, borders)
+        columns = transpose_by_class(X, y)
         if self.solver == "exact":
             return solve_exactly(columns, borders, prior, objective, *effort)
         size = int(self.n_particles)

@@ -24,13 +24,8 @@ from skpacbayes._utils.typing import Array, Indices, Matrix
 from skpacbayes.base import BaseCertified
 from skpacbayes.certificate import Budget, Candidate, Sample, Split
 from skpacbayes.certificate._rows import Rows
+from skpacbayes.wrappers import _model_checks as checks
 from skpacbayes.wrappers._clones import naming_part
-from skpacbayes.wrappers._model_checks import (
-    check_fit_params,
-    check_model,
-    check_prefit_columns,
-    input_tags_of,
-)
 
 _Self = TypeVar("_Self", bound="Wrapper")
 _CURE = "raise cv, or fit it yourself and certify it on new rows with prefit=True"
@@ -104,8 +99,8 @@ class Wrapper(BaseCertified):
         if self.prefit:
             model = self._finished_model(sample)
             return [self._scored(model, sample, folds[0], aside, budget)]
-        grouped, given = sample.groups is not None, sample.params
-        params = check_fit_params(self.estimator, given, sample.X, grouped=grouped)
+        grouped, given, X = sample.groups is not None, sample.params, sample.X
+        params = checks.check_fit_params(self.estimator, given, X, grouped=grouped)
         if len(folds) == 1 or is_pairwise(self.estimator):  # no row can be held out
             model = self._trainer(sample)(np.arange(sample.y.size), rng, params)
             return [self._scored(model, sample, Split(none, none), none, budget)]
@@ -120,7 +115,7 @@ class Wrapper(BaseCertified):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags = input_tags_of([self.estimator])
+        tags.input_tags = checks.input_tags_of([self.estimator])
         return tags
 
     @abstractmethod
@@ -165,7 +160,7 @@ class Wrapper(BaseCertified):
                 f"prefit=True trains nothing, so the fit parameters "
                 f"{list(sample.params)} have no use. Give them to the model's own fit."
             )
-        check_prefit_columns(self.estimator, sample.X)
+        checks.check_prefit_columns(self.estimator, sample.X)
         # A copy, or refitting the original would change the certified model.
         return deepcopy(self.estimator)
 
@@ -186,7 +181,7 @@ class Wrapper(BaseCertified):
         return find_batch_effect(predict, sample.X, rows.positions, predictions)
 
     def _check_parameters(self) -> None:
-        check_model("estimator", self.estimator)
+        checks.check_model("estimator", self.estimator)
         super()._check_parameters()
         if self.prefit:
             try:

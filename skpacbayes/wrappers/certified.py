@@ -19,22 +19,13 @@ from skpacbayes._utils.inputs import encode_labels
 from skpacbayes._utils.outputs import class_scores
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix, Seed
 from skpacbayes.base import BaseCertifiedClassifier, BaseCertifiedRegressor
-from skpacbayes.certificate import (
-    Budget,
-    Candidate,
-    CappedSquaredLoss,
-    CertificateWarning,
-    CostLoss,
-    Metric,
-    Sample,
-    Split,
-    _caps,
-    named_metrics,
-)
+from skpacbayes.certificate import Budget, CertificateWarning, _caps, named_metrics
 from skpacbayes.certificate._requirement import check_requirement, choose_threshold
 from skpacbayes.certificate._rows import Outputs, Rows, rows_of
-from skpacbayes.certificate.candidate import MomentRatio
-from skpacbayes.certificate.metrics import ZERO_ONE
+from skpacbayes.certificate.candidate import Candidate, MomentRatio
+from skpacbayes.certificate.losses import PLAIN_SQUARED, CostLoss
+from skpacbayes.certificate.metrics import ZERO_ONE, Metric
+from skpacbayes.certificate.sample import Sample, Split
 from skpacbayes.wrappers._clones import fit_classifier_on_rows, fit_on_rows
 from skpacbayes.wrappers._wrapper_base import Wrapper
 from skpacbayes.wrappers.relabelling import inner_has
@@ -503,7 +494,7 @@ class CertifiedRegressor(Wrapper, BaseCertifiedRegressor):
             return loss
         if loss is not None:
             raise ValueError("moment_ratio takes the place of clip and target_range.")
-        return CappedSquaredLoss(math.inf)
+        return PLAIN_SQUARED
 
     def _share_aside(self, n_units: int) -> float:
         if isinstance(self.metric, Metric) or self._stated_loss():

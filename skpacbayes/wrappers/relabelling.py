@@ -11,8 +11,6 @@ from sklearn.utils.metaestimators import available_if
 from skpacbayes._utils.typing import Array, Floats, Matrix
 from skpacbayes.stored import Versioned
 
-__all__ = ["RelabelledClassifier"]
-
 
 def inner_has(method: str) -> Callable[[Any], bool]:
     """Return the test for ``available_if`` that a wrapped model has a method."""

@@ -28,7 +28,7 @@ def test_knots_list_every_row_in_order(class_sizes, tied, container):
     y = rng.permutation(np.repeat(np.arange(len(class_sizes)), class_sizes))
     X = rng.choice(VALUES, (y.size, 18)) if tied else rng.normal(size=(y.size, 18))
     borders = np.cumsum([0, *class_sizes])
-    block = sort_block(transpose_by_class(container(X), y, borders), borders)
+    block = sort_block(transpose_by_class(container(X), y), borders)
     values, tags, starts = read_knots(block, borders)
     for column, (start, stop) in zip(X.T, pairwise(starts), strict=True):
         counts, labels = np.divmod(tags[start:stop], 2**LABEL_BITS)

@@ -1,4 +1,11 @@
-"""Exponential weights for the forecasts of a time series."""
+"""Exponential weights for the forecasts of a time series, by AdaHedge.
+
+The weights are a Gibbs posterior of each forecast's total gradient. A round's
+mixability gap is its linear loss minus the rise of the posterior's soft minimum, and
+the temperature is the sum of the gaps over log K. The regret is at most twice that sum.
+"""
+
+import math
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,11 +16,12 @@ from sklearn.utils.validation import check_is_fitted
 from skpacbayes._utils import inputs
 from skpacbayes._utils.blocks import row_blocks
 from skpacbayes._utils.constraints import check, one_of, require
-from skpacbayes._utils.kernel import read_only
+from skpacbayes._utils.kernel import kernel, read_only
 from skpacbayes._utils.typing import Floats, Matrix
 from skpacbayes.base.mixins import PairedScoreMixin
-from skpacbayes.online._adahedge import play
 from skpacbayes.stored import Versioned
+
+__all__ = ["OnlineExponentialWeightsRegressor"]
 
 
 class OnlineExponentialWeightsRegressor(
@@ -162,7 +170,7 @@ class OnlineExponentialWeightsRegressor(
         size, is_squared = len(X) if one_round else 1, self.loss == "squared_error"
         for rows in row_blocks(len(X), X.shape[1], fewest=size):
             state = gap, totals, weights, predictions[rows]
-            gap = play(X[rows], targets[rows], size, is_squared, *state)
+            gap = _play_rounds(X[rows], targets[rows], size, is_squared, *state)
         require(
             np.isfinite([2 * gap, *totals]),
             "The losses are too large for float64. Rescale X and y.",
@@ -180,3 +188,53 @@ class OnlineExponentialWeightsRegressor(
             order="C",
             ensure_min_features=fewest,
         )
+
+
+@kernel
+def _play_rounds(
+    X: Floats,
+    y: Floats,
+    round_size: int,
+    is_squared: bool,
+    gap: float,
+    totals: Floats,
+    weights: Floats,
+    predictions: Floats,
+) -> float:
+    """Predict and learn, in rounds of some rows; return the new sum of the gaps."""
+    n_forecasts = X.shape[1]
+    gradient, log_size = np.empty(n_forecasts), math.log(n_forecasts)
+    soft_minimum = _reweigh(totals, gap / log_size, weights)
+    for start in range(0, y.size, round_size):
+        gradient[:] = 0.0
+        for row in range(start, start + round_size):
+            prediction = 0.0
+            for k in range(n_forecasts):
+                prediction += weights[k] * X[row, k]
+            predictions[row] = prediction
+            error = prediction - y[row]
+            slope = 2 * error if is_squared else np.sign(error)
+            for k in range(n_forecasts):
+                # A common shift changes no weight, and this one keeps ties exact.
+                gradient[k] += slope * (X[row, k] - X[row, 0])
+        linear_loss = 0.0
+        for k in range(n_forecasts):
+            linear_loss += weights[k] * gradient[k]
+            totals[k] += gradient[k]
+        rise = _reweigh(totals, gap / log_size, weights) - soft_minimum
+        gap += max(linear_loss - rise, 0.0)
+        totals -= totals.min()
+        soft_minimum = _reweigh(totals, gap / log_size, weights)
+    return gap
+
+
+@kernel
+def _reweigh(totals: Floats, temperature: float, weights: Floats) -> float:
+    """Fill in the Gibbs weights, and return the soft minimum of ``totals``."""
+    least, mass = totals.min(), 0.0
+    for k in range(totals.size):
+        excess = totals[k] - least
+        weights[k] = math.exp(-excess / temperature) if excess > 0 else 1.0
+        mass += weights[k]
+    weights /= mass
+    return least - temperature * math.log(mass / totals.size)
