@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import (
@@ -38,6 +38,7 @@ from benchmarks.common import cpu_seconds, peak_bytes, print_row, seeded
 from skpacbayes import (
     CertifiedClassifier,
     CertifiedRegressor,
+    ExponentialWeightsRegressor,
     GibbsLinearClassifier,
     GibbsThresholdClassifier,
     PACBayesMajorityVote,
@@ -83,6 +84,14 @@ def clusters(rng, n_rows, n_features, n_classes):
     return X, np.eye(n_classes)[labels]
 
 
+def with_levels(X):
+    """Return a frame in which every third column is one of seven levels."""
+    frame = pd.DataFrame(X).add_prefix("x")
+    for name in frame.columns[::3]:
+        frame[name] = pd.qcut(frame[name], 7, labels=list("abcdefg"))
+    return frame
+
+
 def _zipf(size):
     weights = 1 / np.arange(1, size + 1)
     return weights / weights.sum()
@@ -106,6 +115,7 @@ SHAPES = {
     "small": Shape(100, 10),
     "medium": Shape(3000, 30),
     "frame": Shape(3000, 30, container=lambda X: pd.DataFrame(X).add_prefix("x")),
+    "levels": Shape(3000, 30, container=with_levels),
     "tall": Shape(30_000, 30),
     "wide": Shape(200, 5000),
     "one-hot": Shape(3000, 1000, draw=one_hot),
@@ -135,6 +145,11 @@ PAIRS = {
     ),
     "vote-forest": Pair(PACBayesMajorityVote("forest"), _FOREST, "medium"),
     "vote-tandem": Pair(PACBayesMajorityVote(bound="tandem"), _FOREST, "medium"),
+    "vote-numbers": Pair(
+        ExponentialWeightsRegressor(),
+        HistGradientBoostingRegressor(),
+        "small medium levels tall wide",
+    ),
     "variational": Pair(VariationalLinearClassifier(), _LOGISTIC, _LINEAR_SHAPES),
     "gibbs": Pair(GibbsLinearClassifier(), _LOGISTIC, _LINEAR_SHAPES),
     "variational-cv": Pair(
@@ -219,6 +234,7 @@ LONG_FITS = {
     "threshold": (3_000_000, 40, {}),
     "sparse": (2000, 20_000, {"n_sweeps": 2000}),
     "vote": (100_000, 50, {}),
+    "vote-numbers": (30_000, 50, {}),
     "variational": (200_000, 50, {"kernel": "rbf"}),
     "gibbs": (1_000_000, 50, {}),
     "network": (10_000, 784, {"hidden_layer_sizes": (400, 200)}),
