@@ -22,7 +22,7 @@ import numpy as np
 
 __all__ = ["restore"]
 
-RELEASE = "0.3.0.dev0"
+RELEASE = "0.3.0"
 PICKLE_FORMAT, CERTIFICATE_FORMAT, REPORT_FORMAT = 3, 3, 2
 _STAMP = "_skpacbayes_format"
 _CLASSES: dict[str, type] = {}
