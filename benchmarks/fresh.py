@@ -170,16 +170,20 @@ def run(line, seeds):
             yield line.split()[1], name, *measure(model, data, seed, clip)
 
 
+def describe(ratios):
+    figures = geometric_mean(ratios), ratios.min(), ratios.max()
+    return "{} ({} to {})".format(
+        *(f"{x:.2f}" if x > 0.01 else f"{x:.1g}" for x in figures)
+    )
+
+
 def summarise(results):
     """Return ours over each peer's, as a geometric mean and the range over tables."""
     by_model, lines = results.set_index(["model", "data"]).sort_index(), []
     for name, peers in PEERS.items():
         for peer in peers:
             ratios = (by_model.loc[name] / by_model.loc[peer]).dropna()
-            cells = [
-                f"{geometric_mean(own):.2f} ({own.min():.2f} to {own.max():.2f})"
-                for _, own in ratios.items()
-            ]
+            cells = [describe(own) for _, own in ratios.items()]
             lines.append([name, peer, len(ratios), *cells])
     titles = ["Test error", "Proved bound", "Time to fit"]
     return pd.DataFrame(lines, columns=["Estimator", "Peer", "Tables", *titles])

@@ -255,9 +255,9 @@ def simulate(shape, for_classifier, seed):
 
 
 def least_seconds(function, *args):
-    """Repeat a call for about a tenth of a second, and return its least CPU time."""
+    """Return a call's least CPU time. Even a slow one repeats: it may load a kernel."""
     times = [cpu_seconds(function, *args)[1]]
-    while sum(times) < 0.1 and len(times) < 50:
+    while sum(times[1:]) < 0.1 and len(times) < 50 and times[0] < 1:
         times.append(cpu_seconds(function, *args)[1])
     return min(times)
 
