@@ -1,8 +1,8 @@
 """Independent tasks through joblib, and progress bars."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from threading import Event, Lock
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ with warnings.catch_warnings():
 
 _Result = TypeVar("_Result")
 _BLAS_LOCK = Lock()
+_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
 
 
 def progress(
@@ -52,7 +53,7 @@ def run_tasks(
     if n_jobs is None:
         n_jobs = backend.default_n_jobs if configured is None else configured
     # Whatever n_jobs is, since the number of BLAS threads changes how sums round.
-    blas_limit = _one_blas_thread if prefer and len(tasks) > 1 else nullcontext
+    blas_limit: Any = one_blas_thread if prefer and len(tasks) > 1 else nullcontext
     with blas_limit():
         if backend.effective_n_jobs(n_jobs) == 1:
             return [function(*task) for task in progress(tasks, label, verbose)]
@@ -87,18 +88,16 @@ def _run(
         STOPS.reset(token)
 
 
-def _one_blas_thread() -> AbstractContextManager[Any]:
-    """Keep BLAS's own threads from competing with ours.
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS's threads from competing with ours, or NumPy's with SciPy's.
 
     A count of one is left alone. It may be another fit's limit, which must not be put
     back after that fit has lifted it.
     """
     with _BLAS_LOCK:
-        counts = [blas["num_threads"] for blas in _blas_libraries().info()]
-        above_one = [count for count in counts if count != 1]
-        return _blas_libraries().select(num_threads=above_one).limit(limits=1)
-
-
-@cache
-def _blas_libraries() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+        blas = _thread_pools().select(user_api="blas")
+        counts = {library["num_threads"] for library in blas.info()} - {1}
+        limit = blas.select(num_threads=list(counts)).limit(limits=1)
+    with limit:
+        yield

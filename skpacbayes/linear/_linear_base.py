@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import log_softmax
 
-from skpacbayes._utils import constraints
+from skpacbayes._utils import constraints, parallel
 from skpacbayes._utils.calibration import LOGIT_SCALES, LOWEST_EXPONENT, decide, softmax
 from skpacbayes._utils.class_weights import CLASS_WEIGHT, ClassWeight
 from skpacbayes._utils.typing import Array, Floats, Indices, Matrix
@@ -141,6 +141,7 @@ class BaseLinearClassifier(PriorRowsClassifier):
         chances[(chances == 0.5) & (scores > 0)] = np.nextafter(0.5, 1)
         return np.vstack([1 - chances, chances]).T
 
+    @parallel.one_blas_thread()
     def propose(
         self, sample: Sample, budget: Budget, rng: Generator
     ) -> Iterable[Candidate]:

@@ -11,7 +11,7 @@ import numpy as np
 from skpacbayes._utils.calibration import softmax_rows
 from skpacbayes._utils.class_weights import class_weights
 from skpacbayes._utils.constraints import COUNT, Constraint, Rule, one_of
-from skpacbayes._utils.parallel import progress, run_tasks
+from skpacbayes._utils.parallel import one_blas_thread, progress, run_tasks
 from skpacbayes._utils.typing import Floats
 from skpacbayes.vote._bagging import LARGEST_BAG, Recipe, count_ballots
 from skpacbayes.vote._boosting import as_sum, fit_boosting
@@ -125,6 +125,7 @@ def _floored_log(shares: Floats) -> Floats:
     return np.log(shares + _FLOOR / shares.shape[1])
 
 
+@one_blas_thread()
 def fit_families(
     table: Table, settings: FamilySettings, rng: np.random.Generator
 ) -> Families:

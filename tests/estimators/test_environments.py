@@ -194,6 +194,28 @@ def test_threaded_tasks_get_one_blas_thread(n_jobs):
     assert found == [{1}, {1}]
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        skpacbayes.PACBayesMajorityVote(),
+        skpacbayes.VariationalLinearClassifier(kernel="rbf"),
+    ],
+)
+@pytest.mark.usefixtures("two_blas_threads")
+def test_fits_that_alternate_numpy_and_scipy_get_one_blas_thread(model, monkeypatch):
+    seen, exp = [], np.exp
+
+    def watched(*args, **options):
+        if inspect.stack(0)[1].function == "rbf":
+            seen.append(count_blas_threads())
+        return exp(*args, **options)
+
+    monkeypatch.setattr(np, "exp", watched)
+    clone(model).fit(*make_data(model))
+    assert seen[0] == {1}
+    assert count_blas_threads() == {2}
+
+
 @pytest.mark.slow
 def test_process_workers_get_one_blas_thread():
     with joblib.parallel_config(backend="loky", inner_max_num_threads=2):
