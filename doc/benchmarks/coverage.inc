@@ -27,55 +27,55 @@ a bound is too loose for that, as are those with a factor of 2 or 4.
    "threshold, held-out vote",4.0,0.0,0.0,10.7,6.7,2.0,0.0,32.0
    "threshold, infinite lam",0.0,0.0,0.0,42.7,1.3,0.0,0.0,63.3
    "threshold, uniform prior",0.0,0.0,0.0,36.0,0.0,0.0,0.0,62.7
-   "threshold, starved sampler",0.0,0.0,0.0,44.0,0.7,0.0,0.0,62.7
+   "threshold, starved sampler",0.0,0.0,0.0,36.7,0.0,0.0,0.0,60.7
    "threshold, scaled and searched",0.0,0.0,,26.7,0.0,0.0,,46.7
-   "sparse",0.0,,,0.0,0.0,,,10.7
-   "sparse, held out, starved",0.0,,,0.0,0.0,,,13.3
-   "sparse, all rows, no intercept",0.0,,,6.0,0.0,,,37.3
-   "sparse classifier",0.7,0.0,,8.7,6.7,0.0,,28.7
-   "sparse classifier, all rows, starved",0.0,0.0,,10.7,0.0,0.0,,18.0
-   "sparse, starved sampler",0.0,,,12.0,0.0,,,61.3
-   "sparse, data-free prior",0.0,,,2.7,0.0,,,0.7
+   "sparse",0.0,,,0.0,0.0,,,13.3
+   "sparse, held out, starved",0.0,,,0.0,0.0,,,14.0
+   "sparse, all rows, no intercept",0.0,,,6.0,0.0,,,36.0
+   "sparse classifier",2.0,0.0,,12.0,5.3,0.0,,29.3
+   "sparse classifier, all rows, starved",0.0,0.0,,10.0,0.0,0.0,,14.0
+   "sparse, starved sampler",0.0,,,14.7,0.0,,,65.3
+   "sparse, data-free prior",0.0,,,2.7,0.0,,,1.3
    "sparse, uniform slab",0.0,,,0.0,0.0,,,11.3
    "sparse, dense, in a range",0.0,,,0.0,0.0,,,1.3
-   "vote",1.3,0.0,0.0,8.0,4.7,0.7,0.0,23.3
-   "vote, balanced, scaled and searched",0.0,0.0,,8.7,5.3,0.7,,28.0
-   "vote, forest",0.7,0.0,0.0,3.3,7.3,2.7,0.0,22.7
-   "vote, huge lam",1.3,1.3,0.0,3.3,8.0,5.3,0.0,18.7
-   "vote, of other models",2.7,0.0,0.0,6.7,9.3,6.0,0.0,20.7
+   "vote",2.7,0.7,0.0,12.7,7.3,0.7,0.0,26.0
+   "vote, balanced, scaled and searched",0.7,0.7,,6.0,6.0,0.7,,25.3
+   "vote, forest",0.0,0.0,0.0,0.7,5.3,4.0,0.0,22.7
+   "vote, huge lam",1.3,1.3,0.0,2.7,8.7,6.0,0.0,19.3
+   "vote, of other models",3.3,0.0,0.0,7.3,8.7,5.3,0.0,20.0
    "vote, first order",0.0,0.0,0.0,0.0,0.0,0.0,0.0,0.0
    "vote, tandem",0.0,0.0,0.0,0.0,0.0,0.0,0.0,0.0
    "vote, tandem, balanced",0.0,0.0,0.0,0.0,0.0,0.0,0.0,0.0
    "vote, C-bound",0.0,0.0,0.0,0.0,0.0,0.0,0.7,0.0
    "vote for numbers",0.0,,,0.7,0.0,,,10.0
    "variational",3.3,2.0,0.0,10.7,5.3,1.3,0.0,26.7
-   "variational, weighted, rbf",2.0,0.0,0.0,8.0,4.7,0.7,0.0,24.0
+   "variational, weighted, rbf",2.0,0.0,0.0,8.0,4.7,0.7,0.0,24.7
    "variational, scaled and searched",2.7,1.3,,13.3,2.0,0.7,,32.7
    "variational, full, vote",0.0,0.0,0.0,0.0,0.0,0.0,0.0,0.7
    "variational, isotropic, data-free",0.0,0.0,0.0,23.3,0.0,0.0,0.0,32.0
    "variational, rbf, starved",0.0,0.0,0.0,26.0,0.7,0.0,0.0,46.0
-   "Gibbs linear",4.7,3.3,0.0,12.0,5.3,1.3,0.0,30.0
-   "Gibbs linear, held-out vote",3.3,2.0,0.7,9.3,4.0,2.7,0.0,23.3
-   "Gibbs linear, weighted draw",0.7,0.0,0.7,32.0,0.0,0.0,0.0,35.3
+   "Gibbs linear",4.7,2.0,0.0,7.3,4.7,1.3,0.0,26.7
+   "Gibbs linear, held-out vote",3.3,2.0,0.7,8.0,4.7,1.3,0.7,24.0
+   "Gibbs linear, weighted draw",0.0,0.0,0.7,34.0,0.0,0.0,0.0,36.7
    "Gibbs linear, vote",0.0,0.0,0.0,0.0,0.0,0.0,0.0,0.7
-   "Gibbs linear, starved sampler",0.0,0.0,0.0,1.3,0.0,0.0,0.0,6.0
-   "Gibbs linear, rbf, data-free",0.0,0.0,0.0,26.0,0.0,0.0,0.0,36.0
+   "Gibbs linear, starved sampler",0.0,0.0,0.0,2.0,0.0,0.7,0.0,4.0
+   "Gibbs linear, rbf, data-free",0.0,0.0,0.0,24.7,0.0,0.0,0.0,36.7
    "network",4.7,1.3,0.0,4.7,18.0,8.0,0.0,18.0
    "network, numeric lam",4.7,0.7,0.0,4.7,12.7,9.3,0.0,12.7
    "network, drawn",0.0,0.0,0.0,23.3,0.0,0.0,0.0,34.0
-   "network, data-free prior",0.0,0.0,0.0,5.3,0.0,0.0,0.0,9.3
-   "network, data-free, starved",0.0,0.0,0.0,0.0,0.0,0.0,0.0,0.0
+   "network, data-free prior",0.0,0.0,0.0,5.3,0.0,0.0,0.0,8.7
+   "network, data-free, starved",0.0,0.0,0.0,0.0,0.0,0.0,0.0,0.7
    "network, balanced",3.3,2.0,0.0,3.3,16.7,8.7,0.0,16.7
    "network, data-free, balanced",0.0,0.0,0.0,4.0,0.0,0.0,0.0,7.3
    "network, images, searched",4.0,0.7,,6.7,7.3,4.0,,18.0
    "pipeline, selection",2.0,1.3,,8.7,8.7,2.7,,27.3
    "pipeline, selection, threshold",1.3,0.0,,36.0,0.7,0.0,,67.3
    "pipeline, PCA",0.0,,,0.0,0.0,,,14.0
-   "pipeline, target encoding",0.0,0.0,,2.0,5.3,4.7,,21.3
+   "pipeline, target encoding",0.7,0.0,,2.0,6.7,3.3,,27.3
    "wrapped classifier",3.4,0.6,,12.7,8.8,4.0,,42.7
    "wrapped classifier, costs",2.7,0.7,,12.0,5.3,2.0,,30.7
    "wrapped classifier, prefit",3.6,2.6,,3.6,15.9,11.1,,15.9
    "wrapped regressor",0.0,,,2.0,2.0,,,10.7
    "wrapped regressor, in a range",0.0,,,0.0,0.0,,,2.0
    "wrapped regressor, prefit",0.7,,,0.7,2.0,,,2.0
-   "own model, starved sampler",0.0,,0.0,7.3,0.0,,0.0,15.3
+   "own model, starved sampler",0.0,,0.0,6.0,0.0,,0.0,13.3

@@ -43,8 +43,8 @@ take 0.9 of the time of integer codes as 500 subgroups, and 1.2 as 1,000 classes
 
 The table has 90% intervals, as means over a ridge regression, a booster and a forest, on two
 splits. The first four targets are skewed, and the wrapper has ``cv=5``. The worst single case was a
-forest on ames, which covered 0.80 of its worst fifth. The figures for one width, in brackets and in
-the last column, come from the same function under release 0.2.0.
+forest on ames, which covered 0.80 of its worst fifth. Figures in brackets are for intervals of one width,
+as release 0.2.0 gives them.
 
 .. csv-table::
    :header: Data, Coverage, Of the worst fifth of predictions, Mean width / one width
@@ -68,29 +68,11 @@ finished model, as a mean of 25 runs. The peer is MAPIE 1.6's risk control.
    2, 12%, "10,000", 0.268, 0.322, 0.282, 0.236
    3, 2%, "10,000", 0.072, 0.677, 0.193, 0.043
 
-**Time** is for seven metrics, beside 1,000 percentile resamples of ``scipy.stats.bootstrap``.
-Its metrics are either vectorised NumPy, or scikit-learn's, timed on 50 resamples.
-
-.. csv-table::
-   :header: Rows, Our seconds, Over NumPy's, Over scikit-learn's
-
-   200, 0.0011, 1/18, "1/8,400"
-   "2,000", 0.0027, 1/100, "1/3,800"
-   "20,000", 0.0075, 1/430, "1/2,900"
-   "100,000", 0.021, 1/900, "1/3,200"
-
+**Time.** Seven metrics take 1 ms on 200 rows and 21 ms on 100,000. That is 18 to 900 times as fast as
+1,000 resamples of ``scipy.stats.bootstrap`` with vectorised metrics.
 On ten million predictions, a report's peak **memory** is 0.8 times that of its inputs, or 2.9
 times if they are int8 and float32. For the four regression metrics in float64 it is 2.8 times.
 
-**The plain error.** ``python -m benchmarks.moment_ratio --data FOLDER`` wraps a ridge
-regression with a ``moment_ratio``. Cells are the bound over the cross-validated error, then
-the ratio that the rows show, as means of five seeds. No certificate was withheld.
-
-.. csv-table::
-   :header: Data, "MSE, k = 10", Ratio shown, "MAE, k = 3", Ratio shown
-
-   concrete, 2.15, 3.1, 1.34, 1.6
-   solubility, 1.81, 4.2, 1.26, 1.7
-   crime, 1.50, 6.4, 1.20, 2.0
-   abalone, 1.28, 8.1, 1.13, 2.0
-   wine_white, 1.40, 4.3, 1.16, 1.7
+**The plain error.** ``python -m benchmarks.moment_ratio --data FOLDER`` wraps a ridge regression on
+five real sets. With ``moment_ratio=10`` the bound is 1.3 to 2.2 times the cross-validated MSE, and the
+rows show ratios of 3 to 8. With 3 it is 1.1 to 1.3 times the MAE. No certificate was withheld.

@@ -10,14 +10,14 @@ is left out. The search tries five values of ``lam``.
 .. csv-table::
    :header: Estimator, Pipeline's bound, Its time, Search's bound
 
-   threshold, 1.02, 2.08, 1.01
-   sparse, 1.00, 1.34, 1.11
-   sparse-classifier, 1.00, 1.24, 1.16
-   vote, 1.00, 1.06, 1.15
-   vote for numbers, 1.00, 1.03, 1.11
-   variational, 1.00, 1.45, 1.21
-   gibbs, 1.00, 1.27, 1.14
-   network, 1.00, 1.12, 1.18
+   threshold, 1.02, 2.03, 1.01
+   sparse, 1.00, 1.29, 1.11
+   sparse-classifier, 1.00, 1.13, 1.17
+   vote, 1.00, 1.08, 1.18
+   vote for numbers, 1.00, 1.04, 1.10
+   variational, 1.00, 1.44, 1.21
+   gibbs, 1.00, 1.33, 1.15
+   network, 1.00, 1.10, 1.18
 
 The threshold's fits take a few milliseconds, so the pipeline's checks double them, and it gives up
 15% of its rows to the steps. Its search is free. The others divide ``delta`` by five, which costs
