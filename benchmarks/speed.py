@@ -117,6 +117,7 @@ SHAPES = {
     "frame": Shape(3000, 30, container=lambda X: pd.DataFrame(X).add_prefix("x")),
     "levels": Shape(3000, 30, container=with_levels),
     "tall": Shape(30_000, 30),
+    "very-tall": Shape(100_000, 20),
     "wide": Shape(200, 5000),
     "one-hot": Shape(3000, 1000, draw=one_hot),
     "text": Shape(2000, 5000, 20, tf_idf),
@@ -139,6 +140,11 @@ PAIRS = {
         SparseExponentialWeightsClassifier(),
         LogisticRegressionCV(solver="liblinear", l1_ratios=[1]),
         "small medium wide",
+    ),
+    "sparse-classifier-one": Pair(
+        SparseExponentialWeightsClassifier(),
+        LogisticRegression(solver="liblinear", l1_ratio=1),
+        "very-tall",
     ),
     "vote": Pair(
         PACBayesMajorityVote(), _FOREST, "small medium wide one-hot text 100-classes"

@@ -25,6 +25,7 @@ _SMALL_DISAGREEMENT = 0.1
 # Monte Carlo variance is then 3% of the posterior's, which an error rate hardly feels.
 _LATENT_FACTOR, _LATENT_DISAGREEMENT = 2, 0.27
 _FEW_ROWS, _FEW_ROWS_FACTOR = 128, 8  # chains that agree on so few can differ on others
+_MANY_ROWS = 1000  # for each column: the posterior is then sharp, and soon sampled
 # The pilot visits every column in a few sweeps, which are dear, then the likely ones.
 _FULL_SWEEPS, _FOCUSED_SWEEPS = 6, 32
 _SURE_VISIT = 0.03  # a column this likely to be included is visited in every sweep
@@ -92,10 +93,11 @@ class Sampler:
 
         Without ``n_sweeps``, rounds double in length until the chains agree.
         """
-        is_latent = self.design.signs.size > 0
-        has_few = self.design.n_rows < min(self.design.n_columns, _FEW_ROWS)
+        design, is_latent = self.design, self.design.signs.size > 0
+        has_few = design.n_rows < min(design.n_columns, _FEW_ROWS)
         factor = _LATENT_FACTOR if is_latent else _FEW_ROWS_FACTOR if has_few else 1
-        length = n_sweeps or _FIRST_ROUND * factor
+        is_sharp = design.n_rows > _MANY_ROWS * design.n_columns
+        length = n_sweeps or (_FIRST_ROUND // 2 if is_sharp else _FIRST_ROUND * factor)
         starts = [pilot.chains[0] if is_start else self.start()] * n_chains
         last = self.run(starts, self.schedule(pilot), length // 2 + 1)
         while True:
