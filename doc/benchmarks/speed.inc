@@ -74,7 +74,7 @@ scores 256 models, and at 100 classes takes 47 times as long as one. Our other l
 * **The threshold** has fixed costs of a millisecond or two. It holds a sorted copy of ``X`` and up to
   65,536 rules, where the tree keeps one.
 * **The sparse models and the network** hold a standardised design, and draws or deviations. On
-  100,000 x 20 the sparse classifier takes 8 to 18 times as long as one L1 fit, which tunes nothing.
+  100,000 x 20 the sparse classifier takes 9 to 22 times as long as one L1 fit, which tunes nothing.
 * **The wrapped regressor** spends a few milliseconds on each fold's bound, which shows beside ``Ridge``.
 
 **The first fit** compiles. ``python -m benchmarks.first_fit`` gives elapsed seconds with an empty cache:
