@@ -16,7 +16,7 @@ and a scaler, whose time is included. The wrappers hold ``HistGradientBoosting``
 its hold-out, or its certificate if it has one.
 
 .. csv-table::
-   :file: benchmarks/fresh_summary.csv
+   :file: fresh_summary.csv
    :header-rows: 1
 
 LightGBM is faster than both votes, and CatBoost is more accurate on numbers. The linear and sparse
