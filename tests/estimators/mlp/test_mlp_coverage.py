@@ -43,7 +43,7 @@ def test_memorising_coin_flips_is_charged_in_full(widths):
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((300, 400)), rng.integers(2, size=300)
     model = PACBayesMLPClassifier(
-        widths, prior_fraction=0, lam=1800.0, max_iter=60, random_state=0
+        widths, prior_fraction=0, lam=1500.0, max_iter=100, random_state=0
     ).fit(X, y)
     certificate = model.certificate_
     assert certificate.empirical_risk < 0.06
